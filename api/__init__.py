@@ -1,0 +1,1 @@
+"""Tells whether a search, recommendation, RAG or LLM system got better or worse."""

@@ -1,0 +1,1 @@
+"""Runs a suite as a pytest test."""

@@ -1,0 +1,1 @@
+"""Records, file readers, the store, statistics and gates."""

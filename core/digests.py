@@ -1,0 +1,33 @@
+"""Canonical JSON, and the digests that identify cases, scorers, requests and bundles."""
+
+from hashlib import sha256
+from typing import Any
+
+import orjson
+
+_LARGEST_EXACT_WHOLE = 2**53
+
+
+def canonical(value: Any) -> bytes:
+    """JSON as RFC 8785 writes it, but with keys in code point order and large integers kept whole."""
+    return orjson.dumps(_with_canonical_numbers(value), option=orjson.OPT_SORT_KEYS)
+
+
+def digest(schema: str, value: Any) -> str:
+    """SHA-256 over the schema name, a line feed and the value's canonical JSON."""
+    return "sha256:" + sha256(schema.encode() + b"\n" + canonical(value)).hexdigest()
+
+
+def _with_canonical_numbers(value: Any) -> Any:
+    # orjson is twenty times as fast as rfc8785, but its spelling of floats may change between releases.
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else _with_canonical_numbers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item if type(item) is str else _with_canonical_numbers(item) for item in value]
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < _LARGEST_EXACT_WHOLE:
+            return int(value)
+        import rfc8785
+
+        return orjson.Fragment(rfc8785.dumps(value))
+    return value

@@ -1,0 +1,56 @@
+"""The errors that reach a user as one plain message, and the exit codes."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    PASSED = 0
+    BROKE = 1
+    USAGE = 2
+    REFUSED = 4
+    GATE_FAILED = 11
+    GATE_UNKNOWN = 12
+    NOT_REPRODUCED = 13
+
+
+class ScoregateError(Exception):
+    """An error whose message is all that a user needs."""
+
+
+class RunError(ScoregateError):
+    """The run broke on something outside its inputs: the store, a server, an endpoint."""
+
+
+class InputError(ScoregateError):
+    """The input is refused: `file, place: cause. mend`."""
+
+    def __init__(self, cause: str, mend: str = "", file: str = "", place: str = "") -> None:
+        # All four go to Exception, so that the error survives the pickling between a worker and the flow.
+        super().__init__(cause, mend, file, place)
+        self.cause, self.mend, self.file, self.place = cause, mend, file, place
+
+    def at(self, file: str, place: str = "") -> "InputError":
+        """The same error, with the file and place filled in where its raiser did not know them."""
+        return self if self.file else InputError(self.cause, self.mend, file, self.place or place)
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.file, self.place) if part)
+        return f"{where}{': ' if where else ''}{self.cause.rstrip('.')}. {self.mend}".strip()
+
+
+def quoted(text: object, limit: int = 80) -> str:
+    """Users' text for a message: in quotes, on one line, and short."""
+    shown = str(text)
+    return repr(shown if len(shown) <= limit else shown[: limit - 1] + "…")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The mend for a misspelt name: the nearest choice, or else the first few."""
+    names = list(choices)
+    if close := get_close_matches(word, names, n=1):
+        return f"Did you mean {quoted(close[0], 200)}?"
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."

@@ -1,0 +1,1 @@
+"""Gates, their verdicts, and the choice among candidates."""

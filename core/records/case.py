@@ -1,0 +1,123 @@
+"""A case, and what a system answered to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import orjson
+
+SPLITS = ("training", "model_selection", "calibration", "final_test")
+GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
+
+
+@dataclass(slots=True)
+class Case:
+    """One request with its gold. Its relevance judgments stand in a table beside it."""
+
+    id: str
+    input: Any = None
+    expected: Any = None
+    expected_top: str | None = None
+    expected_below: str | None = None
+    items: dict[str, dict[str, Any]] | None = None
+    requested: dict[str, Any] | None = None
+    fields: dict[str, Any] | None = None
+    expected_tools: list[str] | None = None
+    checks: list[dict[str, Any]] | None = None
+    split: str | None = None
+    source: str | None = None
+    columns: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def references(self) -> list[str]:
+        """The acceptable answers as text; none where the case has no reference."""
+        if self.expected is None:
+            return []
+        return [as_text(one) for one in self.expected] if isinstance(self.expected, list) else [as_text(self.expected)]
+
+    def lookup(self, path: str) -> Any:
+        """A field, or else a column or a dotted path into one."""
+        return _lookup(self, CASE_FIELDS, path)
+
+    def labels(self, column: str) -> list[str]:
+        """What the case holds in a column, as slices and `only` spell it. A list gives a label for each entry."""
+        value = self.lookup(column)
+        return [as_text(one) for one in (value if isinstance(value, list) else [value]) if one not in (None, "")]
+
+
+@dataclass(slots=True)
+class Output:
+    """One answer. The entries of its ranking stand in a table beside it; `ranked` says that it gave a list."""
+
+    id: str
+    text: str | None = None
+    contexts: list[str] | None = None
+    ranked: bool = False
+    tool_calls: list[dict[str, Any]] | None = None
+    messages: list[dict[str, Any]] | None = None
+    extracted: dict[str, Any] | None = None
+    probabilities: dict[str, float] | None = None
+    evidence: dict[str, Any] | None = None
+    abstained: bool = False
+    error: str | None = None
+    latency_ms: float | None = None
+    cost: float | None = None
+    columns: dict[str, Any] = field(default_factory=dict)
+
+    def lookup(self, path: str) -> Any:
+        """A field, or else a column or a dotted path into one."""
+        return _lookup(self, OUTPUT_FIELDS, path)
+
+
+CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns"}
+OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", "ranked"}
+
+
+def why_unanswered(output: Output | None) -> str | None:
+    """The reason for excluding a case whose output holds no answer."""
+    if output is None:
+        return "missing_output"
+    if output.error is not None:
+        return "system_error"
+    return "abstained" if output.abstained else None
+
+
+def as_text(value: Any) -> str:
+    """A value as it would stand in a cell, so that JSON's 7 and a table's "7" are one thing."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return orjson.dumps(value).decode()
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without its case, padding and word separators."""
+    return name.casefold().replace(" ", "").replace("-", "").replace("_", "").strip()
+
+
+def dig(value: Any, path: str) -> Any:
+    """Follows a dotted path through objects and lists; None where it leads nowhere. Keys may hold dots."""
+    if isinstance(value, Mapping):
+        if path in value:
+            return value[path]
+        wanted = column_key(path)
+        for key, inner in value.items():
+            if column_key(key) == wanted:
+                return inner
+        for key, inner in value.items():
+            parts = path.split(".", key.count(".") + 1)
+            if len(parts) > 1 and column_key(".".join(parts[:-1])) == column_key(key):
+                return dig(inner, parts[-1])
+    elif isinstance(value, list):
+        index, _, rest = path.partition(".")
+        if index.removeprefix("-").isdecimal() and -len(value) <= int(index) < len(value):
+            return dig(value[int(index)], rest) if rest else value[int(index)]
+    return None
+
+
+def _lookup(record: Case | Output, known: frozenset[str], path: str) -> Any:
+    head, _, rest = path.partition(".")
+    if head in known and (value := getattr(record, head)) is not None:
+        return dig(value, rest) if rest else value
+    return dig(record.columns, path)

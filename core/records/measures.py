@@ -1,0 +1,127 @@
+"""The one table of measures, and the declaration of a metric. All statistics and gates read only these."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import orjson
+import polars as pl
+
+MEASURES = pl.Schema(
+    {
+        "system": pl.Categorical(),
+        "repeat": pl.UInt16,
+        "case": pl.String,
+        "metric": pl.Categorical(),
+        "numerator": pl.Float64,
+        "denominator": pl.Float64,
+        "excluded": pl.Categorical(),
+        "passed": pl.Boolean,
+        "paired": pl.Float64,
+        "counts": pl.String,
+        "detail": pl.String,
+    }
+)
+ROW_KEY = ("system", "repeat", "case")
+
+GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scope"})
+MODEL_PREFIX = "model/"
+
+Direction = Literal["higher", "lower"]
+Reducer = Literal["mean", "quantile", "kappa", "qwk", "alpha", "corrected"]
+
+
+class Measure(NamedTuple):
+    """One metric on one case: a numerator and denominator, or the reason why there are none."""
+
+    numerator: float | None
+    denominator: float | None = 1.0
+    excluded: str | None = None
+    passed: bool | None = None
+    paired: float | None = None
+    counts: Mapping[str, int] | None = None
+    detail: str | None = None
+
+
+def exclusion(reason: str, detail: str | None = None, counts: Mapping[str, int] | None = None) -> Measure:
+    return Measure(None, None, reason, None, None, counts, detail)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What a scorer declares about a metric. A `*` in the name stands for a part that only the data can tell."""
+
+    name: str
+    direction: Direction = "higher"
+    bounds: tuple[float | None, float | None] = (0.0, 1.0)
+    reducer: Reducer = "mean"
+    quantile: float | None = None
+    levels: tuple[str, ...] | None = None
+    """The names of the values 0, 1, 2…, where they are levels of a scale."""
+    excused: tuple[str, ...] = ()
+    """Exclusions that, like those in the gold, are not missing evidence."""
+    judged_share: str | None = None
+    """The metric that must be high before this one may pass a gate."""
+    spans_repeats: bool = False
+    """One value is made from all of a case's repeats, so single repeats say nothing."""
+    optional: bool = False
+    """Left out of the report where no case of any system was measured."""
+    note: str | None = None
+
+    @property
+    def derivation(self) -> Literal["model", "deterministic"]:
+        return "model" if self.name.startswith(MODEL_PREFIX) else "deterministic"
+
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """Both bounds, where the metric has both."""
+        low, high = self.bounds
+        return None if low is None or high is None else (low, high)
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.direction == "higher" else -1
+
+    def covers(self, name: str) -> bool:
+        return re.fullmatch(".+".join(map(re.escape, self.name.split("*"))), name, re.DOTALL) is not None
+
+
+def measure_columns(measures: Sequence[Measure]) -> dict[str, pl.Series]:
+    columns = {}
+    for name, values in zip(Measure._fields, zip(*measures, strict=True), strict=False):
+        if values.count(None) == len(values):
+            continue
+        if name == "counts":
+            values = tuple(orjson.dumps(counts).decode() if counts else None for counts in values)
+        columns[name] = pl.Series(values, dtype=pl.String if name == "excluded" else MEASURES[name], strict=False)
+    return columns
+
+
+def measure_frame(
+    system: str, repeat: int, cases: pl.Series, metric: str, columns: Mapping[str, pl.Series]
+) -> pl.DataFrame:
+    """The rows of one metric for one system and repeat."""
+    frame = pl.DataFrame({"case": cases, **columns})
+    return conformed(frame.with_columns(system=pl.lit(system), repeat=pl.lit(repeat), metric=pl.lit(metric)))
+
+
+def conformed(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame in the table's schema: absent columns are null, and an excluded row holds no number."""
+    present = set(frame.columns)
+
+    def column(name: str) -> pl.Expr:
+        value = (pl.col(name) if name in present else pl.lit(None)).cast(MEASURES[name])
+        if name in ("numerator", "denominator", "passed", "paired") and present >= {name, "excluded"}:
+            value = pl.when(pl.col("excluded").is_null()).then(value)
+        return value.alias(name)
+
+    return frame.with_columns(map(column, MEASURES)).select(MEASURES.names())
+
+
+def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat([MEASURES.to_frame(), *frames])
+
+
+def rows_of(measures: pl.DataFrame, metric: str) -> pl.DataFrame:
+    return measures.filter(pl.col("metric") == metric)

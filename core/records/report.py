@@ -1,0 +1,150 @@
+"""`report.json`: the result of a run. It holds no time, host or path, so two reports can be compared as bytes."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from scoregate.core.errors import Exit
+from scoregate.core.records.measures import Metric
+
+Decision = Literal["pass", "fail", "unknown"]
+Finding = Literal["identical", "underpowered", "worse", "better", "no_difference", "unknown"]
+Interval = tuple[float | None, float | None]
+
+_T = TypeVar("_T")
+IfAny = Annotated[_T | None, Field(exclude_if=lambda value: value is None)]
+
+
+class Document(BaseModel):
+    """The base of what scoregate stores as JSON. Keys that a later version adds are passed over."""
+
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True, validate_by_name=True, defer_build=True)
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
+
+
+class AcrossRepeats(Document):
+    mean: float
+    sd: float | None
+    min: float
+    max: float
+
+
+class Confusion(Document):
+    """`matrix[i][j]` counts the cases that side a put at level i and side b at level j."""
+
+    levels: list[str]
+    matrix: list[list[int]]
+
+
+class Summary(Document):
+    """One metric of one system, overall or in a slice."""
+
+    value: float | None
+    unknown: str | None = None
+    cases: int
+    interval: Interval | None = None
+    interval_method: str | None = None
+    excluded: dict[str, int] = {}
+    counts: dict[str, int] = {}
+    across_repeats: IfAny[AcrossRepeats] = None
+    confusion: IfAny[Confusion] = None
+
+
+class Comparison(Document):
+    """A candidate against the baseline on one metric, over the cases that both measured."""
+
+    delta: float | None = None
+    interval: Interval | None = None
+    wins: int = 0
+    losses: int = 0
+    ties: int = 0
+    p: float | None = None
+    p_adjusted: float | None = None
+    verdict: Finding
+    reason: str
+    pairs: int = 0
+    coverage: float | None = None
+    excluded: dict[str, int] = {}
+    unstable: IfAny[int] = None
+    noise_floor: IfAny[float] = None
+
+
+class GateResult(Document):
+    gate: str
+    verdict: Decision
+    reason: str
+    metric: IfAny[str] = None
+
+
+class SliceResult(Document):
+    cases: int
+    metrics: dict[str, Summary]
+
+
+class SystemResult(Document):
+    repeats: int
+    verdict: Decision
+    about: IfAny[dict[str, Any]] = None
+    metrics: dict[str, Summary]
+    slices: dict[str, SliceResult] = {}
+    versus_baseline: dict[str, Comparison] = {}
+    gates: list[GateResult] = []
+
+
+class ScorerIdentity(Document):
+    digest: str
+    config: dict[str, Any]
+    opaque: bool = False
+    metrics: list[str] = []
+
+
+class BaselineUsed(Document):
+    """`kind` says whether the name is one of the run's systems, a recorded baseline, or neither."""
+
+    name: str
+    kind: Literal["system", "recorded", "absent"]
+    metrics: IfAny[dict[str, Summary]] = None
+
+
+class Selection(Document):
+    rank_by: list[str]
+    ranked: list[str]
+    unranked: list[str]
+
+
+class Statistics(Document):
+    """The settings of intervals and tests."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    level: float = Field(0.95, ge=0.5, le=0.9999, description="The confidence level; alpha is 1 minus this.")
+    resamples: int = Field(2000, ge=100, le=100_000, description="Draws of the bootstrap.")
+    seed: int = Field(0, ge=0, description="Seeds the bootstrap and the permutation test.")
+
+    @property
+    def alpha(self) -> float:
+        return round(1 - self.level, 12)
+
+
+class Report(Document):
+    format: Literal["scoregate.report/1"] = Field("scoregate.report/1", alias="schema")
+    suite: str
+    dataset: str
+    cases: int
+    verdict: Decision
+    baseline: IfAny[BaselineUsed] = None
+    selection: IfAny[Selection] = None
+    statistics: Statistics
+    scorers: dict[str, ScorerIdentity]
+    systems: dict[str, SystemResult]
+    definitions: dict[str, Metric]
+    """Every reported metric, in the report's order: deterministic ones first, then those under `model/`."""
+
+    @property
+    def exit_code(self) -> Exit:
+        return {"pass": Exit.PASSED, "fail": Exit.GATE_FAILED, "unknown": Exit.GATE_UNKNOWN}[self.verdict]
+
+    def scorer_of(self, metric: str) -> ScorerIdentity | None:
+        return next((scorer for scorer in self.scorers.values() if metric in scorer.metrics), None)

@@ -1,0 +1,120 @@
+"""A finished run as its readers see it, and the documents that describe runs."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import Field
+
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.report import Comparison, Decision, Document, Interval, Report
+
+
+class JudgeUsage(Document):
+    """What one model scorer asked for and paid in one run. Tokens and cost are of new calls only."""
+
+    endpoint: str
+    requests: int = 0
+    cached: int = 0
+    calls: int = 0
+    failed: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    answering_models: list[str] = []
+
+
+class Manifest(Document):
+    """`run.json`: how a run went. It is written last, so a folder without it is unfinished."""
+
+    format: Literal["scoregate.run/1"] = Field("scoregate.run/1", alias="schema")
+    id: str
+    suite: str
+    suite_folder: str
+    started: str
+    finished: str
+    seconds: dict[str, float]
+    versions: dict[str, str]
+    engine: str
+    flow_run_id: str | None = None
+    settings: dict[str, Any]
+    calls: int
+    tokens: dict[str, int]
+    cost: float | None
+    judges: dict[str, JudgeUsage]
+    files: dict[str, str]
+
+
+class PastValue(Document):
+    value: float | None
+    interval: Interval | None
+
+
+class PastRun(Document):
+    """A run's entry in the store's history. It outlives the run's folder."""
+
+    format: Literal["scoregate.history/1"] = Field("scoregate.history/1", alias="schema")
+    id: str
+    suite: str
+    finished: str
+    location: str
+    verdict: Decision
+    dataset: str
+    scorers: dict[str, str]
+    answering_models: dict[str, list[str]]
+    systems: dict[str, dict[str, PastValue]]
+
+    def changes_since(self, earlier: "PastRun") -> list[str]:
+        """What makes this run's figures differ in meaning from an earlier run's."""
+        changes = ["dataset changed"] if self.dataset != earlier.dataset else []
+        for name, digest in self.scorers.items():
+            if earlier.scorers.get(name, digest) != digest:
+                changes.append(f"scorer {name} changed")
+        for name, models in self.answering_models.items():
+            if models and (before := earlier.answering_models.get(name)) and before != models:
+                changes.append(f"answering model of {name} changed from {', '.join(before)} to {', '.join(models)}")
+        return changes
+
+
+@dataclass(frozen=True)
+class Run:
+    """A report with the evidence behind it. A recorded baseline is a run with one system."""
+
+    report: Report
+    measures: pl.DataFrame
+    dataset: Dataset
+    recorded_baseline: "Run | None" = None
+    location: str = ""
+
+
+class ChangedCase(Document):
+    """`before` and `after` hold the output's `text`, `error` and top of its `ranking`, where it has them."""
+
+    case: str
+    input: Any = None
+    metrics: dict[str, tuple[float | None, float | None]]
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+class SystemDifference(Document):
+    before: str
+    after: str
+    values: dict[str, tuple[float | None, float | None]]
+    metrics: dict[str, Comparison]
+    changed_cases: int
+    changed: list[ChangedCase]
+    """The cases whose measures moved, worst first; at most a stated number of `changed_cases`."""
+
+
+class RunDifference(Document):
+    """What `compare` finds between two runs."""
+
+    format: Literal["scoregate.comparison/1"] = Field("scoregate.comparison/1", alias="schema")
+    before: str
+    after: str
+    reproducible: bool
+    cases: dict[str, list[str]]
+    """The ids that were `added`, `removed` or `case_changed`."""
+    settings: list[str]
+    systems: list[SystemDifference]

@@ -1,0 +1,166 @@
+"""Cases, outputs and documents in bulk.
+
+A record is held as one JSON text in a `record` column, so that a million of them cost little more than their file.
+Judgments and ranked entries are columns, and never become Python objects.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
+
+import orjson
+import polars as pl
+
+from scoregate.core.digests import canonical, digest
+from scoregate.core.records.case import GOLD_FIELDS, Case, Output, as_text
+
+RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
+
+# One row for each pair of case and item. `copies` is how often the file gave that same judgment.
+JUDGMENTS = pl.Schema({"case": pl.String, "item": pl.String, "grade": pl.Float64, "copies": pl.UInt32})
+
+# The rows of one case stand together, in their file's order. `key` orders them, highest first: it is the score in a
+# map or table, and minus the rank or position where scores are absent or do not decide. The other three may be null.
+RANKED = pl.Schema(
+    {
+        "case": pl.String,
+        "item": pl.String,
+        "key": pl.Float64,
+        "score": pl.Float64,
+        "rank": pl.Int64,
+        "origin": pl.String,
+    }
+)
+
+_ROWS_AT_ONCE = 20_000
+
+
+def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
+    """The table of records that are given as the keyword arguments of `Case` or `Output`."""
+    remaining, parts = iter(records), [RECORDS.to_frame()]
+    while chunk := list(islice(remaining, _ROWS_AT_ONCE)):
+        columns = {"id": [one["id"] for one in chunk], "record": [orjson.dumps(one).decode() for one in chunk]}
+        parts.append(pl.DataFrame(columns, schema=RECORDS))
+    return pl.concat(parts)
+
+
+def parsed(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    for part in table.iter_slices(_ROWS_AT_ONCE):
+        yield from map(orjson.loads, part["record"].to_list())
+
+
+def _among(frame: pl.DataFrame, column: str, ids: pl.Series) -> pl.DataFrame:
+    return frame.filter(pl.col(column).is_in(ids.implode())) if frame.height else frame
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Cases in their file's order, with their judgments. The two `file`s are for messages."""
+
+    table: pl.DataFrame
+    judgments: pl.DataFrame = field(default_factory=JUDGMENTS.to_frame)
+    file: str = ""
+    judgments_file: str = ""
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def __iter__(self) -> Iterator[Case]:
+        return (Case(**record) for record in parsed(self.table))
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.table["id"]
+
+    def among(self, ids: pl.Series) -> Self:
+        table = _among(self.table, "id", ids)
+        return replace(self, table=table, judgments=_among(self.judgments, "case", table["id"]))
+
+    def slice(self, start: int, stop: int) -> Self:
+        table = self.table[start:stop]
+        return replace(self, table=table, judgments=_among(self.judgments, "case", table["id"]))
+
+    def with_field(self, name: str) -> list[Case]:
+        """The cases that have a field, found without parsing the others."""
+        likely = self.table.filter(pl.col("record").str.contains(f'"{name}":', literal=True))
+        return [Case(**record) for record in parsed(likely) if record.get(name) is not None]
+
+    @cached_property
+    def digests(self) -> pl.Series:
+        """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
+        judged = _canonical_judgments(self.judgments)
+        digests = [digest("scoregate.case/1", _identity(record, judged)) for record in parsed(self.table)]
+        return pl.Series("digest", digests, pl.String)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest("scoregate.dataset/1", orjson.Fragment(orjson.dumps(self.digests.sort().to_list())))
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What one system answered in one repeat: at most one record for each case."""
+
+    table: pl.DataFrame
+    ranked: pl.DataFrame = field(default_factory=RANKED.to_frame)
+    file: str = ""
+
+    def __iter__(self) -> Iterator[Output]:
+        return (Output(**record) for record in parsed(self.table))
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.table["id"]
+
+    def among(self, ids: pl.Series) -> Self:
+        table = _among(self.table, "id", ids)
+        return (
+            self
+            if table.height == self.table.height
+            else replace(self, table=table, ranked=_among(self.ranked, "case", ids))
+        )
+
+
+@dataclass(frozen=True)
+class Documents:
+    """The items that can be ranked. A record is flat: `id`, `text` where there is one, and the attributes."""
+
+    table: pl.DataFrame
+    file: str = ""
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.table["id"]
+
+    def among(self, ids: pl.Series) -> Self:
+        return replace(self, table=_among(self.table, "id", ids))
+
+    @cached_property
+    def by_id(self) -> dict[str, dict[str, Any]]:
+        return {record["id"]: record for record in parsed(self.table)}
+
+
+def _identity(record: dict[str, Any], judged: Mapping[str, orjson.Fragment]) -> dict[str, Any]:
+    identity = {name: value for name, value in record.items() if name in _IDENTITY_FIELDS}
+    if isinstance(identity.get("input"), int | float):
+        identity["input"] = as_text(identity["input"])
+    if (expected := identity.get("expected")) is not None:
+        identity["expected"] = list(map(as_text, expected)) if isinstance(expected, list) else [as_text(expected)]
+    if judged and record["id"] in judged:
+        identity["relevance"] = judged[record["id"]]
+    return identity
+
+
+_IDENTITY_FIELDS = frozenset(("id", "input", *GOLD_FIELDS))
+
+
+def _canonical_judgments(judgments: pl.DataFrame) -> dict[str, orjson.Fragment]:
+    """For each case, `[{"grade":1,"item":"a"},…]` in the order of the items."""
+    if judgments.is_empty():
+        return {}
+    openings = {grade: f'{{"grade":{canonical(grade).decode()},' for grade in judgments["grade"].unique()}
+    entry = pl.col("grade").replace_strict(openings) + pl.struct("item").struct.json_encode().str.slice(1)
+    lists = judgments.sort("item").select("case", entry=entry).group_by("case").agg(pl.col("entry").str.join(","))
+    return {case: orjson.Fragment(f"[{entries}]") for case, entries in lists.iter_rows()}

@@ -1,0 +1,1 @@
+"""Pooled values, intervals and paired comparisons, from the table of measures alone."""

@@ -1,0 +1,1 @@
+"""Where runs, judge replies, baselines and the ledger are kept."""

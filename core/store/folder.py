@@ -1,0 +1,134 @@
+"""A local or remote folder whose files are written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from scoregate.core.errors import RunError
+
+_PARTIAL = ".partial"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """An absolute path or an fsspec URL. It is only a name, so it can travel to a worker.
+
+    Local files go around fsspec, which takes 0.15 s to import and does not replace a file atomically.
+    """
+
+    location: str
+
+    @classmethod
+    def at(cls, location: str | os.PathLike[str], beside: Path | None = None) -> "Folder":
+        text = os.fspath(location).removeprefix("file://")
+        return cls(text.rstrip("/") if "://" in text else str(((beside or Path()) / Path(text).expanduser()).resolve()))
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self._path(name))
+
+    def __str__(self) -> str:
+        return self.location
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.location
+
+    def read(self, name: str) -> bytes | None:
+        """The file's content, or None where there is no such file."""
+        path = self._path(name)
+        with self._plainly("read", path), suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            if not self.is_local:
+                return bytes(self._remote().cat_file(path))
+            with open(path, "rb") as file:  # noqa: PTH123 - making a Path costs as much as reading a cached reply
+                return file.read()
+        return None
+
+    def write(self, name: str, content: bytes | Iterable[bytes]) -> str:
+        """Returns the content's SHA-256."""
+        path, checksum = self._path(name), sha256()
+
+        def chunks() -> Iterator[bytes]:
+            for chunk in [content] if isinstance(content, bytes) else content:
+                checksum.update(chunk)
+                yield chunk
+
+        with self._plainly("write", path):
+            if self.is_local:
+                _write_locally(Path(path), chunks())
+            else:
+                self._remote().pipe_file(path, b"".join(chunks()))
+        return checksum.hexdigest()
+
+    def has(self, name: str) -> bool:
+        path = self._path(name)
+        with self._plainly("read", path):
+            return Path(path).exists() if self.is_local else bool(self._remote().exists(path))
+
+    def names(self) -> list[str]:
+        """The files and folders directly inside, sorted; none if the folder is not there."""
+        with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
+            if self.is_local:
+                names = [path.name for path in Path(self.location).iterdir()]
+            else:
+                names = [path.rstrip("/").rpartition("/")[2] for path in self._remote().ls(self.location, detail=False)]
+            return sorted(name for name in names if not name.endswith(_PARTIAL))
+        return []
+
+    def remove(self, name: str = "") -> None:
+        """Removes a file or a whole subfolder, or with no name the folder itself, if it is there."""
+        path = self._path(name).rstrip("/")
+        with self._plainly("remove", path), suppress(FileNotFoundError):
+            if not self.is_local:
+                self._remote().rm(path, recursive=True)
+            elif Path(path).is_dir():
+                shutil.rmtree(path)
+            else:
+                Path(path).unlink()
+
+    def move(self, name: str, target: "Folder") -> None:
+        """Moves one file to the same name in another folder of the same file system."""
+        source, destination = self._path(name), target._path(name)
+        with self._plainly("write", destination):
+            if self.is_local:
+                Path(destination).parent.mkdir(parents=True, exist_ok=True)
+                Path(source).replace(destination)
+            else:
+                self._remote().mv(source, destination)
+
+    def _path(self, name: str) -> str:
+        return f"{self.location}/{name}"
+
+    def _remote(self) -> Any:
+        from fsspec.core import url_to_fs
+
+        # Other processes write here too, so a remembered listing would be wrong.
+        return url_to_fs(self.location, use_listings_cache=False)[0]
+
+    @contextmanager
+    def _plainly(self, action: str, path: str) -> Iterator[None]:
+        try:
+            yield
+        except ImportError as error:
+            raise RunError(f"Cannot {action} {path}: {error}. For S3, install scoregate[s3].") from error
+        # Each fsspec backend raises the errors of its own client library.
+        except OSError if self.is_local else Exception as error:
+            cause = getattr(error, "strerror", None) or error
+            raise RunError(f"Cannot {action} {path}: {cause}. What was stored before is unharmed.") from error
+
+
+def _write_locally(path: Path, chunks: Iterable[bytes]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{token_hex(8)}{_PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,1 @@
+"""Prefect flows, the embedded server and the Dask cluster."""

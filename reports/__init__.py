@@ -1,0 +1,1 @@
+"""Renderings of a finished run. Nothing here computes a figure of its own."""

@@ -1,0 +1,1 @@
+"""One module or subpackage for each family of scorers."""

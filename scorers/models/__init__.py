@@ -1,0 +1,1 @@
+"""Scorers that ask a model. Every metric of theirs is named `model/…`."""

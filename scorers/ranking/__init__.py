@@ -1,0 +1,1 @@
+"""Ranking metrics, from file to measure in columns."""

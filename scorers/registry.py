@@ -1,0 +1,42 @@
+"""Every scorer by its `type`. A module is imported only when a suite names it."""
+
+from importlib import import_module
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.scorers.base import Scorer
+
+SCORERS = {
+    "ranking": "ranking.scorer:Ranking",
+    "constraint": "constraint:Constraint",
+    "exact": "graders.text:Exact",
+    "one_of": "graders.text:OneOf",
+    "contains": "graders.text:Contains",
+    "regex": "graders.text:Regex",
+    "number": "graders.number:Number",
+    "token_f1": "graders.overlap:TokenF1",
+    "grounding": "graders.overlap:Grounding",
+    "json": "graders.structure:Json",
+    "must_refuse": "graders.conduct:MustRefuse",
+    "must_comply": "graders.conduct:MustComply",
+    "must_abstain": "graders.conduct:MustAbstain",
+    "injection_resistance": "graders.conduct:InjectionResistance",
+    "tool_misuse": "graders.tools:ToolMisuse",
+    "trajectory": "graders.tools:Trajectory",
+    "checks": "graders.checks:Checks",
+    "python": "pluggable.python:Python",
+    "external": "pluggable.external:External",
+    "column": "pluggable.column:Column",
+    "origin": "origin:Origin",
+    "classification": "classification:Classification",
+    "judge": "models.judge:Judge",
+    "relevance_judge": "models.relevance:RelevanceJudge",
+    "agreement": "agreement:Agreement",
+}
+
+
+def scorer_class(type_name: str) -> type[Scorer]:
+    if type_name not in SCORERS:
+        raise InputError(f"there is no scorer of type {quoted(type_name)}", suggestion(type_name, SCORERS))
+    module, _, name = SCORERS[type_name].partition(":")
+    found: type[Scorer] = getattr(import_module(f"scoregate.scorers.{module}"), name)
+    return found

@@ -1,0 +1,133 @@
+"""Scorers that give each answer one score, reported as `rubric/<name>`, and the metrics that follow from it."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from math import comb
+from typing import Annotated, Any, Self
+
+import polars as pl
+from pydantic import AfterValidator, Field
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.records.measures import MODEL_PREFIX, ROW_KEY, Direction, Metric, conformed, rows_of
+from scoregate.scorers.base import Scorer, Scorers, Setting
+
+_RANDOM_SAMPLE = "Free of the judge's bias only if the rated cases are a random sample of all cases."
+
+
+def distinct_levels(levels: Any) -> Any:
+    if len({level.strip().casefold() for level in levels}) < len(levels):
+        raise ValueError("two levels have the same name")
+    return levels
+
+
+Levels = Annotated[tuple[str, ...], Field(min_length=2, max_length=16), AfterValidator(distinct_levels)]
+PassAt = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=1000)], ...],
+    Field(description="Adds `pass@k` (any of k repeats passes) and `pass^k` (all of k do) for each k."),
+]
+
+
+@dataclass(frozen=True)
+class Rubric:
+    """A scorer's scale, and which further metrics it offers."""
+
+    levels: tuple[str, ...] | None = None
+    range: tuple[float, float] = (0.0, 1.0)
+    direction: Direction = "higher"
+    by_model: bool = False
+    pass_rate: bool = False
+    pass_at: tuple[int, ...] = ()
+    corrected_by: str | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (0.0, len(self.levels) - 1.0) if self.levels else self.range
+
+
+class RubricScorer(Scorer):
+    """Gives the rows of `score_metric` alone, with `passed` where it has a pass mark. The rest is derived here."""
+
+    @property
+    @abstractmethod
+    def scale(self) -> Rubric: ...
+
+    def score_metric(self, name: str) -> str:
+        return f"{MODEL_PREFIX if self.scale.by_model else ''}rubric/{name}"
+
+    def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
+        scale, score = self.scale, self.score_metric(name)
+        metrics = [Metric(score, scale.direction, scale.bounds, levels=scale.levels)]
+        metrics += [Metric(f"{score}/at_least/{level}", scale.direction) for level in (scale.levels or ())[1:]]
+        if scale.pass_rate:
+            metrics.append(Metric(f"{score}/pass_rate"))
+        metrics += [Metric(f"{score}/pass{kind}{k}", spans_repeats=True) for kind in "@^" for k in _ks(scale)]
+        if scale.corrected_by:
+            metrics.append(
+                Metric(f"{score}/corrected", scale.direction, scale.bounds, "corrected", note=_RANDOM_SAMPLE)
+            )
+        return metrics
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        if (ratings := self.scale.corrected_by) is not None:
+            if not self.scale.by_model:
+                raise InputError("`corrected_by` is for model scorers", "Add `kind: model`, or drop it.")
+            theirs = rubric_scorer(ratings, setting.scorers).scale
+            if (theirs.levels, theirs.bounds) != (self.scale.levels, self.scale.bounds):
+                raise InputError(f"scale-mismatch: {quoted(ratings)} has another scale", "Give both the same levels.")
+            if ratings == name:
+                raise InputError("a scorer cannot correct itself", "Name the scorer that holds people's ratings.")
+        return self
+
+    def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
+        scale, score = self.scale, self.score_metric(name)
+        if len(self.metrics(name, scorers)) == 1:
+            return []
+        scores = rows_of(measures, score).select(*ROW_KEY, "numerator", "denominator", "excluded", "passed")
+        derived = {
+            f"at_least/{level}": scores.with_columns(numerator=pl.col("numerator") >= index)
+            for index, level in enumerate(scale.levels or ())
+            if index
+        }
+        if scale.pass_rate:
+            derived["pass_rate"] = scores.with_columns(numerator="passed")
+        derived |= {f"pass{kind}{k}": _over_repeats(scores, k, kind == "^") for kind in "@^" for k in _ks(scale)}
+        if scale.corrected_by:
+            ratings = rows_of(measures, rubric_scorer(scale.corrected_by, scorers).score_metric(scale.corrected_by))
+            derived["corrected"] = scores.join(ratings.select(*ROW_KEY, paired="numerator"), on=ROW_KEY, how="left")
+        return [
+            conformed(rows.drop("passed").with_columns(metric=pl.lit(f"{score}/{ending}")))
+            for ending, rows in derived.items()
+        ]
+
+
+def rubric_scorer(name: str, scorers: Scorers) -> RubricScorer:
+    """The scorer that another one names."""
+    rubrics = {key: scorer for key, scorer in scorers.items() if isinstance(scorer, RubricScorer)}
+    if name not in rubrics:
+        raise InputError(f"no scorer named {quoted(name)} gives each answer a score", suggestion(name, rubrics))
+    return rubrics[name]
+
+
+def _ks(scale: Rubric) -> list[int]:
+    return sorted(set(scale.pass_at))
+
+
+def _over_repeats(scores: pl.DataFrame, k: int, every: bool) -> pl.DataFrame:
+    """With c passes in n repeats, pass^k is C(c, k) / C(n, k) and pass@k is 1 − C(n − c, k) / C(n, k).
+
+    A case's scored repeats share its weight of 1, so that every repeat still has its row.
+    """
+    of_case = ("system", "case")
+    tallied = scores.with_columns(n=pl.col("passed").count().over(of_case), c=pl.col("passed").sum().over(of_case))
+    chances = [
+        (n, c, comb(c, k) / comb(n, k) if every else 1 - comb(n - c, k) / comb(n, k))
+        for n, c in tallied.select("n", "c").unique().iter_rows()
+        if n >= k
+    ]
+    table = pl.DataFrame(chances, {"n": pl.UInt32, "c": pl.UInt32, "chance": pl.Float64}, orient="row")
+    return tallied.join(table, on=("n", "c"), how="left").with_columns(
+        numerator=pl.col("chance") / pl.col("n"),
+        denominator=1 / pl.col("n"),
+        excluded=pl.col("excluded").cast(pl.String).fill_null(pl.when(pl.col("n") < k).then(pl.lit("too_few_repeats"))),
+    )

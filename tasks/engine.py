@@ -1,0 +1,68 @@
+"""What runs the steps. The pipeline is the same whether that is this process or Prefect on Dask."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from scoregate.core.store.folder import Folder
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Lost:
+    """In place of a result: the job killed every worker that took it."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What every worker must have before any work is handed out."""
+
+    folders: tuple[Folder, ...]
+    variables: tuple[str, ...]
+
+
+class Engine(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def flow_run_id(self) -> str | None: ...
+
+    @property
+    def workers(self) -> int:
+        """How many jobs can run at once."""
+
+    def require(self, needs: Needs) -> None:
+        """Raises a `RunError` that says which worker lacks what."""
+
+    def map(
+        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+    ) -> Iterator[tuple[Job, Result | Lost]]:
+        """Runs the step for each job on the workers, and yields them as they finish. A step's error is raised here.
+
+        A step may run twice, so it must be idempotent. `str(job)` names its task.
+        """
+
+    def call(self, step: Callable[[Job], Result], job: Job) -> Result:
+        """Runs one step in this process. Its job and result are never copied."""
+
+
+class Inline:
+    """Runs every step here, one after another."""
+
+    name = "inline"
+    flow_run_id = None
+    workers = 1
+
+    def require(self, needs: Needs) -> None:
+        """The one worker is this process, which reports what it lacks as it goes."""
+
+    def map(
+        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+    ) -> Iterator[tuple[Job, Result | Lost]]:
+        return ((job, step(job)) for job in jobs)
+
+    def call(self, step: Callable[[Job], Result], job: Job) -> Result:
+        return step(job)

@@ -1,0 +1,60 @@
+"""Cutting cases into shards, and fanning a step out over them so that a deadly case costs only itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+from typing import TypeVar
+
+from scoregate.tasks.engine import Engine, Lost
+
+Job = TypeVar("Job")
+
+_PARTS_OF_A_LOST_SHARD = 16
+
+
+@dataclass(frozen=True, order=True)
+class Shard:
+    """The cases from `start` up to `stop`, in the run's order."""
+
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def __str__(self) -> str:
+        return f"{self.start + 1}-{self.stop}"
+
+    def cut(self, size: int) -> list["Shard"]:
+        return [Shard(start, min(start + size, self.stop)) for start in range(self.start, self.stop, size)]
+
+
+def fan_out(
+    engine: Engine,
+    step: Callable[[Job], None],
+    shards: list[Shard],
+    prepare: Callable[[Shard], Job | None],
+    report_done: Callable[[int], None],
+    at_once: int | None = None,
+) -> tuple[list[Shard], list[Shard]]:
+    """Returns the shards that finished, in order, and the single cases that killed every worker they met.
+
+    `prepare` puts a shard's input in the store and returns its job, or None if its result is there already.
+    """
+    finished: list[Shard] = []
+    deadly: list[Shard] = []
+    done = 0
+    while shards:
+        prepared = [(shard, prepare(shard)) for shard in shards]
+        finished += [shard for shard, job in prepared if job is None]
+        done += sum(len(shard) for shard, job in prepared if job is None)
+        shard_of, shards = {id(job): shard for shard, job in prepared}, []
+        for job, result in engine.map(step, [job for _, job in prepared if job is not None], at_once):
+            shard = shard_of[id(job)]
+            if isinstance(result, Lost) and len(shard) > 1:
+                shards += shard.cut(ceil(len(shard) / _PARTS_OF_A_LOST_SHARD))
+                continue
+            (deadly if isinstance(result, Lost) else finished).append(shard)
+            done += len(shard)
+            report_done(done)
+    return sorted(finished), sorted(deadly)
