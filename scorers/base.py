@@ -31,7 +31,7 @@ class Setting:
 
 
 class Scorer(Options, ABC):
-    """A scorer declares its metrics, and gives one row for each metric and case. It never sees a case outside `only`."""
+    """Declares its metrics, and gives one row for each metric and case. It never sees a case outside `only`."""
 
     type: str
     only: str | None = Field(

@@ -112,12 +112,13 @@ class Folder:
 
     @contextmanager
     def _plainly(self, action: str, path: str) -> Iterator[None]:
+        # Each fsspec backend raises the errors of its own client library.
+        failures = OSError if self.is_local else Exception
         try:
             yield
         except ImportError as error:
             raise RunError(f"Cannot {action} {path}: {error}. For S3, install scoregate[s3].") from error
-        # Each fsspec backend raises the errors of its own client library.
-        except OSError if self.is_local else Exception as error:
+        except failures as error:
             cause = getattr(error, "strerror", None) or error
             raise RunError(f"Cannot {action} {path}: {cause}. What was stored before is unharmed.") from error
 
