@@ -1,0 +1,1 @@
+"""Graders: rules that give each answer a verdict."""
