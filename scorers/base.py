@@ -65,6 +65,10 @@ class Scorer(Options, ABC):
         """Files for people, by their path in the run folder."""
         return {}
 
+    def sources(self, scorers: Scorers) -> list[str]:
+        """The scorers whose scores this one's metrics are made from. It is opaque if one of them is."""
+        return []
+
     @property
     def opaque(self) -> bool:
         """Whether its rules can change with nothing in its digest to show it."""

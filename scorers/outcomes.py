@@ -1,0 +1,65 @@
+"""What is reported for every system, whatever its scorers: coverage, latency and cost."""
+
+from typing import Literal, Self
+
+import polars as pl
+
+from scoregate.core.records.case import Output, why_unanswered
+from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import Measure, Metric, exclusion
+from scoregate.scorers.base import Scorer, Scorers, Setting
+
+_YES, _NO = Measure(1.0), Measure(0.0)
+_LATENCY_QUANTILES = (0.5, 0.95)
+
+
+class Outcomes(Scorer):
+    """`latency` and `cost` spare a run whose outputs carry neither a row for each in every case."""
+
+    type: Literal["outcomes"] = "outcomes"
+    latency: bool = True
+    cost: bool = True
+
+    def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
+        latencies = [
+            Metric(f"latency_ms/p{q}", "lower", (0.0, None), "quantile", q, optional=True) for q in _LATENCY_QUANTILES
+        ]
+        cost = Metric("cost_per_1000", "lower", (0.0, None), optional=True)
+        return [Metric("coverage"), Metric("acceptance_coverage"), *latencies, cost]
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        systems = setting.dataset.systems.values()
+        if not all(systems):
+            return self
+
+        def carried(field: str) -> bool:
+            tables = (outputs.table for repeats in systems for outputs in repeats)
+            return any(table["record"].str.contains(f'"{field}":', literal=True).any() for table in tables)
+
+        return self.model_copy(update={"latency": carried("latency_ms"), "cost": carried("cost")})
+
+    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
+        answers = {output.id: output for output in batch.outputs}
+        outputs = [answers.get(case) for case in batch.cases.ids]
+        columns = {
+            "coverage": [_NO if output is None or output.error is not None else _YES for output in outputs],
+            "acceptance_coverage": [_accepted(output) for output in outputs],
+        }
+        if self.latency:
+            latencies = [_carried(output, "latency_ms", 1, "no_latency") for output in outputs]
+            columns |= {f"latency_ms/p{q}": latencies for q in _LATENCY_QUANTILES}
+        if self.cost:
+            columns["cost_per_1000"] = [_carried(output, "cost", 1000, "no_cost") for output in outputs]
+        return [batch.measured(metric, measures) for metric, measures in columns.items()]
+
+
+def _accepted(output: Output | None) -> Measure:
+    reason = why_unanswered(output)
+    return _YES if reason is None else _NO if reason == "abstained" else exclusion(reason)
+
+
+def _carried(output: Output | None, field: str, factor: int, absent: str) -> Measure:
+    if (reason := why_unanswered(output)) and reason != "abstained":
+        return exclusion(reason)
+    value = getattr(output, field)
+    return exclusion(absent) if value is None else Measure(value * factor)

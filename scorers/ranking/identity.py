@@ -1,0 +1,57 @@
+"""Checks of ids that a right row count cannot fool. Each refusal names the ids at fault."""
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.records.tables import Cases, Documents, Outputs
+
+_OTHER_CONVENTION = "Mend the file, or choose the convention `judged` or `trec`."
+
+
+def require_complete_judgments(cases: Cases, documents: Documents | None) -> pl.Series:
+    """Exactly one judgment for each pair of query and document. Returns the documents' ids."""
+    judgments, file = cases.judgments, cases.judgments_file or cases.file
+    items = judgments["item"].unique(maintain_order=True) if documents is None else documents.ids
+    _refuse_any(judgments.filter(~pl.col("case").is_in(cases.ids.implode())), file, "is judged for an unknown query")
+    _refuse_any(judgments.filter(~pl.col("item").is_in(items.implode())), file, "is judged but is an unknown document")
+    _refuse_any(judgments.filter(pl.col("copies") > 1), file, "is judged more than once")
+
+    whole = judgments.group_by("case").len().filter(pl.col("len") == len(items))["case"]
+    settled = pl.concat([whole, pl.Series([case.id for case in cases.with_field("expected_top")], dtype=pl.String)])
+    if len(short := cases.ids.filter(~cases.ids.is_in(settled.implode()))):
+        if items.is_empty():
+            raise InputError("`complete` needs judgments, and there are none", _OTHER_CONVENTION, file)
+        judged = judgments.filter(pl.col("case") == short[0])["item"]
+        missing = items.filter(~items.is_in(judged.implode())).to_frame("item").with_columns(case=pl.lit(short[0]))
+        _refuse_any(missing, file, "has no judgment")
+    return items
+
+
+def require_complete_lists(cases: Cases, outputs: Outputs, items: pl.Series) -> None:
+    """Only known queries and documents, and ranks that run 1, 2, 3 in the order of the scores."""
+    if len(strangers := outputs.ids.filter(~outputs.ids.is_in(cases.ids.implode()))):
+        place = f"query {quoted(strangers[0])}"
+        raise InputError("it has a list but is an unknown query", _OTHER_CONVENTION, outputs.file, place)
+    ranked = outputs.ranked
+    _refuse_any(ranked.filter(~pl.col("item").is_in(items.implode())), outputs.file, "is an unknown document")
+
+    numbered = ranked.filter(pl.col("rank").is_not_null().any().over("case")).sort("case", "rank", nulls_last=True)
+    in_step = pl.col("rank").eq_missing(pl.int_range(1, pl.len() + 1).over("case"))
+    _refuse_any(numbered.filter(~in_step), outputs.file, "breaks the ranks, which must run 1, 2, 3 without gaps")
+
+
+def require_known_expectations(cases: Cases, documents: Documents) -> None:
+    for field in ("expected_top", "expected_below"):
+        expecting = cases.with_field(field)
+        items = pl.Series([case.lookup(field) for case in expecting], dtype=pl.String)
+        if len(unknown := (~items.is_in(documents.ids.implode())).arg_true()):
+            cause = f"`{field}` is {quoted(items[unknown[0]])}, which is not in {documents.file or 'the documents'}"
+            place = f"case {quoted(expecting[unknown[0]].id)}"
+            raise InputError(cause, "Correct the id, or add the document.", cases.file, place)
+
+
+def _refuse_any(pairs: pl.DataFrame, file: str, fault: str) -> None:
+    if pairs.height:
+        others = f" (and {pairs.height - 1:,} more like it)" if pairs.height > 1 else ""
+        cause = f"under `complete`, the document {quoted(pairs['item'][0])} {fault}{others}"
+        raise InputError(cause, _OTHER_CONVENTION, file, f"query {quoted(pairs['case'][0])}")

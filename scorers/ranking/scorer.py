@@ -1,0 +1,215 @@
+"""The `ranking` scorer: its options, its conventions and its refusals."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any, ClassVar, Literal, Self
+
+import polars as pl
+from pydantic import Field, field_validator
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.records.case import why_unanswered
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import Metric
+from scoregate.core.records.tables import JUDGMENTS, Cases
+from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.ranking import identity
+from scoregate.scorers.ranking.formulas import Convention, Cut, Gain
+from scoregate.scorers.ranking.lists import Lists
+from scoregate.scorers.ranking.names import K_OF_A_WHOLE_LIST, Name, parse_names, with_companions
+from scoregate.scorers.ranking.order import Ties
+from scoregate.scorers.ranking.rows import Rows
+from scoregate.scorers.ranking.trace import Trace, trace_files, traced
+
+_LARGEST_EXPONENT = 1000
+_BY_CONVENTION = {
+    "judged": {"missing": "exclude", "duplicates": "exclude"},
+    "trec": {"missing": "zero", "duplicates": "refuse"},
+    "complete": {"missing": "refuse", "duplicates": "refuse"},
+}
+
+
+class Ranking(Scorer):
+    """Compares ranked lists with relevance judgments, as `ranking/<name>/<metric>`.
+
+    The metrics are `precision@k`, `recall@k`, `f1@k`, `hit@k`, `mrr`, `map` and `ndcg` (each whole or `@k`), `rprec`,
+    `bpref` and `outranks`. `judged@k` and `short@k` come with every k in use. See [rankings](rankings.md).
+    """
+
+    type: Literal["ranking"] = "ranking"
+    asked: tuple[str, ...] = Field(
+        ("ndcg@10", "mrr", "map", "precision@10", "recall@100"),
+        alias="metrics",
+        min_length=1,
+        max_length=200,
+        description="The metrics to report. The spellings of trec_eval and ir_measures are accepted too.",
+    )
+    convention: Convention = Field(
+        "judged", description="An unjudged item is dropped (`judged`), not relevant (`trec`) or refused (`complete`)."
+    )
+    relevant_at_least: float = Field(1, ge=0, description="The lowest grade that counts as relevant.")
+    gain: Gain = Field("linear", description="What a grade g adds to nDCG: g, or 2^g − 1.")
+    ties: Ties = Field("id_desc", description="The order of equal scores in a map or table: by id, or as in the file.")
+    missing: Literal["zero", "exclude", "refuse"] | None = Field(
+        None, description="What becomes of a case with no list. The convention sets the default."
+    )
+    duplicates: Literal["keep_first", "exclude", "refuse"] | None = Field(
+        None, description="What becomes of a list that holds an id twice. The convention sets the default."
+    )
+    backfill_positions: int = Field(0, ge=0, le=100, description="Adds `backfill@p1` and so on, up to this position.")
+    trace: bool = Field(False, description="Writes every returned and every missed document to the run's `trace/`.")
+
+    operational: ClassVar[frozenset[str]] = frozenset({"asked", "backfill_positions", "trace"})
+
+    @field_validator("asked", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, asked: Any) -> Any:
+        return [asked] if isinstance(asked, str) else asked
+
+    @field_validator("asked")
+    @classmethod
+    def _in_our_spelling(cls, asked: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(str(name) for spelling in asked for name in parse_names(spelling)))
+
+    def config(self, scorers: Scorers) -> dict[str, Any]:
+        return super().config(scorers) | {"missing": self._rule("missing"), "duplicates": self._rule("duplicates")}
+
+    def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
+        metrics = []
+        for one in self._names():
+            guarded = self.convention == "judged" and not one.describes_the_list and one.kind != "outranks"
+            share = f"ranking/{name}/judged@{one.k or K_OF_A_WHOLE_LIST}" if guarded else None
+            direction: Literal["lower", "higher"] = "lower" if one.kind == "short" else "higher"
+            metrics.append(Metric(f"ranking/{name}/{one}", direction, judged_share=share))
+        return metrics + [Metric(f"ranking/{name}/backfill@p{p}", "lower") for p in self._backfill_positions()]
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        given = setting.as_read
+        self._check_grades(given.cases)
+        if given.documents is not None:
+            identity.require_known_expectations(given.cases, given.documents)
+        if self.convention == "complete":
+            items = identity.require_complete_judgments(self._cases_in_scope(given.cases), given.documents)
+            for batch in given.batches():
+                identity.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
+        if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
+            for batch in setting.dataset.batches():
+                self._rows(self.scoped(batch))
+        return self
+
+    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
+        rows = self._rows(batch)
+
+        @cache
+        def cut(k: int | None) -> Cut:
+            return Cut(rows.lists, k, self.convention, self.relevant_at_least, self.gain)
+
+        frames = []
+        for one in self._names():
+            metric = f"ranking/{name}/{one}"
+            if one.kind == "outranks":
+                frames.append(rows.outranks(metric))
+            else:
+                frames.append((rows.description if one.describes_the_list else rows.quality)(metric, one, cut(one.k)))
+        if positions := self._backfill_positions():
+            entries = rows.lists.entries(positions[-1])
+            frames += [rows.backfill(f"ranking/{name}/backfill@p{p}", p, entries) for p in positions]
+        return frames
+
+    def unjudged(self, batch: Batch, depth: int) -> pl.DataFrame:
+        """The `case` and `item` of each entry down to a depth that has no judgment, in lists that can be measured."""
+        lists = self._rows(batch).lists
+        usable = (lists.copies == 0) | (self._rule("duplicates") == "keep_first")
+        holes = lists.entries(depth).filter(pl.col("grade").is_null())
+        return holes.filter(usable[holes["index"].to_numpy()]).select("case", "item")
+
+    def traced(self, batch: Batch, label: str) -> Trace:
+        return traced(label, self._rows(batch).lists.entries(), self._gold(batch), self.relevant_at_least)
+
+    def attachments(self, name: str, dataset: Dataset, scorers: Scorers) -> dict[str, bytes]:
+        if not self.trace:
+            return {}
+        traces = [
+            self.traced(
+                self.scoped(batch), batch.system + f"#{batch.repeat}" * (len(dataset.systems[batch.system]) > 1)
+            )
+            for batch in dataset.batches()
+        ]
+        tracing = [other for other in scorers.values() if isinstance(other, Ranking) and other.trace]
+        folder = "trace" if len(tracing) == 1 else f"trace/{name}"
+        return {f"{folder}/{file}": content for file, content in trace_files(traces, dataset.cases.ids).items()}
+
+    def _rule(self, option: Literal["missing", "duplicates"]) -> str:
+        return getattr(self, option) or _BY_CONVENTION[self.convention][option]
+
+    def _names(self) -> list[Name]:
+        return with_companions([name for spelling in self.asked for name in parse_names(spelling)])
+
+    def _backfill_positions(self) -> range:
+        return range(1, self.backfill_positions + 1)
+
+    def _cases_in_scope(self, cases: Cases) -> Cases:
+        if self.only is None:
+            return cases
+        return cases.among(pl.Series([case.id for case in cases if self.in_scope(case)], dtype=pl.String))
+
+    def _check_grades(self, cases: Cases) -> None:
+        grades, file = cases.judgments["grade"], cases.judgments_file or cases.file
+        if "convention" not in self.model_fields_set and len(grades) and (grades >= self.relevant_at_least).all():
+            raise InputError(
+                "the judgments name only relevant items, so the default convention `judged` would drop every other "
+                "item from the lists, and MRR could only be 1",
+                "Add `convention: trec` to count unjudged items as not relevant, or judge some items as not relevant.",
+                file,
+            )
+        if self.gain == "exponential" and (grades > _LARGEST_EXPONENT).any():
+            raise InputError(
+                f"a grade is above {_LARGEST_EXPONENT}, too large for 2^g − 1", "Use `gain: linear`.", file
+            )
+
+    def _gold(self, batch: Batch) -> pl.DataFrame:
+        """The judgments, in which an `expected_top` is relevant and everything else in its list is judged not to be."""
+        tops = [(case.id, case.expected_top) for case in batch.cases.with_field("expected_top")]
+        if not tops:
+            return batch.cases.judgments
+        top = pl.DataFrame(tops, {"case": pl.String, "item": pl.String}, orient="row")
+        others = batch.outputs.ranked.select("case", "item").join(top, on="case", how="semi")
+        grades = (max(1.0, self.relevant_at_least), 0.0 if self.relevant_at_least else -1.0)
+        graded = [pairs.with_columns(grade=grade, copies=1) for pairs, grade in zip((top, others), grades, strict=True)]
+        stated = pl.concat(graded).unique(("case", "item"), keep="first").cast(JUDGMENTS)
+        return pl.concat([batch.cases.judgments.join(top, on="case", how="anti"), stated])
+
+    def _rows(self, batch: Batch) -> Rows:
+        """Refuses the lists that the convention does not allow."""
+        batch = _without_failed_lists(batch)
+        lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties)
+        rows = Rows(batch, lists, self._rule("missing") == "zero", self._rule("duplicates") == "keep_first")
+
+        def refusal(index: int, cause: str, mend: str) -> InputError:
+            file = batch.outputs.file or f"system {batch.system}"
+            return InputError(cause, mend, file, f"query {quoted(lists.ids[int(index)])}")
+
+        if self._rule("duplicates") == "refuse" and lists.first_copy.height:
+            index, item = lists.first_copy.select("index", "item").row(0)
+            mend = "Remove the copy, or set `duplicates` to `keep_first`."
+            raise refusal(index, f"the document {quoted(item)} is ranked twice", mend)
+        if self._rule("missing") == "refuse":
+            for reason, cases in [*rows.without_a_list.items(), ("empty_ranking", lists.length == 0)]:
+                if cases.any():
+                    mend = "Add its list, or choose the convention `judged` or `trec`."
+                    raise refusal(cases.argmax(), f"every query needs a list, and this one has none ({reason})", mend)
+        if self.convention == "complete" and (holes := lists.count(lists.judged.case) < lists.length).any():
+            mend = "Judge it, or choose the convention `judged` or `trec`."
+            raise refusal(holes.argmax(), "its list holds a document with no judgment", mend)
+        return rows
+
+
+def _without_failed_lists(batch: Batch) -> Batch:
+    """A list that came with an error or an abstention is no answer."""
+    suspects = batch.outputs.table.filter(pl.col("record").str.contains_any(['"error":', '"abstained":']))
+    failed = [output.id for output in replace(batch.outputs, table=suspects) if why_unanswered(output)]
+    if not failed:
+        return batch
+    return replace(
+        batch, outputs=replace(batch.outputs, ranked=batch.outputs.ranked.filter(~pl.col("case").is_in(failed)))
+    )
