@@ -1,0 +1,59 @@
+"""A score that the output record already holds."""
+
+import re
+from typing import Any, Literal, Self
+
+import polars as pl
+from pydantic import Field
+
+from scoregate.core.errors import quoted
+from scoregate.core.progress import log
+from scoregate.core.records.case import Output, why_unanswered
+from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import Measure, exclusion
+from scoregate.scorers.base import Setting
+from scoregate.scorers.pluggable.scale import Pluggable, unscored
+
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+class Column(Pluggable):
+    """Reads a score that the output record already holds, such as a person's rating or a benchmark's reward.
+
+    Text is read as a level's name in any case, a number with a decimal point or comma, or true, false, yes or no.
+    An empty cell is `unscored:scores_missing`, and anything off the scale `unscored:invalid_score`.
+    """
+
+    type: Literal["column"] = "column"
+    path: str = Field(alias="from", min_length=1, description="The column, or a dotted path such as `ratings.helpful`.")
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        files = [outputs for repeats in setting.as_read.systems.values() for outputs in repeats]
+        if files and all(output.lookup(self.path) is None for outputs in files for output in outputs):
+            log.warning("Scorer %s: no output holds %s. Check `from`.", quoted(name), quoted(self.path))
+        return super().resolve(name, setting)
+
+    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
+        return [batch.measured(self.score_metric(name), [self._read(output) for _, output in batch.pairs])]
+
+    def _read(self, output: Output | None) -> Measure:
+        if (reason := why_unanswered(output)) or output is None:
+            return exclusion(reason or "missing_output")
+        cell = output.lookup(self.path)
+        if cell is None or (isinstance(cell, str) and not cell.strip()):
+            return unscored("scores_missing")
+        if not isinstance(cell, str):
+            return self.on_scale(cell)
+        if self.levels and not (named := self.on_scale(cell)).excluded:
+            return named
+        return self.on_scale(self._parsed(cell.strip()))
+
+    def _parsed(self, text: str) -> Any:
+        """`1,250` stays text, and so is invalid, where 1250 is on the scale and the comma could mean either."""
+        if not _NUMBER.fullmatch(text):
+            return _BOOLEANS.get(text.casefold(), text)
+        if _MAYBE_THOUSANDS.fullmatch(text) and self.range[0] <= float(text.replace(",", "")) <= self.range[1]:
+            return text
+        return float(text.replace(",", "."))
