@@ -21,7 +21,7 @@ class HiddenField(Exception):
 
 
 class View:
-    """Fields and columns, by attribute or by item. It holds only what is visible; what is visible but absent is None."""
+    """Fields and columns, by attribute or by item. It holds only what is visible, with None for what is absent."""
 
     __slots__ = ("_kind", "_reads_gold", "_values")
 

@@ -1,0 +1,1 @@
+"""Finding, shipping and calling the Python functions that a suite names."""

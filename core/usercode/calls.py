@@ -1,0 +1,176 @@
+"""Calling a user's function many times, so that an exception, an exit or a hang costs only its own call."""
+
+import ctypes
+import math
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from inspect import isawaitable
+from queue import SimpleQueue
+from time import perf_counter
+from typing import Any, NamedTuple
+
+_LONGEST_MESSAGE = 500
+_LONGEST_WAIT = 60.0
+
+
+class Outcome(NamedTuple):
+    value: Any
+    error: BaseException | None
+    seconds: float
+
+
+class Overdue(Exception):
+    """The call did not return in time."""
+
+
+def describe(error: BaseException) -> str:
+    """The error on one short line."""
+    try:
+        message = " ".join(str(error).split()).encode(errors="replace").decode()
+    except Exception:
+        message = ""
+    text = message if isinstance(error, Overdue) else f"{type(error).__name__}: {message}".removesuffix(": ")
+    return text[:_LONGEST_MESSAGE]
+
+
+def call_each(
+    function: Callable[..., Any],
+    arguments: Sequence[tuple[Any, ...]],
+    timeout: float,
+    concurrency: int = 1,
+    keep: Callable[[Any], Any] = lambda value: value,
+) -> list[Outcome]:
+    """One outcome for each tuple of arguments, in order. The function may be async.
+
+    `keep` turns a returned value into what is kept of it, before the next call can change it. The calls run on daemon
+    threads while this one only watches the clock, so a call costs no thread switch. A thread that overruns is left.
+    """
+    return _Calls(function, arguments, timeout, keep).run(min(concurrency, len(arguments)))
+
+
+def interrupt(thread: threading.Thread) -> None:
+    """Ends a thread that spins in Python, and would slow all others. One that is blocked ends when it wakes."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
+
+
+class _Lane(threading.Thread):
+    """A thread that is used again, because what a module opens on import, such as SQLite, may be tied to its thread."""
+
+    every: list["_Lane"] = []
+    choosing = threading.Lock()
+
+    def __init__(self) -> None:
+        super().__init__(name="scoregate-call", daemon=True)
+        self.work: SimpleQueue[_Calls] = SimpleQueue()
+        self.busy = False
+        self.cancel: Callable[[], None] | None = None
+
+    @classmethod
+    def take(cls) -> "_Lane":
+        """The oldest that is idle."""
+        with cls.choosing:
+            cls.every = [lane for lane in cls.every if lane.is_alive()]
+            lane = next((lane for lane in cls.every if not lane.busy), None)
+            if lane is None:
+                cls.every.append(lane := cls())
+                lane.start()
+            lane.busy = True
+            return lane
+
+    def run(self) -> None:
+        while self.work.get().serve(self):
+            pass
+
+    def wait_for(self, awaitable: Awaitable[Any]) -> Any:
+        from scoregate.core.usercode.loop import Awaiting
+
+        awaiting = Awaiting(awaitable)
+        self.cancel = awaiting.cancel
+        try:
+            return awaiting.result()
+        finally:
+            self.cancel = None
+
+    def abandon(self) -> None:
+        cancel = self.cancel
+        interrupt(self)
+        if cancel:
+            cancel()
+
+
+class _Calls:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Sequence[tuple[Any, ...]],
+        timeout: float,
+        keep: Callable[[Any], Any],
+    ) -> None:
+        self.function, self.timeout, self.keep = function, timeout, keep
+        self.waiting = enumerate(arguments)
+        self.outcomes: dict[int, Outcome] = {}
+        self.overdue = Overdue(f"no answer within {timeout:g} s")
+        self.lock = threading.Lock()
+        self.lane_left = threading.Condition(self.lock)
+        self.lanes: dict[_Lane, tuple[int, float]] = {}
+        """The call that each lane is making, and when it began."""
+
+    def run(self, concurrency: int) -> list[Outcome]:
+        with self.lock:
+            try:
+                for _ in range(concurrency):
+                    self._add_lane()
+                while self.lanes:
+                    earliest = min(perf_counter(), *(began for _, began in self.lanes.values()))
+                    self.lane_left.wait(min(earliest + self.timeout - perf_counter(), _LONGEST_WAIT))
+                    self._replace_overdue_lanes()
+            finally:
+                # After Ctrl-C in a notebook the process lives on, and the calls must not.
+                while self.lanes:
+                    self.lanes.popitem()[0].abandon()
+        return [self.outcomes[index] for index in range(len(self.outcomes))]
+
+    def serve(self, lane: _Lane) -> bool:
+        """Makes calls until none is left. False if the lane was abandoned meanwhile."""
+        index, outcome = 0, None
+        while True:
+            with self.lock:
+                if lane not in self.lanes:
+                    return False
+                if outcome is not None:
+                    self.outcomes[index] = outcome
+                if (following := next(self.waiting, None)) is None:
+                    del self.lanes[lane]
+                    lane.busy = False
+                    self.lane_left.notify()
+                    return True
+                index, arguments = following
+                self.lanes[lane] = index, perf_counter()
+            outcome = self._call(lane, arguments)
+
+    def _call(self, lane: _Lane, arguments: tuple[Any, ...]) -> Outcome:
+        began = perf_counter()
+        try:
+            value = self.function(*arguments)
+            if isawaitable(value):
+                value = lane.wait_for(value)
+            seconds = perf_counter() - began
+            if seconds > self.timeout:
+                return Outcome(None, self.overdue, seconds)
+            return Outcome(self.keep(value), None, seconds)
+        except BaseException as error:
+            return Outcome(None, error, perf_counter() - began)
+
+    def _add_lane(self) -> None:
+        lane = _Lane.take()
+        self.lanes[lane] = -1, math.inf
+        lane.work.put(self)
+
+    def _replace_overdue_lanes(self) -> None:
+        now = perf_counter()
+        for lane, (index, began) in list(self.lanes.items()):
+            if now - began >= self.timeout:
+                self.outcomes[index] = Outcome(None, self.overdue, now - began)
+                del self.lanes[lane]
+                lane.abandon()
+                self._add_lane()

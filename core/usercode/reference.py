@@ -1,0 +1,77 @@
+"""How a suite names a function: as `module:name`, or from Python as the callable itself."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+
+
+class Given(str):
+    """A callable's qualified name, with the callable attached."""
+
+    function: Callable[..., Any]
+
+
+def _reference(value: Any) -> str:
+    if callable(value):
+        definition = _definition(value)
+        given = Given(f"{definition.__module__}:{definition.__qualname__}")
+        given.function = value
+        return given
+    module, _, name = value.partition(":") if isinstance(value, str) else ("", "", "")
+    if not name or module.endswith(".py") or "/" in module or not all(module.split(".")):
+        raise ValueError("name a function as `module:name`, such as `app:answer` for `answer` in app.py")
+    return value if isinstance(value, Given) else str(value)
+
+
+Reference = Annotated[
+    str,
+    PlainValidator(_reference),
+    PlainSerializer(str, return_type=str),
+    WithJsonSchema({"type": "string", "pattern": "^[^:]+:.+$"}),
+]
+
+
+def source_of(function: Callable[..., Any]) -> bytes:
+    """Its module's source; in a notebook, its own; and where neither is known, nothing."""
+    definition = _definition(function)
+    with suppress(OSError, TypeError, AttributeError):
+        return Path(sys.modules.get(definition.__module__).__file__).read_bytes()  # type: ignore[union-attr, arg-type]
+    with suppress(OSError, TypeError):
+        return inspect.getsource(definition).encode()
+    return b""
+
+
+def pickled(functions: dict[str, Callable[..., Any]]) -> bytes:
+    """Together, so that they still share their globals, and by value, since a worker may not have their module."""
+    import cloudpickle
+
+    names = {_definition(one).__module__ for one in functions.values()} - cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in names if _is_the_users_own(name)]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        # A global that cannot be copied, such as a lock or a connection, leaves only the reference.
+        with suppress(Exception):
+            return bytes(cloudpickle.dumps(functions))
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(functions))
+
+
+def _is_the_users_own(module: str) -> bool:
+    file, top = getattr(sys.modules.get(module), "__file__", None), module.partition(".")[0]
+    return bool(file) and "site-packages" not in str(file) and top not in {"scoregate", *sys.stdlib_module_names}
+
+
+def _definition(function: Any) -> Any:
+    while isinstance(function, partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    return function if hasattr(function, "__qualname__") and hasattr(function, "__module__") else type(function)

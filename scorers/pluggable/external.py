@@ -1,0 +1,113 @@
+"""A scorer in any language: a program that is run, or the files that one has written."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import orjson
+import polars as pl
+from pydantic import Field, PrivateAttr, model_validator
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import stacked
+from scoregate.core.records.verdict import Unscored
+from scoregate.scorers.base import Setting
+from scoregate.scorers.pluggable.command import isolating, locate, run_command
+from scoregate.scorers.pluggable.exchange import parse_scores, scores_for, views_document
+from scoregate.scorers.pluggable.program import Answered, Program
+
+_MISSING = Unscored("scores_missing")
+
+
+class External(Program):
+    """A scorer in any language. It is given a views document, and answers with scores that are bound to its digest.
+
+    Scores for other views, or in another order, are refused as `scores-mismatch`. A program that crashes or hangs
+    costs the cases that cause it. Without a `version`, every gate on this scorer is unknown.
+    """
+
+    type: Literal["external"] = "external"
+    command: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="A program and its arguments. It runs in the suite's folder, reads views and prints scores.",
+    )
+    scores: dict[str, str] | None = Field(
+        None,
+        description="For each system, the file that answers `scoregate views`. An absent one is `scores_missing`.",
+    )
+
+    operational: ClassVar[frozenset[str]] = Program.operational | {"command", "scores"}
+
+    _folder: Path = PrivateAttr()
+    _filed: dict[str, pl.DataFrame] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.command is None) == (self.scores is None):
+            raise ValueError("give either `command` or `scores`")
+        return self
+
+    def views(self, dataset: Dataset, system: str) -> dict[str, Any]:
+        """One entry for each answer in scope, in the order of the cases, repeat after repeat."""
+        batches = map(self.scoped, dataset.batches(system))
+        return views_document([one for batch in batches for one in self.answered(batch, with_subjects=True)])
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        super().resolve(name, setting)
+        if self.command and locate(self.command[0], setting.folder) is None:
+            mend = "Install it, or give its path from the suite's folder, such as `./score`, and make it executable."
+            raise InputError(f"there is no program {quoted(self.command[0])}", mend)
+        resolved = self.model_copy()
+        resolved._folder = setting.folder.absolute()
+        resolved._filed = {
+            system: rows for system in self.scores or () if (rows := self._read(name, system, setting)) is not None
+        }
+        return resolved
+
+    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
+        if (filed := self._filed.get(batch.system)) is not None:
+            return [filed.filter(pl.col("repeat") == batch.repeat, pl.col("case").is_in(batch.cases.ids.implode()))]
+        answers = self.answered(batch, with_subjects=True)
+        scores = isolating(partial(self._ask, name), answers) if self.command else [_MISSING] * len(answers)
+        return [
+            self.rows(name, batch, {one.id: self.on_scale(score) for one, score in zip(answers, scores, strict=True)})
+        ]
+
+    def _ask(self, name: str, answers: list[Answered]) -> list[Any] | Unscored:
+        views = views_document(answers)
+        printed = run_command(self.command or (), self._folder, orjson.dumps(views), self.timeout)
+        if isinstance(printed, Unscored):
+            return printed
+        try:
+            return scores_for(views, parse_scores(printed), "Copy the digest, and each case and subject in order.")
+        except ValueError:
+            return Unscored("scorer_failed", "what it printed is not JSON; logs belong on stderr")
+        except InputError as error:
+            raise error.at(f"the output of scorer {quoted(name)}") from None
+
+    def _read(self, name: str, system: str, setting: Setting) -> pl.DataFrame | None:
+        """The rows of a system's file, or None where there is no such file yet."""
+        dataset, file = setting.dataset, (self.scores or {})[system]
+        if system not in dataset.systems:
+            raise InputError(f"`scores` names no system {quoted(system)}", suggestion(system, dataset.systems))
+        if not dataset.systems[system]:
+            raise InputError(f"no file can hold the scores of the live system {quoted(system)}", "Use `command`.")
+        mend = f"Score what `scoregate views --scorer {name} --system {system}` writes now."
+        try:
+            document = parse_scores((setting.folder / file).read_bytes())
+            views = self.views(dataset, system)
+            scores = iter(scores_for(views, document, mend))
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise InputError(f"cannot read it: {error.strerror}", "Name a file of scores.", file) from None
+        except ValueError as error:
+            raise InputError(f"it is not JSON: {error}", mend, file) from None
+        except InputError as error:
+            raise error.at(file) from None
+        return stacked(
+            self.rows(name, batch, {one.id: self.on_scale(next(scores)) for one in self.answered(batch)})
+            for batch in map(self.scoped, dataset.batches(system))
+        )

@@ -1,0 +1,72 @@
+"""What the scorers that run a user's code share: what that code sees, and how long it may take."""
+
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple, Self
+
+import polars as pl
+from pydantic import Field
+
+from scoregate.core.errors import quoted
+from scoregate.core.progress import log
+from scoregate.core.records.case import why_unanswered
+from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import Measure, exclusion, rows_of
+from scoregate.scorers.base import Scorers, Setting
+from scoregate.scorers.pluggable.scale import Pluggable
+from scoregate.scorers.ranking.order import top_items
+from scoregate.scorers.views import View, case_view, output_view, refuse_shown_gold, relevance_by_case, subject
+
+_FAULTS = ("unscored:scorer_failed", "unscored:scorer_deadline", "unscored:invalid_score")
+
+
+class Answered(NamedTuple):
+    id: str
+    case: View
+    output: View
+    subject: str
+
+
+class Program(Pluggable):
+    reads_gold: bool = Field(False, description="Lets the scorer see the gold, and every other column.")
+    show: tuple[str, ...] = Field((), description="Columns of the case or the output that it may see besides.")
+    timeout: float = Field(60, gt=0, description="Seconds for one call; past them, `unscored:scorer_deadline`.")
+
+    runs_user_code: ClassVar[bool] = True
+    operational: ClassVar[frozenset[str]] = Pluggable.operational | {"timeout"}
+
+    @property
+    def opaque(self) -> bool:
+        return self.version is None
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        refuse_shown_gold(self.show, self.reads_gold)
+        return super().resolve(name, setting)
+
+    def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
+        faults = rows_of(measures, self.score_metric(name)).filter(pl.col("excluded").cast(pl.String).is_in(_FAULTS))
+        if faults.height:
+            case, reason, detail = faults.select("case", "excluded", "detail").row(0)
+            message = "Scorer %s could not score %d of the answers, such as that to case %s: %s"
+            log.warning(message, quoted(name), faults.height, quoted(case), quoted(detail or reason, 500))
+        return super().derive(name, measures, scorers)
+
+    def answered(self, batch: Batch, with_subjects: bool = False) -> list[Answered]:
+        """The views of the cases that have an answer. They are parsed anew: what one scorer changes, no other sees."""
+        outputs = {output.id: output for output in batch.outputs if not why_unanswered(output)}
+        rankings = top_items(batch.outputs.ranked) if batch.outputs.ranked.height else {}
+        relevance = relevance_by_case(batch.cases.judgments) if self.reads_gold else {}
+        return [
+            Answered(
+                case.id,
+                case_view(case, self.show, self.reads_gold, relevance.get(case.id)),
+                output_view(output, self.show, self.reads_gold, rankings.get(case.id)),
+                subject(output, rankings.get(case.id)) if with_subjects else "",
+            )
+            for case in batch.cases
+            if (output := outputs.get(case.id))
+        ]
+
+    def rows(self, name: str, batch: Batch, scores: Mapping[str, Measure]) -> pl.DataFrame:
+        """A row for every case, from the scores of those that have an answer."""
+        measures = [scores.get(case.id) or exclusion(str(why_unanswered(output))) for case, output in batch.pairs]
+        return batch.measured(self.score_metric(name), measures)
