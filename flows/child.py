@@ -1,0 +1,122 @@
+"""A process that serves this one and never outlives it: both ends of that bargain.
+
+The child starts importing at once, reads one order, and answers with its address or with why it has none.
+"""
+
+import gc
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn, Self
+
+from scoregate.core.errors import RunError
+
+START_SECONDS = 300
+
+
+class Child:
+    """`python -m module` in a process group of its own, so that one signal ends it and all that it started."""
+
+    def __init__(self, module: str, what: str) -> None:
+        if os.name != "posix":
+            raise RunError(f"Starting {what} needs Linux or macOS. Use --inline, or run under WSL.")
+        self._what = what
+        # -P keeps the working folder off the path, where a user's module could hide one that Prefect imports.
+        command = [sys.executable, "-P", "-m", module, str(os.getpid())]
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def order(self, **order: object) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError), self._process.stdin as orders:
+            orders.write(json.dumps(order).encode())
+
+    def address(self) -> str:
+        """Waits until the child is ready."""
+        answers = self._process.stdout
+        assert answers
+        if not select.select([answers], [], [], START_SECONDS)[0]:
+            raise RunError(f"Cannot start {self._what}: it was not ready after {START_SECONDS} seconds.")
+        answer = json.loads(answers.readline() or '{"failure": "its process ended"}')
+        if "failure" in answer:
+            raise RunError(f"Cannot start {self._what}: {answer['failure'].rstrip('.')}.")
+        return str(answer["address"])
+
+    def stop(self) -> None:
+        if self._process.returncode is None:
+            with self._process, suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+
+class Parent:
+    """What the child knows of the process that started it."""
+
+    def __init__(self) -> None:
+        self._pid = int(sys.argv[1])
+        self._answers = os.dup(1)
+        # Standard output is the report's alone.
+        os.dup2(2, 1)
+
+    @property
+    def is_alive(self) -> bool:
+        return os.getppid() == self._pid
+
+    def order(self) -> dict[str, Any]:
+        text = sys.stdin.read()
+        return dict(json.loads(text)) if text else end_group()
+
+    def answer(self, **answer: str) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._answers, json.dumps(answer).encode() + b"\n")
+
+    def attend(self, work: Callable[["Parent"], None]) -> NoReturn:
+        try:
+            work(self)
+        except Exception as error:
+            self.answer(failure=first_line(error))
+        finally:
+            end_group()
+
+    def watch(self) -> None:
+        """Ends this process group when the parent is gone, however it went."""
+
+        def wait() -> None:
+            while self.is_alive:
+                time.sleep(0.1)
+            end_group()
+
+        threading.Thread(target=wait, daemon=True).start()
+
+
+def end_group() -> NoReturn:
+    os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Importing Prefect makes a million lasting objects, and searching them for garbage takes a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

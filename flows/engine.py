@@ -1,0 +1,157 @@
+"""The engine that runs each job as a Prefect task on Dask."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+from uuid import UUID, uuid4
+
+from distributed import Future, KilledWorker
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
+from prefect_dask import PrefectDaskClient
+
+from scoregate.core.errors import RunError
+from scoregate.flows.child import first_line
+from scoregate.flows.readiness import check_cluster
+from scoregate.flows.records import TaskRecords
+from scoregate.flows.services import Cluster
+from scoregate.flows.worker import for_a_while, in_thread, perform, send_records
+from scoregate.tasks.engine import Job, Lost, Needs, Result
+
+_SECONDS_WITHOUT_WORKERS = 60
+
+
+class PrefectOnDask:
+    """For use inside a flow."""
+
+    name = "prefect-dask"
+
+    def __init__(self, client: PrefectDaskClient, *, is_local: bool) -> None:
+        self.flow_run_id: str | None = flow_run.id
+        self.records = TaskRecords(UUID(flow_run.id))
+        self._client, self._is_local = client, is_local
+
+    @property
+    def workers(self) -> int:
+        """The threads of all workers. With none, it waits a while for one to come."""
+        deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
+        with _plainly():
+            while not (threads := sum(self._client.nthreads().values())):
+                if time.monotonic() > deadline:
+                    raise RunError(
+                        f"The Dask cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} seconds. "
+                        "Start one, then continue with --resume."
+                    )
+                time.sleep(0.05)
+        return int(threads)
+
+    def require(self, needs: Needs) -> None:
+        """Workers of our own have this process's files, variables and package, so there is nothing to prove."""
+        if not self._is_local and self.workers:
+            with _plainly():
+                check_cluster(self._client, needs)
+
+    def map(
+        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+    ) -> Iterator[tuple[Job, Result | Lost]]:
+        """Dask blames every job that a dying worker held, so a job is lost only if it also kills when run alone."""
+        suspects = []
+        for job, result in self._run(step, jobs, at_once):
+            if isinstance(result, Lost):
+                suspects.append(job)
+            else:
+                yield job, result
+        yield from self._run(step, suspects, at_once=1)
+
+    def call(self, step: Callable[[Job], Result], job: Job) -> Result:
+        # The closure keeps the job and its result from Prefect, which would walk through both.
+        results: list[Result] = []
+        self.records.expect_one()
+        _task(lambda: results.append(step(job)), step, job)()
+        return results[0]
+
+    def _run(
+        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None
+    ) -> Iterator[tuple[Job, Result | Lost]]:
+        """Hands out no more jobs than can run, so that none waits behind a slow or a deadly one."""
+        waiting = deque(jobs)
+        running: dict[Future[Any], Job] = {}
+        finished: SimpleQueue[Future[Any]] = SimpleQueue()
+        try:
+            while waiting or running:
+                room = min(self.workers, at_once or len(jobs))
+                while waiting and len(running) < room:
+                    job = waiting.popleft()
+                    future = self._submit(step, job)
+                    running[future] = job
+                    future.add_done_callback(finished.put)
+                try:
+                    future = finished.get(timeout=1)
+                except Empty:
+                    continue
+                yield running.pop(future), self._result(future)
+        finally:
+            for future in running:
+                self.records.cut_short(future.task_run_id, "The run stopped first.")  # type: ignore[attr-defined]
+                future.release()
+
+    def _submit(self, step: Callable[[Job], Result], job: Job) -> "Future[Any]":
+        # Neither Prefect nor Dask looks inside a partial. Prefect's own `quote` is a tuple, which Dask takes apart.
+        task, parameters = _task(perform, step, job), {"work": partial(step, job)}
+        with _plainly():
+            future: Future[Any] = self._client.submit(
+                task, key=f"{task.name}-{uuid4().hex}", parameters=parameters, return_type="state"
+            )
+        return future
+
+    def _result(self, future: "Future[Any]") -> Any:
+        try:
+            with _plainly():
+                state = future.result()
+        except KilledWorker:
+            self.records.cut_short(future.task_run_id, "Its worker died.")  # type: ignore[attr-defined]
+            return Lost()
+        finally:
+            # While a future is held, Dask runs its task again if the worker that has the result dies.
+            future.release()
+        self.records.expect_one()
+        if state.is_crashed():
+            raise RunError(f"A task crashed on its worker. {state.message}")
+        return state.result(_sync=True)
+
+
+@contextmanager
+def engine_on(cluster: Cluster, *, server_stops: bool = False) -> Iterator[PrefectOnDask]:
+    """The engine of the current flow run. If the `server_stops` after the run, it gets every task record first."""
+    with cluster.connected() as client:
+        engine = PrefectOnDask(client, is_local=cluster.is_ours)
+        interrupted = False
+        try:
+            yield engine
+        except BaseException as error:
+            interrupted = not isinstance(error, Exception)
+            raise
+        finally:
+            if not interrupted:
+                for_a_while(lambda: client.run(in_thread, send_records, on_error="ignore"))
+            engine.records.settle(wait=server_stops and not interrupted)
+
+
+def _task(body: Callable[..., Any], step: Callable[..., Any], job: object) -> "Task[Any, Any]":
+    name = step.__name__.strip("_").replace("_", "-")
+    run_name = f"{name} {job}"[:200]
+    return Task(body, name=name, task_run_name=lambda: run_name, cache_policy=NO_CACHE, persist_result=False, retries=0)
+
+
+@contextmanager
+def _plainly() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, CancelledError) as error:
+        raise RunError(f"Lost the Dask cluster: {first_line(error)}. Continue with --resume.") from error

@@ -1,0 +1,128 @@
+"""What the Prefect API is told of a run: its progress, its report, and the end of each task.
+
+The run folder is the result, so a failure here is a warning and never stops the run.
+"""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from httpx import HTTPError
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.context import get_run_context
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.states import Crashed
+
+from scoregate.core.progress import Progress, log
+from scoregate.core.store.folder import Folder
+from scoregate.flows.child import first_line
+
+_SECONDS_BETWEEN_UPDATES = 2
+_SECONDS_WITHOUT_NEWS = 10
+_FINAL = ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]
+
+
+def _client() -> SyncPrefectClient:
+    client = get_run_context().client
+    assert isinstance(client, SyncPrefectClient)
+    return client
+
+
+@contextmanager
+def _or_warn(what: str) -> Iterator[None]:
+    try:
+        yield
+    except HTTPError as error:
+        log.warning("The Prefect API did not take %s: %s.", what, first_line(error))
+
+
+def _attach(kind: str, data: Any, description: str, key: str | None = None) -> UUID | None:
+    with _or_warn(f"the {kind} artifact"):
+        artifact = ArtifactCreate(type=kind, key=key, data=data, description=description, flow_run_id=flow_run.id)
+        return _client().create_artifact(artifact).id
+    return None
+
+
+def attach_run(suite: str, location: str) -> None:
+    """Links the run folder and attaches its `report.md`, under keys that gather the runs of one suite."""
+    folder = Folder.at(location)
+    name = "-".join(re.findall("[a-z0-9]+", suite.lower()))[:100] or "suite"
+    url = Path(folder.location).as_uri() if folder.is_local else folder.location
+    _attach("markdown", f"[{folder}]({url})", "The run folder", f"{name}-folder")
+    if report := folder.read("report.md"):
+        _attach("markdown", report.decode(), "The report", f"{name}-report")
+
+
+def attach_differences(differences: list[str]) -> None:
+    _attach("markdown", "\n".join(f"    {line}" for line in "\n".join(differences).splitlines()), "What differs")
+
+
+class FlowProgress(Progress):
+    """Shows each stage as a progress artifact, as well as wherever `also` shows it."""
+
+    def __init__(self, also: Progress) -> None:
+        self._also = also
+
+    @contextmanager
+    def stage(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        client, artifact = _client(), _attach("progress", 0.0, label)
+        shown_at = time.monotonic()
+
+        def show(share: float) -> None:
+            if artifact:
+                with suppress(HTTPError):
+                    client.update_artifact(artifact, ArtifactUpdate(data=100 * share))
+
+        with self._also.stage(label, total) as also:
+
+            def advance(done: int) -> None:
+                nonlocal shown_at
+                also(done)
+                if total and time.monotonic() - shown_at > _SECONDS_BETWEEN_UPDATES:
+                    shown_at = time.monotonic()
+                    show(done / total)
+
+            yield advance
+        show(1.0)
+
+
+class TaskRecords:
+    """Workers report tasks as events, which the server writes down a little later. A dead worker reports nothing."""
+
+    def __init__(self, flow_run_id: UUID) -> None:
+        self._flow_run_id = flow_run_id
+        self._expected = 0
+        self._cut_short: dict[UUID, str] = {}
+
+    def expect_one(self) -> None:
+        self._expected += 1
+
+    def cut_short(self, task_run_id: UUID, why: str) -> None:
+        self._cut_short[task_run_id] = why
+
+    def settle(self, *, wait: bool) -> None:
+        """Ends the records that would stay Running. With `wait`, returns only when the server has all the others."""
+        with _or_warn("the task records"):
+            if wait:
+                self._wait()
+            for task_run_id, why in self._cut_short.items():
+                with suppress(ObjectNotFound):
+                    if not _client().read_task_run(task_run_id).end_time:
+                        _client().set_task_run_state(task_run_id, Crashed(message=why), force=True)
+
+    def _wait(self) -> None:
+        ended = {"flow_run_id": {"any_": [str(self._flow_run_id)]}, "state": {"type": {"any_": _FINAL}}}
+        recorded, news_at = 0, time.monotonic()
+        while time.monotonic() - news_at < _SECONDS_WITHOUT_NEWS:
+            count = _client().request("POST", "/task_runs/count", json={"task_runs": ended}).json()
+            if count >= self._expected:
+                return
+            if count > recorded:
+                recorded, news_at = count, time.monotonic()
+            time.sleep(0.05)

@@ -1,0 +1,32 @@
+"""The `replay` flow: a kept run, computed again on Dask."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from prefect import flow
+from prefect.states import Completed, Failed, State
+
+from scoregate.core.progress import Progress
+from scoregate.flows.engine import engine_on
+from scoregate.flows.records import FlowProgress, attach_differences, attach_run
+from scoregate.flows.services import Cluster
+from scoregate.tasks.replay import open_kept
+from scoregate.tasks.replay import replay as replay_kept
+
+
+@flow(name="replay", persist_result=False, retries=0)
+def replay(run: str, dask: str | None = None) -> State[Any]:
+    """Computes a run again from its folder alone. Ends as NotReproduced unless the report comes out the same.
+
+    Args:
+        run: The run folder, as a path or URL.
+        dask: The address of a Dask scheduler. Default: a local cluster for this run.
+    """
+    kept = open_kept(run)
+    with ExitStack() as stack, engine_on(Cluster(stack, dask)) as engine:
+        replayed = replay_kept(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)
+    attach_run(f"replay {kept.manifest.suite}", str(kept.folder))
+    if replayed.reproduced:
+        return Completed(message=f"Reproduced {kept.folder}.")
+    attach_differences(replayed.differences)
+    return Failed(name="NotReproduced", message=f"{kept.folder} was not reproduced. {replayed.differences[0]}")

@@ -1,0 +1,101 @@
+"""The Prefect API and the Dask cluster of a run: the configured ones, or else our own for as long as they are needed.
+
+Each starts when it is made and is waited for when it is used, so that both start while this process imports Prefect.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from scoregate.core.errors import RunError, quoted
+from scoregate.flows.child import START_SECONDS, Child, first_line
+
+if TYPE_CHECKING:
+    from prefect_dask import PrefectDaskClient
+
+_CONNECT_SECONDS = 15
+
+
+class Api:
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        # Only Prefect can tell whether a profile names an API, so the server starts in case none does.
+        self._server = None if os.environ.get("PREFECT_API_URL") else self._start()
+        self.is_ours = False
+
+    def _start(self) -> Child:
+        return self._stack.enter_context(Child("scoregate.flows.server", "a Prefect server"))
+
+    @contextmanager
+    def used(self, *, whole: bool = False, port: int | None = 0) -> Iterator[str]:
+        """Makes this Prefect's API, and yields its URL. A `whole` server of ours has the UI and runs schedules."""
+        from prefect.context import FlowRunContext
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        from scoregate.flows.worker import api_failure, send_records
+
+        outer_flow = FlowRunContext.get()
+        url = PREFECT_API_URL.value() or (outer_flow and str(outer_flow.client.api_url).rstrip("/"))
+        if not url:
+            server, self.is_ours = self._server or self._start(), True
+            server.order(whole=whole, port=port)
+            url = server.address()
+        elif self._server:
+            self._server.stop()
+        with temporary_settings({PREFECT_API_URL: url}):
+            if not self.is_ours and (failure := api_failure()):
+                raise RunError(
+                    f"Cannot reach the Prefect API at {without_password(url)}: {failure}. "
+                    "Start it, or unset PREFECT_API_URL to use an embedded server."
+                )
+            try:
+                yield url
+            finally:
+                send_records()
+
+
+class Cluster:
+    def __init__(self, stack: ExitStack, address: str | None, workers: int | None = None) -> None:
+        self._address, self._workers = address, workers or _cores()
+        self._local = None if address else stack.enter_context(Child("scoregate.flows.cluster", "a Dask cluster"))
+        if self._local:
+            self._local.order(workers=self._workers, path=[str(entry) for entry in sys.path])
+
+    @property
+    def is_ours(self) -> bool:
+        return self._local is not None
+
+    @contextmanager
+    def connected(self) -> Iterator["PrefectDaskClient"]:
+        from prefect_dask import PrefectDaskClient
+
+        address = self._local.address() if self._local else self._address
+        try:
+            seconds = START_SECONDS if self._local else _CONNECT_SECONDS
+            client = PrefectDaskClient(address, timeout=seconds, set_as_default=False)
+        except Exception as error:
+            raise RunError(
+                f"Cannot reach a Dask scheduler at {quoted(address)}: {first_line(error.__cause__ or error)}. "
+                "Give the address that `dask scheduler` prints, such as tcp://host:8786."
+            ) from error
+        try:
+            if self._local:
+                client.wait_for_workers(self._workers, timeout=START_SECONDS)
+            yield client
+        finally:
+            client.close()
+
+
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _cores() -> int:
+    """Dask's count, which heeds a container's limit."""
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)

@@ -1,0 +1,87 @@
+"""What runs on a Dask worker beside the steps. It must not import Polars: local workers fork after importing this."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import copy_context
+from secrets import token_hex
+from threading import Thread
+from typing import Any
+
+import prefect.task_engine  # noqa: F401 - for the local workers to inherit
+import prefect_dask  # noqa: F401
+from prefect import get_client
+from prefect.context import SettingsContext
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+
+from scoregate.core.errors import RunError
+from scoregate.core.store.folder import Folder
+from scoregate.flows.child import first_line
+
+_SEND_SECONDS = 10
+_API_SECONDS = 20
+
+
+def perform(work: Callable[[], Any]) -> Any:
+    """The body of every task on a worker."""
+    # Prefect sends task records in the background. If this job kills the worker, those before it must be out.
+    for_a_while(EventsWorker.instance().wait_until_empty)
+    return work()
+
+
+def send_records() -> None:
+    """Sends what Prefect still holds of task records and logs, and closes the connections that carried them."""
+    for_a_while(EventsWorker.drain_all)
+    for_a_while(APILogWorker.drain_all)
+
+
+def for_a_while(send: Callable[[], object]) -> None:
+    """Gives the sending of records a bounded time, since no result depends on it.
+
+    It gets a thread of its own, because Prefect does not wait where an event loop is running.
+    """
+
+    def attempt() -> None:
+        with suppress(Exception):
+            send()
+
+    thread = Thread(target=copy_context().run, args=[attempt], daemon=True)
+    thread.start()
+    thread.join(_SEND_SECONDS)
+
+
+def api_failure() -> str | None:
+    """Why the API of the current settings cannot be used, if it cannot."""
+    try:
+        with get_client({"timeout": _API_SECONDS}, sync_client=True) as client:
+            client.hello()
+    except Exception as error:
+        return first_line(error)
+    return None
+
+
+def new_proof() -> str:
+    """The name of a file that shows who can see a folder."""
+    return f".proof-{token_hex(8)}"
+
+
+def lacks(folders: tuple[Folder, ...], proof: str, variables: tuple[str, ...], prefect: dict[str, Any]) -> list[str]:
+    """What this worker lacks. The flow has put the file `proof` in each folder; `prefect` holds its settings."""
+    missing = [f"the variable {name} is not set" for name in variables if not os.environ.get(name)]
+    for folder in folders:
+        try:
+            if not folder.has(proof):
+                missing.append(f"it does not see the store at {folder}")
+        except RunError as error:
+            missing.append(f"it does not see the store at {folder} ({first_line(error.__cause__ or error)})")
+    with SettingsContext(**prefect):
+        if failure := api_failure():
+            missing.append(f"it cannot reach the Prefect API ({failure})")
+    return missing
+
+
+async def in_thread(function: Callable[..., Any], *arguments: object) -> Any:
+    """For `Client.run`, which would otherwise hold up the worker's event loop."""
+    return await asyncio.to_thread(function, *arguments)
