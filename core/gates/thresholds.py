@@ -1,0 +1,52 @@
+"""`at_least` and `at_most`, and what missing evidence does to them."""
+
+from scoregate.core.gates.verdicts import Ruling
+from scoregate.core.stats.comparison import figure
+from scoregate.core.stats.sample import Column, at_least, tally
+from scoregate.core.stats.summary import listed
+
+MIN_COVERAGE = 0.95
+
+
+def threshold(value: float, column: Column, bar: float, is_floor: bool, min_coverage: float | None) -> Ruling:
+    """Missing cases are filled with the metric's worst and its best value, and both fillings must agree."""
+
+    def meets(candidate: float) -> bool:
+        return at_least(candidate, bar) if is_floor else at_least(bar, candidate)
+
+    def stated(candidate: float) -> str:
+        signs = (">=", "<") if is_floor else ("<=", ">")
+        return f" {signs[not meets(candidate)]} ".join(told_apart(candidate, bar, meets(candidate)))
+
+    measured, owed = column.measured.height, column.owed.height
+    plain = Ruling("pass" if meets(value) else "fail", stated(value))
+    if measured == owed:
+        return plain
+    missing = listed(tally(column.owed["excluded"]))
+    if min_coverage is not None or column.metric.limits is None:
+        return too_little_coverage(measured / owed, min_coverage, missing) or plain
+
+    low, high = ((value * measured + bound * (owed - measured)) / owed for bound in column.metric.limits)
+    hardest, easiest = (low, high) if is_floor else (high, low)
+    if meets(hardest):
+        return Ruling("pass", f"{stated(hardest)} even if the missing cases ({missing}) all go against it")
+    if not meets(easiest):
+        return Ruling("fail", f"{stated(easiest)} even if the missing cases ({missing}) all go its way")
+    reach = f"from {figure(low)} to {figure(high)}"
+    return Ruling("unknown", f"the missing cases ({missing}) leave the value anywhere {reach}; get them measured")
+
+
+def too_little_coverage(coverage: float, min_coverage: float | None, missing: str) -> Ruling | None:
+    needed = MIN_COVERAGE if min_coverage is None else min_coverage
+    if at_least(coverage, needed):
+        return None
+    share, wanted = told_apart(100 * coverage, 100 * needed, False)
+    cause = f"only {share}% of the cases count ({missing or 'some repeats are missing'}), and it takes {wanted}%"
+    return Ruling("unknown", f"{cause}; get them measured, or lower min_coverage")
+
+
+def told_apart(value: float, bar: float, may_look_equal: bool) -> tuple[str, str]:
+    """Both as text, with more digits where four would make a miss look like a hit."""
+    if may_look_equal or figure(value) != figure(bar):
+        return figure(value), figure(bar)
+    return f"{value:.13g}", f"{bar:.13g}"

@@ -1,0 +1,99 @@
+"""The interval around a pooled value, and the name of its method."""
+
+from math import ceil, inf, lgamma, log, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from scoregate.core.records.report import Interval, Statistics
+from scoregate.core.stats.reducers import Corrected, Mean, Quantile, Reducer
+from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
+from scoregate.core.stats.sample import ROUNDING, Real, exact_sum
+
+_FEWEST_FOR_A_BOOTSTRAP = 30
+
+
+def interval_of(reducer: Reducer, settings: Statistics) -> tuple[Interval | None, str | None]:
+    interval, method = _unclipped(reducer, settings)
+    if interval is None:
+        return None, None
+    floor, ceiling = reducer.metric.bounds
+    low, high = interval
+    return (
+        None if low is None else min(reducer.value, max(low, -inf if floor is None else floor)),
+        None if high is None else max(reducer.value, min(high, inf if ceiling is None else ceiling)),
+    ), method
+
+
+def z_score(alpha: float) -> float:
+    return NormalDist().inv_cdf(1 - alpha / 2)
+
+
+def wilson(share: float, cases: int, alpha: float) -> tuple[float, float]:
+    z = z_score(alpha)
+    pull = z * z / cases
+    centre, reach = share + pull / 2, sqrt(pull * share * (1 - share) + pull * pull / 4)
+    return (centre - reach) / (1 + pull) if share > 0 else 0.0, (centre + reach) / (1 + pull) if share < 1 else 1.0
+
+
+def binomial_chances(trials: int, chance: float) -> Real:
+    """The probability of each number of successes."""
+    log_factorials = np.array([lgamma(count + 1) for count in range(trials + 1)])
+    successes = np.arange(trials + 1)
+    ways = log_factorials[-1] - log_factorials - log_factorials[::-1]
+    chances: Real = np.exp(ways + successes * log(chance) + successes[::-1] * log(1 - chance))
+    return chances
+
+
+def _unclipped(reducer: Reducer, settings: Statistics) -> tuple[Interval | None, str]:
+    cases, limits = reducer.sample.cases, reducer.metric.limits
+    if isinstance(reducer, Quantile):
+        return _order_statistics(reducer, settings.alpha), "order_statistics"
+    if isinstance(reducer, Corrected):
+        return _around(reducer.value, _corrected_variance(reducer), settings.alpha), "prediction_powered"
+    if limits is not None and _bootstrap_would_overclaim(reducer, limits):
+        low, width = limits[0], limits[1] - limits[0]
+        lower, upper = wilson(min(max((reducer.value - low) / width, 0), 1), cases, settings.alpha)
+        return (low + lower * width, low + upper * width), "wilson"
+    if cases < 2:
+        return None, "none"
+    if isinstance(reducer, Mean) and cases > LARGEST_BOOTSTRAP:
+        return _around(reducer.value, exact_sum(reducer.influence**2), settings.alpha), "normal"
+    values = np.concatenate([reducer.resampled(weights) for weights in draws(cases, settings)])
+    return percentile_interval(values, settings.alpha), "bootstrap"
+
+
+def _bootstrap_would_overclaim(reducer: Reducer, limits: tuple[float, float]) -> bool:
+    sample = reducer.sample
+    if sample.cases < _FEWEST_FOR_A_BOOTSTRAP or np.ptp(reducer.case_values) <= ROUNDING:
+        return True
+    return isinstance(reducer, Mean) and bool(np.isin(sample.numerator / sample.denominator, limits).all())
+
+
+def _around(value: float, variance: float, alpha: float) -> Interval:
+    reach = z_score(alpha) * sqrt(variance)
+    return value - reach, value + reach
+
+
+def _corrected_variance(reducer: Corrected) -> float:
+    """That of the mean score plus that of the mean residual, with pseudo-residuals of plus and minus the range."""
+    low, high = reducer.metric.limits or (0, 0)
+    sample = reducer.residuals.sample
+    ratings = sample.by_case(sample.denominator)
+    residuals = sample.by_case(sample.numerator)[ratings > 0] / ratings[ratings > 0]
+    padded = np.append(residuals, [high - low, low - high])
+    spread = exact_sum((padded - exact_sum(padded) / len(padded)) ** 2) / (len(padded) - 1)
+    return exact_sum(reducer.scores.influence**2) + spread / len(residuals)
+
+
+def _order_statistics(reducer: Quantile, alpha: float) -> Interval:
+    """The ranks between which the true quantile lies, whatever the distribution. n is the distinct cases."""
+    values, cases = reducer.sample.numerator[reducer.order], reducer.sample.cases
+    chances = binomial_chances(cases, reducer.metric.quantile or 0)
+    lowest = int((np.cumsum(chances) <= alpha / 2).sum())
+    highest = cases + 1 - int((np.cumsum(chances[::-1]) <= alpha / 2).sum())
+    rows_a_case = len(values) / cases
+    return (
+        float(values[int((lowest - 1) * rows_a_case)]) if lowest else None,
+        float(values[min(ceil(highest * rows_a_case), len(values)) - 1]) if highest <= cases else None,
+    )

@@ -1,0 +1,177 @@
+"""A candidate and the baseline on one metric, case against case."""
+
+from collections import Counter
+from functools import cached_property
+from math import ceil, comb, sqrt
+
+import numpy as np
+import polars as pl
+
+from scoregate.core.records.report import Interval, Statistics
+from scoregate.core.stats.intervals import z_score
+from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
+from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
+from scoregate.core.stats.sample import ROUNDING, Column, Mask, Real, exact_sum, tally
+from scoregate.core.stats.significance import permutation_p
+from scoregate.core.stats.summary import why_no_value
+
+
+class Pairing:
+    """A pair is a case that both sides measured, and that is not marked in `changed`, a mask over the roster."""
+
+    def __init__(self, candidate: Column, baseline: Column, changed: Mask, settings: Statistics) -> None:
+        self.metric, self.settings = candidate.metric, settings
+        self._columns, self._changed = (candidate, baseline), changed
+        self.paired = ~changed & (self._rows(candidate.measured) > 0) & (self._rows(baseline.measured) > 0)
+        self.pairs = int(self.paired.sum())
+        self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).sample) for c in self._columns)
+
+    @cached_property
+    def unknown(self) -> str | None:
+        if not self.pairs:
+            return "no case was measured on both sides"
+        return why_no_value(self.candidate, {}) or why_no_value(self.baseline, {})
+
+    @cached_property
+    def delta(self) -> float:
+        delta = self.candidate.value - self.baseline.value
+        return 0.0 if abs(delta) <= ROUNDING * abs(self.baseline.value) else delta
+
+    @property
+    def gain(self) -> float:
+        """`delta`, with the sign that makes more better."""
+        return self.delta * self.metric.sign
+
+    @cached_property
+    def case_gains(self) -> Real:
+        after, before = self.candidate.case_values, self.baseline.case_values
+        same = np.abs(after - before) <= ROUNDING * np.maximum(np.abs(after), np.abs(before))
+        return np.where(same, 0, (after - before) * self.metric.sign)
+
+    @property
+    def differing(self) -> int:
+        """Two sides can tie on every case and still pool differently, as a kappa does when the levels shift."""
+        differing = int(np.count_nonzero(self.case_gains))
+        return differing if differing or not self.delta else self.pairs
+
+    @cached_property
+    def coverage(self) -> float:
+        """The pairs over the cases that either side owes. A case counts by the share of its repeats that were measured."""
+        shares = [self._rows(side.measured) / np.maximum(self._rows(side.owed), 1) for side in self._columns]
+        return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(int(self._owed.sum()), 1)
+
+    @cached_property
+    def exclusions(self) -> dict[str, int]:
+        """Why each case that a side owes is no pair."""
+        left = self._owed & ~self.paired
+        reasons = Counter({"case_changed": int((left & self._changed).sum())})
+        left &= ~self._changed
+        for side, absent in zip(self._columns, ("case_removed", "case_added"), strict=True):
+            unmeasured = left & (self._rows(side.measured) == 0)
+            reasons.update(tally(side.within(unmeasured).rows.unique("index", keep="first")["excluded"]))
+            reasons[absent] += int((unmeasured & (self._rows(side.rows) == 0)).sum())
+            left &= ~unmeasured
+        return {reason: count for reason, count in sorted(reasons.items()) if count}
+
+    def p(self, tests: int = 1) -> float:
+        """`tests` is how many tests will share alpha."""
+        if not self.differing:
+            return 1.0
+        if isinstance(self.candidate, Mean):
+            candidate, baseline = map(self._contributions, (self.candidate, self.baseline), self._columns)
+            return permutation_p(candidate, baseline, self.settings.alpha / tests, self.settings.seed)
+        deltas = self._deltas[~np.isnan(self._deltas)]
+        return min(1.0, 2 * float(min((deltas <= 0).mean(), (deltas >= 0).mean()))) if len(deltas) else 1.0
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        if (variance := self._variance_of_many) is not None:
+            return self._around(self.delta, variance)
+        return percentile_interval(self._deltas, self.settings.alpha)
+
+    @cached_property
+    def cautious_interval(self) -> Interval | None:
+        """With two pseudo-pairs that differ by plus and minus the range, so that a few equal cases prove nothing."""
+        if self.metric.limits is None:
+            return self.interval
+        cases = self.pairs + 2
+        if (variance := self._variance_of_many) is not None:
+            return self._around(self.delta * self.pairs / cases, variance + 2 * (self._range / cases) ** 2)
+        deltas = []
+        for weights in draws(cases, self.settings):
+            real, up, down = weights[:, :-2], weights[:, -2].astype(int), weights[:, -1].astype(int)
+            delta = np.where(up + down == cases, 0, self.candidate.resampled(real) - self.baseline.resampled(real))
+            deltas.append((delta * (cases - up - down) + self._range * (up - down)) / cases)
+        return percentile_interval(np.concatenate(deltas), self.settings.alpha)
+
+    def worst_loss(self, interval: Interval | None) -> float | None:
+        """The largest loss that an interval of `delta` allows; negative where it shows a gain."""
+        end = None if interval is None else interval[0 if self.metric.sign > 0 else 1]
+        return None if end is None else -end * self.metric.sign
+
+    def cases_to_decide(self, limit: float) -> int | None:
+        """About how many pairs like these would rule out a loss above `limit`, or else prove this one."""
+        spread = exact_sum((self.case_gains - exact_sum(self.case_gains) / self.pairs) ** 2) / self.pairs
+        needs = []
+        for margin, padding in ((limit + self.gain, 2 * self._range**2), (-self.gain, 0)):
+            if margin > ROUNDING:
+                allowed = (margin / z_score(self.settings.alpha)) ** 2
+                needs.append((spread + sqrt(spread**2 + 4 * allowed * padding)) / (2 * allowed))
+        return max(ceil(min(needs)), ceil(1.25 * self.pairs), 6) if needs else None
+
+    @property
+    def unstable(self) -> int | None:
+        """The cases in which either side disagrees with itself."""
+        sides = [_outcomes(side) for side in self._columns if side.repeats > 1 and not self.metric.spans_repeats]
+        if not sides:
+            return None
+        return pl.concat([side.filter(pl.col("index").is_duplicated())["index"] for side in sides]).n_unique()
+
+    @property
+    def noise_floor(self) -> float | None:
+        """How many cases differ between two of the baseline's repeats, on average."""
+        baseline = self._columns[1]
+        if baseline.repeats == 1 or self.metric.spans_repeats:
+            return None
+        alike = _outcomes(baseline)["len"].cast(pl.Int64).to_numpy()
+        return int((self._rows(baseline.measured) ** 2).sum() - (alike**2).sum()) / 2 / comb(baseline.repeats, 2)
+
+    @cached_property
+    def _owed(self) -> Mask:
+        owed: Mask = sum(self._rows(side.owed) for side in self._columns) > 0  # type: ignore[assignment]
+        return owed
+
+    @property
+    def _range(self) -> float:
+        low, high = self.metric.limits or (0, 0)
+        return high - low
+
+    @cached_property
+    def _deltas(self) -> Real:
+        resamples = draws(self.pairs, self.settings)
+        return np.concatenate([self.candidate.resampled(each) - self.baseline.resampled(each) for each in resamples])
+
+    @cached_property
+    def _variance_of_many(self) -> float | None:
+        if self.pairs > LARGEST_BOOTSTRAP and isinstance(self.candidate, Mean) and isinstance(self.baseline, Mean):
+            return exact_sum((self.candidate.influence - self.baseline.influence) ** 2)
+        return None
+
+    def _around(self, centre: float, variance: float) -> Interval:
+        reach = z_score(self.settings.alpha) * sqrt(variance)
+        return centre - reach, centre + reach
+
+    def _rows(self, rows: pl.DataFrame) -> Real:
+        return np.bincount(rows["index"].to_numpy(), minlength=len(self._changed)).astype(np.float64)
+
+    @staticmethod
+    def _contributions(reducer: Reducer, column: Column) -> Real:
+        """Per repeat, so that sides with different numbers of repeats can swap a case."""
+        sample = reducer.sample
+        sums = np.stack([sample.by_case(sample.numerator), sample.by_case(sample.denominator)], axis=1)
+        return sums if column.metric.spans_repeats else sums / column.repeats
+
+
+def _outcomes(column: Column) -> pl.DataFrame:
+    """For each case, how many repeats gave each value."""
+    return column.measured.group_by("index", "paired", value=pl.col("numerator") / pl.col("denominator")).len()

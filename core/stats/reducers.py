@@ -1,0 +1,152 @@
+"""How the rows of a metric become one value, as they stand or under the bootstrap's weights. NaN means undefined."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from math import nan
+
+import numpy as np
+
+from scoregate.core.records.measures import Metric
+from scoregate.core.stats.resampling import WeightedSum, Weights
+from scoregate.core.stats.sample import Real, Sample, Whole, exact_sum
+
+
+class Reducer(ABC):
+    undefined = "its divisor is 0"
+
+    def __init__(self, metric: Metric, sample: Sample) -> None:
+        self.metric, self.sample = metric, sample
+
+    @abstractmethod
+    def resampled(self, weights: Weights) -> Real: ...
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.resampled(np.ones((1, self.sample.cases), np.uint8))[0])
+
+    @property
+    def case_values(self) -> Real:
+        """What each case says by itself, so that wins and losses can be counted."""
+        return self.sample.case_means(self.sample.numerator)
+
+
+class Mean(Reducer):
+    """The sum of the numerators over the sum of the denominators."""
+
+    @cached_property
+    def value(self) -> float:
+        whole = exact_sum(self.sample.denominator)
+        return exact_sum(self.sample.numerator) / whole if whole else nan
+
+    def resampled(self, weights: Weights) -> Real:
+        part, whole = self._sums
+        return _ratio(part(weights), whole(weights))
+
+    @cached_property
+    def influence(self) -> Real:
+        """How far each case pulls the value. The sum of the squares is the value's variance."""
+        sample = self.sample
+        return sample.by_case(sample.numerator - self.value * sample.denominator) / exact_sum(sample.denominator)
+
+    @cached_property
+    def _sums(self) -> tuple[WeightedSum, WeightedSum]:
+        sample = self.sample
+        return WeightedSum(sample.by_case(sample.numerator)), WeightedSum(sample.by_case(sample.denominator))
+
+
+class Quantile(Reducer):
+    """Nearest rank: the smallest value with at least that share of the rows at or below it."""
+
+    def resampled(self, weights: Weights) -> Real:
+        below = np.cumsum(weights[:, self.sample.case[self.order]], axis=1, dtype=np.int64)
+        rank = np.ceil(np.round(below[:, -1:] * (self.metric.quantile or 0), 9))
+        found: Real = self.sample.numerator[self.order[(below >= rank).argmax(axis=1)]]
+        return found
+
+    @cached_property
+    def order(self) -> Whole:
+        return np.argsort(self.sample.numerator, kind="stable")
+
+
+class Corrected(Reducer):
+    """The mean score of all cases, plus the mean of rating minus score over the rated ones."""
+
+    undefined = "no scored case has a rating"
+
+    @cached_property
+    def scores(self) -> Mean:
+        return Mean(self.metric, self.sample)
+
+    @cached_property
+    def residuals(self) -> Mean:
+        sample, rated = self.sample, ~np.isnan(self.sample.paired)
+        residuals = np.where(rated, sample.paired - sample.numerator, 0)
+        return Mean(self.metric, Sample(sample.case, residuals, rated.astype(np.float64), sample.paired))
+
+    @cached_property
+    def value(self) -> float:
+        return self.scores.value + self.residuals.value
+
+    def resampled(self, weights: Weights) -> Real:
+        return self.scores.resampled(weights) + self.residuals.resampled(weights)
+
+    @property
+    def case_values(self) -> Real:
+        return self.sample.case_means(self.sample.numerator + self.residuals.sample.numerator)
+
+
+class BeyondChance(Reducer):
+    """1 − observed / chance disagreement: Cohen's kappa, plain or with quadratic weights, and Krippendorff's alpha."""
+
+    undefined = "chance disagreement is 0, since both sides gave one and the same level throughout"
+
+    def confusion(self, weights: Weights) -> Whole:
+        size = len(self.metric.levels or ())
+        matrices = np.zeros((len(weights), size * size), np.int64)
+        for cell, cases in self._cases_by_cell.items():
+            matrices[:, cell] = weights[:, cases].sum(axis=1)
+        return matrices.reshape(-1, size, size)
+
+    def resampled(self, weights: Weights) -> Real:
+        seen = self.confusion(weights).astype(np.float64)
+        a, b, pairs = seen.sum(axis=2), seen.sum(axis=1), seen.sum(axis=(1, 2))
+        if self.metric.reducer == "alpha":
+            # Both sides draw from one pool, without replacement; the ordinal distance is between mid-ranks in it.
+            a = b = a + b
+            pairs, place = 2 * (2 * pairs - 1), np.cumsum(a, axis=1) - a / 2
+        else:
+            place = np.arange(seen.shape[1], dtype=np.float64)[None]
+        apart = place[:, :, None] - place[:, None, :]
+        cost = apart != 0 if self.metric.reducer == "kappa" else apart**2
+        by_chance = (a[:, :, None] * b[:, None, :] * cost).sum(axis=(1, 2))
+        return 1 - _ratio((seen * cost).sum(axis=(1, 2)) * pairs, by_chance)
+
+    @property
+    def case_values(self) -> Real:
+        """1 where the sides agree, and 0 where they are at opposite ends."""
+        apart = np.abs(self.sample.numerator - self.sample.paired) / (len(self.metric.levels or ()) - 1)
+        return self.sample.case_means(1 - apart)
+
+    @cached_property
+    def _cases_by_cell(self) -> dict[int, Whole]:
+        cells = (self.sample.numerator * len(self.metric.levels or ()) + self.sample.paired).astype(np.int64)
+        return {int(cell): self.sample.case[cells == cell] for cell in np.unique(cells)}
+
+
+_REDUCERS: dict[str, type[Reducer]] = {
+    "mean": Mean,
+    "quantile": Quantile,
+    "corrected": Corrected,
+    "kappa": BeyondChance,
+    "qwk": BeyondChance,
+    "alpha": BeyondChance,
+}
+
+
+def reducer_of(metric: Metric, sample: Sample) -> Reducer:
+    return _REDUCERS[metric.reducer](metric, sample)
+
+
+def _ratio(part: Real, whole: Real) -> Real:
+    ratios: Real = np.divide(part, whole, out=np.full(len(part), nan), where=whole != 0)
+    return ratios

@@ -1,0 +1,63 @@
+"""Pools one column of measures into its entry in the report."""
+
+from math import isnan
+from statistics import fmean, stdev
+
+import numpy as np
+
+from scoregate.core.records.report import AcrossRepeats, Confusion, Statistics, Summary
+from scoregate.core.stats.intervals import interval_of
+from scoregate.core.stats.reducers import BeyondChance, Reducer, reducer_of
+from scoregate.core.stats.sample import Column
+
+
+def summarise(column: Column, settings: Statistics, withheld: str | None = None) -> Summary:
+    """`withheld` is a reason to give no value whatever the rows say."""
+    reducer = reducer_of(column.metric, column.sample)
+    unknown = withheld or why_no_value(reducer, column.exclusions)
+    interval, method = (None, None) if unknown else interval_of(reducer, settings)
+    return Summary(
+        value=None if unknown else reducer.value,
+        unknown=unknown,
+        cases=column.measured.height,
+        interval=interval,
+        interval_method=method,
+        excluded=column.exclusions,
+        counts=column.counts,
+        across_repeats=None if unknown else across_repeats(column),
+        confusion=_confusion(reducer),
+    )
+
+
+def why_no_value(reducer: Reducer, exclusions: dict[str, int]) -> str | None:
+    if not reducer.sample.cases:
+        return f"no case was measured{f' ({listed(exclusions)})' if exclusions else ''}"
+    if endless := int(np.isinf(reducer.sample.numerator).sum()):
+        return f"it is infinite for {counted(endless, 'case')}, as when a true label has probability 0"
+    return reducer.undefined if isnan(reducer.value) else None
+
+
+def across_repeats(column: Column) -> AcrossRepeats | None:
+    if column.repeats == 1 or column.metric.spans_repeats:
+        return None
+    reducers = (reducer_of(column.metric, column.of_repeat(n).sample) for n in range(1, column.repeats + 1))
+    values = [reducer.value for reducer in reducers if why_no_value(reducer, {}) is None]
+    if not values:
+        return None
+    sd = stdev(values) if len(values) > 1 else None
+    return AcrossRepeats(mean=fmean(values), sd=sd, min=min(values), max=max(values))
+
+
+def listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _confusion(reducer: Reducer) -> Confusion | None:
+    if not isinstance(reducer, BeyondChance):
+        return None
+    matrix = reducer.confusion(np.ones((1, reducer.sample.cases), np.uint8))[0]
+    return Confusion(levels=list(reducer.metric.levels or ()), matrix=matrix.tolist())
