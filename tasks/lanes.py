@@ -1,0 +1,144 @@
+"""One worker's share of a judge's calls: its requests, its part of the limits, and a thread for each call in flight."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from math import ceil
+
+from scoregate.core.errors import RunError
+from scoregate.core.store.cache import ReplyCache
+from scoregate.core.store.folder import Folder
+from scoregate.scorers.asking import AskingScorer
+from scoregate.scorers.models.client import ChatClient, Failure
+from scoregate.scorers.models.verdicts import as_sent
+
+RUNNING = "running"
+"""Lanes go on while this file is in their folder. Removing it stops them all, wherever they run."""
+HEARTBEAT = 0.25
+_GRACE_FOR_CALLS_IN_FLIGHT = 10.0
+
+
+@dataclass(frozen=True)
+class Lane:
+    name: str
+    scorer: AskingScorer
+    address: str
+    number: int
+    lanes: int
+    proven: bool
+    cache: ReplyCache
+    folder: Folder
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.number + 1} of {self.lanes}"
+
+    @property
+    def slots(self) -> range:
+        """Its part of the scorer's `concurrency`."""
+        return range(self.number, self.scorer.concurrency, self.lanes)
+
+    def assign(self, requests: dict[str, str]) -> None:
+        """Stores its part of the requests, which is in proportion to its slots."""
+        slots, concurrency = self.slots, self.scorer.concurrency
+        mine = (pair for place, pair in enumerate(requests.items()) if place % concurrency in slots)
+        self.folder.write(f"requests-{self.number}", (f"{key} {request}\n".encode() for key, request in mine))
+
+    def requests(self) -> dict[str, str]:
+        lines = (self.folder.read(f"requests-{self.number}") or b"").splitlines()
+        return dict(line.decode().split(" ", 1) for line in lines)
+
+    def report(self, done: int) -> None:
+        self.folder.write(f"done-{self.number}", b"%d" % done)
+
+    def done(self) -> int:
+        return int(self.folder.read(f"done-{self.number}") or 0)
+
+
+@dataclass
+class LaneResult:
+    """The replies are in the cache. An error travels as a result, so that other lanes get to keep their last ones."""
+
+    failures: dict[str, Failure] = field(default_factory=dict)
+    error: Exception | None = None
+
+
+def call_model(lane: Lane) -> LaneResult:
+    """Makes the lane's calls that the cache cannot answer, so a lane that runs twice pays once."""
+    if (address := lane.scorer.address) != lane.address:
+        raise RunError(f"A worker would call {address}, not {lane.address}. Give all workers the same environment.")
+    requests = lane.requests()
+    cached = lane.cache.found(list(requests))
+    waiting = deque((key, request) for key, request in requests.items() if key not in cached)
+    result, finished = LaneResult(), list(cached)
+    if not waiting or not lane.folder.has(RUNNING):
+        return result
+    halted = threading.Event()
+
+    def work(client: ChatClient) -> None:
+        try:
+            while not halted.is_set() and (entry := _next_of(waiting)):
+                key, request = entry
+                outcome = client.complete(as_sent(request))
+                if isinstance(outcome, Failure):
+                    result.failures[key] = outcome
+                else:
+                    lane.cache.put(key, outcome.raw)
+                finished.append(key)
+        except Exception as error:
+            if not halted.is_set():
+                result.error = error
+                halted.set()
+
+    with ChatClient(lane.scorer, _Pace(lane).wait, lane.proven) as client:
+        # Daemons, so that Ctrl-C need not wait for a slow reply.
+        threads = [threading.Thread(target=work, args=(client,), daemon=True) for _ in lane.slots[: len(waiting)]]
+        try:
+            for thread in threads:
+                thread.start()
+            while not _joined(threads, HEARTBEAT) and not halted.is_set() and lane.folder.has(RUNNING):
+                lane.report(len(finished))
+        finally:
+            halted.set()
+            client.stop()
+        if result.error:
+            lane.folder.remove(RUNNING)
+        _joined(threads, _GRACE_FOR_CALLS_IN_FLIGHT)
+    return LaneResult(dict(result.failures), result.error)
+
+
+def _next_of(waiting: deque[tuple[str, str]]) -> tuple[str, str] | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _joined(threads: list[threading.Thread], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.join(max(0.0, deadline - time.monotonic()))
+    return not any(thread.is_alive() for thread in threads)
+
+
+class _Pace:
+    """Spaces a lane's attempts. Several lanes take turns by the clock, and so need no word from each other."""
+
+    def __init__(self, lane: Lane) -> None:
+        rate = lane.scorer.requests_per_minute
+        self._period = 60 / rate * lane.lanes if rate else 0.0
+        self._phase = lane.number / lane.lanes if lane.lanes > 1 else None
+        self._free_at = 0.0
+        self._lock = threading.Lock()
+
+    def wait(self) -> float:
+        """Takes the next turn, and returns the seconds until it."""
+        if not self._period:
+            return 0.0
+        with self._lock:
+            now = turn = time.time()
+            if self._phase is not None:
+                turn = (ceil(now / self._period - self._phase) + self._phase) * self._period
+            turn = max(turn, self._free_at)
+            self._free_at = turn + self._period
+        return turn - now
