@@ -26,7 +26,7 @@ SCORERS = {
     "python": "pluggable.python:Python",
     "external": "pluggable.external:External",
     "column": "pluggable.column:Column",
-    "origin": "origin:Origin",
+    "origin": "origin.scorer:Origin",
     "classification": "classification:Classification",
     "judge": "models.judge:Judge",
     "relevance_judge": "models.relevance:RelevanceJudge",

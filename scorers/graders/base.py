@@ -75,10 +75,14 @@ class Grader(RubricScorer):
     def verdict(self, case: Case, output: Output | None) -> Grade:
         try:
             gold = self.gold(case)
-            if type(gold) is Unscored:
-                return gold
-            if output is None or output.error is not None or output.abstained:
-                return self.unanswered(output, gold)
+        except TimeoutError:
+            return _TOO_SLOW
+        return gold if type(gold) is Unscored else self.against(gold, output)
+
+    def against(self, gold: Any, output: Output | None) -> Grade:
+        if output is None or output.error is not None or output.abstained:
+            return self.unanswered(output, gold)
+        try:
             return self.grade(output, gold)
         except TimeoutError:
             return _TOO_SLOW

@@ -14,13 +14,15 @@ from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, Grade, ReferenceGrader, listed
 
 _CURRENCY = r"[$¢£¥\u20a0-\u20bf]"
+_COMMA, _TEX_COMMA = r"[,\u2009\u202f]", r"\{,\}"
 # Only alphabets that put spaces between words: in 是-5, the dash is a sign.
 _LETTER_OR_DIGIT = r"\dA-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f"
 _NUMBER = re.compile(
     rf"""
     (?: (?<![{_LETTER_OR_DIGIT}%°)\]-]) (?<!\d{_CURRENCY})  # after these, a dash joins or subtracts
         ([-−–－]) (?:\\?{_CURRENCY})? )?
-    (   (?: (?<!\d,) [1-9]\d{{0,2}} (?: (?:,|\{{,\}}|[\u2009\u202f]) \d{{3}} )++ (?!,?\d)  # 1,250 but not 1,2,300
+    (   (?: (?<!\d{_COMMA}) (?<!\d{_TEX_COMMA})  # 1,250 is one number, but 1,2,300 is three
+            [1-9]\d{{0,2}} (?: (?:{_COMMA}|{_TEX_COMMA}) \d{{3}} )++ (?!,?\d)
           | \d++ ) (?:\.\d++)?
       | (?<![{_LETTER_OR_DIGIT}.]) \.\d++ )
     ( [eE][-+−]?\d++ )?

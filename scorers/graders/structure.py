@@ -1,0 +1,60 @@
+"""The grader of answers that should be JSON."""
+
+import re
+from typing import Any, Literal, Self
+
+import orjson
+from pydantic import Field, model_validator
+
+from scoregate.core.errors import quoted
+from scoregate.core.records.case import Output
+from scoregate.core.records.verdict import Unscored
+from scoregate.scorers.graders.base import PASSED, Grade, TextGrader, listed
+
+_FENCED = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:json[c5]?)?(.*)\1", re.DOTALL | re.IGNORECASE)
+
+
+class Json(TextGrader):
+    """Passes when the answer is one JSON object, in a code fence or not, that has `required` and fits `schema`.
+
+    Any text around it fails. Where `schema` states a `type`, that takes the place of "object".
+    """
+
+    type: Literal["json"] = "json"
+    required: tuple[str, ...] = Field((), description="The keys that the object must have.")
+    json_schema: dict[str, Any] | None = Field(
+        None,
+        alias="schema",
+        description="A JSON Schema, of draft 2020-12 unless it names another. A `$ref` must point into the schema "
+        "itself, `format` is not checked, and patterns have the time limit of `regex`.",
+    )
+
+    @model_validator(mode="after")
+    def _usable_schema(self) -> Self:
+        if self.json_schema is not None:
+            from scoregate.scorers.graders.schemas import check_schema
+
+            check_schema(self.json_schema)
+        return self
+
+    def grade_text(self, text: str, gold: None, output: Output) -> Grade:
+        text = text.removeprefix("\ufeff").strip()
+        fenced = _FENCED.fullmatch(text)
+        try:
+            value = orjson.loads(fenced[2] if fenced else text)
+        except orjson.JSONDecodeError as error:
+            return self.failed(f"not JSON: {error}")
+        if not isinstance(value, dict) and (self.required or "type" not in (self.json_schema or ())):
+            return self.failed(f"not an object: {quoted(text)}")
+        if missing := [key for key in self.required if key not in value]:
+            return self.failed(f"lacks {listed(missing)}")
+        return PASSED if self.json_schema is None else self._validated(value, self.json_schema)
+
+    def _validated(self, value: Any, schema: dict[str, Any]) -> Grade:
+        from scoregate.scorers.graders.schemas import first_fault
+
+        try:
+            fault = first_fault(schema, value)
+        except RecursionError:
+            return Unscored("unscored:scorer_failed", "the answer is nested too deeply to check")
+        return PASSED if fault is None else self.failed(fault)

@@ -1,0 +1,1 @@
+"""How a system came by its answer, read from the `evidence` in its outputs."""

@@ -1,0 +1,136 @@
+"""The `origin` scorer. A shard gives rows for the names that it has seen, and `derive` gives every case the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import ClassVar, Literal, Self
+
+import polars as pl
+from pydantic import Field
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.records.case import Case, Output, why_unanswered
+from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import ROW_KEY, Measure, Metric, conformed, exclusion
+from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.origin.evidence import part_of
+from scoregate.scorers.origin.families import FAMILIES, NO_EVIDENCE, FamilyName
+
+MOST_METRICS = 2000
+"""For one family. Each has a row for every case, so names that differ from case to case would fill the memory."""
+
+_REPORTED = "reported"
+
+
+class Origin(Scorer):
+    """Reads how a system came by its answer, from `evidence` and `extracted`, and reports under `origin/`.
+
+    ```json
+    {"extracted": {"city": "Bergen", "floor": null},
+     "evidence": {
+       "text": {"summary": {"origin": "repaired"}, "reply": {"origin": "backstop", "reason": "quota"}},
+       "extraction": {"city": "extracted"},
+       "screening": [{"screener": "toxicity", "field": "reply", "verdict": "pass"}],
+       "corroboration": ["uncorroborated", "corroborated"],
+       "acquisition": {"fetch": {"tier": 0, "exhausted": false}}}}
+    ```
+
+    A text's origin is `generated` or `repaired`, which count as produced, or `backstop` or `absent`. A screener's
+    verdict is `pass`, `blocked`, `unavailable` or `empty`.
+
+    | Metric | Is |
+    |---|---|
+    | `text_backstop/backstop_rate`, `…/<reason>` | Backstop fields, over all fields |
+    | `text_backstop/partial_rate` | Cases where only some fields were produced |
+    | `text_backstop/full_backstop_rate` | Cases with a backstop and no field produced |
+    | `extraction/<field>/accuracy` | Values equal to the case's `fields`, over the values that have gold |
+    | `extraction/<field>/absence_rate` | Nulls, over the cases that report the field |
+    | `screening/<screener>/block_rate`, `/unavailable_rate` | That verdict, over all but `empty` |
+    | `corroboration/hint_disagreement_rate` | `contradicted`, over it and `corroborated` |
+    | `acquisition_tier/<step>/tier/<n>`, `/<step>/exhausted` | A share of the cases that ran the step |
+    | `<family>/reported` | The share of answers that add to any of the family's metrics |
+
+    Rates pool the counts of all cases, and a case that adds nothing to a denominator is `no_evidence`. Accuracy
+    excludes `absent` and `type_mismatch`, counts `origin:extracted` and `origin:fallback`, and takes a value as wrong
+    where the gold is null. Lower is better, but for accuracy, tier 0 and `reported`. Malformed evidence is refused
+    in a file, and excluded as `invalid_evidence` from a live system. A family can have 2,000 metrics.
+    """
+
+    type: Literal["origin"] = "origin"
+    families: tuple[FamilyName, ...] = Field(tuple(FAMILIES), min_length=1, description="Which families to report.")
+
+    operational: ClassVar[frozenset[str]] = frozenset({"families"})
+
+    @property
+    def _families(self) -> list[FamilyName]:
+        return list(dict.fromkeys(self.families))
+
+    def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
+        return [
+            Metric(f"origin/{family}/{ending}", direction)
+            for family in self._families
+            for ending, direction in (*FAMILIES[family].directions.items(), (_REPORTED, "higher"))
+        ]
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        for other, scorer in setting.scorers.items():
+            if other != name and isinstance(scorer, Origin) and (shared := set(self.families) & set(scorer.families)):
+                raise InputError(
+                    f"{quoted(name)} and {quoted(other)} would both report `origin/{min(shared)}`",
+                    "Keep one of them, and use `slices` to tell cases apart.",
+                )
+        for batch in setting.dataset.batches():
+            for output in self.scoped(batch).outputs:
+                try:
+                    for family in () if why_unanswered(output) else self._families:
+                        part_of(output, FAMILIES[family].part)
+                except InputError as error:
+                    raise error.at(batch.outputs.file, f"case {quoted(output.id)}") from None
+        return self
+
+    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
+        rows: dict[str, dict[str, Measure]] = defaultdict(dict)
+        for family in self._families:
+            for case, output in batch.pairs:
+                for ending, measure in _added(family, case, output).items():
+                    rows[f"origin/{family}/{ending}"][case.id] = measure
+        return [batch.measured(metric, list(cases.values()), list(cases)) for metric, cases in rows.items()]
+
+    def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
+        return [rows for family in self._families for rows in _missing_rows(family, measures)]
+
+
+def _added(name: FamilyName, case: Case, output: Output | None) -> dict[str, Measure]:
+    family = FAMILIES[name]
+    always = [ending for ending in family.directions if "*" not in ending]
+    if (reason := why_unanswered(output)) or output is None:
+        return dict.fromkeys((*always, _REPORTED), exclusion(str(reason)))
+    try:
+        added = dict(family.adds(part_of(output, family.part), case, output))
+    except InputError as error:
+        return dict.fromkeys((*always, _REPORTED), exclusion("invalid_evidence", error.cause))
+    reported = any(measure.excluded is None for measure in added.values())
+    return dict.fromkeys(always, NO_EVIDENCE) | added | {_REPORTED: Measure(float(reported))}
+
+
+def _missing_rows(family: FamilyName, measures: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Every case has a row for `reported`, which also tells why it has no answer."""
+    prefix = f"origin/{family}/"
+    names = [metric for metric in measures["metric"].unique() if metric.startswith(prefix)]
+    if len(names) > MOST_METRICS:
+        raise InputError(
+            f"the evidence names more than {MOST_METRICS:,} metrics under `{prefix}`, such as {quoted(max(names))}",
+            "Use a fixed set of names, with no ids or times in them.",
+        )
+    parts = measures.filter(pl.col("metric").is_in(names)).partition_by("metric", as_dict=True)
+    given = {str(metric).removeprefix(prefix): rows for (metric,), rows in parts.items()}
+    for ending, rows in given.items():
+        missing = given[_REPORTED].join(rows, on=ROW_KEY, how="anti").select(*ROW_KEY, "excluded", "detail")
+        whole = given.get(FAMILIES[family].whole(ending) or "", rows.clear()).select(*ROW_KEY, "denominator")
+        without_evidence = pl.when(pl.col("denominator").is_null()).then(pl.lit(NO_EVIDENCE.excluded))
+        yield conformed(
+            missing.join(whole, on=ROW_KEY, how="left").with_columns(
+                metric=pl.lit(prefix + ending),
+                numerator=0.0,
+                excluded=pl.col("excluded").cast(pl.String).fill_null(without_evidence),
+            )
+        )
