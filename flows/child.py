@@ -19,6 +19,7 @@ from typing import Any, NoReturn, Self
 from scoregate.core.errors import RunError
 
 START_SECONDS = 300
+SERVED_BY = "SCOREGATE_SERVED_BY"
 
 
 class Child:
@@ -91,14 +92,22 @@ class Parent:
             end_group()
 
     def watch(self) -> None:
-        """Ends this process group when the parent is gone, however it went."""
+        _when_orphaned(self._pid, end_group)
 
-        def wait() -> None:
-            while self.is_alive:
-                time.sleep(0.1)
-            end_group()
 
-        threading.Thread(target=wait, daemon=True).start()
+def stop_with_serve() -> None:
+    """Ends a flow run that `scoregate serve` started, should that process be killed."""
+    if pid := os.environ.pop(SERVED_BY, None):
+        _when_orphaned(int(pid), lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def _when_orphaned(parent: int, act: Callable[[], object]) -> None:
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        act()
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def end_group() -> NoReturn:

@@ -21,7 +21,7 @@ from scoregate.flows.child import Parent, collector_paused
 from scoregate.flows.quiet import quietly
 
 _ON_LOOPBACK: dict[str, Any] = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-_SETTINGS = {
+_SETTINGS: dict[str, Any] = {
     "distributed.scheduler.allowed-failures": 1,
     # A scorer may hold the interpreter for minutes. A worker that has died is known by its closed connection.
     "distributed.scheduler.worker-ttl": None,

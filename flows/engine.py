@@ -10,11 +10,10 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import UUID, uuid4
 
-from distributed import Future, KilledWorker
+from distributed import Client, Future, KilledWorker
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
-from prefect_dask import PrefectDaskClient
 
 from scoregate.core.errors import RunError
 from scoregate.flows.child import first_line
@@ -32,7 +31,7 @@ class PrefectOnDask:
 
     name = "prefect-dask"
 
-    def __init__(self, client: PrefectDaskClient, *, is_local: bool) -> None:
+    def __init__(self, client: Client, *, is_local: bool) -> None:
         self.flow_run_id: str | None = flow_run.id
         self.records = TaskRecords(UUID(flow_run.id))
         self._client, self._is_local = client, is_local

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
-from prefect.states import Completed, Failed, State
+from prefect import State, flow
+from prefect.states import Completed, Failed
 
 from scoregate.core.progress import Progress
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
+from scoregate.flows.child import stop_with_serve
 from scoregate.flows.engine import engine_on
 from scoregate.flows.records import FlowProgress, attach_run
 from scoregate.flows.services import Cluster
@@ -63,6 +64,7 @@ def evaluate(
 
 def _evaluate(request: Request, dask: str | None) -> State[Any]:
     """Apart from the flow, whose own code and globals are copied into every task."""
+    stop_with_serve()
     with ExitStack() as stack:
         given = handed_over.get() or Handover(load(request), Cluster(stack, dask), Progress())
         with engine_on(given.cluster, server_stops=given.server_stops) as engine:

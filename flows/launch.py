@@ -46,6 +46,6 @@ def run_as_flow(loaded: "Loaded", *, workers: int | None, dask: str | None, prog
             log.warning("%s The run itself is complete.", failure)
             return handover.run
         if handover.run is None:
-            state.result(_sync=True)
+            state.result(_sync=True)  # type: ignore[call-overload]
             raise RunError(f"The flow run ended as {state.name}. {state.message}")
         return handover.run

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -49,10 +50,15 @@ def _attach(kind: str, data: Any, description: str, key: str | None = None) -> U
     return None
 
 
+def slug(name: str) -> str:
+    """A suite's name in the letters that Prefect allows in keys."""
+    return "-".join(re.findall("[a-z0-9]+", name.lower()))[:100] or f"suite-{sha256(name.encode()).hexdigest()[:8]}"
+
+
 def attach_run(suite: str, location: str) -> None:
     """Links the run folder and attaches its `report.md`, under keys that gather the runs of one suite."""
     folder = Folder.at(location)
-    name = "-".join(re.findall("[a-z0-9]+", suite.lower()))[:100] or "suite"
+    name = slug(suite)
     url = Path(folder.location).as_uri() if folder.is_local else folder.location
     _attach("markdown", f"[{folder}]({url})", "The run folder", f"{name}-folder")
     if report := folder.read("report.md"):

@@ -3,10 +3,11 @@
 from contextlib import ExitStack
 from typing import Any
 
-from prefect import flow
-from prefect.states import Completed, Failed, State
+from prefect import State, flow
+from prefect.states import Completed, Failed
 
 from scoregate.core.progress import Progress
+from scoregate.flows.child import stop_with_serve
 from scoregate.flows.engine import engine_on
 from scoregate.flows.records import FlowProgress, attach_differences, attach_run
 from scoregate.flows.services import Cluster
@@ -22,6 +23,7 @@ def replay(run: str, dask: str | None = None) -> State[Any]:
         run: The run folder, as a path or URL.
         dask: The address of a Dask scheduler. Default: a local cluster for this run.
     """
+    stop_with_serve()
     kept = open_kept(run)
     with ExitStack() as stack, engine_on(Cluster(stack, dask)) as engine:
         replayed = replay_kept(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)

@@ -14,7 +14,7 @@ from scoregate.core.errors import RunError, quoted
 from scoregate.flows.child import START_SECONDS, Child, first_line
 
 if TYPE_CHECKING:
-    from prefect_dask import PrefectDaskClient
+    from distributed import Client
 
 _CONNECT_SECONDS = 15
 
@@ -69,13 +69,14 @@ class Cluster:
         return self._local is not None
 
     @contextmanager
-    def connected(self) -> Iterator["PrefectDaskClient"]:
-        from prefect_dask import PrefectDaskClient
+    def connected(self) -> Iterator["Client"]:
+        """A client that runs a Prefect task where it is given one."""
+        from prefect_dask.client import PrefectDaskClient
 
         address = self._local.address() if self._local else self._address
         try:
             seconds = START_SECONDS if self._local else _CONNECT_SECONDS
-            client = PrefectDaskClient(address, timeout=seconds, set_as_default=False)
+            client: Client = PrefectDaskClient(address, timeout=seconds, set_as_default=False)  # type: ignore[no-untyped-call]
         except Exception as error:
             raise RunError(
                 f"Cannot reach a Dask scheduler at {quoted(address)}: {first_line(error.__cause__ or error)}. "
