@@ -1,0 +1,123 @@
+"""The step on a worker: puts one shard's cases to a system, with retries, and stores the outputs."""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from scoregate.core.errors import InputError, RunError
+from scoregate.core.files import output_record, outputs_table
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import pack
+from scoregate.core.usercode.calls import Outcome, call_each, describe
+from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, VisibleCase
+from scoregate.tasks.shards import Shard
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    system: LiveSystem
+    repeat: int
+    shard: Shard
+    folder: Folder
+    occasion: str
+    concurrency: int
+
+    def __str__(self) -> str:
+        return f"{self.name}, repeat {self.repeat}, cases {self.shard}"
+
+
+def cases_file(shard: Shard) -> str:
+    return f"{shard}.cases"
+
+
+def outputs_file(shard: Shard) -> str:
+    return f"{shard}.outputs"
+
+
+def call_system(job: Job) -> None:
+    if job.folder.has(outputs_file(job.shard)):
+        return
+    if (content := job.folder.read(cases_file(job.shard))) is None:
+        raise RunError(f"A worker finds no cases in {job.folder}. All workers must see the same store.")
+    try:
+        with job.system.answerer(job.occasion) as answer:
+            records = _records(job, answer, content.splitlines())
+    except RunError as error:
+        raise RunError(f"System {job.name}: {error}") from None
+    store_outputs(job.folder, job.shard, records)
+
+
+def store_outputs(folder: Folder, shard: Shard, records: Iterable[dict[str, Any]]) -> None:
+    outputs = outputs_table(records)
+    folder.write(outputs_file(shard), pack({"table": outputs.table, "ranked": outputs.ranked}))
+
+
+def _records(job: Job, answer: Answerer, lines: list[bytes]) -> list[dict[str, Any]]:
+    """Failed calls are tried again in rounds, so that a pause holds up no other call and is no part of a latency."""
+    system, names = job.system, tuple(job.system.visible_names)
+    timeout, retries = (math.inf, 0) if system.has_own_client else (system.timeout, system.retries)
+    records: dict[int, dict[str, Any]] = {}
+    waiting = list(range(len(lines)))
+    for attempt in range(retries + 1):
+        cases = [_visible(lines[index], names) for index in waiting]
+        ids = [case["id"] for case in cases]
+        outcomes = call_each(answer, [(case,) for case in cases], timeout, job.concurrency, keep=_snapshot)
+        records |= {index: _record(system, *rest) for index, *rest in zip(waiting, ids, outcomes, strict=True)}
+        pauses = {index: _pause(outcome.error, attempt) for index, outcome in zip(waiting, outcomes, strict=True)}
+        waiting = [index for index, pause in pauses.items() if pause <= _LONGEST_PAUSE]
+        if not waiting or attempt == retries:
+            break
+        time.sleep(max(pauses[index] for index in waiting))
+    return list(records.values())
+
+
+def _visible(line: bytes, names: tuple[str, ...]) -> VisibleCase:
+    case = VisibleCase(orjson.loads(line))
+    case.absent = names
+    return case
+
+
+def _pause(error: BaseException | None, attempt: int) -> float:
+    """The seconds until another try; infinite where there is none to be made."""
+    if error is None or (isinstance(error, CallFailed) and not error.retry):
+        return math.inf
+    backoff = min(_FIRST_PAUSE * 2.0**attempt, _LONGEST_PAUSE)
+    return max(backoff, error.wait) if isinstance(error, CallFailed) else backoff
+
+
+def _snapshot(value: Any) -> Any:
+    """The answer as plain data, which the system can no longer change."""
+    if type(value) is str and value.isascii():
+        return value
+    try:
+        options = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+        return orjson.loads(orjson.dumps(value, default=_plain, option=options))
+    except orjson.JSONEncodeError as error:
+        raise CallFailed(f"malformed answer: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    for method in ("model_dump", "_asdict", "tolist"):
+        if callable(convert := getattr(value, method, None)):
+            return convert()
+    raise TypeError
+
+
+def _record(system: LiveSystem, case_id: str, outcome: Outcome) -> dict[str, Any]:
+    value, error, seconds = outcome
+    if isinstance(error, RunError) and system.has_own_client:
+        raise error
+    if error is not None:
+        return {"id": case_id, "error": str(error) if isinstance(error, CallFailed) else describe(error)}
+    try:
+        record = output_record(case_id, value, system.columns)
+    except InputError as fault:
+        return {"id": case_id, "error": f"malformed answer: {fault}"}
+    return record if system.has_own_client else record | {"latency_ms": round(seconds * 1000, 3)}
