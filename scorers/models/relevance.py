@@ -1,0 +1,146 @@
+"""The `relevance_judge` scorer: a model labels the items that the judgments leave out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+import polars as pl
+from pydantic import Field
+
+from scoregate.core.digests import digest
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.progress import log
+from scoregate.core.records.case import as_text
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import MODEL_PREFIX, Metric, conformed, exclusion
+from scoregate.core.records.tables import JUDGMENTS
+from scoregate.scorers.asking import Answer, Question, Settlement
+from scoregate.scorers.base import Scorers, Setting
+from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
+from scoregate.scorers.models.verdicts import Reading
+from scoregate.scorers.ranking.scorer import Ranking
+from scoregate.scorers.views import case_view, relevance_by_case
+
+_PROMPT = "Query:{{ input }}\n" + SHOWN_COLUMNS + "The document to judge:{{ document }}"
+_NOT_ASKED = Reading(None, "the case has no input, or the item has no text in `documents`", "nothing_to_judge")
+_POOL = pl.Schema(
+    {"case": pl.String, "item": pl.String, "grade": pl.Float64, "detail": pl.String, "unscored": pl.String}
+)
+_PAIR = ("case", "item")
+
+
+class RelevanceJudge(ModelJudge):
+    """Asks a model to grade the unjudged items of a ranking, and reports its metrics again as `model/ranking/…`.
+
+    The level's index is the grade, and given judgments always win. A list that holds an item which got no verdict is
+    excluded. See [judges](judges.md).
+    """
+
+    type: Literal["relevance_judge"] = "relevance_judge"
+    ranking: str = Field(description="The `ranking` scorer whose holes are filled.")
+    depth: int = Field(10, ge=1, le=10_000, description="How far down each system's list is pooled.")
+    rubric: str = Field(
+        "How relevant is the document to the query?", min_length=1, description="The question that the judge answers."
+    )
+
+    own_names = frozenset({"document", "item"})
+
+    @property
+    def default_prompt(self) -> str:
+        return _PROMPT
+
+    def config(self, scorers: Scorers) -> dict[str, Any]:
+        return super().config(scorers) | {"ranking_digest": self._ranking(scorers).digest(scorers)}
+
+    def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
+        return [
+            replace(
+                one, name=MODEL_PREFIX + one.name, judged_share=one.judged_share and MODEL_PREFIX + one.judged_share
+            )
+            for one in self._ranking(scorers).metrics(self.ranking, scorers)
+        ]
+
+    def resolve(self, name: str, setting: Setting) -> Self:
+        if (lowest := self._ranking(setting.scorers).relevant_at_least) > len(self.levels) - 1:
+            cause = f"no level reaches the ranking's `relevant_at_least` of {lowest:g}"
+            raise InputError(cause, "A level's index is its grade: give a level for each grade from 0 up.")
+        for other, scorer in setting.scorers.items():
+            if other != name and isinstance(scorer, RelevanceJudge) and scorer.ranking == self.ranking:
+                raise InputError(f"{quoted(other)} fills the same ranking", "Give each its own `ranking` scorer.")
+        documents = setting.as_read.documents
+        if documents is None or not documents.table["record"].str.contains('"text":', literal=True).any():
+            raise InputError("a relevance judge needs the items' text", "Add `documents`, with `id` and `text`.")
+        if self._reads("input") and all(case.input is None for case in setting.dataset.cases):
+            raise InputError("a relevance judge needs the queries' text", "Add `cases`, with `id` and `input`.")
+        return super().resolve(name, setting)
+
+    def ask(self, name: str, batch: Batch, scorers: Scorers) -> list[Question]:
+        ranking, request_for, needs_input = self._ranking(scorers), self._request_maker(), self._reads("input")
+        holes = ranking.unjudged(ranking.scoped(batch), self.depth)
+        cases = {case.id: case for case in batch.cases.among(holes["case"])}
+        documents = batch.documents.among(holes["item"]).by_id if batch.documents else {}
+        relevance = relevance_by_case(batch.cases.judgments) if self.reads_gold else {}
+        questions = []
+        for case_id, item in holes.iter_rows():
+            case, document = cases[case_id], documents.get(item, {})
+            if document.get("text") in (None, "") or (needs_input and case.input is None):
+                continue
+            view = case_view(case, self.show, self.reads_gold, relevance.get(case_id))
+            request = request_for(case, {"document": as_text(document["text"]), "item": document}, [view])
+            judged = digest("scoregate.document/1", document)
+            for sample in range(1, self.samples + 1):
+                questions.append(Question(batch.system, batch.repeat, case_id, item, sample, judged, request))
+        return questions
+
+    def settle(self, name: str, answers: Sequence[Answer], dataset: Dataset, scorers: Scorers) -> Settlement:
+        ranking = self._ranking(scorers)
+        batches = [self.scoped(batch) for batch in dataset.batches()]
+        readings = {(case, item): reading for (_, _, case, item), reading in self._readings(name, answers).items()}
+        holes = {pair for batch in batches for pair in ranking.unjudged(ranking.scoped(batch), self.depth).iter_rows()}
+        if not_asked := sorted(holes - readings.keys()):
+            example = "case {} and item {}".format(*map(quoted, not_asked[0]))
+            log.warning(f"Scorer {name}: {len(not_asked)} pairs cannot be judged, such as {example}: {_NOT_ASKED[1]}.")
+        pool = pl.DataFrame([(*pair, *readings.get(pair, _NOT_ASKED)) for pair in sorted(holes)], _POOL, orient="row")
+        labels, gaps = pool.drop_nulls("grade"), pool.drop_nulls("unscored")
+        frames = [frame for batch in batches for frame in self._measured(batch, labels, gaps, scorers)]
+        return Settlement(frames, {f"labels/{name}.model-labelled.qrels": self._as_trec(labels)})
+
+    def _ranking(self, scorers: Scorers) -> Ranking:
+        rankings = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Ranking)}
+        if self.ranking not in rankings:
+            raise InputError(f"there is no ranking scorer {quoted(self.ranking)}", suggestion(self.ranking, rankings))
+        return rankings[self.ranking]
+
+    def _measured(
+        self, batch: Batch, labels: pl.DataFrame, gaps: pl.DataFrame, scorers: Scorers
+    ) -> Iterator[pl.DataFrame]:
+        """A list that holds a pair with no verdict is excluded, under the reason of the first such item by id."""
+        ranking = self._ranking(scorers)
+        scoped = ranking.scoped(batch)
+        excluded = {case: exclusion("out_of_scope") for case in set(batch.cases.ids) - set(scoped.cases.ids)}
+        held = gaps.join(scoped.outputs.ranked, on=_PAIR, how="semi").sort(_PAIR).unique("case", keep="first")
+        for case, item, _, detail, unscored in held.iter_rows():
+            excluded[case] = exclusion(f"unscored:{unscored}", f"item {quoted(item)}: {detail}")
+        if excluded:
+            ids = sorted(excluded)
+            for metric in self.metrics("", scorers):
+                yield batch.measured(metric.name, [excluded[case] for case in ids], ids)
+
+        added = labels.select(*_PAIR, "grade", copies=1).cast(JUDGMENTS)
+        cases = replace(batch.cases, judgments=pl.concat([batch.cases.judgments, added]))
+        filled = replace(batch, cases=cases).among(batch.cases.ids.filter(~batch.cases.ids.is_in(list(excluded))))
+        for frame in ranking.measure(self.ranking, filled) if len(filled.cases) else ():
+            yield conformed(frame.with_columns(metric=MODEL_PREFIX + pl.col("metric").cast(pl.String)))
+
+    def _as_trec(self, labels: pl.DataFrame) -> bytes:
+        lines = [f"# model-labelled by {_one_field(self.model)}, not by people\n"]
+        for case, item, grade in labels.select(*_PAIR, "grade").iter_rows():
+            lines.append(f"{_one_field(case)} 0 {_one_field(item)} {grade:g}\n")
+        return "".join(lines).encode()
+
+
+def _one_field(text: str) -> str:
+    """TREC files cannot hold white space in an id, so it is percent-encoded."""
+    return re.sub(r"\s|^#", lambda found: quote(found[0]), text)
