@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import orjson
@@ -69,7 +70,7 @@ def _records(job: Job, answer: Answerer, lines: list[bytes]) -> list[dict[str, A
         cases = [_visible(lines[index], names) for index in waiting]
         ids = [case["id"] for case in cases]
         outcomes = call_each(answer, [(case,) for case in cases], timeout, job.concurrency, keep=_snapshot)
-        records |= {index: _record(system, *rest) for index, *rest in zip(waiting, ids, outcomes, strict=True)}
+        records.update(zip(waiting, map(partial(_record, system), ids, outcomes), strict=True))
         pauses = {index: _pause(outcome.error, attempt) for index, outcome in zip(waiting, outcomes, strict=True)}
         waiting = [index for index, pause in pauses.items() if pause <= _LONGEST_PAUSE]
         if not waiting or attempt == retries:

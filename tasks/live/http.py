@@ -69,7 +69,7 @@ class HttpSystem(LiveSystem):
 
         secrets = {header: _secret(variable) for header, variable in self.headers_env.items()}
         spellings, names = _spellings(list(secrets.values())), self.visible_names
-        fill = (templates.json_text_filler if isinstance(self.body, str) else templates.json_filler)(self.body)
+        fill = templates.json_text_filler(self.body) if isinstance(self.body, str) else templates.json_filler(self.body)
         headers = httpx.Headers({"Content-Type": "application/json"})
         headers.update(self.headers | secrets)
 
