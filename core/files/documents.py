@@ -1,0 +1,98 @@
+"""The items that can be ranked, with their text and attributes."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from scoregate.core.errors import InputError
+from scoregate.core.files import kinds, names
+from scoregate.core.files.builders import Records
+from scoregate.core.files.cells import Dialect, number_in, structure_in
+from scoregate.core.files.faults import Faults, naming
+from scoregate.core.files.forms import open_table
+from scoregate.core.files.records import refuse_twins
+from scoregate.core.files.source import Source
+from scoregate.core.files.table import Table, empty
+from scoregate.core.records.case import dig
+from scoregate.core.records.tables import Documents
+
+# A code such as 007 or +4722 is no number, and neither is a word such as "nan".
+_NUMERAL = re.compile(r"[-−]?(?!0\d)[.,]?\d[\d.,' \xa0\u202f]*(?:[eE][+-]?\d{1,2})?")
+
+CellReader = Callable[[str, Dialect], Any]
+
+
+def read_documents(source: Source) -> Documents:
+    with naming(source.name):
+        names.check_fields(source.columns, names.DOCUMENT)
+        table = open_table(source, "documents")
+        faults, records = Faults(table.place), Records()
+        for line, document in _documents(table, source.columns, faults):
+            records.add(document, line)
+        faults.refuse()
+        if (frame := records.frame()).is_empty():
+            raise empty()
+        refuse_twins(frame, table, "Give each document one row.")
+        return Documents(frame.drop("line"), source.name)
+
+
+def _documents(table: Table, mapped: names.Mapped, faults: Faults) -> Iterator[tuple[int, dict[str, Any]]]:
+    @cache
+    def plan(keys: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+        found = names.resolve(names.DOCUMENT, mapped, keys)
+        used = {column for column, rest in found.values() if not rest}.union(found)
+        return {field: ".".join(filter(None, place)) for field, place in found.items()}, sorted(set(keys) - used)
+
+    paths, attributes = plan(tuple(table.columns))
+    for field, path in mapped.items():
+        if path and field not in paths:
+            raise names.no_such_column(field, path, table.columns)
+    if "id" not in paths:
+        raise names.no_column_for("id", table.columns)
+    dialect = table.dialect
+    readers = _cell_readers(table, attributes) if dialect.cells and attributes else {}
+    for line, row in table.rows(faults):
+        try:
+            paths, attributes = plan(tuple(row))
+            if "id" not in paths or (name := kinds.identifier(dig(row, paths["id"]), dialect)) is None:
+                raise InputError("the document has no id", "Give it one.")
+            document: dict[str, Any] = {"id": name.removesuffix(".0") if paths["id"] in dialect.float_columns else name}
+            if "text" in paths and not kinds.is_nothing(text := dig(row, paths["text"])):
+                document["text"] = kinds.text(text, dialect)
+            for column in attributes:
+                if not kinds.is_nothing(value := row[column]):
+                    document[column] = readers[column](value.strip(), dialect) if readers else value
+        except InputError as error:
+            faults.add(line, error)
+        else:
+            yield line, document
+
+
+def _cell_readers(table: Table, columns: list[str]) -> dict[str, CellReader]:
+    """A column is numbers, or booleans, only if every cell in it that is not empty is one."""
+    numbers, booleans = set(columns), set(columns)
+    for _, row in table.rows(Faults(table.place)):
+        numbers = {column for column in numbers if not (cell := row[column].strip()) or _is_numeral(cell)}
+        booleans = {column for column in booleans if row[column].strip().lower() in ("", "true", "false")}
+        if not numbers and not booleans:
+            break
+    return {
+        column: _number if column in numbers else kinds.boolean if column in booleans else _other for column in columns
+    }
+
+
+def _is_numeral(cell: str) -> bool:
+    try:
+        return _NUMERAL.fullmatch(cell) is not None and abs(number_in(cell, Dialect(decimal="."))) < 2**53
+    except InputError:
+        return False
+
+
+def _number(cell: str, dialect: Dialect) -> float:
+    value = number_in(cell, dialect)
+    return int(value) if value.is_integer() else value
+
+
+def _other(cell: str, dialect: Dialect) -> Any:
+    return structure_in(cell)

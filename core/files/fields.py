@@ -1,0 +1,172 @@
+"""How each field of a case or an output is read."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files import kinds, strict_json
+from scoregate.core.files.cells import DECIMAL_COMMA, Dialect, structure_in
+from scoregate.core.files.kinds import is_nothing, listed, wrong
+from scoregate.core.records.case import SPLITS, as_text, column_key
+
+Reader = Callable[[Any, Dialect], Any]
+
+_SPLITS = {column_key(split): split for split in SPLITS}
+_ASSISTANTS = ("assistant", "ai", "gpt", "model")
+
+
+def _input(value: Any, dialect: Dialect) -> Any:
+    if type(value) is str:
+        return value or None
+    return value if isinstance(value, dict | list) else kinds.text(value, dialect)
+
+
+def _expected(value: Any, dialect: Dialect) -> Any:
+    if type(value) is str:
+        if not (dialect.cells and value.lstrip().startswith("[")):
+            return value if value.strip() else None
+        value = structure_in(value)
+    if isinstance(value, list):
+        return [one for one in value if not is_nothing(one)] or None
+    return None if is_nothing(value) else value
+
+
+def _split(value: Any, dialect: Dialect) -> str | None:
+    if (name := kinds.label(value, dialect)) is not None and column_key(name) not in _SPLITS:
+        raise InputError(f"{quoted(name)} is not a split", f"Use one of {', '.join(SPLITS)}.")
+    return name and _SPLITS[column_key(name)]
+
+
+def _attributes(value: Any, dialect: Dialect) -> dict[str, Any] | None:
+    return kinds.mapping(kinds.unpadded(value, dialect), dialect)
+
+
+def _items(value: Any, dialect: Dialect) -> dict[str, Any] | None:
+    items = _attributes(value, dialect)
+    if items and not all(isinstance(attributes, dict) for attributes in items.values()):
+        raise wrong(items, "a map of item id to attributes")
+    return items
+
+
+def _objects(value: Any, dialect: Dialect) -> list[dict[str, Any]] | None:
+    objects = listed(kinds.unpadded(value, dialect))
+    if objects and not all(isinstance(one, dict) for one in objects):
+        raise wrong(value, "a list of objects")
+    return objects
+
+
+def _contexts(value: Any, dialect: Dialect) -> list[str] | None:
+    passages = listed(value)
+    return passages and [_passage(one) for one in passages if one is not None]
+
+
+def _passage(passage: Any) -> str:
+    if isinstance(passage, dict):
+        texts = (passage.get(key) for key in ("text", "content", "page_content", "contents"))
+        passage = next((text for text in texts if isinstance(text, str)), passage)
+    if isinstance(passage, dict | list):
+        raise wrong(passage, "a passage of text")
+    return as_text(passage)
+
+
+def _probabilities(value: Any, dialect: Dialect) -> dict[str, float] | None:
+    if not (given := _attributes(value, dialect)):
+        return None
+    probabilities = {label: kinds.number(one, dialect) for label, one in given.items()}
+    for probability in probabilities.values():
+        if not 0 <= probability <= 1:
+            raise wrong(probability, "a probability from 0 to 1")
+    return probabilities
+
+
+def _error(value: Any, dialect: Dialect) -> str | None:
+    said = kinds.label(value or None, dialect)
+    return None if said is None or said.casefold() in ("false", "0") else said
+
+
+def _tool_calls(value: Any, dialect: Dialect) -> list[dict[str, Any]] | None:
+    calls = listed(kinds.unpadded(value, dialect))
+    return calls and [_call(one) for one in calls]
+
+
+def _expected_tools(value: Any, dialect: Dialect) -> list[str] | None:
+    calls = _tool_calls(value, dialect)
+    return None if calls is None else [call["name"] for call in calls]
+
+
+def _call(given: Any) -> dict[str, Any]:
+    if isinstance(given, str) and "," in given:
+        raise wrong(given, "a JSON list of tools")
+    call = given if isinstance(given, dict) else {"name": given}
+    if isinstance(call.get("function"), dict):
+        call = call | call["function"]
+    name = call.get("name") or call.get("tool") or call.get("function")
+    if not isinstance(name, str):
+        raise wrong(given, "a tool call with a `name`")
+    keys = ("arguments", "args", "input", "input_parameters", "inputParameters", "parameters", "kwargs")
+    arguments: Any = next((call[key] for key in keys if call.get(key) not in (None, "")), {})
+    if isinstance(arguments, str):
+        # Broken arguments are a finding about the system, and stay as text.
+        with suppress(InputError):
+            arguments = strict_json.parse(arguments.encode())
+    return {"name": name.strip(), "arguments": arguments} | ({"error": call["error"]} if call.get("error") else {})
+
+
+def read_transcript(output: dict[str, Any]) -> None:
+    """Gives an output the text and the calls of its `messages`, where it has none of its own."""
+    said, calls = None, []
+    for message in output["messages"]:
+        role = message.get("role") or message.get("type") or message.get("from")
+        if str(role).casefold() not in _ASSISTANTS:
+            continue
+        content = message.get("content", message.get("value"))
+        if isinstance(content, list):
+            parts = [part if isinstance(part, dict) else {"text": part} for part in content]
+            calls += [part for part in parts if part.get("type") == "tool_use"]
+            content = "".join(part["text"] for part in parts if isinstance(part.get("text"), str))
+        content = content or message.get("refusal") or content
+        if content is not None and (said is None or not is_nothing(content)):
+            said = as_text(content)
+        calls += listed(message.get("tool_calls") or message.get("function_call")) or []
+    if said is not None:
+        output.setdefault("text", said)
+    if "tool_calls" not in output:
+        output["tool_calls"] = [_call(one) for one in calls]
+
+
+def other_cell(cell: str, dialect: Dialect) -> Any:
+    """A cell of no known field is text, but a list or an object is one, and a decimal comma becomes a point."""
+    if cell[:1] in "[{":
+        return structure_in(cell)
+    return cell.replace(",", ".") if "," in dialect.decimal_marks and DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+READERS: dict[str, Reader] = {
+    "id": kinds.identifier,
+    "repeat": kinds.identifier,
+    "input": _input,
+    "expected": _expected,
+    "expected_top": kinds.identifier,
+    "expected_below": kinds.identifier,
+    "items": _items,
+    "requested": _attributes,
+    "fields": kinds.mapping,
+    "expected_tools": _expected_tools,
+    "checks": _objects,
+    "split": _split,
+    "source": kinds.label,
+    "relevance": kinds.relevance,
+    "text": kinds.text,
+    "contexts": _contexts,
+    "ranking": kinds.ranking,
+    "tool_calls": _tool_calls,
+    "messages": _objects,
+    "extracted": kinds.mapping,
+    "probabilities": _probabilities,
+    "evidence": _attributes,
+    "abstained": kinds.boolean,
+    "error": _error,
+    "latency_ms": kinds.amount,
+    "cost": kinds.amount,
+}

@@ -1,0 +1,190 @@
+"""Outputs in every form: records, and the tables of ranked rows that can be far larger than memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+import polars as pl
+
+from scoregate.core.errors import InputError, RunError, quoted
+from scoregate.core.files import names
+from scoregate.core.files.faults import Faults, naming
+from scoregate.core.files.forms import open_table
+from scoregate.core.files.pairs import pair_columns, pair_frames
+from scoregate.core.files.records import read_records, repeat_order
+from scoregate.core.files.source import Source
+from scoregate.core.files.table import Table, Wanted
+from scoregate.core.files.trec import QRELS
+from scoregate.core.records.tables import RANKED, Outputs
+
+_T = TypeVar("_T")
+
+_HEAPS = 64
+_ROWS_IN_MEMORY = 1_000_000
+
+
+class _QueryCameBack(Exception):
+    """A query has rows in two blocks."""
+
+
+def read_outputs(source: Source) -> list[Outputs]:
+    """The outputs of each repeat that the file holds, in order."""
+    with naming(source.name):
+        table = open_table(source, "outputs")
+        return _read(table, source, _ranking_columns(table, source))
+
+
+def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool) -> list[_T]:
+    """What `visit` makes of each block of whole queries, with one block in memory at a time.
+
+    If the rows of a query turn out to be scattered, the visits start over on regrouped rows. Without `ranks`, the rank
+    column is not read where there are scores.
+    """
+    with naming(source.name):
+        table = open_table(source, "outputs")
+        wanted = _ranking_columns(table, source)
+        if wanted is None or "repeat" in wanted:
+            repeats = _read(table, source, wanted)
+            if len(repeats) > 1:
+                raise InputError(f"the file holds {len(repeats)} repeats", "Score repeats with a suite, or give one.")
+            return [visit(repeats[0])]
+        if not ranks and "score" in wanted:
+            wanted.pop("rank", None)
+
+        def visited(rows: pl.DataFrame) -> _T:
+            return visit(_as_outputs(rows, table, source.name))
+
+        try:
+            return _visit_in_order(_whole_queries(pair_frames(table, wanted)), visited)
+        except _QueryCameBack:
+            pass
+        return list(map(visited, _regrouped(pair_frames(table, wanted))))
+
+
+def _read(table: Table, source: Source, wanted: Wanted | None) -> list[Outputs]:
+    if wanted is None:
+        return read_records(table, source, cases=False, outputs=True)[1]
+    rows = pl.concat(pair_frames(table, wanted))
+    if "repeat" not in wanted:
+        return [_as_outputs(rows, table, source.name)]
+    repeats = {str(key[0]): part for key, part in rows.partition_by("repeat", as_dict=True).items()}
+    return [_as_outputs(repeats[key], table, source.name) for key in sorted(repeats, key=repeat_order)]
+
+
+def _ranking_columns(table: Table, source: Source) -> dict[str, tuple[str, str]] | None:
+    """The columns of a table that has a row for each ranked item; None for output records."""
+    if table.columns is QRELS:
+        cause = "these are judgments, where a run belongs: the rows have 4 fields, not 6"
+        raise InputError(cause, "Give the judgments first and the run after.", place=table.place(1))
+
+    def has(field: str) -> bool:
+        return bool(source.columns.get(field, names.called(names.RANKED[field], table.columns)))
+
+    # A ranked row may bring its passage along as `text`; any other answer marks a record.
+    answers = (names.vocabulary(names.ANSWER) | {"answer"}) - {"text"}
+    is_record = names.called([" ".join(answers)], table.columns) or not names.OUTPUT.keys().isdisjoint(source.columns)
+    if not source.columns.get("document") and (is_record or not has("document") or not (has("score") or has("rank"))):
+        return None
+    wanted = pair_columns(table, names.RANKED, source.columns)
+    if "score" not in wanted and "rank" not in wanted:
+        raise names.no_column_for("score", table.columns)
+    return wanted
+
+
+def _as_outputs(rows: pl.DataFrame, table: Table, file: str) -> Outputs:
+    queries = _runs(rows)["value"]
+    if queries.n_unique() < len(queries):
+        groups = rows.with_row_index("row").group_by("query", maintain_order=True).agg("row")
+        queries, rows = groups["query"], rows[groups["row"].explode()]
+    if "score" not in rows.columns:
+        _refuse_repeated_ranks(rows, table)
+    key = pl.col("score") if "score" in rows.columns else -pl.col("rank").cast(pl.Float64)
+    absent = (
+        pl.lit(None, RANKED[name]).alias(name) for name in ("score", "rank", "origin") if name not in rows.columns
+    )
+    ranked = rows.with_columns(*absent, key=key).rename({"query": "case", "document": "item"}).select(RANKED.names())
+    record = pl.struct("id", ranked=pl.lit(True)).struct.json_encode()
+    return Outputs(queries.to_frame("id").with_columns(record=record), ranked, file)
+
+
+def _refuse_repeated_ranks(rows: pl.DataFrame, table: Table) -> None:
+    def why(query: str, rank: int) -> InputError:
+        cause = f"query {quoted(query)} has the rank {rank} twice, and there are no scores to order by"
+        return InputError(cause, "Number each query's rows 1, 2, 3, or add a `score` column.")
+
+    rises = (pl.col("rank") > pl.col("rank").shift()) | (pl.col("query") != pl.col("query").shift())
+    if not rows.select(rises.all()).item():
+        repeated = rows.filter(~pl.struct("query", "rank").is_first_distinct())
+        Faults(table.place).note(repeated.select("line", "query", "rank"), why).refuse()
+
+
+def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same rows, with a query that straddles two frames moved wholly into the first."""
+    seen: set[str] = set()
+    held = None
+
+    def checked(rows: pl.DataFrame) -> pl.DataFrame:
+        queries = _runs(rows)["value"].unique().to_list()
+        if not seen.isdisjoint(queries):
+            raise _QueryCameBack
+        seen.update(queries)
+        return rows
+
+    for frame in frames:
+        if held is not None:
+            start = (frame["query"] != held["query"][-1]).arg_true().first()
+            start = start if isinstance(start, int) else frame.height
+            held, frame = pl.concat([held, frame[:start]]), frame[start:]
+            if frame.is_empty():
+                continue
+            yield checked(held)
+        held = frame
+    if held is not None:
+        yield checked(held)
+
+
+def _runs(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows["query"].rle().struct.unnest()
+
+
+def _visit_in_order(blocks: Iterator[pl.DataFrame], visit: Callable[[pl.DataFrame], _T]) -> list[_T]:
+    results = []
+    for rows in blocks:
+        try:
+            results.append(visit(rows))
+        except InputError:
+            # A list that looks faulty may only be incomplete, with its other rows still to come.
+            for _ in blocks:
+                pass
+            raise
+    return results
+
+
+def _regrouped(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Blocks of whole queries from rows in any order. Many rows are first dealt into heaps on disk, by query."""
+    if (rows := _next_rows(frames)) is None or rows.height < _ROWS_IN_MEMORY:
+        yield from [] if rows is None else [rows]
+        return
+    try:
+        with TemporaryDirectory(prefix="scoregate-") as folder:
+            heaps: dict[object, list[Path]] = {}
+            while rows is not None:
+                dealt = rows.with_columns(heap=pl.col("query").hash() % _HEAPS)
+                for (heap,), part in dealt.partition_by("heap", as_dict=True, include_key=False).items():
+                    paths = heaps.setdefault(heap, [])
+                    paths.append(Path(folder, f"{heap}-{len(paths)}"))
+                    part.write_ipc(paths[-1])
+                rows = _next_rows(frames)
+            for paths in heaps.values():
+                yield pl.concat(pl.read_ipc(path.read_bytes()) for path in paths)
+    except OSError as error:
+        raise RunError(f"A run whose rows are out of order needs temporary files, which failed: {error}") from None
+
+
+def _next_rows(frames: Iterator[pl.DataFrame]) -> pl.DataFrame | None:
+    taken, height = [], 0
+    while height < _ROWS_IN_MEMORY and (frame := next(frames, None)) is not None:
+        taken.append(frame)
+        height += frame.height
+    return pl.concat(taken) if taken else None

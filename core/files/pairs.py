@@ -1,0 +1,108 @@
+"""Tables with a row for each pair of query and document, as checked frames. No row becomes a Python object."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files import names
+from scoregate.core.files.cells import Dialect, number_in
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.table import Table, Wanted, empty
+from scoregate.core.files.trec import Trec
+
+_NUMBERS = ("grade", "score", "rank")
+_LARGEST_RANK = 2**53
+
+
+def pair_columns(table: Table, fields: names.Names, mapped: names.Mapped) -> dict[str, tuple[str, str]]:
+    """The columns of the fields that are there. The query may also be mapped as `id`, as it is in records."""
+    mapped = {"query" if field == "id" else field: path for field, path in mapped.items()}
+    names.check_fields(mapped, fields)
+    found = names.resolve(fields, mapped, table.columns)
+    for field, path in mapped.items():
+        if path and field not in found:
+            raise names.no_such_column(field, path, table.columns)
+    for field in ("query", "document"):
+        if field not in found:
+            raise names.no_column_for(field, table.columns)
+    return found
+
+
+def pair_frames(table: Table, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    """Frames of `line` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
+    faults, rows = Faults(table.place), 0
+    for given in table.frames(wanted, faults):
+        frame = given.with_columns(_typed(given[field], table, wanted[field][0]) for field in wanted)
+        for field in wanted:
+            _note_bad_values(frame[field], given, table.dialect, faults)
+        rows += frame.height
+        if frame.height and not faults:
+            yield frame.cast({"rank": pl.Int64}) if "rank" in wanted else frame
+    faults.refuse()
+    if not rows:
+        raise empty()
+
+
+def _typed(values: pl.Series, table: Table, column: str) -> pl.Series:
+    if values.name in _NUMBERS:
+        return _numbers(values, table.dialect)
+    if isinstance(table, Trec):
+        return values
+    if values.dtype.is_float():
+        values = values.set(~(values.abs() < 2**53), None).cast(pl.String).str.strip_suffix(".0")
+    values = values.cast(pl.String)
+    if table.dialect.cells:
+        values = values.str.strip_chars()
+    return (values.str.strip_suffix(".0") if column in table.dialect.float_columns else values).replace("", None)
+
+
+def _numbers(values: pl.Series, dialect: Dialect) -> pl.Series:
+    """Null where a value is no number. Only unusual spellings are read one by one."""
+    if values.dtype != pl.String:
+        return values if values.name == "rank" and values.dtype == pl.Int64 else values.cast(pl.Float64)
+    texts = values.str.strip_chars()
+    if dialect.decimal_marks == ",":
+        texts = texts.set(texts.str.contains(".", literal=True), None)
+    if "," in dialect.decimal_marks:
+        texts = texts.str.replace(",", ".", literal=True)
+    numbers = texts.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        return numbers
+    unusual = {}
+    for text in values.filter(numbers.is_null()).drop_nulls().unique():
+        with suppress(InputError):
+            unusual[text] = number_in(text, dialect)
+    return (
+        numbers.fill_null(values.replace_strict(unusual, default=None, return_dtype=pl.Float64)) if unusual else numbers
+    )
+
+
+def _note_bad_values(values: pl.Series, given: pl.DataFrame, dialect: Dialect, faults: Faults) -> None:
+    field = values.name
+    if field == "origin" or not (values.has_nulls() or values.dtype.is_float()):
+        return
+    if field == "score":
+        good = values.is_not_nan()
+    elif field == "rank":
+        good = (values == values.floor()) & (values.abs() < _LARGEST_RANK)
+    else:
+        good = values.is_finite() if field == "grade" else values.is_not_null()
+    if good.has_nulls() or not good.all():
+        bad = given.filter(~good.fill_null(False)).select("line", field)
+        faults.note(bad, lambda value: _why_bad(field, value, dialect))
+
+
+def _why_bad(field: str, value: object, dialect: Dialect) -> InputError:
+    if value is None or not str(value).strip():
+        return InputError(f"the row has no {field}", "Fill it in, or remove the row.")
+    if field not in _NUMBERS:
+        return InputError(f"the {field} {quoted(value)} is not an id", "Write ids as text.")
+    try:
+        number_in(str(value), dialect)
+    except InputError as error:
+        return InputError(f"the {field} {error.cause}", error.mend)
+    kind = {"rank": "a whole number", "grade": "a finite number", "score": "a number"}[field]
+    mend = "If the column holds scores, call it `score` in a header." if field == "rank" else f"Write {kind} there."
+    return InputError(f"the {field} {quoted(value)} is not {kind}", mend)

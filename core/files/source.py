@@ -1,0 +1,86 @@
+"""Where records come from: a file with the options for reading it, or data in memory."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, GetJsonSchemaHandler, PrivateAttr, field_validator, model_validator
+from pydantic.json_schema import JsonSchemaValue, SkipJsonSchema
+
+from scoregate.core.options import Options
+
+Format = Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx", "trec"]
+
+
+class Source(Options):
+    """A file to read. Its path alone will do, unless something in it is ambiguous."""
+
+    path: str = Field("", description="The file, relative to the suite.")
+    columns: dict[str, str | None] = Field(
+        {}, description="For a field, the column or dotted path that holds it; null where no column does."
+    )
+    format: Format | None = Field(None, description="The file's form. By default it is told from the content.")
+    encoding: str | None = Field(None, description="The text encoding, if it is not UTF-8, UTF-16 or cp1252.")
+    separator: str | None = Field(None, min_length=1, max_length=1, description="The character between cells.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, which settles a cell like 1,250.")
+    header: bool | None = Field(None, description="Whether the first row of a table names its columns.")
+    sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several tables.")
+    data: SkipJsonSchema[Any] = Field(None, exclude=True, repr=False)
+
+    _as_typed: str = PrivateAttr("")
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """From a Source, a path, a mapping of these options, or else data: records, a nested mapping or a frame."""
+        if isinstance(given, cls):
+            return given
+        is_options = isinstance(given, Mapping) and isinstance(given.get("path"), str | os.PathLike)
+        if is_options or isinstance(given, str | os.PathLike):
+            return cls.model_validate(given)
+        return cls(data=given)
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self._as_typed or self.path or "the data given"
+
+    def beside(self, folder: Path) -> Self:
+        """The same source, with a relative path taken from `folder`."""
+        if self.data is not None:
+            return self
+        path = folder / os.path.expanduser(self.path)  # noqa: PTH111 (Path's raises for a name like ~notes.csv)
+        if "\\" in self.path and not os.path.exists(path):  # noqa: PTH110 (Path's raises for an overlong name)
+            path = folder / self.path.replace("\\", "/")
+        moved = self.model_copy(update={"path": str(path)})
+        moved._as_typed = self.name
+        return moved
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bare_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str | os.PathLike) else given
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if not self.path and self.data is None:
+            raise ValueError("a file needs a `path`")
+        return self
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _path_as_text(cls, given: Any) -> Any:
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+    @field_validator("separator", mode="before")
+    @classmethod
+    def _spelt_out_tab(cls, given: Any) -> Any:
+        if given in ('"', "\n", "\r"):
+            raise ValueError("a quote or a line end cannot separate cells")
+        return "\t" if given in ("tab", "\\t") else given
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        reference = handler(schema)
+        handler.resolve_ref_schema(reference).update(type=["string", "object"], required=["path"])
+        return reference

@@ -1,0 +1,230 @@
+"""A file's bytes as UTF-8 with line feeds, whatever its packing, encoding and line ends."""
+
+import codecs
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.files import limits
+
+HEAD_BYTES = 256 * 1024
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NAME_THE_ENCODING = "Save the file as UTF-8, or name its `encoding`."
+# In cp1252 these would be Ã or Â before a symbol, or â€, which no language writes.
+_SURELY_UTF8 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+_WHOLE_WORDS_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{4,}")
+
+
+class TextFile:
+    """A file that can be read from its start any number of times."""
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path = path
+        self._piped: bytes | None = None
+        with self.opened() as file:
+            if not file.seekable():
+                self._piped = file.read()
+        with self.opened() as file:
+            self._gzipped = file.read(2) == b"\x1f\x8b"
+        if self._gzipped:
+            self._refuse_a_bomb_early()
+        self.start = next(self._unpacked(HEAD_BYTES), b"")
+        self._encoding = _wide_encoding(self.start) if encoding is None else _known_encoding(encoding)
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    @property
+    def is_short(self) -> bool:
+        """Whether `head` is all of it."""
+        return len(self.start) < HEAD_BYTES
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the text, for telling its form."""
+        start = next(self._chunks(HEAD_BYTES), b"")
+        try:
+            text = codecs.getincrementaldecoder("utf-8")().decode(start)
+        except UnicodeDecodeError:
+            text = start.decode("cp1252", "replace")
+        return _line_feeds(text.encode()).decode()
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        if self._piped is not None:
+            yield io.BytesIO(self._piped)
+            return
+        try:
+            file = self.path.open("rb")
+        except (OSError, ValueError) as error:
+            raise _unreadable(self.path, error) from None
+        with file:
+            yield file
+
+    def blocks(self, size: int = limits.MB) -> Iterator[tuple[int, bytes]]:
+        """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
+        line, rest, decoder = 1, b"", _Utf8OrWindows()
+        for chunk in self._chunks(size):
+            # A carriage return at the very end may be half of a line end.
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if len(rest) + (end and max(chunk.find(b"\n"), 0)) > limits.LINE_BYTES:
+                cause = f"the line is longer than {limits.LINE_BYTES // limits.MB} MB"
+                raise InputError(cause, "Put each record on a line of its own.", place=f"line {line}")
+            if not end:
+                rest += chunk
+                continue
+            block, rest = _line_feeds(b"".join((rest, memoryview(chunk)[:end]))), chunk[end:]
+            yield line, decoder.as_utf8(block, line)
+            line += occurrences(block, "\n")
+        if rest := rest.removesuffix(b"\x1a"):
+            yield line, decoder.as_utf8(_line_feeds(rest).removesuffix(b"\n") + b"\n", line)
+
+    def whole(self, limit: int, mend: str) -> bytes:
+        content = bytearray()
+        for chunk in self._chunks(limits.MB):
+            content += chunk
+            if len(content) > limit:
+                raise InputError(f"the file is larger than {limit // limits.MB} MB", mend)
+        return _Utf8OrWindows().as_utf8(_line_feeds(bytes(content)), 1)
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        chunks = self._unpacked(size) if self._encoding is None else _recoded(self._unpacked(size), self._encoding)
+        yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+
+    def _unpacked(self, size: int) -> Iterator[bytes]:
+        with self.opened() as file:
+            stream = gzip.GzipFile(fileobj=file) if self._gzipped else file
+            try:
+                while chunk := stream.read(size):
+                    if self._gzipped:
+                        limits.check_unpacked(stream.tell(), file.tell())
+                    yield chunk
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                raise InputError("the gzip file is cut off or damaged", "Copy or pack it again.") from None
+            except OSError as error:
+                raise _unreadable(self.path, error) from None
+
+    def _refuse_a_bomb_early(self) -> None:
+        """Unpacking alone is quick; parsing all that comes before the limit would not be."""
+        with self.opened() as file:
+            packed = file.seek(0, os.SEEK_END)
+        if packed < limits.UNPACKED_BYTES // 16:
+            for _ in self._unpacked(limits.MB):
+                pass
+
+
+def occurrences(block: bytes, character: str) -> int:
+    """As `bytes.count`, but several times as fast."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+
+
+def _line_feeds(block: bytes) -> bytes:
+    if b"\r" not in block:
+        return block
+    codes = np.frombuffer(block, np.uint8)
+    if np.count_nonzero((codes[:-1] == 13) & (codes[1:] == 10)) == occurrences(block, "\r"):
+        return block.replace(b"\r", b"")
+    # Python's csv module writes \r\r\n on Windows, unless it is told not to.
+    return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+class _Utf8OrWindows:
+    """Takes text as UTF-8 if it is valid, and else as cp1252, but never a mixture of the two."""
+
+    def __init__(self) -> None:
+        self._seen_utf8 = self._seen_windows = False
+
+    def as_utf8(self, block: bytes, line: int) -> bytes:
+        def refusal(offset: int, cause: str, mend: str = _NAME_THE_ENCODING) -> InputError:
+            return InputError(cause, mend, place=f"line {line + occurrences(block[:offset], chr(10))}")
+
+        if (offset := block.find(b"\0")) >= 0:
+            raise refusal(offset, "a zero byte stands where text belongs", "Export the file again, as UTF-8.")
+        if block.isascii():
+            return block
+        try:
+            block.decode()
+        except UnicodeDecodeError as error:
+            offset = error.start
+        else:
+            if not self._seen_windows:
+                self._seen_utf8 = True
+                return block
+        if self._seen_utf8 or _holds_utf8(block):
+            raise refusal(max(offset, 0), "the text is partly UTF-8 and partly not")
+        self._seen_windows = True
+        if 2 * sum(map(len, _WHOLE_WORDS_OF_HIGH_BYTES.findall(block))) <= _high_bytes(block):
+            with suppress(UnicodeDecodeError):
+                return block.decode("cp1252").encode()
+        raise refusal(max(offset, 0), "the text is in none of UTF-8, UTF-16 and cp1252")
+
+
+def _high_bytes(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) > 127))
+
+
+def _holds_utf8(block: bytes) -> bool:
+    valid = _high_bytes(block.decode(errors="ignore").encode())
+    return 3 * valid > 2 * _high_bytes(block) or _SURELY_UTF8.search(block) is not None
+
+
+def _wide_encoding(start: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return encoding
+    even, odd = start[:400:2].count(0), start[1:400:2].count(0)
+    if max(even, odd) > max(4 * min(even, odd), len(start[:400]) // 8):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"there is no encoding {quoted(name)}", "Name one such as cp1251 or shift_jis.") from None
+    return name
+
+
+def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        for chunk in chunks:
+            yield (recoded := decoder.decode(chunk).encode())
+            line += occurrences(recoded, "\n")
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].decode(encoding, "ignore").count("\n")
+        cause = f"the text is cut off or is not {encoding}"
+        raise InputError(cause, _NAME_THE_ENCODING, place=f"line {line}") from None
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    beside: list[str] = []
+    with suppress(OSError, ValueError):
+        folder = path if path.is_dir() else path.parent
+        beside = sorted(one.name for one in folder.iterdir())
+        if folder == path:
+            return InputError("this is a folder", f"Name a file in it. {suggestion('', beside)}")
+    if isinstance(error, FileNotFoundError):
+        return InputError("there is no such file", suggestion(path.name, beside) if beside else "Check the path.")
+    return InputError(f"the file cannot be read ({getattr(error, 'strerror', error)})", "Check its path and rights.")

@@ -1,0 +1,133 @@
+"""TREC runs and qrels, and MS MARCO's rankings: fields between any white space, with `#` comments."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from scoregate.core.errors import InputError
+from scoregate.core.files.cells import Dialect, is_number
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.source import Source
+from scoregate.core.files.table import BLOCK_BYTES, Row, Table, Wanted
+from scoregate.core.files.text import TextFile
+
+RUN = ("query", "Q0", "document", "rank", "score", "tag")
+QRELS = ("query", "iteration", "document", "grade")
+SHORT_RUN = ("query", "document", "rank")
+SHORT_QRELS = ("query", "document", "grade")
+
+_NUMBERS = {"score": pl.Float64, "grade": pl.Float64, "rank": pl.Int64}
+_COMMENT_LINE = re.compile(rb"\n#[^\n]*")
+_SPACE, _LINE_FEED = b" \n"
+
+
+class Trec(Table):
+    def __init__(self, file: TextFile, source: Source, columns: tuple[str, ...]) -> None:
+        self._file, self.columns = file, columns
+        self.dialect = Dialect(cells=True, decimal=source.decimal)
+
+    def rows(self, faults: Faults) -> Iterator[Row]:
+        cause = f"the file holds rows of {', '.join(self.columns)} where records belong"
+        raise InputError(cause, "Give a run as a system, and qrels as `judgments`.")
+
+    def frames(self, wanted: Wanted, faults: Faults) -> Iterator[pl.DataFrame]:
+        columns = {field: column for field, (column, _) in wanted.items()}
+        needed = list(dict.fromkeys([*columns.values(), self.columns[0], self.columns[-1]]))
+        is_tidy = True
+        for first, block in self._file.blocks(BLOCK_BYTES):
+            frame = self._regular(block, first, needed) if is_tidy else None
+            if frame is None:
+                tidied = _tidied(block)
+                # A file is mostly untidy throughout or not at all, so the next block is spared a vain attempt.
+                is_tidy = len(tidied) > 0.999 * len(block)
+                frame = self._regular(tidied, first, needed)
+            if frame is None:
+                frame = self._irregular(block, first, faults)
+            yield frame.select("line", **columns)
+
+    def _regular(self, block: bytes, first: int, needed: list[str]) -> pl.DataFrame | None:
+        """The block as a frame, if each line is empty or has its fields with one space, or one tab, between them.
+
+        Polars does not notice a long row when it reads only some columns. But no row is short if each has its last
+        field, and then none is long if the block has no more white space than the full rows need.
+        """
+        white = np.frombuffer(block, np.uint8) <= _SPACE
+        schema = {column: _NUMBERS.get(column, pl.String) for column in self.columns}
+        separator = "\t" if b"\t" in block[:1000] else " "
+        try:
+            scan = pl.scan_csv(block, has_header=False, separator=separator, quote_char=None, schema=schema)
+            frame = scan.select(needed).collect()
+        except pl.exceptions.PolarsError:
+            return None
+        lines = frame.height
+        frame = frame.with_row_index("line", first)
+        if any(frame.null_count().row(0)):
+            frame = frame.drop_nulls()
+        empty_lines = lines - frame.height
+        if np.count_nonzero(white) != frame.height * len(self.columns) + empty_lines:
+            return None
+        # White space may touch only where a line is empty: anywhere else a field would be missing.
+        if white[0] + np.count_nonzero(white[1:] & white[:-1]) != empty_lines:
+            return None
+        return None if b"#" in block and frame["query"].str.starts_with("#").any() else frame
+
+    def _irregular(self, block: bytes, first: int, faults: Faults) -> pl.DataFrame:
+        """The slow way, which takes comments after a row and any script's spaces, and says which rows are bad."""
+        width = len(self.columns)
+        fields = pl.col("text").str.replace(r"^\x{feff}?\s*#.*|^\x{feff}", "").str.extract_all(r"\S+")
+        rows = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
+        rows = rows.select("line", fields=fields).with_columns(width=pl.col("fields").list.len())
+        has_comment = pl.col("fields").list.get(width, null_on_oob=True).str.starts_with("#").fill_null(False)
+        is_full = (pl.col("width") == width) | has_comment
+        bad = rows.filter(~is_full, pl.col("width") > 0)
+        mend = f"Write each row as: {' '.join(self.columns)}."
+        faults.note(bad.drop("fields"), lambda count: InputError(f"the row has {count} fields, not {width}", mend))
+        named = {column: pl.col("fields").list.get(at, null_on_oob=True) for at, column in enumerate(self.columns)}
+        return rows.filter(is_full).select("line", **named)
+
+
+def _tidied(block: bytes) -> bytes:
+    """The same lines with single spaces between their fields and none around them, and comment lines emptied."""
+    codes = np.frombuffer(block.replace(b"\t", b" "), np.uint8)
+    surplus = codes == _SPACE
+    surplus[:-1] &= (codes[1:] == _SPACE) | (codes[1:] == _LINE_FEED)
+    if surplus.any():
+        codes = pl.Series(codes).filter(pl.Series(~surplus)).to_numpy()
+    indent = codes == _SPACE
+    indent[1:] &= codes[:-1] == _LINE_FEED
+    if indent.any():
+        codes = pl.Series(codes).filter(pl.Series(~indent)).to_numpy()
+    block = codes.tobytes()
+    return _COMMENT_LINE.sub(b"\n", b"\n" + block)[1:] if b"#" in block else block
+
+
+def trec_columns(file: TextFile, judgments: bool, insist: bool) -> tuple[str, ...] | None:
+    """The columns that the first lines have, if they have those of any of these forms."""
+    lines = [line for line in file.head.split("\n", 200)[:200] if line.strip() and not line.lstrip().startswith("#")]
+    rows = [line.partition(" #")[0].split() for line in lines]
+    forms = {6: RUN, 4: QRELS, 3: SHORT_QRELS if judgments else SHORT_RUN}
+    fitting = Counter(len(row) for row in rows if len(row) in forms and _fits(row, forms[len(row)]))
+    if not fitting:
+        return (QRELS if judgments else RUN) if insist or any(row[1:2] == ["Q0"] for row in rows) else None
+    width, count = fitting.most_common(1)[0]
+    if not insist and all(line.strip().count("\t") == 1 for line in lines) and (width < 6 or count < len(rows)):
+        return None
+    if forms[width] == RUN and not judgments:
+        _check_ranks(lines, rows, file)
+    return forms[width]
+
+
+def _fits(row: list[str], columns: tuple[str, ...]) -> bool:
+    position = columns.index("score") if "score" in columns else -1
+    return is_number(row[position].replace(",", "."))
+
+
+def _check_ranks(lines: list[str], rows: list[list[str]], file: TextFile) -> None:
+    """Ranks often go unread, but fractions among the first of them show that rank and score have changed places."""
+    for line, row in zip(lines, rows, strict=True):
+        if len(row) == len(RUN) and is_number(row[3]) and not float(row[3]).is_integer():
+            place = f"line {file.head.split(chr(10)).index(line) + 1}"
+            raise InputError(f"the rank {row[3]} is not whole", f"Write each row as: {' '.join(RUN)}.", place=place)

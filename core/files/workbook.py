@@ -1,0 +1,105 @@
+"""Excel workbooks. A sheet is read as the CSV file that it would be saved as."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.files import limits
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.header import Cells, Header, find_header, headerless, is_blank
+from scoregate.core.files.source import Source
+from scoregate.core.files.table import Row, Table, empty
+from scoregate.core.files.text import TextFile
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+_CELL_NAME = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d{1,12})""")
+_SAMPLE_ROWS = 1000
+
+
+class Sheet(Table):
+    def __init__(self, cells: pl.DataFrame, header: Header, source: Source) -> None:
+        header.check()
+        self._cells, self._header, self.columns = cells, header, header.columns
+        self.dialect = header.dialect(_sample(cells), source)
+
+    def rows(self, faults: Faults) -> Iterator[Row]:
+        return self._header.records(enumerate(map(list, self._cells.iter_rows()), 1), faults)
+
+
+def workbook(file: TextFile, source: Source, text_field: str) -> Sheet:
+    """The sheet that is named, or else the only one with a table."""
+    sheets = _sheets(file, source.sheet)
+    headers = {name: header for name, cells in sheets.items() if (header := find_header(_sample(cells), source))}
+    tables = [name for name, header in headers.items() if header.known > 1] or list(headers) or list(sheets)
+    if not tables:
+        raise empty()
+    if len(tables) > 1:
+        cause = f"several sheets hold a table: {', '.join(map(quoted, tables))}"
+        raise InputError(cause, f"Choose one with `sheet: {tables[0]}`.")
+    cells = sheets[tables[0]]
+    return Sheet(cells, headers.get(tables[0]) or headerless(_sample(cells), source, text_field), source)
+
+
+def _sample(cells: pl.DataFrame) -> list[Cells]:
+    return list(enumerate(map(list, cells.head(_SAMPLE_ROWS).iter_rows()), 1))
+
+
+def _sheets(file: TextFile, wanted: str | None) -> dict[str, pl.DataFrame]:
+    import fastexcel
+
+    with file.opened() as stream:
+        content = stream.read()
+    try:
+        _check_size(content)
+        book = fastexcel.read_excel(content)
+        if wanted is not None and wanted not in book.sheet_names:
+            raise InputError(f"there is no sheet {quoted(wanted)}", suggestion(wanted, book.sheet_names))
+        shown = (name for name in book.sheet_names if book.load_sheet(name, n_rows=0).visible == "visible")
+        sheets = {name: _cells(book, name) for name in (shown if wanted is None else [wanted])}
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        cause = "the file is not a workbook, or is cut off or damaged"
+        raise InputError(cause, "Save it again as .xlsx or CSV; unpack a zip archive.") from None
+    return {name: cells for name, cells in sheets.items() if not all(is_blank(row) for _, row in _sample(cells))}
+
+
+def _check_size(content: bytes) -> None:
+    """The whole rectangle of a sheet is held in memory, so one far-off cell can cost gigabytes."""
+    if not content.startswith(b"PK"):
+        raise InputError("this is an old .xls workbook, or one with a password", "Save it as .xlsx or CSV.")
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.check_unpacked(sum(part.file_size for part in archive.infolist()), len(content))
+        for part in archive.infolist():
+            rows = columns = 0
+            with archive.open(part) as stream:
+                while chunk := stream.read(limits.MB) + stream.readline(200):
+                    if found := _CELL_NAME.findall(chunk):
+                        letters, numbers = map(set, zip(*found, strict=True))
+                        rows, columns = max(rows, *map(int, numbers)), max(columns, *map(_column_number, letters))
+            if rows * columns > limits.SHEET_CELLS:
+                cause = f"a sheet spans {rows} rows and {columns} columns, more than {limits.SHEET_CELLS} cells"
+                raise InputError(cause, "Delete the rows and columns beyond the table, or save it as CSV.")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters[:8].upper())))
+
+
+def _cells(book: "ExcelReader", name: str) -> pl.DataFrame:
+    texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+
+    def exact(text: pl.Series, number: pl.Series) -> pl.Expr:
+        # fastexcel rounds a number to nine places when it makes text of it, and gives each date a time.
+        was_rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
+        dated = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1").str.replace_all("\r\n", "\n", literal=True)
+        return pl.when(was_rounded).then(number.cast(pl.String)).otherwise(dated).fill_null("").alias(text.name)
+
+    return texts.select(exact(text, number) for text, number in zip(texts, numbers, strict=True))
