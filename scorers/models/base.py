@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import orjson
@@ -197,5 +197,5 @@ def _first(views: Sequence[View], name: str, default: Any = "") -> Any:
 
 
 def _is_a_column(name: str, dataset: Dataset) -> bool:
-    tables = [dataset.cases, *(batch.outputs for batch in dataset.batches())]
+    tables: list[Iterable[Case | Output]] = [dataset.cases, *(batch.outputs for batch in dataset.batches())]
     return any(record.lookup(name) is not None for table in tables for record in table)

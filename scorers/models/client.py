@@ -66,22 +66,26 @@ class ChatClient:
     def complete(self, body: dict[str, Any]) -> Reply | Failure:
         """Sends the body, over the endpoint's `model` and `params`. Raises a `RunError` where no call can succeed."""
         body, number = {"model": self._endpoint.model, **self._endpoint.params, **body}, next(self._numbers)
-        for attempt in count():
-            self._wait(self._pace())
-            outcome = self._attempt(body)
-            if isinstance(outcome, Reply):
-                self._proven = True
-                return outcome
-            asked = outcome.retry_after or 0.0
-            if outcome.fault not in RETRIED or attempt == self._endpoint.retries or asked > _LONGEST_RETRY_AFTER:
-                break
-            backoff = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF)
-            self._wait((asked if asked > 0 else backoff) + random.uniform(0, backoff / 4))
-        if self._is_hopeless(outcome.fault, number):
+        outcome = self._with_retries(body)
+        if isinstance(outcome, Reply):
+            self._proven = True
+        elif self._is_hopeless(outcome.fault, number):
             self._why_stopped = str(hopeless(self._endpoint, outcome))
             self.stop()
             raise RunError(self._why_stopped)
         return outcome
+
+    def _with_retries(self, body: dict[str, Any]) -> Reply | Failure:
+        backoff = _FIRST_BACKOFF
+        for _ in range(self._endpoint.retries):
+            outcome = self._attempt(body)
+            if isinstance(outcome, Reply) or outcome.fault not in RETRIED:
+                return outcome
+            if (asked := outcome.retry_after or 0.0) > _LONGEST_RETRY_AFTER:
+                return outcome
+            self._wait((asked if asked > 0 else backoff) + random.uniform(0, backoff / 4))
+            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+        return self._attempt(body)
 
     def _wait(self, seconds: float) -> None:
         if self._stopped.wait(seconds):
@@ -135,6 +139,7 @@ class ChatClient:
         import httpx2
         import openai
 
+        self._wait(self._pace())
         scrubbed, timeout = self._credentials.scrubbed, self._endpoint.timeout
         deadline, content = time.monotonic() + timeout, bytearray()
         try:
