@@ -13,7 +13,7 @@ from scoregate.core.records.case import Case, Output, as_text, dig, why_unanswer
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, Metric, exclusion
 from scoregate.scorers.base import Scorer, Scorers
-from scoregate.scorers.kinds import is_number, same
+from scoregate.scorers.equality import is_number, same
 from scoregate.scorers.ranking.order import Ties, top_items
 
 Catalogue = Mapping[str, Mapping[str, Any]]

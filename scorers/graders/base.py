@@ -8,6 +8,8 @@ import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from scoregate.core.errors import quoted
+from scoregate.core.files.cells import Dialect
+from scoregate.core.files.fields import READERS
 from scoregate.core.records.case import Case, Output, as_text, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
@@ -113,10 +115,9 @@ class Grader(RubricScorer):
         """The verdict on one answer, or `Unscored` where a run would exclude the case."""
         references = None if expected is None else _as_texts(expected)
         case = Case("", expected=references, expected_tools=references, checks=[dict(one) for one in checks or ()])
-        output = Output("", text, [contexts] if isinstance(contexts, str) else list(contexts or ()))
-        if tool_calls is not None:
-            output.tool_calls = [{"name": call} if isinstance(call, str) else dict(call) for call in tool_calls]
-        return self.verdict(case, output)
+        return self.verdict(
+            case, Output("", text, _read("contexts", contexts), tool_calls=_read("tool_calls", tool_calls))
+        )
 
 
 class PartialCredit(Grader):
@@ -176,7 +177,14 @@ class ReferenceGrader(TextGrader):
 
 def listed(texts: Sequence[str]) -> str:
     """The first few of some texts, for a verdict's detail."""
+    if len(texts) == 1:
+        return quoted(texts[0])
     return ", ".join(map(quoted, texts[:3])) + (f" and {len(texts) - 3} more" if len(texts) > 3 else "")
+
+
+def _read(field: str, value: Any) -> Any:
+    """An argument of a direct call, in any of the forms that a file may give it."""
+    return READERS[field](list(value) if isinstance(value, tuple) else value, Dialect())
 
 
 def _row(grade: Grade) -> Measure:

@@ -58,21 +58,27 @@ class Number(ReferenceGrader):
         return self
 
     def gold(self, case: Case) -> Any:
+        if type(case.expected) is str and case.expected.isdecimal() and not (self.expected or self.expected_extract):
+            return [Decimal(case.expected)]
         references = self.references(case)
         if numbers := [number for number in map(_only_number, references) if number is not None]:
             return numbers
         return Unscored("no_reference", f"not one number: {listed(references)}") if references else NO_REFERENCE
 
     def grade_text(self, text: str, gold: Sequence[Decimal], output: Output) -> Grade:
-        found, tolerance = self._numbers(text), _decimal(self.tolerance)
-        if not found:
-            return self.failed(f"expected {gold[0]}, got no number")
-        for number in map(_value, found):
-            for reference in gold:
-                distance = _ARITHMETIC.subtract(number, reference).copy_abs()
-                if distance.is_finite() and distance <= tolerance:
-                    return PASSED
-        return self.failed(f"expected {gold[0]}, got {listed([''.join(written) for written in found])}")
+        found = self._numbers(text)
+        for written in found:
+            number = _value(written)
+            if number in gold or self._is_close(number, gold):
+                return PASSED
+        return self.failed(f"expected {gold[0]}, got {listed(list(map(''.join, found))) or 'no number'}")
+
+    def _is_close(self, number: Decimal, references: Sequence[Decimal]) -> bool:
+        for reference in references:
+            distance = _ARITHMETIC.subtract(number, reference).copy_abs()
+            if distance.is_finite() and distance <= _decimal(self.tolerance):
+                return True
+        return False
 
     def _numbers(self, text: str) -> list[Written]:
         if self.which == "any":
@@ -83,8 +89,8 @@ class Number(ReferenceGrader):
         if (digits := _THROUGH_LAST_DIGIT.match(text)) is None:
             return []
         # No number holds a plain space, so reading may start at the one before the last digit.
-        end = digits.end()
-        return _NUMBER.findall(text, text.rfind(" ", 0, end) + 1, end)[-1:]
+        word = digits[0].rpartition(" ")[2]
+        return [("", word, "")] if word.isdecimal() else _NUMBER.findall(word)[-1:]
 
 
 def _value(written: Written) -> Decimal:
@@ -95,8 +101,6 @@ def _value(written: Written) -> Decimal:
 
 
 def _only_number(reference: str) -> Decimal | None:
-    if reference.isdecimal():
-        return Decimal(reference)
     found = _NUMBER.findall(reference)
     return number if len(found) == 1 and (number := _value(found[0])).is_finite() else None
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import Case, Output, as_text
 from scoregate.core.records.measures import Direction, Measure, exclusion
-from scoregate.scorers.kinds import same
+from scoregate.scorers.equality import same
 from scoregate.scorers.origin.evidence import Screening, Step, TextField
 
 FamilyName = Literal["text_backstop", "extraction", "screening", "corroboration", "acquisition_tier"]
