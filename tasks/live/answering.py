@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import orjson
 
 from scoregate.core.errors import InputError, RunError
 from scoregate.core.files import output_record, outputs_table
+from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import pack
 from scoregate.core.usercode.calls import Outcome, call_each, describe
@@ -69,7 +70,9 @@ def _records(job: Job, answer: Answerer, lines: list[bytes]) -> list[dict[str, A
     for attempt in range(retries + 1):
         cases = [_visible(lines[index], names) for index in waiting]
         ids = [case["id"] for case in cases]
-        outcomes = call_each(answer, [(case,) for case in cases], timeout, job.concurrency, keep=_snapshot)
+        outcomes = call_each(
+            answer, [(case,) for case in cases], timeout, job.concurrency, partial(_read, system.columns)
+        )
         records.update(zip(waiting, map(partial(_record, system), ids, outcomes), strict=True))
         pauses = {index: _pause(outcome.error, attempt) for index, outcome in zip(waiting, outcomes, strict=True)}
         waiting = [index for index, pause in pauses.items() if pause <= _LONGEST_PAUSE]
@@ -93,32 +96,27 @@ def _pause(error: BaseException | None, attempt: int) -> float:
     return max(backoff, error.wait) if isinstance(error, CallFailed) else backoff
 
 
-def _snapshot(value: Any) -> Any:
-    """The answer as plain data, which the system can no longer change."""
-    if type(value) is str and value.isascii():
-        return value
+def _read(columns: Mapping[str, str | None], answer: Any) -> dict[str, Any]:
+    """The answer as a record of plain data, which the system can no longer change."""
+    if isinstance(answer, str):
+        answer, columns = {"text": without_surrogates(answer)}, {}
+    elif hasattr(answer, "_asdict"):
+        answer = answer._asdict()
+    elif isinstance(answer, list | tuple) or getattr(answer, "ndim", None) == 1:
+        answer, columns = {"ranking": answer}, {}
+    elif not (isinstance(answer, Mapping) or is_dataclass(answer) or hasattr(answer, "model_dump")):
+        kind = "nothing" if answer is None else f"a value of type {type(answer).__name__}"
+        raise CallFailed(f"malformed answer: {kind}. Return text, a list of ids or a record.")
     try:
-        options = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-        return orjson.loads(orjson.dumps(value, default=_plain, option=options))
-    except orjson.JSONEncodeError as error:
-        raise CallFailed(f"malformed answer: {error}") from None
-
-
-def _plain(value: Any) -> Any:
-    for method in ("model_dump", "_asdict", "tolist"):
-        if callable(convert := getattr(value, method, None)):
-            return convert()
-    raise TypeError
+        return output_record("", answer, columns)
+    except InputError as fault:
+        raise CallFailed(f"malformed answer: {fault}") from None
 
 
 def _record(system: LiveSystem, case_id: str, outcome: Outcome) -> dict[str, Any]:
-    value, error, seconds = outcome
+    record, error, seconds = outcome
     if isinstance(error, RunError) and system.has_own_client:
         raise error
     if error is not None:
         return {"id": case_id, "error": str(error) if isinstance(error, CallFailed) else describe(error)}
-    try:
-        record = output_record(case_id, value, system.columns)
-    except InputError as fault:
-        return {"id": case_id, "error": f"malformed answer: {fault}"}
-    return record if system.has_own_client else record | {"latency_ms": round(seconds * 1000, 3)}
+    return {**record, "id": case_id} | ({} if system.has_own_client else {"latency_ms": round(seconds * 1000, 3)})

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, JsonValue
 
 from scoregate.core.errors import quoted
+from scoregate.core.files import names
 from scoregate.core.options import Options
 from scoregate.core.records.case import Case
 from scoregate.scorers.views import HiddenField, case_view, refuse_shown_gold
@@ -43,7 +44,9 @@ class LiveSystem(Options, ABC):
     retries: int = Field(0, ge=0, le=20, description="Further tries of a call that failed, after a growing pause.")
     concurrency: int | None = Field(8, ge=1, le=1024, description="The most calls at once, over all workers.")
     show: tuple[str, ...] = Field((), description="Columns that it sees besides `id`, `input` and `requested`.")
-    columns: dict[str, str] = Field({}, description="Maps an output field to a key or dotted path in its answer.")
+    columns: dict[str, str | None] = Field(
+        {}, description="Maps an output field to a key or dotted path in its answer."
+    )
     about: dict[str, JsonValue] = Field({}, description="Its build or settings. They are copied into the report.")
 
     has_own_client: ClassVar[bool] = False
@@ -51,6 +54,7 @@ class LiveSystem(Options, ABC):
 
     def resolve(self, folder: Path) -> Self:
         """Refuses a system that cannot be called, and returns it ready to be sent to the workers."""
+        names.check_fields(self.columns, names.OUTPUT)
         refuse_shown_gold(self.show, False, "Drop it: a live system has no `reads_gold`, and never sees gold.")
         return self
 

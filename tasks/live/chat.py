@@ -68,7 +68,7 @@ class ChatSystem(LiveSystem):
             reply = client.complete({"messages": messages})
             if isinstance(reply, Failure):
                 raise CallFailed(reply.message)
-            return self._record(reply) | {"latency_ms": (perf_counter() - attempt.began) * 1000}
+            return self._record(reply) | {"latency_ms": round((perf_counter() - attempt.began) * 1000, 3)}
 
         self.openai.check_environment()
         with ChatClient(self.openai, note_start) as client:

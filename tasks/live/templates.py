@@ -21,14 +21,16 @@ _STRING_OR_SLOT = re.compile(r'"(?:[^"\\]|\\.)*"|\0', re.DOTALL)
 
 def check(template: Any, option: str, names: Sequence[str]) -> None:
     """Refuses a template that does not parse, or that reads what the system cannot see."""
-    from jinja2 import TemplateSyntaxError, meta
+    from jinja2 import TemplateSyntaxError, meta, nodes
 
     for text in _texts(template):
         try:
-            used = meta.find_undeclared_variables(_environment().parse(text))
+            tree = _environment().parse(text)
+            _environment().compile(text)
         except TemplateSyntaxError as error:
             raise InputError(f"`{option}` is not a valid template: {error.message}", "Mend its `{{ … }}`.") from None
-        if hidden := sorted(used - {"case", *names}):
+        members = (one.attr for one in tree.find_all(nodes.Getattr) if one.node == nodes.Name("case", "load"))
+        if hidden := sorted({*meta.find_undeclared_variables(tree), *members} - {"case", *names}):
             raise InputError(
                 f"`{option}` uses {quoted(hidden[0])}, which is hidden",
                 "Name it in `show` if it is a column. A live system has no `reads_gold`.",
@@ -94,7 +96,12 @@ def _environment() -> "Environment":
     from jinja2 import StrictUndefined
     from jinja2.sandbox import SandboxedEnvironment
 
-    return SandboxedEnvironment(undefined=StrictUndefined, finalize=_as_text, keep_trailing_newline=True)
+    class MembersFirst(SandboxedEnvironment):
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            """`input.items` is the data's `items` where it has that, and not the method of a dict."""
+            return self.getitem(obj, attribute)
+
+    return MembersFirst(undefined=StrictUndefined, finalize=_as_text, keep_trailing_newline=True)
 
 
 def _as_text(value: Any) -> str:

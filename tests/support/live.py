@@ -1,0 +1,22 @@
+"""Calls a live system on some inputs, without a suite around it."""
+
+from scoregate.core.progress import Progress
+from scoregate.core.records.tables import Cases, record_table
+from scoregate.core.store.folder import Folder
+from scoregate.tasks.engine import Inline
+from scoregate.tasks.live.produce import produce
+from scoregate.tasks.live.systems import LIVE_SYSTEMS
+
+
+def repeats_of(folder, options, inputs, engine=None, shard_size=None, **fields):
+    """The cases are c0, c1… and all have `fields`."""
+    kind = next(LIVE_SYSTEMS[key] for key in options if key in LIVE_SYSTEMS)
+    cases = Cases(record_table({"id": f"c{index}", "input": one, **fields} for index, one in enumerate(inputs)))
+    system, work = kind(**options).resolve(folder), Folder.at(folder / "work")
+    return produce(
+        "app", system, cases, work=work, engine=engine or Inline(), progress=Progress(), shard_size=shard_size
+    )
+
+
+def outputs_of(folder, options, inputs, **more):
+    return list(repeats_of(folder, options, inputs, **more)[0])

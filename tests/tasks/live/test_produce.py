@@ -1,0 +1,125 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import cloudpickle
+import pytest
+
+from scoregate.core.errors import InputError, RunError
+from scoregate.scorers.ranking.order import top_items
+from scoregate.tasks.engine import Inline, Lost
+from tests.support.live import outputs_of, repeats_of
+
+
+class Threads(Inline):
+    """Three workers that share one process, and get copies of their jobs."""
+
+    workers = 3
+
+    def map(self, step, jobs, at_once=None):
+        with ThreadPoolExecutor(at_once or self.workers) as pool:
+            copies = cloudpickle.loads(cloudpickle.dumps(list(jobs)))
+            yield from zip(jobs, pool.map(step, copies), strict=True)
+
+
+class DiesOnTheFourthCase(Inline):
+    def map(self, step, jobs, at_once=None):
+        return ((job, Lost() if job.shard.start <= 3 < job.shard.stop else step(job)) for job in jobs)
+
+
+def test_a_system_may_return_text_a_list_or_a_record(tmp_path):
+    replies = ["plain", ("d2", 7), {"text": "record", "cost": 0.5, "steps": 3}, {"abstained": True}, ""]
+    (outputs,) = repeats_of(tmp_path, {"python": lambda case: replies[case["input"]]}, range(5))
+    assert [one.text for one in outputs] == ["plain", None, "record", None, ""]
+    assert top_items(outputs.ranked) == {"c1": ["d2", "7"]}
+    record, abstention = list(outputs)[2:4]
+    assert (record.cost, record.columns, abstention.abstained) == (0.5, {"steps": 3}, True)
+    assert all(one.latency_ms is not None for one in outputs)
+
+
+@pytest.mark.parametrize(
+    ("expression", "words"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("__import__('sys').exit(2)", "SystemExit: 2"),
+        ("__import__('time').sleep(60)", "no answer within 0.5 s"),
+        ("None", "malformed"),
+        ("object()", "malformed"),
+        ("{'ranking': {'d': 'high'}}", "malformed"),
+        ("{'ranking': {'d': float('nan')}}", "malformed"),
+        ("case['expected']", "reads_gold"),
+    ],
+)
+def test_a_failure_is_the_error_of_its_case_alone(tmp_path, expression, words):
+    system = {"python": lambda case: eval(case["input"]), "timeout": 0.5}
+    failed, fine = outputs_of(tmp_path, system, [expression, "'fine'"])
+    assert words in failed.error
+    assert (fine.text, fine.error) == ("fine", None)
+
+
+def test_no_gold_reaches_the_system_or_its_folder(tmp_path):
+    system = {"python": lambda case: f"{case} {case['requested']}", "show": ["tier"]}
+    (output,) = outputs_of(tmp_path, system, ["q"], expected="GOLD", columns={"notes": "GOLD", "tier": "pro"})
+    assert output.text == "{'id': 'c0', 'input': 'q', 'tier': 'pro'} None"
+    assert not any(b"GOLD" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    with pytest.raises(InputError, match="never sees gold"):
+        outputs_of(tmp_path, system | {"show": ["expected"]}, ["q"])
+
+
+def test_only_failed_calls_are_tried_again_each_on_a_fresh_case(tmp_path):
+    seen = []
+
+    async def answer(case):
+        seen.append(case.pop("input"))
+        return str(1 / (seen.count(seen[-1]) > seen[-1]))
+
+    outputs = outputs_of(tmp_path, {"python": answer, "retries": 1}, [0, 1, 2])
+    assert (seen, [one.text for one in outputs]) == ([0, 1, 2, 1, 2], ["1.0", "1.0", None])
+
+
+def test_setup_runs_once_in_a_process_before_each_repeat(tmp_path):
+    source = "resets = []\ndef reset(): resets.append(1)\ndef answer(case): return str(len(resets))"
+    (tmp_path / "app.py").write_text(source)
+    system = {"python": "app:answer", "setup": "app:reset", "repeats": 3}
+    repeats = repeats_of(tmp_path, system, range(4), engine=Threads(), shard_size=1)
+    assert ["".join(one.text for one in outputs) for outputs in repeats] == ["1111", "2222", "3333"]
+
+
+def test_a_setup_that_fails_stops_the_run_and_says_where(tmp_path):
+    (tmp_path / "app.py").write_text("def answer(case): pass\ndef reset(): 1 / 0")
+    with pytest.raises(RunError, match=r"`setup` failed at app.py, line 2: ZeroDivisionError"):
+        outputs_of(tmp_path, {"python": "app:answer", "setup": "app:reset"}, ["q"])
+
+
+@pytest.mark.parametrize(("concurrency", "peak"), [(None, 3), (2, 2), (6, 6)])
+def test_concurrency_holds_over_all_workers(tmp_path, concurrency, peak):
+    (tmp_path / "app.py").write_text(f"""if True:
+        import threading
+        together, running = threading.Barrier({peak}), []
+        def answer(case):
+            running.append(case["id"])
+            together.wait(20)
+            seen = len(running)
+            together.wait(20)
+            running.remove(case["id"])
+            return str(seen)
+    """)
+    system = {"python": "app:answer", "concurrency": concurrency}
+    outputs = outputs_of(tmp_path, system, range(12), engine=Threads(), shard_size=2)
+    assert {one.text for one in outputs} == {str(peak)}
+
+
+def test_a_case_that_kills_its_workers_is_an_error_and_costs_no_other(tmp_path):
+    outputs = outputs_of(
+        tmp_path, {"python": lambda case: "ok"}, range(40), engine=DiesOnTheFourthCase(), shard_size=30
+    )
+    assert [one.id for one in outputs] == [f"c{index}" for index in range(40)]
+    assert [one.id for one in outputs if one.error] == ["c3"]
+
+
+def test_resuming_with_other_shards_calls_only_what_is_not_stored(tmp_path):
+    called = []
+    system = {"python": lambda case: called.append(case["input"]) or "ok"}
+    outputs_of(tmp_path, system, range(10), shard_size=3)
+    next(tmp_path.rglob("4-6.outputs")).unlink()
+    called.clear()
+    assert [one.id for one in outputs_of(tmp_path, system, range(10), shard_size=2)] == [f"c{n}" for n in range(10)]
+    assert called == [3, 4, 5]
