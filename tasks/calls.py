@@ -45,7 +45,7 @@ def answer_questions(
     store = ReplyCache(cache)
     plans, replies = plan_calls(scorers, questions, store, offline)
     if calling := [scorers[name] for name, plan in plans.items() if plan.calls]:
-        if engine.flow_run_id is None:
+        if engine.flow_run_id is None:  # A cluster's workers may hold keys that this process does not.
             for scorer in calling:
                 scorer.check_environment()
         variables = dict.fromkeys(variable for scorer in calling for variable in scorer.key_variables)
@@ -91,15 +91,15 @@ def _run_lanes(
             results = [result for _, result in engine.map(call_model, lanes)]
     finally:
         with suppress(RunError):
+            folder.remove(RUNNING)
             folder.remove()
     failures: dict[str, Failure] = {}
     for result in results:
-        error = RunError("Every worker died that made its calls.") if isinstance(result, Lost) else result.error
-        if isinstance(error, RunError):
-            raise RunError(f"Scorer {lanes[0].name}: {error} The replies so far are cached.")
-        if error:
-            raise error
-        failures |= {} if isinstance(result, Lost) else result.failures
+        if isinstance(result, Lost):
+            raise RunError(f"Workers keep dying on the calls of {lanes[0].name}. Check their memory, and run again.")
+        if result.error:
+            raise result.error
+        failures |= result.failures
     return failures
 
 

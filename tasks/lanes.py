@@ -5,6 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 from math import ceil
+from typing import NamedTuple
 
 from scoregate.core.errors import RunError
 from scoregate.core.store.cache import ReplyCache
@@ -55,63 +56,79 @@ class Lane:
         return int(self.folder.read(f"done-{self.number}") or 0)
 
 
-@dataclass
-class LaneResult:
+class LaneResult(NamedTuple):
     """The replies are in the cache. An error travels as a result, so that other lanes get to keep their last ones."""
 
-    failures: dict[str, Failure] = field(default_factory=dict)
-    error: Exception | None = None
+    failures: dict[str, Failure]
+    error: RunError | None = None
 
 
 def call_model(lane: Lane) -> LaneResult:
     """Makes the lane's calls that the cache cannot answer, so a lane that runs twice pays once."""
-    if (address := lane.scorer.address) != lane.address:
-        raise RunError(f"A worker would call {address}, not {lane.address}. Give all workers the same environment.")
     requests = lane.requests()
     cached = lane.cache.found(list(requests))
     waiting = deque((key, request) for key, request in requests.items() if key not in cached)
-    result, finished = LaneResult(), list(cached)
     if not waiting or not lane.folder.has(RUNNING):
-        return result
-    halted = threading.Event()
+        return LaneResult({})
+    try:
+        if (address := lane.scorer.address) != lane.address:
+            raise RunError(f"A worker would call {address}, not {lane.address}. Give all the same environment.")
+        with ChatClient(lane.scorer, _Pace(lane).wait, lane.proven) as client:
+            return LaneResult(_Crew(lane, client, waiting, list(cached)).run())
+    except RunError as error:
+        lane.folder.remove(RUNNING)
+        return LaneResult({}, error)
 
-    def work(client: ChatClient) -> None:
-        try:
-            while not halted.is_set() and (entry := _next_of(waiting)):
-                key, request = entry
-                outcome = client.complete(as_sent(request))
-                if isinstance(outcome, Failure):
-                    result.failures[key] = outcome
-                else:
-                    lane.cache.put(key, outcome.raw)
-                finished.append(key)
-        except Exception as error:
-            if not halted.is_set():
-                result.error = error
-                halted.set()
 
-    with ChatClient(lane.scorer, _Pace(lane).wait, lane.proven) as client:
-        # Daemons, so that Ctrl-C need not wait for a slow reply.
-        threads = [threading.Thread(target=work, args=(client,), daemon=True) for _ in lane.slots[: len(waiting)]]
+@dataclass
+class _Crew:
+    """The threads of one lane. They are daemons, so that Ctrl-C need not wait for a slow reply."""
+
+    lane: Lane
+    client: ChatClient
+    waiting: deque[tuple[str, str]]
+    finished: list[str]
+    failures: dict[str, Failure] = field(default_factory=dict)
+    error: Exception | None = None
+    halted: bool = False
+
+    def run(self) -> dict[str, Failure]:
+        lane = self.lane
+        threads = [threading.Thread(target=self._work, daemon=True) for _ in lane.slots[: len(self.waiting)]]
         try:
             for thread in threads:
                 thread.start()
-            while not _joined(threads, HEARTBEAT) and not halted.is_set() and lane.folder.has(RUNNING):
-                lane.report(len(finished))
+            while not _joined(threads, HEARTBEAT) and not self.halted and lane.folder.has(RUNNING):
+                lane.report(len(self.finished))
         finally:
-            halted.set()
-            client.stop()
-        if result.error:
+            self.halted = True
+            self.client.stop()
+        if self.error:
             lane.folder.remove(RUNNING)
         _joined(threads, _GRACE_FOR_CALLS_IN_FLIGHT)
-    return LaneResult(dict(result.failures), result.error)
+        if self.error:
+            raise self.error
+        return dict(self.failures)
 
+    def _work(self) -> None:
+        while not self.halted:
+            try:
+                key, request = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self._call(key, request)
+            except Exception as error:
+                if not self.halted:
+                    self.error, self.halted = error, True
 
-def _next_of(waiting: deque[tuple[str, str]]) -> tuple[str, str] | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
+    def _call(self, key: str, request: str) -> None:
+        outcome = self.client.complete(as_sent(request))
+        if isinstance(outcome, Failure):
+            self.failures[key] = outcome
+        else:
+            self.lane.cache.put(key, outcome.raw)
+        self.finished.append(key)
 
 
 def _joined(threads: list[threading.Thread], seconds: float) -> bool:
