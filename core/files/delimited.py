@@ -64,16 +64,18 @@ class Delimited(Table):
             frame = pl.read_csv(block, has_header=False, separator=self._separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
-        blank = pl.all_horizontal(pl.all().is_null())
-        rows = frame.select(line=pl.int_range(first, first + pl.len(), dtype=pl.UInt32), blank=blank)
-        filled = frame.select(**{field: frame[column] for field, (column, _) in wanted.items()}, line=rows["line"])
         if frame.height != occurrences(block, "\n"):
             return None
-        if frame.height * (frame.width - 1) != occurrences(block, self._separator):
-            is_short = frame[:, -1].is_null() & ~rows["blank"]
-            if is_short.any():
-                return None
-        return filled.filter(~rows["blank"])
+        is_empty = pl.all().fill_null("").str.strip_chars_start() == ""
+        is_blank = frame[:, :1].select(is_empty).to_series()
+        if is_blank.any():
+            is_blank = frame.select(pl.all_horizontal(is_empty)).to_series()
+        # Polars refuses a long row, but fills up a short one. Counting separators tells that from an empty last cell.
+        is_full = b'"' not in block and occurrences(block, self._separator) == frame.height * (frame.width - 1)
+        if not is_full and (frame[:, -1].is_null() & ~is_blank).any():
+            return None
+        columns = {field: frame[column] for field, (column, _) in wanted.items()}
+        return pl.DataFrame(columns).with_row_index("line", first).filter(~is_blank)
 
     def _records(self, blocks: Iterable[tuple[int, bytes]], faults: Faults) -> Iterator[Row]:
         return self._header.records(self._cells(iter(blocks), faults), faults)
@@ -85,7 +87,6 @@ class Delimited(Table):
         lines: Iterable[str] = chain.from_iterable(texts)
         if self._header.is_padded:
             lines = _without_padding_after_quotes(lines, self._separator)
-        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
         reader = csv.reader(
             lines,
             delimiter=self._separator,
@@ -123,7 +124,8 @@ def _without_padding_after_quotes(lines: Iterable[str], separator: str) -> Itera
 
 
 def sample(file: TextFile, separator: str, rows: int = 200) -> list[Cells]:
-    """The first rows, read leniently."""
+    """The first rows, read leniently. Every table is sampled before it is read, so the limit on a cell is set here."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     reader = csv.reader(io.StringIO(file.head, newline="\n"), delimiter=separator, skipinitialspace=separator == " ")
     found: list[Cells] = []
     line = 1
@@ -141,7 +143,11 @@ def find_separator(file: TextFile, source: Source) -> tuple[str, Header] | None:
     for separator in named or "\t,;| ":
         rows = sample(file, separator)
         header = find_header([(line, list(map(_unquoted, cells))) for line, cells in rows], source)
-        if header and (separator != " " or named or (not found and header.known > 2)):
+        if header is None:
+            continue
+        # Prose, as in `id<TAB>text`, has commas and spaces too, and may well have a known word between them.
+        is_prose = any("\t" in cell.strip() for cell in header.cells) or (separator == " " and header.known < 3)
+        if named or not is_prose:
             found.append((separator, header))
     if not found:
         return None

@@ -1,9 +1,9 @@
 """Tells a source's form from its content, helped by its name, and opens it as a table."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -35,7 +35,7 @@ _JSON_LINES_NAMES = (".jsonl", ".ndjson")
 
 def open_table(source: Source, holds: Holds) -> Table:
     if source.data is not None:
-        return _in_memory(source.data, holds)
+        return _in_memory(source, holds)
     file = TextFile(Path(source.path), source.encoding)
     if source.format == "parquet" or (file.start.startswith(b"PAR1") and b"\0" in file.start):
         return parquet(file)
@@ -51,7 +51,7 @@ def open_table(source: Source, holds: Holds) -> Table:
         case "jsonl":
             return JsonLines(file)
         case "json":
-            return json_document(file, _BARE[holds])
+            return json_document(file, source.columns, _BARE[holds])
     return _plain_text(file, source, holds)
 
 
@@ -103,7 +103,8 @@ def _is_list_of_ids(file: TextFile, source: Source) -> bool:
     return source.header is False or not (has_columns or source.columns)
 
 
-def _in_memory(data: Any, holds: Holds) -> Table:
+def _in_memory(source: Source, holds: Holds) -> Table:
+    data = source.data
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
@@ -113,6 +114,6 @@ def _in_memory(data: Any, holds: Holds) -> Table:
         data = (data.reset_index() if has_named_index else data).to_dict("records")
     elif hasattr(data, "__arrow_c_stream__"):
         return Frame(pl.DataFrame(data))
-    elif isinstance(data, Iterator) or (hasattr(data, "__iter__") and not isinstance(data, Mapping | list)):
+    elif isinstance(data, Iterable) and not isinstance(data, Mapping | list | bytes):
         data = list(data)
-    return table_in(strict_json.plain(data), _BARE[holds])
+    return table_in(strict_json.plain(data), source.columns, _BARE[holds])

@@ -85,18 +85,20 @@ def find_header(sample: Sequence[Cells], source: Source) -> Header | None:
     rows = [row for row in sample if not is_blank(row[1])][:_MOST_TITLE_LINES]
     if source.header is False or not rows:
         return None
-    mapped = [path for path in source.columns.values() if path]
-    words = names.ALL_WORDS | {column_key(name) for path in mapped for name in (path, path.partition(".")[0])}
-    best, widest = None, 0
+    words = names.known_words(source.columns)
+    best, widest, previous = None, 0, 0
     for line, cells in rows:
         filled = [cell.strip() for cell in cells if cell.strip()]
         known = sum(column_key(cell) in words for cell in filled)
         is_data = any(map(is_number, filled)) and (known < 2 or is_number(filled[0]) or "Q0" in filled)
-        stands_out = len(filled) > widest or (best is None and known > 1)
-        if known > (best.known if best else 0) and stands_out and not is_data:
+        if best is None:
+            wins = known > 1 or (known == 1 and (len(filled) > widest or line > previous + 1))
+        else:
+            wins = len(filled) > widest and (known > best.known or (known == 1 and widest == 1))
+        if wins and not is_data:
             best = Header(line, cells, known)
         if not filled[0].startswith("#"):
-            widest = max(widest, len(filled))
+            widest, previous = max(widest, len(filled)), line + "".join(cells).count("\n")
     return best or (Header(*rows[0]) if source.header else None)
 
 

@@ -43,15 +43,15 @@ def _one_by_one(lines: list[bytes], first: int, faults: Faults) -> Iterator[tupl
                 faults.add(number, error)
 
 
-def json_document(file: TextFile, keyed: tuple[str, str | None]) -> Table:
+def json_document(file: TextFile, mapped: names.Mapped, keyed: tuple[str, str | None]) -> Table:
     content = file.whole(limits.JSON_BYTES, "Write it as JSON Lines, which can be of any size.")
     value = strict_json.parse(content)
     if isinstance(value, list):
         return Listed(value, lambda number: f"line {strict_json.line_of_entry(content, number)} (record {number})")
-    return table_in(value, keyed)
+    return table_in(value, mapped, keyed)
 
 
-def table_in(value: Any, keyed: tuple[str, str | None]) -> Table:
+def table_in(value: Any, mapped: names.Mapped, keyed: tuple[str, str | None]) -> Table:
     """`keyed` names the fields that a text, and a list or map of items, stand for in `{id: …}`."""
     if isinstance(value, list):
         return Listed(value)
@@ -62,7 +62,7 @@ def table_in(value: Any, keyed: tuple[str, str | None]) -> Table:
     wrapped = [inner for key, inner in value.items() if column_key(key) in _WRAPPERS and _is_records(inner)]
     if len(wrapped) == 1 and not names.called(names.IDENTITY["id"] + names.CASE["input"], value):
         return Listed(wrapped[0])
-    known = sum(column_key(key) in names.ALL_WORDS for key in value)
+    known = len(names.known_words(mapped).intersection(map(column_key, value)))
     is_nested = all(isinstance(inner, dict | list) for inner in value.values())
     if known > 1 and is_nested and (records := _transposed(value)):
         return Listed(records)

@@ -46,7 +46,7 @@ class Layout:
 
     def read(self, row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], list[str]]:
         """The row's case fields, its output fields, its other columns, and the paths to any gold within those."""
-        plan = self._plans.get(keys := tuple(row)) or self._plan(keys)
+        plan = self._plans.get(keys := tuple(row)) or self.plan(keys)
         dialect = self._dialect
         case: dict[str, Any] = {"id": None}
         output: dict[str, Any] = {"id": None}
@@ -74,6 +74,12 @@ class Layout:
         for field, path in self.unfound.items():
             raise names.no_such_column(field, path, [*self.seen, *_paths(example)])
 
+    def why_unidentified(self) -> InputError:
+        for field in ("id", "input"):
+            if field in self.unfound:
+                return names.no_such_column(field, self.unfound[field], self.seen)
+        return InputError("the row has neither an id nor an input", "Add an `id`, or name its column in `columns`.")
+
     def _names_in_file(self) -> names.Names:
         taken = {place[0] for path in self._mapped.values() if path and (place := names.locate(path, self.seen))}
         free = [column for column in self.seen if column not in taken]
@@ -90,7 +96,7 @@ class Layout:
             table["input"] = ("text",)
         return table
 
-    def _plan(self, keys: tuple[str, ...]) -> Plan:
+    def plan(self, keys: tuple[str, ...]) -> Plan:
         self.seen.update(dict.fromkeys(keys))
         wanted, dropped = (self._names, []) if self._cases else self._for_outputs_alone(keys)
         found = names.resolve(wanted, self._mapped, keys)

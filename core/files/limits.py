@@ -5,7 +5,7 @@ from scoregate.core.errors import InputError
 MB = 2**20
 
 LINE_BYTES = 32 * MB
-JSON_BYTES = 1024 * MB
+JSON_BYTES = 512 * MB
 DEPTH = 100
 COLUMNS = 20_000
 

@@ -58,7 +58,12 @@ def vocabulary(*tables: Names) -> frozenset[str]:
 
 
 RECORD_WORDS = vocabulary(RECORD) | {"answer"}
-ALL_WORDS = RECORD_WORDS | vocabulary(DOCUMENT, JUDGMENT, RANKED)
+
+
+def known_words(mapped: Mapped) -> frozenset[str]:
+    """The keys of all the column names that mean something in a file."""
+    own = {column_key(name) for path in mapped.values() if path for name in (path, path.partition(".")[0])}
+    return RECORD_WORDS | vocabulary(DOCUMENT, JUDGMENT, RANKED) | own
 
 
 def check_fields(mapped: Mapped, names: Collection[str]) -> None:

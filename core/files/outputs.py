@@ -1,6 +1,7 @@
 """Outputs in every form: records, and the tables of ranked rows that can be far larger than memory."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -21,7 +22,7 @@ from scoregate.core.records.tables import RANKED, Outputs
 _T = TypeVar("_T")
 
 _HEAPS = 64
-_ROWS_IN_MEMORY = 1_000_000
+_ROWS_IN_MEMORY = 500_000
 
 
 class _QueryCameBack(Exception):
@@ -56,7 +57,7 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
             return visit(_as_outputs(rows, table, source.name))
 
         try:
-            return _visit_in_order(_whole_queries(pair_frames(table, wanted)), visited)
+            return _visit_in_order(_whole_queries(_ahead(pair_frames(table, wanted))), visited)
         except _QueryCameBack:
             pass
         return list(map(visited, _regrouped(pair_frames(table, wanted))))
@@ -119,6 +120,15 @@ def _refuse_repeated_ranks(rows: pl.DataFrame, table: Table) -> None:
         Faults(table.place).note(repeated.select("line", "query", "rank"), why).refuse()
 
 
+def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same frames, each one parsed while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = thread.submit(next, frames, None)
+            yield frame
+
+
 def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same rows, with a query that straddles two frames moved wholly into the first."""
     seen: set[str] = set()
@@ -133,8 +143,8 @@ def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
     for frame in frames:
         if held is not None:
-            start = (frame["query"] != held["query"][-1]).arg_true().first()
-            start = start if isinstance(start, int) else frame.height
+            length, query = _runs(frame).row(0)
+            start = length if query == held["query"][-1] else 0
             held, frame = pl.concat([held, frame[:start]]), frame[start:]
             if frame.is_empty():
                 continue
@@ -163,8 +173,9 @@ def _visit_in_order(blocks: Iterator[pl.DataFrame], visit: Callable[[pl.DataFram
 
 def _regrouped(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Blocks of whole queries from rows in any order. Many rows are first dealt into heaps on disk, by query."""
-    if (rows := _next_rows(frames)) is None or rows.height < _ROWS_IN_MEMORY:
-        yield from [] if rows is None else [rows]
+    rows = _next_rows(frames)
+    if rows is not None and rows.height < _ROWS_IN_MEMORY:
+        yield rows
         return
     try:
         with TemporaryDirectory(prefix="scoregate-") as folder:

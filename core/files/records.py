@@ -64,6 +64,7 @@ class _Reading:
         self.shared_inputs: set[str] = set()
 
     def read(self) -> None:
+        self._layout.plan(tuple(self._table.columns))
         for line, row in self._table.rows(self._faults):
             if self._example is None:
                 self._example = row
@@ -73,11 +74,10 @@ class _Reading:
                 self._faults.add(line, error)
 
     def result(self, file: str) -> tuple[Cases, list[Outputs]]:
-        if self._example is not None:
-            self._layout.check_mapping(self._example)
         self._faults.refuse()
         if self._example is None:
             raise empty()
+        self._layout.check_mapping(self._example)
         cases = self._cases.frame()
         if None in self._repeats and len(self._repeats) > 1:
             place = self._table.place(self._repeats[None].records.frame()["line"][0])
@@ -118,7 +118,7 @@ class _Reading:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""
         if not (self._wants_cases and self._wants_outputs):
             if "input" not in case:
-                raise InputError("the row has neither an id nor an input", "Add an `id`, or name it in `columns`.")
+                raise self._layout.why_unidentified()
             return _short_digest(case["input"])
         name = _short_digest(case.get("input"))
         if name in self._told_by_gold or "input" not in case:

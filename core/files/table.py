@@ -67,7 +67,7 @@ def frames_of(rows: Iterator[Row], wanted: Wanted) -> Iterator[pl.DataFrame]:
     while chunk := list(islice(rows, ROWS_AT_ONCE)):
         columns = {field: [_cell(row, path) for _, row in chunk] for field, path in paths.items()}
         frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
-        yield frame.with_columns(line=pl.Series([number for number, _ in chunk], dtype=pl.UInt32))
+        yield frame.insert_column(0, pl.Series("line", [number for number, _ in chunk], pl.UInt32))
 
 
 def _cell(row: dict[str, Any], path: str) -> str | None:
@@ -76,4 +76,4 @@ def _cell(row: dict[str, Any], path: str) -> str | None:
 
 
 def empty() -> InputError:
-    return InputError("the file is empty: it holds no rows", "Check that the step which writes it has finished.")
+    return InputError("it is empty: there are no rows", "Check that what writes it has finished.", place="line 1")

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import BLOCK_BYTES, Row, Table, Wanted
-from scoregate.core.files.text import TextFile
+from scoregate.core.files.text import TextFile, in_slices
 
 RUN = ("query", "Q0", "document", "rank", "score", "tag")
 QRELS = ("query", "iteration", "document", "grade")
@@ -21,6 +22,7 @@ SHORT_QRELS = ("query", "document", "grade")
 
 _NUMBERS = {"score": pl.Float64, "grade": pl.Float64, "rank": pl.Int64}
 _COMMENT_LINE = re.compile(rb"\n#[^\n]*")
+_TABS_AS_SPACES = bytes.maketrans(b"\t", b" ")
 _SPACE, _LINE_FEED = b" \n"
 
 
@@ -54,23 +56,19 @@ class Trec(Table):
         Polars does not notice a long row when it reads only some columns. But no row is short if each has its last
         field, and then none is long if the block has no more white space than the full rows need.
         """
-        white = np.frombuffer(block, np.uint8) <= _SPACE
         schema = {column: _NUMBERS.get(column, pl.String) for column in self.columns}
         separator = "\t" if b"\t" in block[:1000] else " "
         try:
             scan = pl.scan_csv(block, has_header=False, separator=separator, quote_char=None, schema=schema)
-            frame = scan.select(needed).collect()
+            frame = scan.select(needed).collect().with_row_index("line", first)
         except pl.exceptions.PolarsError:
             return None
-        lines = frame.height
-        frame = frame.with_row_index("line", first)
-        if any(frame.null_count().row(0)):
-            frame = frame.drop_nulls()
-        empty_lines = lines - frame.height
-        if np.count_nonzero(white) != frame.height * len(self.columns) + empty_lines:
-            return None
+        empty_lines = frame["query"].null_count()
+        if empty_lines:
+            frame = frame.filter(pl.col("query").is_not_null())
         # White space may touch only where a line is empty: anywhere else a field would be missing.
-        if white[0] + np.count_nonzero(white[1:] & white[:-1]) != empty_lines:
+        expected = (frame.height * len(self.columns) + empty_lines, empty_lines)
+        if any(column.has_nulls() for column in frame) or _white_space(block) != expected:
             return None
         return None if b"#" in block and frame["query"].str.starts_with("#").any() else frame
 
@@ -89,19 +87,28 @@ class Trec(Table):
         return rows.filter(is_full).select("line", **named)
 
 
+def _white_space(block: bytes) -> tuple[int, int]:
+    """How many bytes are white space, and how many of those start the block or follow another."""
+    total = touching = int(block[0] <= _SPACE)
+    for codes in in_slices(block, overlap=1):
+        white = codes <= _SPACE
+        total += int(np.count_nonzero(white[1:]))
+        touching += int(np.count_nonzero(white[1:] & white[:-1]))
+    return total, touching
+
+
 def _tidied(block: bytes) -> bytes:
     """The same lines with single spaces between their fields and none around them, and comment lines emptied."""
-    codes = np.frombuffer(block.replace(b"\t", b" "), np.uint8)
-    surplus = codes == _SPACE
-    surplus[:-1] &= (codes[1:] == _SPACE) | (codes[1:] == _LINE_FEED)
-    if surplus.any():
-        codes = pl.Series(codes).filter(pl.Series(~surplus)).to_numpy()
-    indent = codes == _SPACE
-    indent[1:] &= codes[:-1] == _LINE_FEED
-    if indent.any():
-        codes = pl.Series(codes).filter(pl.Series(~indent)).to_numpy()
-    block = codes.tobytes()
-    return _COMMENT_LINE.sub(b"\n", b"\n" + block)[1:] if b"#" in block else block
+    codes = np.frombuffer(b"\n" + (block.translate(_TABS_AS_SPACES) if b"\t" in block else block), np.uint8)
+    followed = np.append((codes[1:] == _SPACE) | (codes[1:] == _LINE_FEED), False)
+    codes = _without(codes, (codes == _SPACE) & followed)
+    codes = _without(codes, (codes == _SPACE) & np.append(False, codes[:-1] == _LINE_FEED))
+    return _COMMENT_LINE.sub(b"\n", codes.tobytes())[1:] if b"#" in block else codes[1:].tobytes()
+
+
+def _without(codes: NDArray[np.uint8], unwanted: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    # Polars filters bytes several times as fast as NumPy.
+    return pl.Series(codes).filter(pl.Series(~unwanted)).to_numpy() if unwanted.any() else codes
 
 
 def trec_columns(file: TextFile, judgments: bool, insist: bool) -> tuple[str, ...] | None:
