@@ -1,1 +1,46 @@
-"""The command line."""
+"""The command line. Each command parses its arguments, calls one function and prints; it imports only then."""
+
+import os
+import sys
+
+import typer
+
+from scoregate.cli import evaluating, files, past, setup
+from scoregate.cli.printing import show_warnings, tell
+from scoregate.core.errors import Exit, InputError, ScoregateError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    name="scoregate",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+baseline = typer.Typer(no_args_is_help=True, help=past.BASELINE_HELP)
+baseline.command()(past.record)
+for command in (evaluating.run, evaluating.check, evaluating.replay, files.rank, files.agree):
+    app.command()(command)
+for command in (past.show, past.compare, past.history, evaluating.views, setup.serve, setup.init, setup.schema):
+    app.command()(command)
+app.add_typer(baseline, name="baseline")
+app.callback()(setup.scoregate)
+
+
+def main() -> None:
+    show_warnings()
+    try:
+        app()
+    except ScoregateError as error:
+        refused = isinstance(error, InputError)
+        tell(f"{'Refused' if refused else 'The run broke'}: {error}", "red")
+        sys.exit(Exit.REFUSED if refused else Exit.BROKE)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("SCOREGATE_DEBUG"):
+            raise
+        tell(f"scoregate broke: {type(error).__name__}: {error}\nSet SCOREGATE_DEBUG=1 to see where.", "red")
+        sys.exit(Exit.BROKE)

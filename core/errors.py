@@ -23,6 +23,17 @@ class RunError(ScoregateError):
     """The run broke on something outside its inputs: the store, a server, an endpoint."""
 
 
+class NotReproduced(ScoregateError):
+    """A replay came out differently. `differences` names each file, case and metric."""
+
+    def __init__(self, differences: list[str]) -> None:
+        super().__init__(differences)
+        self.differences = differences
+
+    def __str__(self) -> str:
+        return "\n".join(self.differences)
+
+
 class InputError(ScoregateError):
     """The input is refused: `file, place: cause. mend`."""
 

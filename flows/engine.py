@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import UUID, uuid4
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client, KilledWorker
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
@@ -71,7 +71,7 @@ class PrefectOnDask:
     def call(self, step: Callable[[Job], Result], job: Job) -> Result:
         # The closure keeps the job and its result from Prefect, which would walk through both.
         results: list[Result] = []
-        self.records.expect_one()
+        self.records.ended()
         _task(lambda: results.append(step(job)), step, job)()
         return results[0]
 
@@ -80,46 +80,40 @@ class PrefectOnDask:
     ) -> Iterator[tuple[Job, Result | Lost]]:
         """Hands out no more jobs than can run, so that none waits behind a slow or a deadly one."""
         waiting = deque(jobs)
-        running: dict[Future[Any], Job] = {}
-        finished: SimpleQueue[Future[Any]] = SimpleQueue()
-        try:
-            while waiting or running:
-                room = min(self.workers, at_once or len(jobs))
-                while waiting and len(running) < room:
-                    job = waiting.popleft()
-                    future = self._submit(step, job)
-                    running[future] = job
-                    future.add_done_callback(finished.put)
-                try:
-                    future = finished.get(timeout=1)
-                except Empty:
-                    continue
-                yield running.pop(future), self._result(future)
-        finally:
-            for future in running:
-                self.records.cut_short(future.task_run_id, "The run stopped first.")  # type: ignore[attr-defined]
-                future.release()
+        running: dict[Any, Job] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        while waiting or running:
+            room = min(self.workers, at_once or len(jobs))
+            while waiting and len(running) < room:
+                job = waiting.popleft()
+                future = self._submit(step, job)
+                running[future] = job
+                future.add_done_callback(finished.put)
+            try:
+                future = finished.get(timeout=1)
+            except Empty:
+                continue
+            yield running.pop(future), self._result(future)
 
-    def _submit(self, step: Callable[[Job], Result], job: Job) -> "Future[Any]":
+    def _submit(self, step: Callable[[Job], Result], job: Job) -> Any:
         # Neither Prefect nor Dask looks inside a partial. Prefect's own `quote` is a tuple, which Dask takes apart.
         task, parameters = _task(perform, step, job), {"work": partial(step, job)}
         with _plainly():
-            future: Future[Any] = self._client.submit(
-                task, key=f"{task.name}-{uuid4().hex}", parameters=parameters, return_type="state"
-            )
+            key = f"{task.name}-{uuid4().hex}"
+            future = self._client.submit(task, key=key, parameters=parameters, return_type="state")
+        self.records.began(future.task_run_id)
         return future
 
-    def _result(self, future: "Future[Any]") -> Any:
+    def _result(self, future: Any) -> Any:
         try:
             with _plainly():
                 state = future.result()
         except KilledWorker:
-            self.records.cut_short(future.task_run_id, "Its worker died.")  # type: ignore[attr-defined]
             return Lost()
         finally:
             # While a future is held, Dask runs its task again if the worker that has the result dies.
             future.release()
-        self.records.expect_one()
+        self.records.ended(future.task_run_id)
         if state.is_crashed():
             raise RunError(f"A task crashed on its worker. {state.message}")
         return state.result(_sync=True)
@@ -129,8 +123,7 @@ class PrefectOnDask:
 def engine_on(cluster: Cluster, *, server_stops: bool = False) -> Iterator[PrefectOnDask]:
     """The engine of the current flow run. If the `server_stops` after the run, it gets every task record first."""
     with cluster.connected() as client:
-        engine = PrefectOnDask(client, is_local=cluster.is_ours)
-        interrupted = False
+        engine, interrupted = PrefectOnDask(client, is_local=cluster.is_ours), False
         try:
             yield engine
         except BaseException as error:

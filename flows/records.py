@@ -103,31 +103,34 @@ class TaskRecords:
 
     def __init__(self, flow_run_id: UUID) -> None:
         self._flow_run_id = flow_run_id
-        self._expected = 0
-        self._cut_short: dict[UUID, str] = {}
+        self._ended = 0
+        self._open: set[UUID] = set()
 
-    def expect_one(self) -> None:
-        self._expected += 1
+    def began(self, task_run_id: UUID) -> None:
+        self._open.add(task_run_id)
 
-    def cut_short(self, task_run_id: UUID, why: str) -> None:
-        self._cut_short[task_run_id] = why
+    def ended(self, task_run_id: UUID | None = None) -> None:
+        """A task that reports its own end."""
+        self._ended += 1
+        self._open -= {task_run_id}
 
     def settle(self, *, wait: bool) -> None:
         """Ends the records that would stay Running. With `wait`, returns only when the server has all the others."""
+        crashed: Any = Crashed(message="Its worker died, or the run stopped first.")
         with _or_warn("the task records"):
             if wait:
                 self._wait()
-            for task_run_id, why in self._cut_short.items():
+            for task_run_id in self._open:
                 with suppress(ObjectNotFound):
                     if not _client().read_task_run(task_run_id).end_time:
-                        _client().set_task_run_state(task_run_id, Crashed(message=why), force=True)
+                        _client().set_task_run_state(task_run_id, crashed, force=True)
 
     def _wait(self) -> None:
         ended = {"flow_run_id": {"any_": [str(self._flow_run_id)]}, "state": {"type": {"any_": _FINAL}}}
         recorded, news_at = 0, time.monotonic()
         while time.monotonic() - news_at < _SECONDS_WITHOUT_NEWS:
             count = _client().request("POST", "/task_runs/count", json={"task_runs": ended}).json()
-            if count >= self._expected:
+            if count >= self._ended:
                 return
             if count > recorded:
                 recorded, news_at = count, time.monotonic()

@@ -16,7 +16,7 @@ from scoregate.flows.child import START_SECONDS, Child, first_line
 if TYPE_CHECKING:
     from distributed import Client
 
-_CONNECT_SECONDS = 15
+_CONNECT_SECONDS = 10
 
 
 class Api:

@@ -35,12 +35,16 @@ class Agreement(Scorer):
         return self
 
     def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
+        everything = rows_of(measures, "coverage").select(ROW_KEY)
+
         def side(key: str) -> pl.DataFrame:
             scorer = rubric_scorer(key, scorers)
             reason = pl.col("excluded").cast(pl.String)
             if scorer.type == "column":
                 reason = reason.replace("unscored:scores_missing", "out_of_scope")
-            return rows_of(measures, scorer.score_metric(key)).select(*ROW_KEY, "numerator", reason)
+            scores = everything.join(rows_of(measures, scorer.score_metric(key)), on=ROW_KEY, how="left")
+            unseen = pl.when(pl.col("metric").is_null()).then(pl.lit("out_of_scope"))
+            return scores.select(*ROW_KEY, "numerator", reason.fill_null(unseen))
 
         pairs = side(self.a).join(side(self.b), on=ROW_KEY, suffix="_b")
         in_gold = pl.when(pl.col("excluded_b").is_in(GOLD_REASONS)).then("excluded_b")
@@ -66,7 +70,7 @@ def agreement_metrics(prefix: str, levels: Sequence[str]) -> list[Metric]:
     return [
         Metric(f"{prefix}/exact"),
         Metric(f"{prefix}/adjacent"),
-        Metric(f"{prefix}/mean_abs_diff", "lower", (0.0, len(levels) - 1.0)),
+        Metric(f"{prefix}/mean_abs_diff", "lower", (0.0, max(len(levels) - 1.0, 1.0))),
         Metric(f"{prefix}/kappa", "higher", (-1.0, 1.0), "kappa", levels=tuple(levels)),
         Metric(f"{prefix}/qwk", "higher", (-1.0, 1.0), "qwk", levels=tuple(levels)),
         Metric(f"{prefix}/alpha", "higher", (-1.0, 1.0), "alpha", levels=tuple(levels)),

@@ -5,9 +5,12 @@ from typing import Literal, Self
 import polars as pl
 
 from scoregate.core.records.case import Output, why_unanswered
-from scoregate.core.records.dataset import Batch
+from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Measure, Metric, exclusion
-from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.base import Scorer, Scorers
+
+OUTCOMES = "(outcomes)"
+"""Its key among a run's scorers, which no scorer in a suite can have."""
 
 _YES, _NO = Measure(1.0), Measure(0.0)
 _LATENCY_QUANTILES = (0.5, 0.95)
@@ -27,20 +30,16 @@ class Outcomes(Scorer):
         cost = Metric("cost_per_1000", "lower", (0.0, None), optional=True)
         return [Metric("coverage"), Metric("acceptance_coverage"), *latencies, cost]
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        systems = setting.dataset.systems.values()
-        if not all(systems):
-            return self
-
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
         def carried(field: str) -> bool:
-            tables = (outputs.table for repeats in systems for outputs in repeats)
+            tables = (batch.outputs.table for batch in dataset.batches())
             return any(table["record"].str.contains(f'"{field}":', literal=True).any() for table in tables)
 
-        return self.model_copy(update={"latency": carried("latency_ms"), "cost": carried("cost")})
+        return cls(latency=carried("latency_ms"), cost=carried("cost"))
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
-        answers = {output.id: output for output in batch.outputs}
-        outputs = [answers.get(case) for case in batch.cases.ids]
+        outputs = batch.answers
         columns = {
             "coverage": [_NO if output is None or output.error is not None else _YES for output in outputs],
             "acceptance_coverage": [_accepted(output) for output in outputs],

@@ -23,10 +23,14 @@ class Batch:
     documents: Documents | None = None
 
     @cached_property
-    def pairs(self) -> list[tuple[Case, Output | None]]:
-        """Every case, in order, with its output if it has one."""
+    def answers(self) -> list[Output | None]:
+        """For every case, in order, its output if it has one."""
         outputs = {output.id: output for output in self.outputs}
-        return [(case, outputs.get(case.id)) for case in self.cases]
+        return list(map(outputs.get, self.cases.ids.to_list()))
+
+    @cached_property
+    def pairs(self) -> list[tuple[Case, Output | None]]:
+        return list(zip(self.cases, self.answers, strict=True))
 
     def among(self, ids: pl.Series) -> Self:
         return replace(self, cases=self.cases.among(ids), outputs=self.outputs.among(ids))
@@ -55,6 +59,31 @@ class Dataset:
         """These cases alone, with only the outputs that answer them."""
         systems = {name: [one.among(cases.ids) for one in repeats] for name, repeats in self.systems.items()}
         return replace(self, cases=cases, systems=systems)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Every table by a name that can be a file's. Systems go by number, since their names are users' text."""
+        tables = {"cases": self.cases.table, "judgments": self.cases.judgments}
+        if self.documents is not None:
+            tables["documents"] = self.documents.table
+        for number, repeats in enumerate(self.systems.values(), 1):
+            for repeat, outputs in enumerate(repeats, 1):
+                tables |= {f"outputs/{number}-{repeat}": outputs.table, f"rankings/{number}-{repeat}": outputs.ranked}
+        return tables
+
+    @property
+    def repeats(self) -> dict[str, int]:
+        return {name: len(repeats) for name, repeats in self.systems.items()}
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, pl.DataFrame], repeats: Mapping[str, int]) -> Self:
+        systems = {
+            name: [
+                Outputs(tables[f"outputs/{number}-{n}"], tables[f"rankings/{number}-{n}"]) for n in range(1, count + 1)
+            ]
+            for number, (name, count) in enumerate(repeats.items(), 1)
+        }
+        documents = Documents(tables["documents"]) if "documents" in tables else None
+        return cls(Cases(tables["cases"], tables["judgments"]), systems, documents)
 
     def without_unused_documents(self) -> Self:
         """A catalogue may dwarf the run; only what is ranked or judged has to travel and be kept."""

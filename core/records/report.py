@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from scoregate.core.errors import Exit
+from scoregate.core.options import Options
 from scoregate.core.records.measures import Metric
 
 Decision = Literal["pass", "fail", "unknown"]
@@ -114,10 +115,8 @@ class Selection(Document):
     unranked: list[str]
 
 
-class Statistics(Document):
+class Statistics(Options):
     """The settings of intervals and tests."""
-
-    model_config = ConfigDict(extra="forbid")
 
     level: float = Field(0.95, ge=0.5, le=0.9999, description="The confidence level; alpha is 1 minus this.")
     resamples: int = Field(2000, ge=100, le=100_000, description="Draws of the bootstrap.")

@@ -124,7 +124,7 @@ class BeyondChance(Reducer):
     @property
     def case_values(self) -> Real:
         """1 where the sides agree, and 0 where they are at opposite ends."""
-        apart = np.abs(self.sample.numerator - self.sample.paired) / (len(self.metric.levels or ()) - 1)
+        apart = np.abs(self.sample.numerator - self.sample.paired) / max(len(self.metric.levels or ()) - 1, 1)
         return self.sample.case_means(1 - apart)
 
     @cached_property

@@ -28,8 +28,7 @@ class Rows:
 
     @cached_property
     def without_a_list(self) -> dict[str, Mask]:
-        faults = {output.id: _why_no_list(output) for output in self.batch.outputs}
-        by_case = [faults.get(case, "missing_output") for case in self.lists.ids]
+        by_case = [_why_no_list(output) for output in self.batch.answers]
         return {reason: np.array(by_case, object) == reason for reason in sorted(filter(None, set(by_case)))}
 
     def quality(self, metric: str, name: Name, cut: Cut) -> pl.DataFrame:
@@ -109,8 +108,8 @@ class Rows:
         return measure_frame(self.batch.system, self.batch.repeat, self.lists.ids, metric, columns)
 
 
-def _why_no_list(output: Output) -> str | None:
-    return why_unanswered(output) or (None if output.ranked else "not_a_ranking")
+def _why_no_list(output: Output | None) -> str | None:
+    return why_unanswered(output) or (None if output and output.ranked else "not_a_ranking")
 
 
 def _as_json(counts: Mapping[str, Whole]) -> pl.Series:

@@ -206,8 +206,7 @@ class Ranking(Scorer):
 
 def _without_failed_lists(batch: Batch) -> Batch:
     """A list that came with an error or an abstention is no answer."""
-    suspects = batch.outputs.table.filter(pl.col("record").str.contains_any(['"error":', '"abstained":']))
-    failed = [output.id for output in replace(batch.outputs, table=suspects) if why_unanswered(output)]
+    failed = [output.id for output in batch.answers if output and why_unanswered(output)]
     if not failed:
         return batch
     return replace(

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import quote, urlsplit
 
 import orjson
-from pydantic import Field, JsonValue, StringConstraints, field_validator
+from pydantic import Field, JsonValue, StringConstraints, field_serializer, field_validator
 
 from scoregate.core.errors import InputError, RunError, quoted
 from scoregate.core.usercode.calls import describe
+from scoregate.scorers.models.endpoint import is_web_address, secret_parameters, without_credentials
 from scoregate.tasks.live import templates
 from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, VisibleCase
 
@@ -37,7 +38,7 @@ class HttpSystem(LiveSystem):
         None, description='The JSON to send in place of the case, as a template: `{q: "{{ input }}", size: 10}`.'
     )
     headers: dict[_HeaderName, Annotated[str, StringConstraints(pattern=r"^[ -~]*$")]] = Field(
-        {}, description="Headers that are no secret. They are kept in the run folder."
+        {}, description="Further headers that are no secret."
     )
     headers_env: dict[_HeaderName, str] = Field(
         {}, description="Header name to the environment variable that holds its whole value, which is never kept."
@@ -46,14 +47,15 @@ class HttpSystem(LiveSystem):
     @field_validator("http")
     @classmethod
     def _is_a_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        if not is_web_address(url):
             raise ValueError("give a URL that starts with http:// or https://")
         return url
 
+    @field_serializer("http")
+    def _without_credentials(self, url: str) -> str:
+        return without_credentials(url)
+
     def resolve(self, folder: Path) -> Self:
-        if urlsplit(self.http).password:
-            raise InputError("the URL holds a password, which would be kept with the run", "Use `headers_env`.")
         if not all(map(str.isidentifier, self.headers_env.values())):
             raise InputError("`headers_env` takes the names of variables", "Put the value itself in the environment.")
         templates.check(self.body, "body", self.visible_names)
@@ -68,7 +70,8 @@ class HttpSystem(LiveSystem):
         import httpx
 
         secrets = {header: _secret(variable) for header, variable in self.headers_env.items()}
-        spellings, names = _spellings(list(secrets.values())), self.visible_names
+        in_url = [urlsplit(self.http).password or "", *secret_parameters(self.http).values()]
+        spellings, names = _spellings([*secrets.values(), *in_url]), self.visible_names
         fill = templates.json_text_filler(self.body) if isinstance(self.body, str) else templates.json_filler(self.body)
         headers = httpx.Headers({"Content-Type": "application/json"})
         headers.update(self.headers | secrets)
@@ -81,7 +84,7 @@ class HttpSystem(LiveSystem):
             try:
                 with client.stream("POST", self.http, content=body) as response:
                     return _answer(response, spellings)
-            except httpx.HTTPError as error:
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
                 message = _without(spellings, f"{type(error).__name__}: {error}")
                 raise CallFailed(message, retry=True) from None
 
@@ -130,7 +133,7 @@ def _secret(variable: str) -> str:
 
 def _spellings(secrets: list[str]) -> list[str]:
     """How a server may echo a header: whole or without its `Bearer`, and as JSON or a URL would escape it."""
-    plain = {part for secret in secrets for part in (secret, secret.split()[-1])}
+    plain = {part for secret in secrets if secret.strip() for part in (secret, secret.split()[-1])}
     in_json = {orjson.dumps(part).decode()[1:-1] for part in plain}
     escaped = {part.replace("/", "\\/") for part in in_json} | {quote(part, safe="") for part in plain}
     return sorted(plain | in_json | escaped, key=len, reverse=True)

@@ -1,0 +1,116 @@
+"""The commands, as Python functions. Refused input raises `InputError`, and a broken run `RunError`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Literal
+
+from scoregate.core.errors import InputError, NotReproduced, quoted
+from scoregate.core.files import Source
+from scoregate.core.progress import Progress
+from scoregate.core.records.verdict import Unscored, Verdict
+from scoregate.result import Report, report_of
+
+Location = str | PathLike[str]
+
+
+def run(
+    suite: Location | Mapping[str, Any],
+    *,
+    out: Location | None = None,
+    overwrite: bool = False,
+    store: Location | None = None,
+    inline: bool = False,
+    offline: bool = False,
+    workers: int | None = None,
+    dask: str | None = None,
+    shard_size: int | None = None,
+    resume: bool = False,
+    split: str | None = None,
+    limit: int | None = None,
+    vars: Mapping[str, object] | None = None,
+) -> Report:
+    """`scoregate run`. A failed gate is no error: read the report's `verdict`.
+
+    In a suite given as a dict, records or a data frame may stand for a file, and a function for "module:name".
+    """
+    from scoregate.flows.start import run_suite
+    from scoregate.tasks.load import Request
+
+    given = suite if isinstance(suite, Mapping) else Path(suite)
+    variables = {name: str(value) for name, value in (vars or {}).items()}
+    request = Request(given, _text(out), overwrite, _text(store), offline, shard_size, resume, split, limit, variables)
+    return report_of(run_suite(request, inline=inline, workers=workers, dask=dask, progress=Progress()))
+
+
+def rank(
+    judgments: Any,
+    runs: Any,
+    *,
+    metrics: str | Sequence[str] | None = None,
+    convention: Literal["trec", "judged", "complete"] = "trec",
+    relevant_at_least: float = 1,
+    gain: Literal["linear", "exponential"] = "linear",
+    ties: Literal["id_desc", "id_asc", "given"] = "id_desc",
+    missing: Literal["zero", "exclude", "refuse"] | None = None,
+    duplicates: Literal["refuse", "exclude", "keep_first"] | None = None,
+    queries: Any = None,
+    documents: Any = None,
+    trace: Location | None = None,
+) -> Report:
+    """`scoregate rank`. Each input is a path, a data frame, records, or a dict of query to document to number.
+
+    `runs` is one run, a list of them, or a dict of name to run. Further runs are compared with the first.
+    """
+    from scoregate.tasks import rank as ranking
+
+    options = {"metrics": metrics, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
+    options |= {"ties": ties, "missing": missing, "duplicates": duplicates}
+    if isinstance(runs, Mapping) and "path" not in runs and all(map(_is_a_whole_run, runs.values())):
+        systems = {str(name): Source.of(one) for name, one in runs.items()}
+    else:
+        several = isinstance(runs, list | tuple) and all(map(_is_a_whole_run, runs))
+        systems = ranking.named_after_files([Source.of(one) for one in (runs if several else [runs])])
+    if not systems:
+        raise InputError("`runs` is empty", "Give at least one run.")
+    manifests = (None if given is None else Source.of(given) for given in (queries, documents))
+    return report_of(
+        ranking.rank(Source.of(judgments), systems, options, next(manifests), next(manifests), _text(trace))
+    )
+
+
+def replay(run: Location, *, rescore: bool = False, expect: str | None = None, store: Location | None = None) -> Report:
+    """`scoregate replay`. Returns the recomputed report, or raises `NotReproduced` with the differences."""
+    from scoregate.tasks import replay as replaying
+    from scoregate.tasks.engine import Inline
+
+    kept = replaying.open_kept(fspath(run), _text(store), rescore=rescore, expect=expect)
+    replayed = replaying.replay(kept, Inline(), Progress())
+    if replayed.run is None or replayed.differences:
+        raise NotReproduced(replayed.differences)
+    return report_of(replayed.run)
+
+
+def grader(type: str, /, **options: Any) -> Callable[..., Verdict | Unscored]:
+    """A built-in grader as a function of a string: `grader("exact", expected="blue")("BLUE").passed`."""
+    from scoregate.scorers.graders.base import Grader
+    from scoregate.scorers.registry import scorer_class
+    from scoregate.tasks.mistakes import Origin
+
+    kind = scorer_class(type)
+    if not issubclass(kind, Grader):
+        raise InputError(f"{quoted(type)} is no grader of single answers", "Use it in a suite.")
+    return Origin().validated(kind, options)
+
+
+def _text(location: Location | None) -> str | None:
+    return None if location is None else fspath(location)
+
+
+def _is_a_whole_run(given: Any) -> bool:
+    """As against one query's list or scores, or one record."""
+    if isinstance(given, Mapping):
+        return "path" in given or (bool(given) and all(isinstance(one, Mapping | list) for one in given.values()))
+    if isinstance(given, list | tuple):
+        return bool(given) and all(isinstance(one, Mapping) and set(one) - {"id", "score", "origin"} for one in given)
+    return True

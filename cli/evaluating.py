@@ -1,0 +1,112 @@
+"""The commands that score a suite, or would."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from scoregate.cli import options
+from scoregate.cli.printing import finish, stdout_kept_clean, tell
+from scoregate.core.errors import Exit
+
+_MOST_DIFFERENCES = 500
+
+
+def run(
+    suite: options.SuiteFile,
+    out: Annotated[str | None, Option(metavar="DIR", help="The run folder. Default: a new one in the store.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a finished run in --out.")] = False,
+    store: options.SuiteStore = None,
+    inline: Annotated[
+        bool, Option("--inline", help="The same steps in this process, without Prefect or Dask.")
+    ] = False,
+    offline: Annotated[bool, Option("--offline", help="Call no judge; use cached replies only.")] = False,
+    workers: Annotated[int | None, Option(metavar="N", min=1, help="Local Dask workers.")] = None,
+    dask: options.Dask = None,
+    shard_size: Annotated[int | None, Option(metavar="N", min=1, help="Cases in each task.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out, or the suite's latest.")] = False,
+    split: options.Split = None,
+    limit: options.Limit = None,
+    var: options.Variables = None,
+    json: options.Json = False,
+) -> None:
+    """Score a suite's systems and apply its gates, as a Prefect flow on Dask.
+
+    Exits 0 if every gate passed, 11 if one failed, 12 if one is unknown, and 4 if the input is refused.
+
+    Example: scoregate run suite.yaml --workers 4 --out runs/tonight
+    """
+    if dask and (inline or workers):
+        raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
+    from scoregate.flows.start import run_suite
+    from scoregate.reports.terminal import TerminalProgress
+    from scoregate.tasks.load import Request
+
+    request = Request(suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var))
+    with stdout_kept_clean():
+        finished = run_suite(request, inline=inline, workers=workers, dask=dask, progress=TerminalProgress())
+    finish(finished.report, json, f"Report: {finished.location}/report.html")
+
+
+def check(
+    suite: options.SuiteFile,
+    store: options.SuiteStore = None,
+    split: options.Split = None,
+    limit: options.Limit = None,
+    var: options.Variables = None,
+) -> None:
+    """Validate a suite and its files, and count the model calls that a run would make. It makes none.
+
+    Example: scoregate check suite.yaml
+    """
+    from scoregate.reports.terminal import say
+    from scoregate.tasks.check import findings
+    from scoregate.tasks.load import Request, load
+
+    for line in findings(load(Request(suite, store=store, split=split, limit=limit, vars=options.variables(var)))):
+        say(line)
+
+
+def views(
+    suite: options.SuiteFile,
+    scorer: Annotated[str, Option(metavar="NAME", help="An external scorer of the suite.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write the views document.")],
+    system: Annotated[str, Option(metavar="NAME", help="The system whose outputs are to be scored.")] = "default",
+    split: options.Split = None,
+    limit: options.Limit = None,
+    var: options.Variables = None,
+) -> None:
+    """Write what an external scorer gets to see.
+
+    Example: scoregate views suite.yaml --scorer tone --system next --out views.json
+    """
+    from scoregate.tasks.load import Request
+    from scoregate.tasks.views import write_views
+
+    write_views(Request(suite, split=split, limit=limit, vars=options.variables(var)), scorer, system, out)
+
+
+def replay(
+    run: options.PastRun,
+    rescore: Annotated[bool, Option("--rescore", help="Run the suite's python and external scorers again.")] = False,
+    expect: Annotated[str | None, Option(metavar="DIGEST", help="The SHA-256 that run.json must have.")] = None,
+    store: options.Store = None,
+) -> None:
+    """Recompute a run from its folder alone. Exits 0 if the report comes out the same, and 13 if not.
+
+    Example: scoregate replay runs/tonight
+    """
+    from scoregate.reports.terminal import TerminalProgress, say
+    from scoregate.tasks import replay as replaying
+    from scoregate.tasks.engine import Inline
+
+    with stdout_kept_clean():
+        kept = replaying.open_kept(run, store, rescore=rescore, expect=expect)
+        differences = replaying.replay(kept, Inline(), TerminalProgress()).differences
+    if not differences:
+        say(f"Reproduced: {kept.folder}\nrun.json has the digest {kept.checksum}")
+        return
+    say("\n".join(differences[:_MOST_DIFFERENCES]))
+    tell(f"Not reproduced: {kept.folder} differs in {len(differences):,} places.", "red")
+    raise typer.Exit(Exit.NOT_REPRODUCED)

@@ -1,0 +1,95 @@
+"""The commands that need files but no suite."""
+
+from math import isfinite
+from typing import Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+from scoregate.cli import options
+from scoregate.cli.printing import finish
+
+
+def rank(
+    judgments: Annotated[str, Argument(metavar="JUDGMENTS", help="Relevance judgments, such as TREC qrels.")],
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Rankings. Further ones are compared with the first.")],
+    metric: Annotated[
+        list[str] | None,
+        Option(
+            "--metric", "-m", metavar="NAME", help="Repeatable. Default: ndcg@10, mrr, map, precision@10, recall@100."
+        ),
+    ] = None,
+    convention: Annotated[Literal["trec", "judged", "complete"], Option(help="How unjudged items count.")] = "trec",
+    relevant_at_least: Annotated[float, Option(metavar="GRADE", min=0, help="The lowest relevant grade.")] = 1,
+    gain: Annotated[Literal["linear", "exponential"], Option(help="nDCG's gain: g, or 2^g - 1.")] = "linear",
+    ties: Annotated[Literal["id_desc", "id_asc", "given"], Option(help="The order of equal scores.")] = "id_desc",
+    missing: Annotated[Literal["zero", "exclude", "refuse"] | None, Option(help="For a query with no list.")] = None,
+    duplicates: Annotated[
+        Literal["refuse", "exclude", "keep_first"] | None, Option(help="For a list that holds an id twice.")
+    ] = None,
+    queries: Annotated[
+        str | None, Option(metavar="FILE", help="The queries to score. Default: the judged ones.")
+    ] = None,
+    documents: Annotated[str | None, Option(metavar="FILE", help="All documents, for `complete`.")] = None,
+    trace: Annotated[str | None, Option(metavar="DIR", help="Write every returned and missed document here.")] = None,
+    per_case: Annotated[bool, Option("--per-case", help="Also print each query's values.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Ranking metrics for TREC runs and the like, in one process.
+
+    Example: scoregate rank qrels.txt bm25.run dense.run -m ndcg@10 -m recall@100
+    """
+    import orjson
+
+    from scoregate.cli.printing import write
+    from scoregate.core.files import Source
+    from scoregate.tasks import rank as ranking
+
+    settings = {"metrics": metric, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
+    run = ranking.rank(
+        Source.of(judgments),
+        ranking.named_after_files([Source.of(run) for run in runs]),
+        settings | {"ties": ties, "missing": missing, "duplicates": duplicates},
+        Source.of(queries) if queries else None,
+        Source.of(documents) if documents else None,
+        trace,
+    )
+    if per_case and json:
+        document = run.report.model_dump(mode="json") | {"per_case": ranking.values_by_case(run)}
+        return write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    if per_case:
+        from scoregate.reports.terminal import print_cases
+
+        print_cases(run)
+    finish(run.report, json)
+
+
+def agree(
+    first: Annotated[str, Argument(metavar="LABELS", help="The reference labels, in any form that judgments take.")],
+    others: Annotated[list[str], Argument(metavar="LABELS...", help="The labels to hold against them.")],
+    levels: Annotated[
+        str | None, Option(metavar="0,1,2,3", help="The scale. Default: the first file's labels.")
+    ] = None,
+    model: Annotated[bool, Option("--model", help="A model made some of the labels: report under model/.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Agreement of each further label file with the first, joined by query and document.
+
+    Example: scoregate agree people.qrels judge.qrels --levels 0,1,2,3 --model
+    """
+    scale = None if levels is None else _scale(levels)
+    from scoregate.core.files import Source
+    from scoregate.tasks import agree as agreeing
+    from scoregate.tasks.rank import named_after_files
+
+    systems = named_after_files([Source.of(other) for other in others])
+    finish(agreeing.agree(Source.of(first), systems, scale, model).report, json)
+
+
+def _scale(levels: str) -> list[float]:
+    try:
+        scale = [float(level) for level in levels.split(",")]
+    except ValueError:
+        scale = []
+    if len(scale) < 2 or len(set(scale)) < len(scale) or not all(map(isfinite, scale)):
+        raise BadParameter("give two or more different numbers, lowest first, as in 0,1,2,3.", param_hint="--levels")
+    return scale

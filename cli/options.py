@@ -1,0 +1,26 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+SuiteFile = Annotated[Path, Argument(metavar="SUITE", help="The suite: YAML or JSON.", show_default=False)]
+PastRun = Annotated[str, Argument(metavar="RUN", help="A run's folder or id, `latest` or `previous`.")]
+
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]
+SuiteStore = Annotated[
+    str | None,
+    Option(metavar="PATH|URL", help="Keeps runs, replies and baselines. Default: .scoregate beside the suite."),
+]
+Store = Annotated[str | None, Option(metavar="PATH|URL", help="The store. Default: ./.scoregate.")]
+Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler, and leave it running.")]
+Split = Annotated[str | None, Option(metavar="NAME", help="Only the cases of this split.")]
+Limit = Annotated[int | None, Option(metavar="N", min=1, help="Only the first N cases.")]
+Variables = Annotated[list[str] | None, Option("--var", metavar="NAME=VALUE", help="Fills ${NAME} in the suite.")]
+
+
+def variables(assignments: list[str] | None) -> dict[str, str]:
+    if any(not assignment.partition("=")[0] or "=" not in assignment for assignment in assignments or ()):
+        raise BadParameter("write NAME=VALUE.", param_hint="--var")
+    return dict(assignment.split("=", 1) for assignment in assignments or ())

@@ -1,0 +1,87 @@
+"""The commands that set things up."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, BadParameter, Option
+
+from scoregate.cli import options
+from scoregate.cli.printing import write
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from scoregate.tasks.versions import our_version
+
+        write(f"scoregate {our_version()}\n".encode())
+        raise typer.Exit
+
+
+def scoregate(
+    version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Print it.")] = False,
+) -> None:
+    """Tells whether a search, recommendation, RAG or LLM system got better or worse, and gates its release.
+
+    Example: scoregate init mine && scoregate run mine/suite.yaml
+    """
+
+
+def serve(
+    suites: Annotated[list[Path], Argument(metavar="SUITE...", help="The suites to serve.")],
+    cron: Annotated[str | None, Option(metavar="'0 2 * * *'", help="The schedule, as a cron line.")] = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="The cron line's zone, such as Europe/Oslo.")] = None,
+    every: Annotated[str | None, Option(metavar="6h", help="The schedule, as an interval: 90s, 15m, 6h or 1d.")] = None,
+    store: options.SuiteStore = None,
+    dask: options.Dask = None,
+    port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="Of the server that it starts.")] = None,
+) -> None:
+    """Serve a scheduled and an on-demand deployment for each suite, and one for replay.
+
+    With no Prefect API configured, it starts a server on loopback and prints the address of its UI.
+
+    Example: scoregate serve suite.yaml --cron '0 2 * * *' --timezone Europe/Oslo
+    """
+    if every and (cron or timezone):
+        raise BadParameter("it cannot go with --cron or --timezone.", param_hint="--every")
+    interval = None if every is None else _interval(every)
+    from scoregate.flows import serve as serving
+
+    serving.serve(suites, cron=cron, timezone=timezone, every=interval, store=store, dask=dask, port=port)
+
+
+def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path()) -> None:
+    """Write a small suite with data and gates, to start from. It passes offline.
+
+    Example: scoregate init mine
+    """
+    from shlex import quote
+
+    from scoregate.reports.terminal import say
+    from scoregate.tasks.starter import write_starter
+
+    write_starter(folder)
+    say(f"Wrote a suite and its data. Next: scoregate run {quote(str(folder / 'suite.yaml'))} --inline")
+
+
+def schema() -> None:
+    """Print the suite's JSON Schema, for completion in editors.
+
+    Example: scoregate schema > suite.schema.json
+    """
+    import orjson
+
+    from scoregate.tasks.schema import suite_schema
+
+    write(orjson.dumps(suite_schema(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+
+
+def _interval(text: str) -> timedelta:
+    parts = re.fullmatch(r"([1-9][0-9]{0,7}) ?([smhd]?)", text.strip().lower())
+    if parts is None:
+        raise BadParameter("give a whole number with s, m, h or d, as in 15m.", param_hint="--every")
+    return timedelta(seconds=int(parts[1]) * _SECONDS[parts[2] or "s"])

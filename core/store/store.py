@@ -1,0 +1,155 @@
+"""The store's layout. Every entry is a file of its own, so concurrent runs need no lock, and S3 serves as well as a disk."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from secrets import token_hex
+from typing import Literal
+
+from pydantic import Field
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.progress import log
+from scoregate.core.records.report import Document
+from scoregate.core.records.run import Manifest, PastRun, Run
+from scoregate.core.store.documents import read_document
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.runs import MANIFEST, read_manifest, read_run, run_files
+
+DEFAULT_STORE = ".scoregate"
+
+_BASELINE_NAME = re.compile(r"\w[\w.@+-]{0,99}")
+_RECENT = ("latest", "previous")
+
+
+class BaselineEntry(Document):
+    """Names the version that a baseline stands for. Writing it is what moves the baseline, all at once."""
+
+    format: Literal["scoregate.baseline/1"] = Field("scoregate.baseline/1", alias="schema")
+    version: str
+    recorded_from: str
+
+
+class Look(Document):
+    format: Literal["scoregate.look/1"] = Field("scoregate.look/1", alias="schema")
+    run: str
+    suite: str
+    held_out: str
+
+
+def new_id() -> str:
+    """Unique, and later ones sort later."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{token_hex(3)}"
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Folder
+
+    @classmethod
+    def at(cls, location: str | Path | None, beside: Path | None = None) -> "Store":
+        return cls(Folder.at(location or DEFAULT_STORE, beside))
+
+    @property
+    def cache(self) -> Folder:
+        return self.folder / "cache"
+
+    @property
+    def work(self) -> Folder:
+        """A subfolder for each unfinished run."""
+        return self.folder / "work"
+
+    def run_folder(self, suite: str, run_id: str) -> Folder:
+        return self.folder / "runs" / _folder_name(suite) / run_id
+
+    def remember(self, run: PastRun) -> None:
+        self.folder.write(f"history/{_folder_name(run.suite)}/{run.id}.json", run.to_json())
+
+    def history(self, suite: str | None = None, last: int | None = None) -> list[PastRun]:
+        """Oldest first."""
+        history = self.folder / "history"
+        suites = history.names() if suite is None else [_folder_name(suite)]
+        entries = sorted((name, folder) for folder in suites for name in (history / folder).names())
+        runs = []
+        for name, folder in entries[-last if last else 0 :]:
+            try:
+                runs.append(read_document(history / folder, name, PastRun))
+            except InputError as error:
+                log.warning("Left out of the history: %s", error)
+        return sorted(filter(None, runs), key=lambda run: run.finished)
+
+    def suites(self) -> list[str]:
+        """The names of those that have a history."""
+        history = self.folder / "history"
+        entries = ((history / folder, name) for folder in history.names() for name in (history / folder).names()[-1:])
+        return sorted(run.suite for folder, name in entries if (run := read_document(folder, name, PastRun)))
+
+    def locate(self, reference: str) -> Folder:
+        """The folder of a finished run, given its path, its id, `latest` or `previous`."""
+        folder = Folder.at(reference)
+        if folder.has(MANIFEST) or (reference not in _RECENT and folder.names()):
+            return folder
+        if reference in _RECENT:
+            return self._recent(reference)
+        if past := next((run for run in self.history() if run.id == reference), None):
+            return Folder(past.location)
+        known = [*_RECENT, *self.baselines()]
+        raise InputError(
+            f"{quoted(reference, 200)} is no run's folder, and not in {self.folder}", suggestion(reference, known)
+        )
+
+    def open(self, reference: str) -> Run:
+        """A finished run or a recorded baseline."""
+        if not Folder.at(reference).has(MANIFEST) and (baseline := self.baseline(reference)):
+            return baseline
+        folder = self.locate(reference)
+        read_manifest(folder)
+        return read_run(folder)
+
+    def baselines(self) -> list[str]:
+        return [name.removesuffix(".json") for name in (self.folder / "baselines").names() if name.endswith(".json")]
+
+    def baseline(self, name: str) -> Run | None:
+        if not _BASELINE_NAME.fullmatch(name):
+            return None
+        entry = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
+        return None if entry is None else read_run(self.folder / "baselines" / entry.version)
+
+    def record_baseline(self, name: str, run: Run) -> None:
+        """Earlier versions stay, because a run may be reading one."""
+        if name in _RECENT or not _BASELINE_NAME.fullmatch(name):
+            mend = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
+            raise InputError(f"{quoted(name)} cannot name a baseline", mend)
+        entry = BaselineEntry(version=new_id(), recorded_from=run.location)
+        for file, content in run_files(run):
+            self.folder.write(f"baselines/{entry.version}/{file}", content)
+        self.folder.write(f"baselines/{name}.json", entry.to_json())
+
+    def count_look(self, look: Look) -> int:
+        """Enters a run in the ledger, once however often it is resumed, and returns all looks at its held-out cases."""
+        looks = self.folder / "ledger" / look.held_out.removeprefix("sha256:")
+        looks.write(f"{look.run}.json", look.to_json())
+        return sum(name.endswith(".json") for name in looks.names())
+
+    def _recent(self, which: str) -> Folder:
+        """`previous` is the run before `latest`, of the same suite."""
+        found: list[PastRun] = []
+        for run in reversed(self.history()):
+            if not found or run.suite == found[0].suite:
+                manifest = read_document(Folder(run.location), MANIFEST, Manifest)
+                found += [run] if manifest and manifest.id == run.id else []
+            if len(found) > _RECENT.index(which):
+                return Folder(found[-1].location)
+        raise InputError(f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store.")
+
+
+def _folder_name(suite: str) -> str:
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", suite):
+        return suite
+    return (
+        f"{re.sub(r'[^a-z0-9]+', '-', suite.lower())[:50].strip('-')}.{sha256(suite.encode()).hexdigest()[:8]}".lstrip(
+            "."
+        )
+    )

@@ -1,0 +1,16 @@
+"""Loads a suite, and only then starts the engine that was asked for."""
+
+from scoregate.core.progress import Progress
+from scoregate.core.records.run import Run
+from scoregate.tasks.engine import Inline
+from scoregate.tasks.load import Request, load
+from scoregate.tasks.pipeline import execute
+
+
+def run_suite(request: Request, *, inline: bool, workers: int | None, dask: str | None, progress: Progress) -> Run:
+    loaded = load(request)
+    if inline:
+        return execute(loaded, Inline(), progress)
+    from scoregate.flows.launch import run_as_flow
+
+    return run_as_flow(loaded, workers=workers, dask=dask, progress=progress)

@@ -1,0 +1,138 @@
+"""`scoregate compare`: two finished runs, system by system and case by case."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from scoregate.core.errors import InputError
+from scoregate.core.records.report import Report
+from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
+from scoregate.core.stats.comparison import compare
+from scoregate.core.stats.evidence import Evidence, Slices, changed_cases
+from scoregate.core.stats.pairing import Pairing
+from scoregate.scorers.ranking.order import Ties, top_items
+from scoregate.tasks.assess import side_of
+
+_TOP_OF_A_LIST = 10
+
+
+def compare_runs(before: Run, after: Run, names: tuple[str, str], *, corrected: bool, most_cases: int) -> RunDifference:
+    """With `corrected`, a verdict must survive Holm's correction over the metrics."""
+    old, new = before.dataset.cases, after.dataset.cases
+    systems = [_difference(before, after, pair, corrected, most_cases) for pair in _counterparts(before, after)]
+    verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
+    return RunDifference(
+        before=names[0],
+        after=names[1],
+        reproducible=not verdicts & {"better", "worse"},
+        cases={
+            "added": sorted(set(new.ids) - set(old.ids)),
+            "removed": sorted(set(old.ids) - set(new.ids)),
+            "case_changed": changed_cases(old, new).to_list(),
+        },
+        settings=_changed_settings(before.report, after.report),
+        systems=systems,
+    )
+
+
+def leaves_doubt(difference: RunDifference) -> bool:
+    """Whether a metric that has a value could not be compared."""
+    return any(
+        comparison.verdict == "unknown" and system.values[metric] != (None, None)
+        for system in difference.systems
+        for metric, comparison in system.metrics.items()
+    )
+
+
+def _counterparts(before: Run, after: Run) -> list[tuple[str, str]]:
+    """Systems of one name; failing that, a lone system against each of the other run's."""
+    old, new = before.report.systems, after.report.systems
+    if shared := [(name, name) for name in new if name in old]:
+        return shared
+    if len(old) == 1 or len(new) == 1:
+        return [(one, other) for one in old for other in new]
+    cause = f"the runs share no system: one has {', '.join(old)}, and the other {', '.join(new)}"
+    raise InputError(cause, "Record one system as a baseline, and compare with that.")
+
+
+def _difference(before: Run, after: Run, pair: tuple[str, str], corrected: bool, most_cases: int) -> SystemDifference:
+    (old, new), metrics = pair, after.report.definitions
+    evidence = Evidence(metrics, [side_of(after, new)], side_of(before, old), Slices(), after.report.statistics)
+    shared = [metric for metric in metrics if metric in before.report.definitions]
+    pairings = {metric: evidence.pairing(new, metric) for metric in shared if not evidence.incomparable(new, metric)}
+    family = (
+        compare({m: one for m, one in pairings.items() if not one.unknown}, shield_losses=True) if corrected else {}
+    )
+
+    # Latency and cost move in every case, and would bury the cases whose answers changed.
+    telling = {
+        m: one for m, one in pairings.items() if not one.unknown and (after.report.scorer_of(m) or one.metric.limits)
+    }
+    moved = _moved_cases(telling, evidence.roster.ids)
+    shown = pl.Series(list(moved)[:most_cases], dtype=pl.String)
+    inputs = {case.id: case.input for case in after.dataset.cases.among(shown)}
+    answers = _answers(before, old, shown), _answers(after, new, shown)
+    summaries = before.report.systems[old].metrics, after.report.systems[new].metrics
+    return SystemDifference(
+        before=old,
+        after=new,
+        values={metric: (summaries[0][metric].value, summaries[1][metric].value) for metric in shared},
+        metrics={metric: family.get(metric) or evidence.comparison(new, metric) for metric in shared},
+        changed_cases=len(moved),
+        changed=[
+            ChangedCase(
+                case=case, input=inputs[case], metrics=moved[case], before=answers[0][case], after=answers[1][case]
+            )
+            for case in shown
+        ],
+    )
+
+
+def _moved_cases(pairings: Mapping[str, Pairing], roster: pl.Series) -> dict[str, dict[str, tuple[float, float]]]:
+    """Worst first, by the sum of each metric's gain as a share of its range."""
+    moved: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    gains: dict[str, float] = defaultdict(float)
+    for metric, pairing in pairings.items():
+        low, high = pairing.metric.limits or (0, np.abs(pairing.case_gains).max())
+        differs = pairing.case_gains != 0
+        columns = (pairing.baseline.case_values, pairing.candidate.case_values, pairing.case_gains)
+        cases = roster.filter(pairing.paired).filter(differs)
+        for case, was, now, gain in zip(cases, *(column[differs].tolist() for column in columns), strict=True):
+            moved[case][metric] = (was, now)
+            gains[case] += gain / (high - low)
+    return {case: moved[case] for case in sorted(moved, key=lambda case: (gains[case], case))}
+
+
+def _answers(run: Run, system: str, cases: pl.Series) -> dict[str, dict[str, Any]]:
+    """From the first repeat."""
+    outputs = run.dataset.systems[system][0].among(cases)
+    ties: Ties = next((one.config["ties"] for one in run.report.scorers.values() if "ties" in one.config), "id_desc")
+    lists = top_items(outputs.ranked, _TOP_OF_A_LIST, ties)
+    answers: dict[str, dict[str, Any]] = defaultdict(dict)
+    for output in outputs:
+        parts = {"text": output.text, "error": output.error, "ranking": lists.get(output.id)}
+        answers[output.id] = {name: part for name, part in parts.items() if part is not None}
+    return answers
+
+
+def _changed_settings(before: Report, after: Report) -> list[str]:
+    changes = [f"scorer {name} was removed" for name in before.scorers if name not in after.scorers]
+    for name, new in after.scorers.items():
+        if (old := before.scorers.get(name)) is None:
+            changes.append(f"scorer {name} was added")
+        elif old.digest != new.digest:
+            changes += _changed_keys(f"scorer {name}", old.config, new.config) or [f"scorer {name} has a new revision"]
+    for name in after.systems:
+        if name in before.systems:
+            changes += _changed_keys(
+                f"system {name}", before.systems[name].about or {}, after.systems[name].about or {}
+            )
+    return changes + _changed_keys("statistics", before.statistics.model_dump(), after.statistics.model_dump())
+
+
+def _changed_keys(owner: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+    return [f"{owner}: {key} was {old.get(key)!r:.200}, and is now {new.get(key)!r:.200}" for key in keys]

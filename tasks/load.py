@@ -1,0 +1,105 @@
+"""The first step: read and check everything. A refusal comes here, before any server starts or anything is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import polars as pl
+
+from scoregate.core.digests import digest
+from scoregate.core.errors import InputError
+from scoregate.core.progress import log
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.run import Run
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.store import Store
+from scoregate.scorers.base import Setting
+from scoregate.tasks.attempt import Attempt, attempt_at
+from scoregate.tasks.evaluation import Plan
+from scoregate.tasks.inputs import chosen, in_split, read_dataset
+from scoregate.tasks.live.systems import LiveSystem
+from scoregate.tasks.plan import plan_of
+from scoregate.tasks.suite import Suite, read_suite
+
+
+@dataclass(frozen=True)
+class Request:
+    """A suite, with the options of `scoregate run` that do not choose its engine."""
+
+    suite: str | Path | Mapping[str, Any]
+    out: str | Path | None = None
+    overwrite: bool = False
+    store: str | Path | None = None
+    offline: bool = False
+    shard_size: int | None = None
+    resume: bool = False
+    split: str | None = None
+    limit: int | None = None
+    vars: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("shard_size", "limit"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"`{name}` is {value}", "Give 1 or more, or leave it out.")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    request: Request
+    suite: Suite
+    folder: Path
+    plan: Plan
+    dataset: Dataset
+    live: Mapping[str, LiveSystem]
+    store: Store
+    cache: Folder
+    recorded_baseline: Run | None
+    held_out: str | None
+    """The digest of all `final_test` cases, if the run scores any of them."""
+    attempt: Attempt
+    seconds: float
+
+
+def load(request: Request) -> Loaded:
+    started = monotonic()
+    suite, folder, origin = read_suite(request.suite, request.vars)
+    store = Store.at(request.store) if request.store else Store.at(suite.store, folder)
+    as_read = read_dataset(suite, folder)
+    dataset = chosen(as_read, request.split, request.limit)
+    plan = plan_of(suite, Setting(folder, suite.scorers, as_read, dataset), origin)
+    live = {}
+    for name, system in suite.live_systems.items():
+        with origin.blame("systems", name):
+            live[name] = system.resolve(folder)
+
+    recorded = None
+    if suite.baseline is not None and suite.baseline not in dataset.systems:
+        recorded = store.baseline(suite.baseline)
+        if recorded is None:
+            log.warning("The baseline %r is neither a system nor recorded in %s.", suite.baseline, store.folder)
+    # Of all such cases, so that --limit cannot make old data look new.
+    held_out = in_split(as_read.cases, "final_test").digest if len(in_split(dataset.cases, "final_test")) else None
+    attempt = attempt_at(
+        store, suite.name, _fingerprint(plan, dataset, live), request.out, request.overwrite, request.resume
+    )
+    cache = store.cache if suite.cache is None else Folder.at(suite.cache, folder)
+    return Loaded(
+        request, suite, folder, plan, dataset, live, store, cache, recorded, held_out, attempt, monotonic() - started
+    )
+
+
+def _fingerprint(plan: Plan, dataset: Dataset, live: Mapping[str, LiveSystem]) -> str:
+    """Changes with whatever would make the shards of an interrupted run wrong for this one."""
+    scorers = {
+        name: [scorer.digest(plan.scorers), [metric.name for metric in scorer.metrics(name, plan.scorers)]]
+        for name, scorer in plan.scorers.items()
+    }
+    # Polars' hashes hold only within one version of it, which is long enough for a resumed run.
+    tables = {
+        name: str(table.with_row_index().hash_rows().bitwise_xor()) if table.height else None
+        for name, table in dataset.tables().items()
+    }
+    systems = {name: one.model_dump(mode="json", exclude={"concurrency"}) for name, one in live.items()}
+    return digest("scoregate.work/1", [scorers, tables, list(dataset.systems), systems, pl.__version__])

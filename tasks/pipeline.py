@@ -1,0 +1,65 @@
+"""The path of a run after `load`: produce, score, call the judges, aggregate, publish."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from time import monotonic
+
+from scoregate.core.progress import Progress
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.run import Run
+from scoregate.core.store.store import Look
+from scoregate.scorers.outcomes import OUTCOMES, Outcomes
+from scoregate.tasks.aggregate import AggregateJob, aggregate
+from scoregate.tasks.calls import answer_questions
+from scoregate.tasks.engine import Engine, Needs
+from scoregate.tasks.live.produce import produce
+from scoregate.tasks.load import Loaded
+from scoregate.tasks.publish import Facts, publish
+from scoregate.tasks.score import asking, fitting_shard_size, score_all
+
+
+def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
+    plan, request, attempt, work = loaded.plan, loaded.request, loaded.attempt, loaded.attempt.work
+    seconds = {"load": loaded.seconds}
+
+    @contextmanager
+    def timed(step: str) -> Iterator[None]:
+        started = monotonic()
+        yield
+        seconds[step] = monotonic() - started
+
+    shard_size = attempt.begin(request.shard_size or fitting_shard_size(loaded.dataset, plan.scorers, engine.workers))
+    engine.require(Needs((work,), tuple(name for system in loaded.live.values() for name in system.key_variables)))
+    with timed("produce"):
+        dataset = _with_live_outputs(loaded, engine, progress).without_unused_documents()
+    with timed("score"):
+        scorers = {**plan.scorers, OUTCOMES: Outcomes.of(dataset)}
+        measures, questions = score_all(dataset, scorers, work / "score", engine, progress, shard_size)
+    with timed("call"):
+        answers, usage = answer_questions(
+            asking(plan.scorers),
+            questions,
+            cache=loaded.cache,
+            work=work / "calls",
+            offline=request.offline,
+            engine=engine,
+            progress=progress,
+        )
+    with timed("aggregate"):
+        if loaded.held_out is not None:
+            looks = loaded.store.count_look(Look(run=attempt.start.id, suite=plan.name, held_out=loaded.held_out))
+            plan = plan.model_copy(update={"looks": looks})
+        aggregated = engine.call(aggregate, AggregateJob(plan, dataset, measures, answers, loaded.recorded_baseline))
+    return publish(loaded, plan, aggregated, answers, Facts(engine, shard_size, usage, seconds))
+
+
+def _with_live_outputs(loaded: Loaded, engine: Engine, progress: Progress) -> Dataset:
+    dataset, size = loaded.dataset, loaded.request.shard_size
+    systems = dict(dataset.systems)
+    for number, (name, system) in enumerate(loaded.live.items(), 1):
+        work = loaded.attempt.work / f"produce/{number}"
+        systems[name] = produce(
+            name, system, dataset.cases, work=work, engine=engine, progress=progress, shard_size=size
+        )
+    return replace(dataset, systems=systems)

@@ -1,0 +1,171 @@
+"""Recomputes a run from its folder alone, and says what came out differently. It changes nothing there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+import polars as pl
+
+from scoregate.core.errors import InputError
+from scoregate.core.progress import Progress, log
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.measures import stacked
+from scoregate.core.records.report import Report
+from scoregate.core.records.run import Manifest, Run
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.runs import (
+    MANIFEST,
+    MEASURES,
+    REPORT,
+    read_baseline,
+    read_dataset,
+    read_manifest,
+    read_table,
+    required,
+)
+from scoregate.core.store.store import Store, new_id
+from scoregate.scorers.base import Setting
+from scoregate.scorers.outcomes import OUTCOMES, Outcomes
+from scoregate.scorers.rubric import RubricScorer
+from scoregate.tasks.aggregate import AggregateJob, aggregate
+from scoregate.tasks.bundles import answers_from_bundles
+from scoregate.tasks.discrepancies import differing_cases, differing_results
+from scoregate.tasks.engine import Engine, Needs
+from scoregate.tasks.evaluation import Plan
+from scoregate.tasks.publish import PLAN, bundles_file
+from scoregate.tasks.score import fitting_shard_size, score_all
+from scoregate.tasks.versions import our_version
+
+_EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A finished run's folder, and what is wrong with its files."""
+
+    folder: Folder
+    manifest: Manifest
+    checksum: str
+    faults: list[str]
+    rescore: bool
+
+    @property
+    def scratch(self) -> Folder:
+        """Beside the run, where workers that see the run can see it too."""
+        return Folder(f"{self.folder.location.rpartition('/')[0]}/.replay-{new_id()}")
+
+
+@dataclass(frozen=True)
+class Replayed:
+    kept: Kept
+    run: Run | None
+    """The run as it came out this time; None where its inputs are too damaged to score."""
+    differences: list[str]
+
+    @property
+    def reproduced(self) -> bool:
+        return not self.differences
+
+    @property
+    def report(self) -> Report | None:
+        return self.run and self.run.report
+
+
+def open_kept(run: str, store: str | None = None, *, rescore: bool = False, expect: str | None = None) -> Kept:
+    folder = Store.at(store).locate(run)
+    manifest, checksum = read_manifest(folder), sha256(folder.read(MANIFEST) or b"").hexdigest()
+    faults = []
+    if expect is not None and expect.strip().lower().removeprefix("sha256:") != checksum:
+        faults.append(f"{MANIFEST}: its digest is sha256:{checksum}, not the expected one")
+    for name, recorded in manifest.files.items():
+        content = None if ".." in name.split("/") else folder.read(name)
+        if content is None or sha256(content).hexdigest() != recorded:
+            fault = f"{name}: {'it is missing' if content is None else 'it has changed since the run'}"
+            # A rendering is no evidence, and may be left behind, unless the whole folder is being vouched for.
+            if name.startswith(_EVIDENCE) or expect is not None:
+                faults.append(fault)
+            else:
+                log.warning("%s. Replay does not read it.", fault)
+    return Kept(folder, manifest, f"sha256:{checksum}", faults, rescore)
+
+
+def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None = None) -> Replayed:
+    try:
+        plan, dataset = required(kept.folder, PLAN, Plan), read_dataset(kept.folder)
+        measures, baseline = read_table(kept.folder, MEASURES), read_baseline(kept.folder)
+        _require_whole_records(kept, dataset)
+    except InputError as error:
+        if not kept.faults:
+            raise
+        return Replayed(kept, None, [*kept.faults, str(error)])
+
+    theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code and isinstance(one, RubricScorer)}
+    if kept.rescore:
+        setting = Setting(Path(kept.manifest.suite_folder), plan.scorers, dataset, dataset)
+        if not setting.folder.is_dir():
+            setting = replace(setting, folder=Path.cwd())
+        scorers = plan.scorers | {name: scorer.resolve(name, setting) for name, scorer in theirs.items()}
+        plan, theirs = plan.model_copy(update={"scorers": scorers}), {}
+    kept_scores = measures.filter(pl.col("metric").is_in([one.score_metric(name) for name, one in theirs.items()]))
+
+    with _scratch(work) as folder:
+        engine.require(Needs((folder,), ()))
+        size = fitting_shard_size(dataset, plan.scorers if kept.rescore else {}, engine.workers)
+        scorers = plan.scorers | {OUTCOMES: Outcomes.of(dataset)}
+        scored = score_all(dataset, scorers, folder, engine, progress, size, frozenset(theirs))
+
+    answers, differences = {}, list(kept.faults)
+    for name, questions in scored.questions.items():
+        file, digest = bundles_file(name), plan.scorers[name].digest(plan.scorers)
+        answers[name], faults = answers_from_bundles(file, kept.folder.read(file), questions, digest)
+        differences += faults
+    job = AggregateJob(plan, dataset, stacked([scored.measures, kept_scores]), answers, baseline)
+    run = replace(engine.call(aggregate, job).run, location=str(kept.folder))
+    if changed := _report_differences(kept, run.report):
+        differences += changed + differing_cases(measures, run.measures)
+    return Replayed(kept, run, differences)
+
+
+def _report_differences(kept: Kept, report: Report) -> list[str]:
+    """Bytes are promised within one version; across versions, the old report's values and verdicts are."""
+    old, new = kept.folder.read(REPORT) or b"", report.to_json()
+    written_by = kept.manifest.versions.get("scoregate")
+    if written_by != our_version():
+        log.warning("Written by scoregate %s and replayed by %s: comparing values.", written_by, our_version())
+    if old == new:
+        return []
+    try:
+        differences = differing_results(orjson.loads(old), orjson.loads(new))
+    except orjson.JSONDecodeError:
+        return [f"{REPORT}: it is not JSON"]
+    return differences or (
+        [f"{REPORT}: its bytes differ, though no value or verdict does"] * (written_by == our_version())
+    )
+
+
+def _require_whole_records(kept: Kept, dataset: Dataset) -> None:
+    """Edited inputs are scored, so that the cases can be named, but only while they are still records."""
+    if not any(fault.startswith("inputs/") for fault in kept.faults):
+        return
+    try:
+        whole = all(
+            batch.pairs and batch.outputs.ids.is_in(batch.cases.ids.implode()).all() for batch in dataset.batches()
+        )
+    except (TypeError, ValueError):
+        whole = False
+    if not whole or dataset.cases.ids.is_duplicated().any():
+        raise InputError("the cases and outputs no longer fit together", "Restore them from a copy.", "inputs/")
+
+
+@contextmanager
+def _scratch(work: Folder | None) -> Iterator[Folder]:
+    with TemporaryDirectory(prefix="scoregate-replay-") as temporary:
+        folder = work or Folder.at(temporary)
+        try:
+            yield folder
+        finally:
+            folder.remove()

@@ -1,0 +1,41 @@
+"""`scoregate schema`: the suite's JSON Schema, made from the models that read it."""
+
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from pydantic import Field, create_model
+
+from scoregate.core.files import Source
+from scoregate.scorers.registry import SCORERS, scorer_class
+from scoregate.tasks.evaluation import SliceBy
+from scoregate.tasks.live.systems import LIVE_SYSTEMS
+from scoregate.tasks.suite import Suite
+
+
+def suite_schema() -> dict[str, Any]:
+    # A run imports only the scorers that its suite names, so the full unions exist only here.
+    scorers = [scorer_class(name) for name in SCORERS]
+    written = {
+        "scorers": dict[str, reduce(or_, scorers)],  # type: ignore[misc]
+        "systems": dict[str, reduce(or_, [Source, list[Source], *LIVE_SYSTEMS.values()])],  # type: ignore[misc]
+        "slices": str | list[str] | SliceBy,
+    }
+    fields: dict[str, Any] = {
+        name: (kind, Field(default_factory=dict, description=Suite.model_fields[name].description))
+        for name, kind in written.items()
+    }
+    schema: dict[str, Any] = create_model("Suite", __base__=Suite, __doc__=Suite.__doc__, **fields).model_json_schema()
+    for scorer in scorers:
+        definition = schema["$defs"][scorer.__name__]
+        definition["required"] = ["type", *definition.get("required", ())]
+    _widen(schema)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _widen(node: Any) -> None:
+    """A number is read as text wherever text is wanted, as in `levels: [1, 2, 3]`."""
+    if isinstance(node, dict) and node.get("type") == "string" and not {"enum", "const", "pattern"} & set(node):
+        node["type"] = ["string", "number"]
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _widen(child)

@@ -1,0 +1,139 @@
+"""The score step: a shard of cases in, their measures and their questions for the judges out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+import polars as pl
+
+from scoregate.core.errors import RunError, quoted
+from scoregate.core.progress import Progress
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import exclusion, stacked
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import pack, unpack
+from scoregate.scorers.asking import AskingScorer, Question
+from scoregate.scorers.base import Scorer, Scorers
+from scoregate.scorers.rubric import RubricScorer
+from scoregate.tasks.engine import Engine
+from scoregate.tasks.shards import Shard, fan_out
+
+_ANSWERS_A_SHARD = 20_000
+_RANKED_ROWS_A_SHARD = 2_000_000
+_SHARDS_A_WORKER_FOR_USER_CODE = 8
+_QUESTIONS = pl.Schema(dict.fromkeys(Question._fields, pl.String) | {"repeat": pl.UInt16, "sample": pl.UInt16})
+
+
+class Scored(NamedTuple):
+    measures: pl.DataFrame
+    questions: dict[str, list[Question]]
+
+
+@dataclass(frozen=True)
+class ScoreJob:
+    shard: Shard
+    work: Folder
+    scorers: Scorers
+    repeats: Mapping[str, int]
+    skipped: frozenset[str] = frozenset()
+    deadly: bool = False
+    """The shard is one case that has killed its workers, so users' code is not run on it again."""
+
+    def __str__(self) -> str:
+        return f"cases {self.shard}"
+
+
+def score(job: ScoreJob) -> None:
+    dataset = Dataset.from_tables(unpack(_stored(job.work, f"{job.shard}.in")), job.repeats)
+    measures = [
+        frame
+        for batch in dataset.batches()
+        for name, scorer in job.scorers.items()
+        if name not in job.skipped
+        for frame in _measure(name, scorer, scorer.scoped(batch), job.deadly)
+    ]
+    tables = {
+        f"questions/{name}": pl.DataFrame(questions, _QUESTIONS, orient="row")
+        for name, questions in questions_of(dataset, job.scorers).items()
+    }
+    job.work.write(f"{job.shard}.out", pack({"measures": stacked(measures), **tables}))
+
+
+def questions_of(dataset: Dataset, scorers: Scorers) -> dict[str, list[Question]]:
+    return {
+        name: [question for batch in dataset.batches() for question in scorer.ask(name, scorer.scoped(batch), scorers)]
+        for name, scorer in asking(scorers).items()
+    }
+
+
+def asking(scorers: Scorers) -> dict[str, AskingScorer]:
+    return {name: scorer for name, scorer in scorers.items() if isinstance(scorer, AskingScorer)}
+
+
+def score_all(
+    dataset: Dataset,
+    scorers: Scorers,
+    work: Folder,
+    engine: Engine,
+    progress: Progress,
+    shard_size: int,
+    skipped: frozenset[str] = frozenset(),
+) -> Scored:
+    """Shards whose result is in `work` already are not scored again."""
+    done = set(work.names())
+
+    def prepare(shard: Shard) -> ScoreJob | None:
+        if f"{shard}.out" in done:
+            return None
+        part = dataset.narrowed_to(dataset.cases.slice(shard.start, shard.stop)).without_unused_documents()
+        work.write(f"{shard}.in", pack(part.tables()))
+        return ScoreJob(shard, work, scorers, dataset.repeats, skipped)
+
+    def prepare_deadly(shard: Shard) -> ScoreJob:
+        return ScoreJob(shard, work, scorers, dataset.repeats, skipped, deadly=True)
+
+    with progress.stage("Scoring cases", len(dataset.cases)) as report_done:
+        finished, deadly = fan_out(engine, score, Shard(0, len(dataset.cases)).cut(shard_size), prepare, report_done)
+    spared, hopeless = fan_out(engine, score, deadly, prepare_deadly, lambda done: None)
+    if hopeless:
+        case = quoted(dataset.cases.ids[hopeless[0].start])
+        raise RunError(
+            f"Workers keep dying on the case {case}, even with your own scorers left out. Check their memory."
+        )
+
+    results = [unpack(_stored(work, f"{shard}.out")) for shard in sorted(finished + spared)]
+    questions = {
+        name: [Question(*row) for result in results for row in result[f"questions/{name}"].iter_rows()]
+        for name in asking(scorers)
+    }
+    return Scored(stacked(result["measures"] for result in results), questions)
+
+
+def fitting_shard_size(dataset: Dataset, scorers: Scorers, workers: int) -> int:
+    """As few shards as keep every worker busy and each shard small, because a task costs as much as thousands of cases.
+
+    Users' code takes an unknown time, so it gets more shards to even the load.
+    """
+    batches = list(dataset.batches())
+    shards = max(
+        workers * (_SHARDS_A_WORKER_FOR_USER_CODE if any(one.runs_user_code for one in scorers.values()) else 1),
+        len(dataset.cases) * len(batches) / _ANSWERS_A_SHARD,
+        sum(batch.outputs.ranked.height for batch in batches) / _RANKED_ROWS_A_SHARD,
+    )
+    return ceil(len(dataset.cases) / ceil(shards))
+
+
+def _measure(name: str, scorer: Scorer, batch: Batch, deadly: bool) -> list[pl.DataFrame]:
+    if not len(batch.cases):
+        return []
+    if deadly and scorer.runs_user_code and isinstance(scorer, RubricScorer):
+        failure = exclusion("unscored:scorer_failed", "scoring this case killed every worker that tried")
+        return [batch.measured(scorer.score_metric(name), [failure])]
+    return scorer.measure(name, batch)
+
+
+def _stored(work: Folder, name: str) -> bytes:
+    if (content := work.read(name)) is None:
+        raise RunError(f"{work / name} has gone from the store in mid-run. Run again.")
+    return content
