@@ -78,10 +78,15 @@ def test_a_variable_that_is_not_set_stops_the_run(tmp_path):
         outputs_of(tmp_path, {"http": unused_url(), "headers_env": {"Authorization": "NO_SUCH_TOKEN"}}, ["q"])
 
 
-@pytest.mark.parametrize(
-    "options", [{"headers_env": {"Authorization": f"Bearer {TOKEN}"}}, {"http": "http://me:0123456789@127.0.0.1:9/"}]
-)
-def test_a_secret_in_the_suite_is_refused_without_being_repeated(tmp_path, options):
+def test_a_secret_in_place_of_a_variables_name_is_refused_without_being_repeated(tmp_path):
     with pytest.raises(InputError, match="headers_env") as refused:
-        outputs_of(tmp_path, {"http": unused_url()} | options, ["q"])
-    assert "0123456789" not in str(refused.value)
+        outputs_of(tmp_path, {"http": unused_url(), "headers_env": {"Authorization": f"Bearer {TOKEN}"}}, ["q"])
+    assert TOKEN not in str(refused.value)
+
+
+def test_a_key_in_the_url_is_sent_but_not_kept(project):
+    with ChatServer(lambda call: Response({"detail": call.path}, 400)) as server:
+        project.run([{"id": "a"}], {"out": project.folder / "out"}, systems={"api": {"http": f"{server.url}?key=k-123"}})
+    assert server.calls[0].path.endswith("?key=k-123")
+    kept = [file for file in (project.folder / "out").rglob("*") if file.is_file()]
+    assert [file for file in kept if b"k-123" in file.read_bytes()] == []

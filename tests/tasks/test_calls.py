@@ -1,0 +1,203 @@
+"""The limits of a whole run. Lanes run side by side here, each in a thread, as they do on workers."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from scoregate.core.errors import RunError
+from scoregate.core.progress import Progress
+from scoregate.core.store.folder import Folder
+from scoregate.scorers.asking import Question
+from scoregate.scorers.models.judge import Judge
+from scoregate.tasks.calls import CallEstimate, answer_questions, estimate_calls
+from scoregate.tasks.engine import Inline
+from tests.support.chat_server import HANG, ChatServer, obedient, problem, verdict
+from tests.support.project import COMMAND
+
+
+class SideBySide(Inline):
+    workers = 3
+
+    def map(self, step, jobs, at_once=None):
+        with ThreadPoolExecutor(self.workers) as pool:
+            return list(zip(jobs, pool.map(step, jobs), strict=True))
+
+
+def questions(texts):
+    requests = (json.dumps({"messages": [{"content": str(text), "role": "user"}]}) for text in texts)
+    return [Question("s", 1, str(case), None, 1, "", request) for case, request in enumerate(requests)]
+
+
+@pytest.fixture
+def call(tmp_path):
+    def call(server, texts, engine=None, offline=False, progress=None, cache="cache", names=("j",), **options):
+        answers, usage = answer_questions(
+            dict.fromkeys(names, Judge(**server.judge(**options))),
+            dict.fromkeys(names, questions(texts)),
+            cache=Folder.at(tmp_path / cache),
+            work=Folder.at(tmp_path / "work"),
+            offline=offline,
+            engine=engine or Inline(),
+            progress=progress or Progress(),
+        )
+        return [answer.failure for answer in answers[names[-1]]], usage[names[-1]]
+
+    return call
+
+
+def test_equal_requests_are_sent_once_even_by_two_scorers(call):
+    with ChatServer(lambda one: problem(500) if one.prompt == "b" else obedient(one)) as server:
+        failures, usage = call(server, "aabab", names=("first", "second"), retries=0)
+    assert failures == [None, None, "judge_failed", None, "judge_failed"]
+    assert (len(server.calls), usage.calls) == (2, 0)
+
+
+def test_a_reply_is_paid_for_once_and_a_failure_is_tried_again(call):
+    with ChatServer(lambda one: problem(500) if (one.prompt, one.attempt) == ("c", 1) else obedient(one)) as server:
+        _, first = call(server, "abc", retries=0, price={"input": 2, "output": 10})
+        failures, second = call(server, "abc")
+    assert (first.calls, first.failed, first.input_tokens, first.output_tokens) == (3, 1, 2 * 40, 2 * 7)
+    assert first.cost == pytest.approx((80 * 2 + 14 * 10) / 1e6)
+    assert (second.cached, second.calls, second.cost, failures, len(server.calls)) == (2, 1, None, [None] * 3, 4)
+
+
+def test_a_cost_is_unknown_where_the_server_counts_no_tokens(call):
+    with ChatServer(lambda one: verdict("good", usage=None)) as server:
+        assert call(server, "a", price={"input": 1, "output": 1})[1].cost is None
+
+
+def test_concurrency_holds_over_all_lanes_and_is_used(call):
+    with ChatServer(delay=0.15) as server:
+        failures, _ = call(server, range(25), SideBySide(), concurrency=5)
+    assert (failures, len(server.calls)) == ([None] * 25, 25)
+    assert 3 < server.peak <= 5
+
+
+@pytest.mark.parametrize("engine", [Inline(), SideBySide()], ids=["one lane", "three lanes"])
+def test_the_rate_holds_over_all_lanes_and_counts_retries(call, engine):
+    def busy_at_first(one):
+        return problem(429, headers={"retry-after-ms": 1}) if one.attempt == 1 else obedient(one)
+
+    with ChatServer(busy_at_first) as server:
+        started = time.monotonic()
+        call(server, range(6), engine, requests_per_minute=600)
+    assert len(server.calls) == 12
+    assert all(one.at - started >= 0.1 * earlier - 0.01 for earlier, one in enumerate(server.calls))
+
+
+def test_the_budget_takes_the_same_requests_whatever_the_order_and_the_lanes(call):
+    with ChatServer() as server:
+        forwards, _ = call(server, range(12), budget={"max_calls": 5})
+        backwards, _ = call(server, reversed(range(12)), SideBySide(), cache="other", budget={"max_calls": 5})
+        again, _ = call(server, range(12), budget={"max_calls": 5})
+    assert forwards == backwards[::-1]
+    assert (forwards.count("budget_exhausted"), again.count("budget_exhausted"), len(server.calls)) == (7, 2, 15)
+
+
+def test_a_key_matters_only_when_a_call_is_needed(call, monkeypatch):
+    with ChatServer() as server:
+        call(server, "a")
+        assert call(server, "a", api_key_env="ABSENT")[0] == [None]
+        assert call(server, "ab", offline=True, api_key_env="ABSENT")[0] == [None, "judge_bundle_missing"]
+        with pytest.raises(RunError, match="ABSENT is not set"):
+            call(server, "ab", api_key_env="ABSENT")
+    assert len(server.calls) == 1
+
+
+def test_one_lanes_hopeless_error_stops_the_others_and_what_was_paid_for_is_kept(call):
+    with ChatServer(lambda one: problem(401) if server.calls.index(one) == 5 else obedient(one), delay=0.05) as server:
+        with pytest.raises(RunError, match="HTTP 401"):
+            call(server, range(600), SideBySide(), concurrency=3)
+        assert len(server.calls) < 200
+        assert call(server, range(600), offline=True)[1].cached == len(server.calls) - 1
+
+
+@pytest.mark.parametrize("response", [problem(400, "No."), HANG])
+def test_a_small_run_in_which_every_call_fails_alike_stops_too(call, response):
+    with ChatServer(lambda one: response) as server, pytest.raises(RunError, match="Cannot use tiny"):
+        call(server, "abc", SideBySide(), timeout=0.2, retries=0)
+
+
+def test_cases_that_were_rejected_before_do_not_make_a_rerun_hopeless(call):
+    with ChatServer(lambda one: obedient(one) if one.prompt == "0" else problem(400, "No.")) as server:
+        call(server, [0])
+        assert call(server, range(12))[0] == [None] + ["judge_failed"] * 11
+
+
+def test_a_lane_that_runs_twice_pays_once(call):
+    class Twice(Inline):
+        def map(self, step, jobs, at_once=None):
+            return [(job, step(job) and step(job)) for job in jobs]
+
+    with ChatServer() as server:
+        assert call(server, "abc", Twice())[0] == [None] * 3
+    assert len(server.calls) == 3
+
+
+def test_progress_is_told_while_the_calls_go_on(call):
+    told = []
+
+    class Listening(Progress):
+        @contextmanager
+        def stage(self, label, total):
+            yield told.append
+
+    def second_waits_for_progress(one):
+        deadline = time.monotonic() + 10
+        while len(server.calls) == 2 and 1 not in told and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return obedient(one)
+
+    with ChatServer(second_waits_for_progress) as server:
+        call(server, "ab", progress=Listening(), concurrency=1)
+    assert 1 in told and told[-1] == 2
+
+
+def test_two_answering_models_are_named_once_even_from_the_cache(call, caplog):
+    with ChatServer(lambda one: verdict("good", model=f"tiny-{one.prompt}")) as server:
+        call(server, "a")
+        assert not caplog.messages
+        assert call(server, "ab")[1].answering_models == ["tiny-a", "tiny-b"]
+    assert ["more than one model answered (tiny-a, tiny-b)" in message for message in caplog.messages] == [True]
+
+
+def test_the_estimate_makes_no_call(call, tmp_path):
+    with ChatServer() as server:
+        call(server, "a")
+        judge = Judge(**server.judge(budget={"max_calls": 2}, price={"input": 1e6, "output": 2e6}))
+        estimate = estimate_calls({"j": judge}, {"j": questions("aabcd")}, cache=Folder.at(tmp_path / "cache"))
+    prompt_tokens = len(questions("b")[0].request) / 4
+    assert estimate == {"j": CallEstimate(4, 1, 2, 1, 2 * (prompt_tokens + 7 * 2))}
+    assert len(server.calls) == 1
+
+
+def test_a_cached_run_never_imports_openai(project):
+    with ChatServer() as server:
+        project.run([{"id": "1", "text": "a"}], scorers={"j": server.judge()})
+        script = "import scoregate, sys; scoregate.run('suite.yaml', inline=True); sys.exit('openai' in sys.modules)"
+        assert subprocess.run([sys.executable, "-c", script], cwd=project.folder).returncode == 0
+
+
+def test_ctrl_c_does_not_wait_for_a_reply(project):
+    with ChatServer(lambda one: HANG) as server:
+        suite = project.suite([{"id": "1", "text": "a"}], scorers={"j": server.judge(timeout=600)})
+        # A test runner in the background has SIGINT ignored, which its children would inherit.
+        with subprocess.Popen(
+            [COMMAND, "run", suite, "--inline"],
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                while not server.calls and process.poll() is None:
+                    time.sleep(0.02)
+                process.send_signal(signal.SIGINT)
+                said = process.communicate(timeout=9)[1]
+            finally:
+                process.kill()
+    assert server.calls and process.returncode != 0 and b"Traceback" not in said
