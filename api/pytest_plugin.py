@@ -19,8 +19,9 @@ def _gate(suite: Any, **options: Any) -> "Report":
     __tracebackhide__ = True
     from scoregate import ScoregateError, run
 
+    options.setdefault("inline", not (options.get("dask") or options.get("workers")))
     try:
-        report = run(suite, **{"inline": not (options.get("dask") or options.get("workers"))} | options)
+        report = run(suite, **options)
     except ScoregateError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     if report.verdict != "pass":

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -21,9 +22,11 @@ app = typer.Typer(
 )
 baseline = typer.Typer(no_args_is_help=True, help=past.BASELINE_HELP)
 baseline.command()(past.record)
-for command in (evaluating.run, evaluating.check, evaluating.replay, files.rank, files.agree):
-    app.command()(command)
-for command in (past.show, past.compare, past.history, evaluating.views, setup.serve, setup.init, setup.schema):
+_COMMANDS: list[Callable[..., None]] = [
+    *(evaluating.run, evaluating.check, evaluating.replay, evaluating.views, files.rank, files.agree),
+    *(past.show, past.compare, past.history, setup.serve, setup.init, setup.schema),
+]
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(baseline, name="baseline")
 app.callback()(setup.scoregate)

@@ -112,8 +112,7 @@ def _require_room(out: Folder, overwrite: bool) -> None:
             raise InputError(
                 "it holds a finished run", "Choose another --out, or replace it with --overwrite.", str(out)
             )
-    elif not out.has(f"{_UNFINISHED}/run-id") and not out.has("inputs/suite.json"):
-        if theirs := [name for name in names if name in (*_OURS, _UNFINISHED)]:
-            raise InputError(
-                f"it is no run's folder, and its {theirs[0]} would be lost", "Choose another --out.", str(out)
-            )
+        return
+    theirs = [name for name in names if name in (*_OURS, _UNFINISHED)]
+    if theirs and not out.has(f"{_UNFINISHED}/run-id") and not out.has("inputs/suite.json"):
+        raise InputError(f"it is no run's folder, and its {theirs[0]} would be lost", "Choose another --out.", str(out))

@@ -35,7 +35,7 @@ def read_dataset(suite: Suite, folder: Path) -> Dataset:
             cause = f"it holds {len(repeats):,} repeats, and the limit is {_MOST_REPEATS:,}"
             raise InputError(cause, "Check which column is read as `repeat`.", repeats[0].file)
     _refuse_shared_sources(cases)
-    return Dataset(cases, systems, suite.documents and read_documents(suite.documents.beside(folder)))
+    return Dataset(cases, systems, read_documents(suite.documents.beside(folder)) if suite.documents else None)
 
 
 def chosen(dataset: Dataset, split: str | None, limit: int | None) -> Dataset:

@@ -46,7 +46,7 @@ class Origin:
 
 
 def _mistakes(invalid: ValidationError, data: Any) -> dict[tuple[str | int, ...], str]:
-    """One cause for each place. Where a value may take several forms, the complaint that reached deepest is the apt one."""
+    """One cause for each place. Where a value may take several forms, the deepest complaint is the apt one."""
     causes: dict[tuple[str | int, ...], list[ErrorDetails]] = {}
     for error in invalid.errors(include_url=False):
         causes.setdefault(_keys(error, data), []).append(error)

@@ -41,9 +41,9 @@ def plan_of(suite: Suite, setting: Setting, origin: Origin) -> Plan:
         with origin.blame("select", "rank_by", number):
             _declared(metric, metrics)
 
-    shared = {name: getattr(suite, name) for name in Evaluation.model_fields}
+    unchanged = {name: getattr(suite, name) for name in Evaluation.model_fields.keys() - {"scorers", "slices"}}
     about = {name: system.about for name, system in suite.live_systems.items() if system.about}
-    return Plan.model_construct(**shared | {"scorers": scorers, "slices": slices, "about": about})
+    return Plan.model_construct(scorers=scorers, slices=slices, about=about, **unchanged)
 
 
 def _all_gates(suite: Suite) -> Iterable[Gate]:

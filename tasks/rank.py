@@ -44,9 +44,9 @@ def rank(
 ) -> Run:
     """`options` are the ranking scorer's. With several runs, the first is the baseline."""
     scorer = Origin().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
-    known = queries and read_cases(queries, with_outputs=False)[0]
+    known = read_cases(queries, with_outputs=False)[0] if queries else None
     cases = with_judgments(known, read_judgments(judgments), judgments.name)
-    gold = Dataset(cases, {}, documents and read_documents(documents))
+    gold = Dataset(cases, {}, read_documents(documents) if documents else None)
     scorer.resolve(SCORER, Setting(Path.cwd(), {}, gold, gold))
     items = identity.require_complete_judgments(cases, gold.documents) if scorer.convention == "complete" else None
     cases = cases.among(cases.ids)

@@ -72,7 +72,7 @@ class Replayed:
 
     @property
     def report(self) -> Report | None:
-        return self.run and self.run.report
+        return self.run.report if self.run else None
 
 
 def open_kept(run: str, store: str | None = None, *, rescore: bool = False, expect: str | None = None) -> Kept:

@@ -25,12 +25,13 @@ def suite_schema() -> dict[str, Any]:
         name: (kind, Field(default_factory=dict, description=Suite.model_fields[name].description))
         for name, kind in written.items()
     }
-    schema: dict[str, Any] = create_model("Suite", __base__=Suite, __doc__=Suite.__doc__, **fields).model_json_schema()
+    whole: type[Suite] = create_model("Suite", __base__=Suite, __doc__=Suite.__doc__, **fields)
+    document = whole.model_json_schema()
     for scorer in scorers:
-        definition = schema["$defs"][scorer.__name__]
+        definition = document["$defs"][scorer.__name__]
         definition["required"] = ["type", *definition.get("required", ())]
-    _widen(schema)
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+    _widen(document)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **document}
 
 
 def _widen(node: Any) -> None:

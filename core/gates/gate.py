@@ -1,6 +1,6 @@
 """A gate as users write it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -94,12 +94,16 @@ class Gate(Options):
         ]
         limit = "" if self.limit is None else f" (limit {_plain(self.limit)})"
         parts = [
-            self.needs_a_metric and f"{self.metric} {' and '.join(filter(None, on_the_metric))}{limit}",
+            self.needs_a_metric and f"{self.metric} {_joined(on_the_metric)}{limit}",
             held_out and f"at most {held_out.max_evaluations} looks at held-out data",
             self.any and f"any of ({'; '.join(map(str, self.alternatives))})",
         ]
         scope = f" in {self.slice}" if self.slice else " in all slices" if self.slices else ""
-        return " and ".join(filter(None, parts)) + scope
+        return _joined(parts) + scope
+
+
+def _joined(phrases: Iterable[object]) -> str:
+    return " and ".join(str(phrase) for phrase in phrases if phrase)
 
 
 def _plain(value: float | str | None) -> str:

@@ -11,6 +11,7 @@ from scoregate.core.gates.verdicts import Ruling, all_of, any_of
 from scoregate.core.records.report import Comparison, GateResult
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.evidence import Evidence, Side
+from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import at_least
 from scoregate.core.stats.summary import counted, listed
 
@@ -153,13 +154,11 @@ class Referee:
         """Every slice test that `within: noise` makes for this system, as one family."""
         evidence, system = self.evidence, self.side.system
         sweeps = (one for gate in self.rules.gates for one in gate.family() if one.slices)
-        metrics = dict.fromkeys(one.metric for gate in sweeps for one in gate.family() if one.within == "noise")
-        pairings = {
+        swept = {one.metric for gate in sweeps for one in gate.family() if one.within == "noise"} - self.rules.opaque
+        pairings: dict[tuple[str, str | None], Pairing] = {
             (metric, name): evidence.pairing(system, metric, name)
-            for metric in metrics
-            if metric in evidence.metrics
-            and metric not in self.rules.opaque
-            and not evidence.incomparable(system, metric)
+            for metric in evidence.metrics
+            if metric in swept and not evidence.incomparable(system, metric)
             for name in evidence.slices.cases
         }
         return compare({key: pairing for key, pairing in pairings.items() if pairing.pairs}, shield_losses=True)

@@ -11,16 +11,16 @@ import polars as pl
 MEASURES = pl.Schema(
     {
         "system": pl.Categorical(),
-        "repeat": pl.UInt16,
-        "case": pl.String,
+        "repeat": pl.UInt16(),
+        "case": pl.String(),
         "metric": pl.Categorical(),
-        "numerator": pl.Float64,
-        "denominator": pl.Float64,
+        "numerator": pl.Float64(),
+        "denominator": pl.Float64(),
         "excluded": pl.Categorical(),
-        "passed": pl.Boolean,
-        "paired": pl.Float64,
-        "counts": pl.String,
-        "detail": pl.String,
+        "passed": pl.Boolean(),
+        "paired": pl.Float64(),
+        "counts": pl.String(),
+        "detail": pl.String(),
     }
 )
 ROW_KEY = ("system", "repeat", "case")

@@ -56,7 +56,7 @@ class Pairing:
 
     @cached_property
     def coverage(self) -> float:
-        """The pairs over the cases that either side owes. A case counts by the share of its repeats that were measured."""
+        """The pairs over the cases that either side owes. A case counts by the measured share of its repeats."""
         shares = [self._rows(side.measured) / np.maximum(self._rows(side.owed), 1) for side in self._columns]
         return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(int(self._owed.sum()), 1)
 

@@ -22,7 +22,7 @@ ROUNDING = 1e-12
 
 def exact_sum(values: Real) -> float:
     """Correctly rounded, so no order of adding can change it."""
-    return fsum(memoryview(np.ascontiguousarray(values)))
+    return fsum(np.ascontiguousarray(values).data)
 
 
 def at_least(value: float, floor: float) -> bool:

@@ -1,4 +1,4 @@
-"""The store's layout. Every entry is a file of its own, so concurrent runs need no lock, and S3 serves as well as a disk."""
+"""The store's layout. Every entry is a file of its own, so concurrent runs need no lock, on a disk or on S3."""
 
 import re
 from dataclasses import dataclass

@@ -61,7 +61,8 @@ class Lists:
         self.first_copy = self._entries(copies[:1])
         tied = order.tied
         if len(copies):
-            self._rows, self._case, tied = (np.delete(column, copies) for column in (self._rows, self._case, tied))
+            self._rows, self._case = np.delete(self._rows, copies), np.delete(self._case, copies)
+            tied = np.delete(tied, copies)
             self.length -= self.copies
         self.tied = self.count(self._case[tied])
         self._start = np.zeros(len(ids), np.int64)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, SupportsInt
 
 import polars as pl
 from pydantic import Field, field_validator
@@ -185,7 +185,7 @@ class Ranking(Scorer):
         lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties)
         rows = Rows(batch, lists, self._rule("missing") == "zero", self._rule("duplicates") == "keep_first")
 
-        def refusal(index: int, cause: str, mend: str) -> InputError:
+        def refusal(index: SupportsInt, cause: str, mend: str) -> InputError:
             file = batch.outputs.file or f"system {batch.system}"
             return InputError(cause, mend, file, f"query {quoted(lists.ids[int(index)])}")
 

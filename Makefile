@@ -1,0 +1,71 @@
+# Each target sets up all that it needs in .venv, from Python 3.11 or later.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+SOURCE := api cli flows tasks reports scorers core
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
+
+export PATH := $(BIN):$(PATH)
+export DO_NOT_TRACK := 1
+export PREFECT_SERVER_ANALYTICS_ENABLED := false
+
+.PHONY: demo test lint bench statistics test-model constraints linked browser clean
+
+demo: linked
+	$(BIN)/scoregate run examples/support_search/suite.yaml --offline
+
+test: lint browser $(VENV)/node
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: $(VENV)/tools linked
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --package scoregate
+	$(BIN)/lint-imports
+
+bench: $(VENV)/peers linked
+	$(BIN)/python -m benchmarks.speed $(ONLY)
+
+statistics: linked
+	$(BIN)/python -m benchmarks.simulate
+
+test-model: linked
+	$(BIN)/python benchmarks/real_model/run.py
+
+constraints: $(VENV)/pyvenv.cfg
+	$(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate pyproject.toml > constraints.txt
+
+clean:
+	rm -rf $(VENV) build
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV) && $(BIN)/pip install --quiet --disable-pip-version-check uv || { rm -rf $(VENV); exit 1; }
+
+$(VENV)/dependencies: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) --requirements pyproject.toml
+	@rm -f $(VENV)/files && touch $@
+
+$(VENV)/tools: $(VENV)/dependencies
+	$(INSTALL) --requirements pyproject.toml --extra test
+	@touch $@
+
+$(VENV)/peers: $(VENV)/dependencies
+	$(INSTALL) --requirements pyproject.toml --extra bench
+	@touch $@
+
+# mypy and import-linter can follow only a strict editable install. That is a tree of links, remade when a file is added.
+linked: $(VENV)/dependencies
+	@files="$$(find $(SOURCE) -type f ! -name '*.pyc' | sort)"; \
+	if [ "$$files" != "$$(cat $(VENV)/files 2>/dev/null)" ] || [ ! -d build ]; then \
+		$(INSTALL) --no-deps --reinstall --editable . --config-setting editable_mode=strict && echo "$$files" > $(VENV)/files; \
+	fi
+
+browser: $(VENV)/tools
+	@command -v chromium >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null; } \
+		|| $(BIN)/playwright install chromium
+
+# Where there is no Node.js, the one inside Playwright serves.
+$(VENV)/node: $(VENV)/tools
+	@command -v node >/dev/null || ln -sf $(CURDIR)/$(VENV)/lib/*/site-packages/playwright/driver/node $(BIN)/node
+	@touch $@
