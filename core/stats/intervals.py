@@ -11,6 +11,7 @@ from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile
 from scoregate.core.stats.sample import ROUNDING, Real, exact_sum
 
 _FEWEST_FOR_A_BOOTSTRAP = 30
+_FEWEST_OFF_A_BOUND = 15
 
 
 def interval_of(reducer: Reducer, settings: Statistics) -> tuple[Interval | None, str | None]:
@@ -67,7 +68,11 @@ def _bootstrap_would_overclaim(reducer: Reducer, limits: tuple[float, float]) ->
     sample = reducer.sample
     if sample.cases < _FEWEST_FOR_A_BOOTSTRAP or np.ptp(reducer.case_values) <= ROUNDING:
         return True
-    return isinstance(reducer, Mean) and bool(np.isin(sample.numerator / sample.denominator, limits).all())
+    if not isinstance(reducer, Mean):
+        return False
+    # With 97 of 100 cases at the top, the bootstrap has three cases to learn the spread from.
+    off_a_bound = min(int(np.count_nonzero(reducer.case_values != bound)) for bound in limits)
+    return off_a_bound < _FEWEST_OFF_A_BOUND or bool(np.isin(sample.numerator / sample.denominator, limits).all())
 
 
 def _around(value: float, variance: float, alpha: float) -> Interval:

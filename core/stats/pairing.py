@@ -117,7 +117,8 @@ class Pairing:
             if margin > ROUNDING:
                 allowed = (margin / z_score(self.settings.alpha)) ** 2
                 needs.append((spread + sqrt(spread**2 + 4 * allowed * padding)) / (2 * allowed))
-        return max(ceil(min(needs)), ceil(1.25 * self.pairs), 6) if needs else None
+        # A tenth more than the normal approximation says, because the bootstrap's bounds move in whole cases.
+        return max(ceil(1.1 * min(needs)), ceil(1.25 * self.pairs), 6) if needs else None
 
     @property
     def unstable(self) -> int | None:

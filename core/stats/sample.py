@@ -74,6 +74,13 @@ class Column:
         return self.rows.filter(~excused.fill_null(False))
 
     @property
+    def settled(self) -> "Column":
+        """Without the rows whose value a missing row could still change, as one repeat changes its case's pass^k."""
+        if not self.metric.spans_repeats:
+            return self
+        return replace(self, rows=self.owed.filter(pl.col("excluded").is_null().all().over("index")))
+
+    @property
     def sample(self) -> Sample:
         rows = self.measured
         numbers = (rows[name].to_numpy() for name in ("numerator", "denominator", "paired"))

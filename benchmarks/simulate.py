@@ -1,0 +1,188 @@
+"""How often the intervals cover the truth, and how often the gates err, on synthetic data whose truth is known.
+
+`make statistics` prints the table in docs/statistics.md, and exits 1 if a row misses its bound.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+
+from scoregate.core.gates.gate import Gate
+from scoregate.core.gates.referee import Referee, Rules
+from scoregate.core.records.measures import Metric, measure_frame
+from scoregate.core.records.report import Statistics
+from scoregate.core.records.tables import Cases, record_table
+from scoregate.core.stats.evidence import Evidence, Side, Slices
+from scoregate.core.stats.intervals import interval_of
+from scoregate.core.stats.reducers import reducer_of
+from scoregate.core.stats.sample import Real, Sample
+
+Random = np.random.Generator
+SCORE, CORRECTED = Metric("score"), Metric("corrected", reducer="corrected")
+LIMIT = 0.05
+BETTER = Gate(metric="score", better_than="baseline")
+NOISE = Gate(metric="score", not_worse_than="baseline", within="noise")
+
+
+class Population(NamedTuple):
+    truth: float
+    draw: Callable[[Random, int], Sample]
+    metric: Metric = SCORE
+
+
+class Row(NamedTuple):
+    """A row of the table is the worst of its scenarios."""
+
+    claim: str
+    cases: int
+    bound: float
+    is_floor: bool
+    scenarios: dict[str, Callable[[Random, int], bool]]
+
+
+def sample_of(values: Real, ratings: Real | None = None) -> Sample:
+    """`values` has a row for each case, and may have a column for each repeat."""
+    case = np.arange(len(values)).repeat(values.size // len(values))
+    paired = np.full(values.size, np.nan) if ratings is None else ratings
+    return Sample(case, values.ravel().astype(float), np.ones(values.size), paired)
+
+
+def rate(chance: float, rng: Random, cases: int) -> Sample:
+    return sample_of(rng.random(cases) < chance)
+
+
+def beta(a: float, b: float, rng: Random, cases: int) -> Sample:
+    return sample_of(rng.beta(a, b, cases))
+
+
+def levels(chances: list[float], rng: Random, cases: int) -> Sample:
+    return sample_of(rng.choice([0, 0.5, 1], cases, p=chances))
+
+
+def repeated(a: float, b: float, graded: bool, rng: Random, cases: int) -> Sample:
+    """Three repeats of cases that each have a difficulty of their own."""
+    ease = rng.beta(a, b, (cases, 1)).repeat(3, axis=1)
+    return sample_of(rng.binomial(4, ease) / 4 if graded else rng.binomial(1, ease))
+
+
+def partly_rated(truth: float, leniency: float, share: float, rng: Random, cases: int) -> Sample:
+    """A judge that passes some wrong answers and fails 3% of right ones, with ratings for a random share of them."""
+    right = rng.random(cases) < truth
+    judged = rng.random(cases) < np.where(right, 0.97, leniency)
+    return sample_of(judged, np.where(np.arange(cases) < max(10, share * cases), right, np.nan))
+
+
+POPULATIONS = {
+    "rates": {f"{p:.0%} pass": Population(p, partial(rate, p)) for p in (0.5, 0.8, 0.95)},
+    "graded means": {
+        "Beta(2, 2)": Population(1 / 2, partial(beta, 2, 2)),
+        "Beta(8, 1)": Population(8 / 9, partial(beta, 8, 1)),
+        "Beta(3, 0.2)": Population(3 / 3.2, partial(beta, 3, 0.2)),
+        "levels 20/30/50%": Population(0.65, partial(levels, [0.2, 0.3, 0.5])),
+        "levels 2/4/94%": Population(0.96, partial(levels, [0.02, 0.04, 0.94])),
+        "levels 1/2/97%": Population(0.98, partial(levels, [0.01, 0.02, 0.97])),
+        "levels 3/9/88%": Population(0.925, partial(levels, [0.03, 0.09, 0.88])),
+    },
+    "repeats": {
+        "pass or fail": Population(2 / 3, partial(repeated, 1, 0.5, False)),
+        "graded": Population(2 / 3, partial(repeated, 2, 1, True)),
+        "graded, near the top": Population(3 / 3.2, partial(repeated, 3, 0.2, True)),
+    },
+    "`corrected`": {
+        "a lenient judge": Population(0.6, partial(partly_rated, 0.6, 0.4, 0.2), CORRECTED),
+        "a good judge": Population(0.9, partial(partly_rated, 0.9, 0.3, 0.2), CORRECTED),
+        "all rated": Population(0.6, partial(partly_rated, 0.6, 0.4, 1), CORRECTED),
+    },
+}
+
+
+def covers(population: Population, rng: Random, cases: int) -> bool:
+    (low, high), _ = interval_of(reducer_of(population.metric, population.draw(rng, cases)), Statistics())
+    return low <= population.truth <= high
+
+
+def noisy_passes(rng: Random, cases: int, drops: list[float]) -> list[Real]:
+    ease = rng.beta(2, 1, cases)
+    return [rng.random(cases) < ease * (1 - drop / (2 / 3)) for drop in drops]
+
+
+def steady_passes(rng: Random, cases: int, drops: list[float]) -> list[Real]:
+    """Systems that differ from each other in few cases, unless one really dropped."""
+    solved = rng.random(cases) < 0.9
+    return [solved & (rng.random(cases) < 0.98 - drop / 0.9) for drop in drops]
+
+
+def graded_scores(rng: Random, cases: int, drops: list[float]) -> list[Real]:
+    """A drop zeroes a few cases, which a sample misses more easily than a small loss in all."""
+    ease = rng.beta(4, 2, cases)
+    return [rng.beta(20 * ease, 20 * (1 - ease)) * (rng.random(cases) >= drop / (2 / 3)) for drop in drops]
+
+
+SYSTEMS = {"noisy pass or fail": noisy_passes, "steady pass or fail": steady_passes, "graded": graded_scores}
+
+
+def rules(systems: Callable, gate: Gate, verdict: str, drops: list[float], rng: Random, cases: int) -> bool:
+    """Whether the gate gives this verdict to any candidate. The baseline has no drop."""
+    roster = Cases(record_table({"id": str(number)} for number in range(cases)))
+    sides = []
+    for number, values in enumerate(systems(rng, cases, [0, *drops])):
+        columns = {"numerator": pl.Series(values.astype(float)), "denominator": pl.Series(np.ones(cases))}
+        measures = measure_frame(str(number), 1, roster.ids, "score", columns)
+        sides.append(Side(str(number), 1, measures, roster, {"score": ""}))
+    slices = Slices({f"part={part}": roster.ids[part::8] for part in range(8)} if gate.slices else {})
+    evidence = Evidence({"score": SCORE}, sides[1:], sides[0], slices, Statistics())
+    return any(Referee(evidence, side, Rules([gate])).results()[0].verdict == verdict for side in sides[1:])
+
+
+def rows() -> Iterator[Row]:
+    for kind, populations in POPULATIONS.items():
+        scenarios = {name: partial(covers, population) for name, population in populations.items()}
+        for cases in (20, 100, 1000):
+            yield Row(f"95% intervals cover the truth: {kind}", cases, 0.9 if cases < 100 else 0.93, True, scenarios)
+    sliced = NOISE.model_copy(update={"slices": "all"})
+    for claim, bound, gate, verdict, drops in (
+        ("`better_than` passes an unchanged system", 0.05, BETTER, "pass", [0.0]),
+        ("`better_than` passes any of five unchanged systems", 0.05, BETTER, "pass", [0.0] * 5),
+        ("`within: noise` passes a drop of twice its limit", 0.05, NOISE, "pass", [2 * LIMIT]),
+        ("`within: noise` fails an unchanged system", 0.06, NOISE, "fail", [0.0]),
+        ("`within: noise` fails an unchanged system, over 8 slices", 0.06, sliced, "fail", [0.0]),
+    ):
+        scenarios = {name: partial(rules, systems, gate, verdict, drops) for name, systems in SYSTEMS.items()}
+        yield from (Row(claim, cases, bound, False, scenarios) for cases in (50, 200, 1000))
+
+
+def worst_share(row: Row, trials: int) -> tuple[float, str]:
+    shares = []
+    for name, happens in row.scenarios.items():
+        rng = np.random.default_rng(crc32(f"{row.claim} {row.cases} {name}".encode()))
+        shares.append((sum(bool(happens(rng, row.cases)) for _ in range(trials)) / trials, name))
+    return min(shares) if row.is_floor else max(shares)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="?", default="", help="Only the rows whose claim has these words.")
+    parser.add_argument("--trials", type=int, default=2000)
+    options = parser.parse_args()
+    chosen, missed = [row for row in rows() if options.words in row.claim], False
+    print("| Claim | Cases | Worst share | In the scenario | Bound |\n|---|--:|--:|---|---|")
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        results = pool.map(partial(worst_share, trials=options.trials), chosen)
+        for row, (share, scenario) in zip(chosen, results, strict=True):
+            holds = share >= row.bound if row.is_floor else share <= row.bound
+            bound = f"{'at least' if row.is_floor else 'at most'} {row.bound:.0%}{'' if holds else ': MISSED'}"
+            print(f"| {row.claim} | {row.cases:,} | {share:.1%} | {scenario} | {bound} |", flush=True)
+            missed |= not holds
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
