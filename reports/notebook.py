@@ -1,10 +1,8 @@
-"""A report as a notebook shows it."""
-
-from html import escape
+"""A report as a notebook shows it: the top of the page, with no script, and styles that reach nothing around it."""
 
 from scoregate.core.records.report import Report
-from scoregate.reports.markdown import render_markdown
+from scoregate.reports.html.templates import rendered
 
 
 def render_notebook(report: Report) -> str:
-    return f"<pre>{escape(render_markdown(report))}</pre>"
+    return rendered("notebook.html", report)

@@ -1,49 +1,39 @@
-"""What the commands print."""
+"""What the commands print. Each part is imported on first use, so that a one-line message does not wait for Polars."""
 
-import sys
-from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from scoregate.core.progress import Progress
-from scoregate.core.records.report import Report
-from scoregate.core.records.run import PastRun, Run, RunDifference
-from scoregate.reports.text import printable
+from scoregate.reports.terminal.screen import say, tell
 
+_MODULE_OF = {
+    "TerminalProgress": "progress",
+    "print_case": "cases",
+    "print_cases": "cases",
+    "print_difference": "past",
+    "print_history": "past",
+    "print_report": "summary",
+}
 
-def say(text: str) -> None:
-    print(printable(text))
+if TYPE_CHECKING:
+    from scoregate.reports.terminal.cases import print_case, print_cases
+    from scoregate.reports.terminal.past import print_difference, print_history
+    from scoregate.reports.terminal.progress import TerminalProgress
+    from scoregate.reports.terminal.summary import print_report
+else:
 
-
-def tell(text: str, style: str | None = None) -> None:
-    print(printable(text), file=sys.stderr)
-
-
-def print_report(report: Report) -> None:
-    for name, system in report.systems.items():
-        for metric, one in system.metrics.items():
-            say(f"{name}  {metric}  {one.value}  {one.interval}  {one.excluded}")
-        for gate in system.gates:
-            say(f"{gate.verdict}  {name}  {gate.gate}: {gate.reason}")
-    say(report.verdict)
-
-
-def print_case(run: Run, case: str) -> None:
-    for row in run.measures.filter(case=case).iter_rows():
-        say("  ".join(str(cell) for cell in row if cell is not None))
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(name)
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
 
 
-def print_cases(run: Run) -> None:
-    for case in run.dataset.cases.ids:
-        print_case(run, case)
-
-
-def print_difference(difference: RunDifference) -> None:
-    say(difference.to_json().decode())
-
-
-def print_history(runs: Sequence[PastRun], metrics: Sequence[str]) -> None:
-    for run in runs:
-        say(f"{run.finished}  {run.id}  {run.verdict}")
-
-
-class TerminalProgress(Progress):
-    """Progress on stderr."""
+__all__ = [
+    "TerminalProgress",
+    "print_case",
+    "print_cases",
+    "print_difference",
+    "print_history",
+    "print_report",
+    "say",
+    "tell",
+]

@@ -1,0 +1,1 @@
+"""A run case by case: which cases tell the most, and all that is known of one."""

@@ -1,0 +1,63 @@
+"""How figures are written, the same in every report."""
+
+from collections.abc import Mapping
+
+from scoregate.core.records.report import Comparison, Interval, Report, Summary
+from scoregate.core.stats.summary import listed
+
+NO_FIGURE = "-"
+
+
+def number(value: float | None, decimals: int = 4, sign: str = "") -> str:
+    """Four decimals as in trec_eval, fewer as the number grows. Nothing but 0 is written as 0."""
+    if value is None:
+        return NO_FIGURE
+    size = abs(value)
+    if size < 1e-12:
+        return f"{0:.{decimals}f}"
+    if size < 0.5 * 10**-decimals or size >= 1e9:
+        return f"{value:{sign}.1e}"
+    places = decimals if size < 10 else 2 if size < 100 else 1 if size < 1000 else 0
+    return f"{value:{sign},.{places}f}"
+
+
+def change(delta: float | None) -> str:
+    return number(delta, sign="+")
+
+
+def span(interval: Interval | None, sign: str = "") -> str:
+    """A bound that the cases are too few to give is a question mark."""
+    if interval is None:
+        return ""
+    low, high = ("?" if bound is None else number(bound, 3, sign) for bound in interval)
+    return f"[{low}, {high}]"
+
+
+def level(report: Report) -> str:
+    return f"{report.statistics.level * 100:g}%"
+
+
+def finding(comparison: Comparison) -> str:
+    return comparison.verdict.replace("_", " ")
+
+
+def exclusions(excluded: Mapping[str, int]) -> str:
+    return f"excluded: {listed(dict(excluded))}" if excluded else ""
+
+
+def caveat(summary: Summary | None) -> str:
+    """What must stand beside a figure: why there is none, and which cases it leaves out."""
+    if summary is None:
+        return "not reported"
+    left_out = "" if summary.unknown and listed(summary.excluded) in summary.unknown else exclusions(summary.excluded)
+    return "; ".join(filter(None, (summary.unknown and f"unknown: {summary.unknown}", left_out)))
+
+
+def unpaired(comparison: Comparison | None) -> str:
+    """What a comparison lacks that the caveats of its two figures do not tell."""
+    if comparison is None:
+        return ""
+    if comparison.verdict == "unknown":
+        return f"not compared: {comparison.reason}"
+    changed = comparison.excluded.get("case_changed")
+    return f"not compared: {changed:,} case_changed" if changed else ""

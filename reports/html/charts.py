@@ -1,0 +1,137 @@
+"""The points of the reliability curves and of the trend."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from scoregate.core.records.report import Interval, Report
+from scoregate.core.records.run import PastRun, PastValue
+from scoregate.core.stats.summary import counted
+from scoregate.reports import figures, outline
+from scoregate.reports.html.axes import Axis, close_axis
+
+_MOST_TRENDS = 12
+_UNIT = Axis(0, 1)
+
+
+class Point(NamedTuple):
+    """Places are in percent, from the left and from the top."""
+
+    x: float
+    y: float
+    whisker: tuple[float, float] | None
+    label: str
+
+
+class Line(NamedTuple):
+    """`system` is the index among the contenders, which gives the colour. A None breaks the line."""
+
+    system: int
+    points: list[Point | None]
+
+    @property
+    def segments(self) -> list[tuple[Point, Point]]:
+        return [(one, other) for one, other in pairwise(self.points) if one and other]
+
+
+class Chart(NamedTuple):
+    title: str
+    axis: Axis
+    lines: list[Line]
+
+
+class Break(NamedTuple):
+    """A run whose figures do not mean what the previous run's did."""
+
+    x: float
+    run: str
+    changes: list[str]
+
+
+class Trend(NamedTuple):
+    labels: list[str]
+    breaks: list[Break]
+    charts: dict[str, Chart]
+
+
+def reliability_charts(report: Report) -> list[Chart]:
+    bins: dict[str, list[str]] = defaultdict(list)
+    for metric in report.definitions:
+        if (parts := outline.RELIABILITY.fullmatch(metric)) and parts[3] == "accuracy":
+            bins[parts[1]].append(metric.removesuffix("accuracy"))
+    everyone = list(enumerate(outline.contenders(report)))
+    return [
+        Chart(name, _UNIT, [Line(index, _calibration(one, prefixes)) for index, one in everyone])
+        for name, prefixes in bins.items()
+    ]
+
+
+def trend(report: Report, history: Sequence[PastRun]) -> Trend | None:
+    """Over the earlier runs and this one, for the metrics that gates read and then the others."""
+    if not history:
+        return None
+    runs = [*history, _as_past(report)]
+    labels = [f"{run.finished[:16].replace('T', ' ')}" for run in history] + ["this run"]
+    places = Axis(-0.5, len(runs) - 0.5)
+    breaks = [
+        Break(places.at(index + 0.5), labels[index + 1], changes)
+        for index, (earlier, later) in enumerate(pairwise(runs))
+        if (changes := later.changes_since(earlier))
+    ]
+    systems = {one.name: index for index, one in enumerate(outline.contenders(report)) if one.name in report.systems}
+    charts: dict[str, Chart] = {}
+    for metric in dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report)):
+        series = {name: [run.systems.get(name, {}).get(metric) for run in runs] for name in systems}
+        if len(charts) == _MOST_TRENDS or not any(
+            one and one.value is not None for s in series.values() for one in s[:-1]
+        ):
+            continue
+        axis = close_axis(report.definitions[metric], (one for values in series.values() for one in values if one))
+        lines = []
+        for order, (name, values) in enumerate(series.items()):
+            # Systems stand a little apart, so that their intervals do not hide each other.
+            shift = (order - (len(series) - 1) / 2) * min(0.5 / len(series), 0.02 * len(runs))
+            points = [
+                one and _point(places.at(at + shift), axis, one.value, one.interval, f"{name}, {labels[at]}:")
+                for at, one in enumerate(values)
+            ]
+            lines.append(Line(systems[name], points))
+        charts[metric] = Chart(metric, axis, lines)
+    return Trend(labels, breaks, charts) if charts else None
+
+
+def _calibration(contender: outline.Contender, bins: list[str]) -> list[Point | None]:
+    points = []
+    for prefix in bins:
+        confidence, accuracy = (contender.metrics.get(prefix + part) for part in ("confidence", "accuracy"))
+        if confidence and accuracy and confidence.value is not None:
+            size, sure = counted(accuracy.cases, "case"), figures.number(confidence.value)
+            label = f"{contender.name}, {size}: confidence {sure}, accuracy"
+            points.append(_point(_UNIT.at(confidence.value), _UNIT, accuracy.value, accuracy.interval, label))
+    return points
+
+
+def _point(x: float, axis: Axis, value: float | None, interval: Interval | None, label: str) -> Point | None:
+    if value is None:
+        return None
+    downwards = Axis(axis.high, axis.low)
+    whisker = downwards.across((interval[1], interval[0])) if interval else None
+    return Point(x, downwards.at(value), whisker, f"{label} {figures.number(value)} {figures.span(interval)}".strip())
+
+
+def _as_past(report: Report) -> PastRun:
+    return PastRun(
+        id="",
+        suite=report.suite,
+        finished="",
+        location="",
+        verdict=report.verdict,
+        dataset=report.dataset,
+        scorers={name: scorer.digest for name, scorer in report.scorers.items()},
+        answering_models={},
+        systems={
+            name: {metric: PastValue(value=one.value, interval=one.interval) for metric, one in system.metrics.items()}
+            for name, system in report.systems.items()
+        },
+    )

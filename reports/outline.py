@@ -1,0 +1,175 @@
+"""What every rendering of a report says, and in which order."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from scoregate.core.records.measures import MODEL_PREFIX
+from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Summary
+from scoregate.core.stats.summary import counted
+from scoregate.reports import figures
+
+RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
+
+_HOUSEKEEPING = re.compile(r"coverage|acceptance_coverage|(model/)?ranking/.+/short@\d+")
+_URGENCY = {"fail": 0, "unknown": 1, "pass": 2}
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A system of the run, or the recorded baseline."""
+
+    name: str
+    is_baseline: bool
+    metrics: Mapping[str, Summary]
+    versus: Mapping[str, Comparison] = field(default_factory=dict)
+
+
+class Headline(NamedTuple):
+    verdict: Decision | Literal["ungated"]
+    word: str
+    sentence: str
+
+
+class Section(NamedTuple):
+    title: str
+    by_model: bool
+    metrics: list[str]
+
+
+class Matrix(NamedTuple):
+    """A confusion matrix, with the names of the sides in its rows and its columns."""
+
+    name: str
+    system: str
+    rows: str
+    columns: str
+    confusion: Confusion
+
+
+def contenders(report: Report) -> list[Contender]:
+    """The baseline first, then the others as declared."""
+    used = report.baseline
+    own = used.name if used and used.kind == "system" else None
+    found = [Contender(name, name == own, one.metrics, one.versus_baseline) for name, one in report.systems.items()]
+    if used and used.kind == "recorded":
+        found.append(Contender(used.name, True, used.metrics or {}))
+    return sorted(found, key=lambda one: not one.is_baseline)
+
+
+def baseline_and_candidates(report: Report) -> tuple[Contender | None, list[Contender]]:
+    first, *others = contenders(report)
+    return (first, others) if first.is_baseline and others else (None, [first, *others])
+
+
+def headline(report: Report) -> Headline:
+    tally = Counter(gate.verdict for system in report.systems.values() for gate in system.gates)
+    word, total = {"pass": "Passed", "fail": "Failed", "unknown": "Unknown"}[report.verdict], tally.total()
+    if report.selection is not None:
+        return Headline(report.verdict, word, _choice(report))
+    if not total:
+        return Headline("ungated", "No gates", "Nothing was required of these figures.")
+    if tally["pass"] == total:
+        return Headline("pass", word, "The gate passed." if total == 1 else f"All {total:,} gates passed.")
+    gates, undecided = counted(total, "gate"), "could not be decided"
+    if not tally["fail"]:
+        return Headline("unknown", word, f"{tally['unknown']} of {gates} {undecided}, and unknown never passes.")
+    also = f", and {tally['unknown']} {undecided}" if tally["unknown"] else ""
+    return Headline("fail", word, f"{tally['fail']} of {gates} failed{also}.")
+
+
+def scope(report: Report) -> str:
+    parts = [counted(report.cases, "case")]
+    if (repeats := max(system.repeats for system in report.systems.values())) > 1:
+        alike = all(system.repeats == repeats for system in report.systems.values())
+        parts.append(f"{'' if alike else 'up to '}{repeats} repeats")
+    if used := report.baseline:
+        how = {"system": "", "recorded": " (recorded)", "absent": " (not in the store)"}[used.kind]
+        parts.append(f"baseline {used.name}{how}")
+    return ", ".join(parts)
+
+
+def gates_by_urgency(report: Report) -> list[tuple[str, GateResult]]:
+    """Each with its system: failed ones first, then unknown ones."""
+    gates = [(name, gate) for name, system in report.systems.items() for gate in system.gates]
+    return sorted(gates, key=lambda pair: _URGENCY[pair[1].verdict])
+
+
+def decisive_metrics(report: Report) -> list[str]:
+    """Those that a gate or the selection reads, the most urgent first."""
+    named = [gate.metric for _, gate in gates_by_urgency(report)]
+    named += report.selection.rank_by if report.selection else []
+    return [name for name in dict.fromkeys(named) if name is not None and name in report.definitions]
+
+
+def uneventful(report: Report) -> dict[str, float]:
+    """Coverage and the like, where every system has the best value in every case. They need no row."""
+    decisive, everyone, found = decisive_metrics(report), contenders(report), {}
+    for name, metric in report.definitions.items():
+        if _HOUSEKEEPING.fullmatch(name) and name not in decisive:
+            best, summaries = float(metric.direction == "higher"), (one.metrics.get(name) for one in everyone)
+            if all(summary and summary.value == best and not summary.excluded for summary in summaries):
+                found[name] = best
+    return found if len(found) < len(report.definitions) else {}
+
+
+def uneventful_sentence(report: Report) -> str:
+    found = uneventful(report)
+    groups = ((value, ", ".join(name for name in found if found[name] == value)) for value in (1, 0))
+    return " ".join(f"Always {value}: {names}." for value, names in groups if names)
+
+
+def tabled_metrics(report: Report) -> list[str]:
+    """Reliability bins make a curve, so they get a row only when a gate reads them."""
+    decisive, quiet = decisive_metrics(report), uneventful(report)
+    return [m for m in report.definitions if m not in quiet and (m in decisive or not RELIABILITY.fullmatch(m))]
+
+
+def sections(metrics: Iterable[str]) -> list[Section]:
+    """A model's opinion stays apart, and comes last."""
+    both = Section("Deterministic", False, []), Section("Model-judged", True, [])
+    for name in metrics:
+        both[name.startswith(MODEL_PREFIX)].metrics.append(name)
+    return [section for section in both if section.metrics]
+
+
+def caveats(report: Report, metric: str, candidate: Contender, baseline: Contender | None) -> list[str]:
+    """The lines that go with a row of a candidate's figure and the baseline's."""
+    own = figures.caveat(candidate.metrics.get(metric))
+    lines = [own]
+    if baseline is not None:
+        theirs = figures.caveat(baseline.metrics.get(metric))
+        lines = [own and f"both {own}"] if own == theirs else [own, theirs and f"baseline {theirs}"]
+        if candidate.metrics[metric].value is not None:
+            lines.append(figures.unpaired(candidate.versus.get(metric)))
+    return [line for line in (*lines, report.definitions[metric].note) if line]
+
+
+def matrices(report: Report) -> list[Matrix]:
+    """Kappa, its weighted form and alpha all carry the same matrix, which is given once."""
+    found = {}
+    for system, result in report.systems.items():
+        for metric, summary in result.metrics.items():
+            if summary.confusion and summary.cases:
+                name, scorer = metric.rpartition("/")[0], report.scorer_of(metric)
+                sides = scorer.config if scorer else {}
+                rows, columns = sides.get("a", "the first file"), sides.get("b", system)
+                found[name, system] = Matrix(name, system, rows, columns, summary.confusion)
+    return list(found.values())
+
+
+def _choice(report: Report) -> str:
+    assert report.selection is not None
+    ranked, unranked, by = report.selection.ranked, report.selection.unranked, ", ".join(report.selection.rank_by)
+    undecided = [name for name, system in report.systems.items() if system.verdict == "unknown"]
+    parts = []
+    if undecided:
+        parts.append(f"No choice can be made while these are unknown: {', '.join(undecided)}.")
+    if ranked:
+        then = f", then {', '.join(ranked[1:])}" if ranked[1:] else ""
+        parts.append(f"Of those that passed, {ranked[0]} is first by {by}{then}.")
+    if unranked:
+        parts.append(f"Passed, but with no value to rank by: {', '.join(unranked)}.")
+    return " ".join(parts) or "No candidate passed its gates."

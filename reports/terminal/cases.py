@@ -1,0 +1,102 @@
+"""`show RUN CASE` and `rank --per-case`."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.records.run import Run
+from scoregate.reports import figures, outline
+from scoregate.reports.cases.dossiers import Answer, Fact, Score, dossiers
+from scoregate.reports.cases.lists import Entry
+from scoregate.reports.cases.standings import case_metrics, standings
+from scoregate.reports.terminal.screen import Row, Screen, Styled
+from scoregate.reports.terminal.summary import section_style
+from scoregate.reports.text import one_line
+
+_INDENT = 14
+_MOST_IDS_SEARCHED = 5000
+_MARK_STYLES = {"relevant": "green", "not relevant": "dim", "unjudged": "yellow", "missed": "red"}
+
+
+def print_case(run: Run, case: str) -> None:
+    if case not in (ids := run.dataset.cases.ids):
+        mend = suggestion(case, ids.head(_MOST_IDS_SEARCHED))
+        raise InputError(f"it has no case {quoted(case)}", mend, run.location)
+    metrics = case_metrics(run.report)
+    (dossier,) = dossiers(run, pl.Series([case]), metrics, standings(run, metrics, pl.col("case") == case))
+    with Screen() as screen:
+        screen.heading(f"Case {case}")
+        _facts(screen, [("input", dossier.input)] if dossier.input is not None else [])
+        _facts(screen, dossier.gold + dossier.facts)
+        if dossier.edited:
+            screen.paragraph("The case was edited after the baseline was recorded, and is not compared.", "yellow")
+        for column, contender in enumerate(outline.contenders(run.report)):
+            name, answers = contender.name + " (baseline)" * contender.is_baseline, dossier.answers[column]
+            for repeat, answer in enumerate(answers, 1):
+                screen.heading(f"{name}, repeat {repeat}" if len(answers) > 1 else name)
+                _answer(screen, answer, dict(dossier.documents))
+            scores = {
+                metric: score for metric, row in zip(metrics, dossier.scores, strict=True) if (score := row[column])
+            }
+            for section in outline.sections(scores):
+                screen.gap()
+                screen.paragraph(section.title, section_style(section))
+                _scores(screen, [(metric, scores[metric]) for metric in section.metrics])
+
+
+def print_cases(run: Run) -> None:
+    """A row for each case, in the order of the gold. An excluded case has its reason in place of a value."""
+    metrics = case_metrics(run.report)
+    rows = run.measures.filter(pl.col("metric").is_in(metrics))
+    columns = "system", "case", "metric", pl.col("numerator") / pl.col("denominator"), "excluded"
+    cells = {
+        (system, case, metric): Styled(excluded, "yellow") if excluded else figures.number(value)
+        for system, case, metric, value, excluded in rows.select(columns).iter_rows()
+    }
+    header, ids = Row("case", [metric.rpartition("/")[2] for metric in metrics]), run.dataset.cases.ids.to_list()
+    with Screen() as screen:
+        for system in run.report.systems:
+            screen.heading(f"{system}, case by case")
+            table = [Row(case, [cells.get((system, case, m), figures.NO_FIGURE) for m in metrics]) for case in ids]
+            screen.table(header, table)
+        screen.gap()
+
+
+def _facts(screen: Screen, facts: Iterable[Fact]) -> None:
+    for label, text in facts:
+        screen.paragraph(text, None, _INDENT, Styled(label, "dim"))
+
+
+def _answer(screen: Screen, answer: Answer, documents: dict[str, str]) -> None:
+    if answer.absence:
+        screen.paragraph(answer.absence, "red")
+    _facts(screen, [("text", answer.text or "(an empty answer)")] if answer.text is not None else [])
+    _facts(screen, answer.facts)
+    if (ranking := answer.ranking) is None:
+        return
+    _facts(screen, [("ranking", f"the top {len(ranking.top)} of {ranking.length:,}" if ranking.top else "(empty)")])
+    for entry in ranking.top + ranking.missed:
+        _entry(screen, entry, documents)
+    if more := ranking.all_missed - len(ranking.missed):
+        screen.paragraph(f"and {more:,} more missed", "dim", indent=6)
+
+
+def _entry(screen: Screen, entry: Entry, documents: dict[str, str]) -> None:
+    rank, item, mark, grade = entry
+    label = f"{rank or figures.NO_FIGURE:>4}  {mark}" + ("" if grade is None else f" ({grade:g})")
+    indent = len("1000  not relevant (0)  ")
+    screen.paragraph(item, None, indent, Styled(label, _MARK_STYLES[mark]))
+    if text := documents.get(item):
+        screen.paragraph(one_line(text), "dim", indent)
+
+
+def _scores(screen: Screen, scores: Sequence[tuple[str, Score]]) -> None:
+    indent = min(max(len(metric) for metric, _ in scores) + 2, screen.width // 2)
+    for metric, score in scores:
+        moved = "" if score.gain is None else "better" if score.gain > 0 else "worse"
+        words = ", ".join(filter(None, (score.shown, "failed" * score.failed, moved and f"{moved} than the baseline")))
+        style = "red" if score.failed or moved == "worse" else "green" if moved else None
+        screen.paragraph(words, style, indent, Styled(metric))
+        for detail in score.details:
+            screen.paragraph(detail, "dim", indent=2)
