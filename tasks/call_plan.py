@@ -59,8 +59,8 @@ def plan_calls(
     replies: Replies = {}
     planned: set[str] = set()
     for name, scorer in scorers.items():
-        asked, address = questions.get(name, ()), scorer.address
-        keys = [request_key(address, question.request, question.sample) for question in asked]
+        asked, endpoint = questions.get(name, ()), scorer.identity
+        keys = [request_key(endpoint, question.request, question.sample) for question in asked]
         requests = {key: question.request for key, question in zip(keys, asked, strict=True)}
         replies |= cache.found([key for key in requests if key not in replies])
         cached = [key for key in requests if key in replies or key in planned]

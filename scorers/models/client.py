@@ -13,7 +13,7 @@ import orjson
 from scoregate.core.digests import canonical
 from scoregate.core.errors import RunError
 from scoregate.scorers.models.credentials import Credentials
-from scoregate.scorers.models.endpoint import Endpoint, without_credentials
+from scoregate.scorers.models.endpoint import Endpoint, bare_address
 from scoregate.scorers.models.responses import (
     MENDS,
     RETRIED,
@@ -108,7 +108,7 @@ class ChatClient:
         import openai
 
         endpoint, credentials = self._endpoint, self._credentials
-        address = without_credentials(endpoint.url).partition("?")[0]
+        address = bare_address(endpoint.url)
         options: dict[str, Any] = {
             # Left empty, the client would take OPENAI_API_KEY. The header that holds this word is never sent.
             "api_key": credentials.key or "none",

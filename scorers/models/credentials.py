@@ -25,7 +25,7 @@ class Credentials:
         """The headers that the openai client would add from the environment."""
 
         secrets = [self.key, self.basic, f"{user}:{password}", password or user]
-        secrets += secret_parameters(endpoint.url).values()
+        secrets += [*secret_parameters(endpoint.url).values(), *parts.query.split("&")]
         if not endpoint.base_url:
             secrets += [value.strip().rpartition(" ")[2] for value in custom.values()]
         long_enough = [secret for secret in secrets if secret and len(secret) >= _SHORTEST_SECRET]

@@ -9,10 +9,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from pydantic import BeforeValidator, Field, JsonValue, field_serializer, field_validator, model_validator
 
 from scoregate.core.errors import RunError
-from scoregate.core.options import Options
+from scoregate.core.options import AS_JSON, Options
 
 _OPENAI = "https://api.openai.com/v1"
-_SECRET_NAME = re.compile(r"key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(r"key|token|secret|sig|pass|auth|code|credential|cookie", re.IGNORECASE)
+_SURELY_SECRET = re.compile(r".*(key|token|secret|password|signature)|sig|code", re.IGNORECASE)
+# Some providers' keys, such as gsk_… and hf_…, would pass for the name of a variable.
+_LOOKS_LIKE_A_KEY = re.compile(r"(?=[A-Z0-9]*[a-z])[A-Za-z0-9]{24}")
 
 # YAML reads 2024-10-21 as a date.
 _Version = Annotated[str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)]
@@ -24,6 +27,7 @@ class Endpoint(Options):
     model: str = Field(min_length=1, description="The model's name; on Azure, the deployment's.")
     base_url: str | None = Field(
         None,
+        repr=False,
         description="The server, such as `http://localhost:11434/v1`. Default: `OPENAI_BASE_URL`, else OpenAI. "
         "A server named here is sent no key but the one in `api_key_env`.",
     )
@@ -35,7 +39,7 @@ class Endpoint(Options):
         description="Selects Azure OpenAI. `base_url` is then the resource, and the default variables are "
         "`AZURE_OPENAI_ENDPOINT` and `AZURE_OPENAI_API_KEY`.",
     )
-    params: dict[str, JsonValue] = Field(
+    params: Annotated[dict[str, JsonValue], AS_JSON] = Field(
         {}, description="Further fields of the request, such as `seed`, sent as given. None is sent unasked."
     )
     timeout: float = Field(120.0, gt=0, le=86_400, description="Seconds that one attempt may take.")
@@ -53,7 +57,7 @@ class Endpoint(Options):
     @field_validator("api_key_env")
     @classmethod
     def _is_a_variable(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
+        if name is not None and (not name.isidentifier() or _LOOKS_LIKE_A_KEY.search(name)):
             raise ValueError("it takes the name of an environment variable, never the key itself")
         return name
 
@@ -72,7 +76,7 @@ class Endpoint(Options):
 
     @field_serializer("base_url")
     def _stored_without_credentials(self, url: str | None) -> str | None:
-        return url and without_credentials(url)
+        return url and bare_address(url)
 
     @property
     def key_variable(self) -> str | None:
@@ -93,9 +97,16 @@ class Endpoint(Options):
 
     @property
     def address(self) -> str:
-        """The endpoint as messages, `run.json` and cache keys name it."""
-        address = without_credentials(self.url) if is_web_address(self.url) else f"${self._address_variable}"
+        """The endpoint as messages and `run.json` name it."""
+        address = bare_address(self.url) if is_web_address(self.url) else f"${self._address_variable}"
         return f"{address} (Azure {self.api_version})" if self.api_version else address
+
+    @property
+    def identity(self) -> str:
+        """The endpoint within a cache key. Its query may choose the model, but a new key in it changes no reply."""
+        query = parse_qsl(urlsplit(self.url).query) if is_web_address(self.url) else []
+        settings = urlencode([(name, value) for name, value in query if not _SURELY_SECRET.fullmatch(name)])
+        return f"{self.address}?{settings}" if settings else self.address
 
     def check_environment(self) -> None:
         """Raises a `RunError` unless this process has the address and the key."""
@@ -122,7 +133,12 @@ def is_web_address(url: str) -> bool:
 
 
 def secret_parameters(url: str) -> dict[str, str]:
-    return {name: value for name, value in parse_qsl(urlsplit(url).query) if _SECRET_NAME.search(name)}
+    return {name: value for name, value in parse_qsl(urlsplit(url).query) if _MAY_BE_SECRET.search(name)}
+
+
+def bare_address(url: str) -> str:
+    """With no user, password or query: a parameter of any name may be a key."""
+    return without_credentials(url).partition("?")[0]
 
 
 def without_credentials(url: str) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,6 +80,34 @@ def test_failures_gaps_samples_and_labels_replay_and_sharding_changes_no_bundle(
         offline, whole, sharded = (Path(project.run(cases, request, **suite).location) for request in requests)
     assert [differences(folder) for folder in (offline, whole)] == [[], []]
     assert (whole / "bundles/j.jsonl").read_bytes() == (sharded / "bundles/j.jsonl").read_bytes()
+
+
+def test_a_replay_opens_no_connection_and_changes_no_file(runs, tmp_path):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    folder, before = shutil.copytree(runs["ours"], tmp_path / "copy"), files()
+    script = (
+        "import os, sys\n"
+        "network = ('socket.connect', 'socket.getaddrinfo', 'socket.sendto', 'socket.bind')\n"
+        "sys.addaudithook(lambda event, _: event in network and os._exit(99))\n"
+        "from scoregate.cli import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "replay", folder], capture_output=True, text=True)
+    assert (done.returncode, files()) == (0, before) and "Reproduced" in done.stdout
+
+
+def test_a_missing_file_of_bundles_names_every_case_and_the_metric(runs, tmp_path):
+    folder = shutil.copytree(runs["ours"], tmp_path / "copy")
+    (folder / "bundles/j.jsonl").unlink()
+    said = "\n".join(differences(folder))
+    assert all(f"case '{case['id']}': judge_bundle_missing" in said for case in CASES) and "model/rubric/j" in said
+
+
+def test_bundles_with_swapped_cases_are_named(runs, replayed_with):
+    first, second = map(json.loads, lines_of(runs["ours"]))
+    lines = replayed_with(map(json.dumps, (first | {"case": "good"}, second | {"case": "bad"})))
+    assert "case 'bad': judge_not_reproduced" in lines[0] and "case 'good': judge_not_reproduced" in lines[1]
 
 
 def test_the_order_and_the_spacing_of_bundles_do_not_matter(runs, replayed_with):

@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,9 @@ from scoregate.core.store.folder import Folder
 from scoregate.scorers.asking import Question
 from scoregate.scorers.models.judge import Judge
 from scoregate.tasks.calls import CallEstimate, answer_questions, estimate_calls
+from scoregate.tasks.check import findings
 from scoregate.tasks.engine import Inline
+from scoregate.tasks.load import Request, load
 from tests.support.chat_server import HANG, ChatServer, obedient, problem, verdict
 from tests.support.project import COMMAND
 
@@ -175,6 +178,45 @@ def test_the_estimate_makes_no_call(call, tmp_path):
     prompt_tokens = len(questions("b")[0].request) / 4
     assert estimate == {"j": CallEstimate(4, 1, 2, 1, 2 * (prompt_tokens + 7 * 2))}
     assert len(server.calls) == 1
+
+
+def test_check_foretells_the_calls_and_the_manifest_has_what_they_cost(project):
+    cases = [{"id": str(number), "text": text} for number, text in enumerate("abcdd")]
+    with ChatServer() as server:
+        scorers = {"j": server.judge(samples=2, budget={"max_calls": 5}, price={"input": 2, "output": 10})}
+        project.run(cases[:1], scorers=scorers)
+        said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers)))))
+        assert len(server.calls) == 2
+        manifest = json.loads(Path(project.run(cases, scorers=scorers).location, "run.json").read_text())
+    assert "8 requests, 2 cached, 5 to send, 1 beyond the budget, at a cost of about" in said
+    assert (manifest["calls"], manifest["tokens"]) == (len(server.calls) - 2, {"input": 5 * 40, "output": 5 * 7})
+    assert manifest["cost"] == pytest.approx(5 * (40 * 2 + 7 * 10) / 1e6)
+
+
+def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(project, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-one-of-ours")
+    case = {"id": "1", "input": "q", "text": "a", "expected": "b", "plan": "paid"}
+    with ChatServer() as server:
+
+        def to_send(**options):
+            suite = project.suite([case], scorers={"j": server.judge(**options)})
+            return "1 to send" in "".join(findings(load(Request(suite))))
+
+        project.run([case], scorers={"j": server.judge()})
+    matter = {"model": "large", "rubric": "Short?", "levels": ["bad", "good"], "prompt": "{{ answer }}", "samples": 2}
+    matter |= {"instructions": "", "reads_gold": True, "show": ["plan"], "structured": False, "params": {"seed": 1}}
+    matter |= {
+        "level_descriptions": {"bad": "Wrong."},
+        "reply_schema": {"type": "object"},
+        "base_url": server.url + "2",
+    }
+    idle = {"api_key_env": "MY_KEY", "timeout": 1, "retries": 0, "concurrency": 1, "requests_per_minute": 1}
+    idle |= {"budget": {"max_calls": 9}, "price": {"input": 1, "output": 1}, "only": "plan=paid", "corrected_by": None}
+    assert {name for name, value in (matter | idle).items() if to_send(**{name: value})} == matter.keys()
+    assert to_send(api_version="2024-10-21", api_key_env="MY_KEY")
+    assert Judge.model_fields.keys() == {*matter, *idle, "api_version", "type"}
+    assert to_send(base_url=f"{server.url}?language_code=de")
+    assert not to_send(base_url=server.url.replace("//", "//me:password@") + "/?api_key=renewed")
 
 
 def test_a_cached_run_never_imports_openai(project):

@@ -20,10 +20,12 @@ def test_the_key_covers_endpoint_request_and_sample():
     assert len({KEY, OTHER, request_key("there", "{}", 1), request_key("here", '{"seed":1}', 1)}) == 4
 
 
-def test_a_formatter_does_not_spoil_a_committed_entry(stored):
+@pytest.mark.parametrize("reply", [REPLY, {"whole": 2.0, "tiny": 1e-6, "huge": 1e20}])
+def test_a_formatter_does_not_spoil_a_committed_entry(stored, reply):
     cache, file = stored
+    cache.put(KEY, reply)
     file.write_text(json.dumps(json.loads(file.read_bytes()), indent=4))
-    assert cache.found([KEY, OTHER]) == {KEY: REPLY}
+    assert cache.found([KEY, OTHER]) == {KEY: reply}
 
 
 @pytest.mark.parametrize(

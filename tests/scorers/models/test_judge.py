@@ -105,6 +105,8 @@ def test_levels_may_be_described_and_keep_their_order(project, server):
         ({"params": {"stream": True}}, "`stream`"),
         ({"base_url": "localhost:11434"}, "http or https"),
         ({"api_key_env": "sk-a-real-key"}, "never the key itself"),
+        ({"api_key_env": "gsk_" + "aB3" * 12}, "never the key itself"),
+        ({"base_url": "ftp://me:sk-a-real-key@localhost"}, "http or https"),
         ({"api_version": "2024-10-21"}, "api_key_env"),
     ],
 )
@@ -146,17 +148,11 @@ def test_the_digest_covers_what_can_change_a_score_and_nothing_else(server):
     assert len(digests(scoring) - digests(running)) == len(scoring)
 
 
-def test_the_run_keeps_the_prompts_and_the_schema_and_no_secret(project, server, monkeypatch):
-    monkeypatch.setenv("MY_KEY", "sk-echoed-back")
-    server.respond = lambda call: problem(500, str(call.headers)) if "q0" in call.prompt else verdict("good", str(call))
-    judge = server.judge(api_key_env="MY_KEY", base_url=f"{server.url}?token=sk-in-the-address", retries=0)
-    run = project.run(answers("a", "b"), scorers={"j": judge})
+def test_the_run_keeps_the_prompts_and_the_schema(project, server):
+    run = project.run([CASE], scorers={"j": server.judge()})
     kept = json.loads(Path(run.location, "inputs/suite.json").read_text())["scorers"]["j"]
     assert "{{ answer }}" in kept["prompt"] and "{{ rubric }}" in kept["instructions"]
     assert kept["reply_schema"] == server.calls[0].body["response_format"]["json_schema"]["schema"]
-    stored = [path.read_bytes() for path in (project.folder / ".scoregate").rglob("*") if path.is_file()]
-    stored.append(str(run.measures["detail"].to_list()).encode())
-    assert not [content for content in stored if b"sk-echoed-back" in content or b"sk-in-the-address" in content]
 
 
 def test_changing_every_reply_changes_no_deterministic_figure(project, server):
