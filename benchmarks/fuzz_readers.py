@@ -60,7 +60,7 @@ gates:
 SCRAPS = [
     *(bytes([code]) for code in b"\n\r\t \"',;|:#[]{}\\.-&*!%<>\0\x1a\x1f\xa0\xe9\xff"),
     *b"nan NaN inf null true 1e999 -0 007 1,250 99999999999999999999999 \\ud800 \\u0000 ${x} --- id answer".split(),
-    *b"text repeat rank score grade ranking relevance line origin ^.*$ \xef\xbb\xbf \xe2\x80\xa8 \xc2\xb2".split(),
+    *b"text repeat rank score grade ranking relevance line origin ^.*$ \xef\xbb\xbf \xe2\x80\xa8 \xc2\xb2 x^ Total $".split(),
 ]
 VALUES = [None, True, 0, -1, 2.5, 1e300, float("nan"), 2**70, "", " ", "x", "[", "['a' 'b']", [], {}, [[]], [None]]
 KEYS = ["id", "repeat", "answer", "text", "input", "ranking", "relevance", "tool_calls", "messages", "items", "fields"]
@@ -191,9 +191,11 @@ def main():
     arguments = parser.parse_args()
     arguments.keep.mkdir(parents=True, exist_ok=True)
     rng, seeds, outcomes = random.Random(arguments.seed), samples(), Counter()
+    # Each reading of Parquet starts a process, and would crowd out the other forms.
+    weights = [0.02 if suffix == ".parquet" else 1 for suffix, _ in seeds]
     end = time.monotonic() + 60 * arguments.minutes
     while time.monotonic() < end:
-        suffix, content = rng.choice(seeds)
+        [(suffix, content)] = rng.choices(seeds, weights)
         path, options = arguments.keep / f"current{suffix}", rng.choice(OPTIONS)
         path.write_bytes(content := damaged(suffix, content, rng))
         for reader, read in READERS.items():

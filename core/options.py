@@ -3,10 +3,26 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
 from scoregate.core.errors import suggestion
+
+
+class Numeral(str):
+    """An unquoted number in a suite that is text so as to keep its spelling, such as 1.10."""
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return float(value) if isinstance(value, Numeral) else value
+
+
+AS_JSON = BeforeValidator(_with_numbers)
+"""For an option that takes any JSON value, where 1.10 has to be a number."""
 
 
 class Options(BaseModel):

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import polars as pl
 from pydantic import Field, JsonValue, model_validator
 
 from scoregate.core.errors import quoted
-from scoregate.core.options import Options
+from scoregate.core.options import AS_JSON, Options
 from scoregate.core.records.case import Case, Output, as_text, dig, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, Metric, exclusion
@@ -32,7 +32,7 @@ class Against(Options):
 
     requested: str | None = Field(None, min_length=1, description="A name in the case's `requested`.")
     output: str | None = Field(None, min_length=1, description="A dotted path into the output.")
-    value: JsonValue = Field(None, description="The same value for every case.")
+    value: Annotated[JsonValue, AS_JSON] = Field(None, description="The same value for every case.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

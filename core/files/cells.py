@@ -3,6 +3,8 @@
 import ast
 import re
 import warnings
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +18,13 @@ _GROUPED = {
 }
 _GROUP_MARK = {".": re.compile(r"[^\d.+-]"), ",": re.compile(r"[^\d,+-]")}
 DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d+)?")
+_TYPOGRAPHIC = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 
 _TRUE = ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "ja", "oui")
 _FALSE = ("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso", "nein", "non")
 BOOLEANS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
+_LONGEST_NUMBER = 40
 _LONGEST_LITERAL = 2**20
 _ENTRY = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.e+-]++)"""
 _NUMPY_LIST = re.compile(rf"\[\s*+{_ENTRY}(?:\s++{_ENTRY})++\s*+\]")
@@ -36,6 +40,8 @@ class Dialect:
     """The decimal mark that the user has named."""
     likely_decimals: str = "."
     """Otherwise, the marks that are taken as decimal where they could also group thousands."""
+    commas_anywhere: bool = False
+    """1,5 is a number even in a column that is not known to hold numbers."""
     padded_objects: bool = False
     """An object has a null for each key that only other rows have, as in Parquet."""
     float_columns: frozenset[str] = frozenset()
@@ -52,8 +58,8 @@ def is_number(text: str) -> bool:
 
 def number_in(text: str, dialect: Dialect) -> float:
     """The number in a cell, with either decimal mark and any grouping. Only one like 1,250 needs the dialect."""
-    text = text.strip().replace("−", "-")
-    readings = {mark: value for mark in ".," if (value := _reading(text, mark)) is not None}
+    text = text.strip()
+    readings = _readings(text)
     if not readings:
         raise InputError(f"{quoted(text)} is not a number", "Write a number there.")
     if len(set(readings.values())) == 1:
@@ -64,6 +70,18 @@ def number_in(text: str, dialect: Dialect) -> float:
         return readings[mark]
     cause = f"{quoted(text)} could be {readings['.']:g} or {readings[',']:g}"
     raise InputError(cause, 'Give the file the option `decimal: "."` or `decimal: ","`.')
+
+
+def usual_decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark of most of the cells that can be read with only one, such as 0,25 or 1,250.5."""
+    readings = (_readings(cell) for cell in cells if len(cell) < _LONGEST_NUMBER)
+    votes = Counter(mark for reading in readings if len(reading) == 1 for mark in reading)
+    return None if votes["."] == votes[","] else votes.most_common(1)[0][0]
+
+
+def _readings(text: str) -> dict[str, float]:
+    text = text if text.isascii() else text.translate(_TYPOGRAPHIC)
+    return {mark: value for mark in ".," if (value := _reading(text, mark)) is not None}
 
 
 def _reading(text: str, mark: str) -> float | None:

@@ -15,7 +15,7 @@ from scoregate.core.files import limits
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.header import Cells, Header, find_header
 from scoregate.core.files.source import Source
-from scoregate.core.files.table import BLOCK_BYTES, Row, Table, Wanted, frames_of
+from scoregate.core.files.table import BLOCK_BYTES, UNPARSED, Row, Table, Wanted, frames_of
 from scoregate.core.files.text import TextFile, occurrences
 
 # For a table of one column, whose cells may then hold commas.
@@ -62,7 +62,7 @@ class Delimited(Table):
         schema = dict.fromkeys(self.columns, pl.String)
         try:
             frame = pl.read_csv(block, has_header=False, separator=self._separator, schema=schema)
-        except pl.exceptions.PolarsError:
+        except UNPARSED:
             return None
         if frame.height != occurrences(block, "\n"):
             return None
@@ -147,7 +147,8 @@ def find_separator(file: TextFile, source: Source) -> tuple[str, Header] | None:
             continue
         # Prose, as in `id<TAB>text`, has commas and spaces too, and may well have a known word between them.
         is_prose = any("\t" in cell.strip() for cell in header.cells) or (separator == " " and header.known < 3)
-        if named or not is_prose:
+        is_padding = separator == " " and any(other.known >= header.known for _, other in found)
+        if named or not (is_prose or is_padding):
             found.append((separator, header))
     if not found:
         return None

@@ -18,7 +18,8 @@ from scoregate.core.records.case import dig
 from scoregate.core.records.tables import Documents
 
 # A code such as 007 or +4722 is no number, and neither is a word such as "nan".
-_NUMERAL = re.compile(r"[-−]?(?!0\d)[.,]?\d[\d.,' \xa0\u202f]*(?:[eE][+-]?\d{1,2})?")
+_NUMERAL = re.compile(r"[-−]?(?!0\d)[.,]?\d[\d.,．' \xa0\u202f]*(?:[eE][+-]?\d{1,2})?")
+_NO_VALUE = re.compile(r"|[-–—?]|n/?a|nan|null|none|unknown|#[a-z/0]+[!?]?", re.IGNORECASE)
 
 CellReader = Callable[[str, Dialect], Any]
 
@@ -70,16 +71,17 @@ def _documents(table: Table, mapped: names.Mapped, faults: Faults) -> Iterator[t
 
 
 def _cell_readers(table: Table, columns: list[str]) -> dict[str, CellReader]:
-    """A column is numbers, or booleans, only if every cell in it that is not empty is one."""
+    """A column is numbers, or booleans, only if every cell in it is one, but for those that stand for no value."""
     numbers, booleans = set(columns), set(columns)
     for _, row in table.rows(Faults(table.place)):
-        numbers = {column for column in numbers if not (cell := row[column].strip()) or _is_numeral(cell)}
-        booleans = {column for column in booleans if row[column].strip().lower() in ("", "true", "false")}
+        cells = {column: cell for column in numbers | booleans if not _NO_VALUE.fullmatch(cell := row[column].strip())}
+        numbers -= {column for column, cell in cells.items() if column in numbers and not _is_numeral(cell)}
+        booleans -= {column for column, cell in cells.items() if cell.lower() not in ("true", "false")}
         if not numbers and not booleans:
             break
-    return {
-        column: _number if column in numbers else kinds.boolean if column in booleans else _other for column in columns
-    }
+    return (
+        dict.fromkeys(columns, _other) | dict.fromkeys(booleans - numbers, _boolean) | dict.fromkeys(numbers, _number)
+    )
 
 
 def _is_numeral(cell: str) -> bool:
@@ -89,9 +91,15 @@ def _is_numeral(cell: str) -> bool:
         return False
 
 
-def _number(cell: str, dialect: Dialect) -> float:
+def _number(cell: str, dialect: Dialect) -> float | str:
+    if _NO_VALUE.fullmatch(cell):
+        return cell
     value = number_in(cell, dialect)
     return int(value) if value.is_integer() else value
+
+
+def _boolean(cell: str, dialect: Dialect) -> bool | str:
+    return cell if _NO_VALUE.fullmatch(cell) else cell.lower() == "true"
 
 
 def _other(cell: str, dialect: Dialect) -> Any:

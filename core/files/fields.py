@@ -80,6 +80,17 @@ def _probabilities(value: Any, dialect: Dialect) -> dict[str, float] | None:
     return probabilities
 
 
+def _amount_in(unit: str) -> Reader:
+    """A spreadsheet saves a cell's unit along with its number."""
+
+    def read(value: Any, dialect: Dialect) -> float | None:
+        if type(value) is str and unit in value:
+            value = value.strip().removeprefix(unit).removesuffix(unit) or value
+        return kinds.amount(value, dialect)
+
+    return read
+
+
 def _error(value: Any, dialect: Dialect) -> str | None:
     said = kinds.label(value or None, dialect)
     return None if said is None or said.casefold() in ("false", "0") else said
@@ -139,7 +150,7 @@ def other_cell(cell: str, dialect: Dialect) -> Any:
     """A cell of no known field is text, but a list or an object is one, and a decimal comma becomes a point."""
     if cell[:1] in "[{":
         return structure_in(cell)
-    return cell.replace(",", ".") if "," in dialect.decimal_marks and DECIMAL_COMMA.fullmatch(cell) else cell
+    return cell.replace(",", ".") if dialect.commas_anywhere and DECIMAL_COMMA.fullmatch(cell) else cell
 
 
 READERS: dict[str, Reader] = {
@@ -167,6 +178,6 @@ READERS: dict[str, Reader] = {
     "evidence": _attributes,
     "abstained": kinds.boolean,
     "error": _error,
-    "latency_ms": kinds.amount,
-    "cost": kinds.amount,
+    "latency_ms": _amount_in("ms"),
+    "cost": _amount_in("$"),
 }

@@ -10,13 +10,14 @@ import polars as pl
 from scoregate.core.errors import InputError
 from scoregate.core.files import strict_json
 from scoregate.core.files.delimited import NO_SEPARATOR, Delimited, find_separator, sample
-from scoregate.core.files.frames import Frame, parquet
+from scoregate.core.files.frames import Frame
 from scoregate.core.files.header import headerless, is_blank, unknown_columns
 from scoregate.core.files.json_forms import JsonLines, json_document, table_in
+from scoregate.core.files.parquet import parquet
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Table, empty
 from scoregate.core.files.text import TextFile
-from scoregate.core.files.trec import Trec, trec_columns
+from scoregate.core.files.trec import QRELS, RUN, Trec, trec_columns
 from scoregate.core.files.workbook import workbook
 
 Holds = Literal["cases", "outputs", "documents", "judgments"]
@@ -30,7 +31,8 @@ _BARE: dict[Holds, tuple[str, str | None]] = {
 }
 _OTHER_PACKINGS = {b"BZh9": "bzip2", b"\xfd7zX": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 _JSON_START = re.compile(r'\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|-?\d+\s*[,\]]|$)')
-_JSON_LINES_NAMES = (".jsonl", ".ndjson")
+_NESTED_START = re.compile(r'\{\s*"[^"]*"\s*:\s*[\[{]')
+_USUAL_ROWS: dict[Holds, tuple[str, ...]] = {"outputs": RUN, "judgments": QRELS}
 
 
 def open_table(source: Source, holds: Holds) -> Table:
@@ -57,42 +59,41 @@ def open_table(source: Source, holds: Holds) -> Table:
 
 def _json_form(file: TextFile) -> Literal["json", "jsonl"] | None:
     head = file.head.strip()
-    if not _JSON_START.match(head) and file.suffix not in (".json", *_JSON_LINES_NAMES):
-        return None
-    if file.suffix in (".json", *_JSON_LINES_NAMES) and head[0] not in "[{" and "{" not in head:
-        return None
+    named_lines = file.suffix in (".jsonl", ".ndjson")
+    if not _JSON_START.match(head):
+        if not ((named_lines or file.suffix == ".json") and (head[0] == "[" or "{" in head)):
+            return None
+        return "jsonl" if named_lines and head[0] != "[" else "json"
     first, _, rest = head.partition("\n")
+    if head[0] == "[" or (not rest and file.is_short):
+        return "json"
     if not rest:
-        return (
-            "jsonl" if file.suffix != ".json" and head[0] != "[" and not file.is_short and _is_record(file) else "json"
-        )
-    if first.rstrip().endswith("}") and head[0] == "{":
-        return "jsonl"
-    return "jsonl" if rest.startswith("{") and first.strip() != "[" and not first.startswith("[{") else "json"
-
-
-def _is_record(file: TextFile) -> bool:
-    """Whether a first line that outruns the head is one record of many, rather than a whole nested document."""
-    return file.suffix in _JSON_LINES_NAMES or not re.match(r'\s*\{\s*"[^"]*"\s*:\s*[\[{]', file.head)
+        return "jsonl" if named_lines or (file.suffix != ".json" and not _NESTED_START.match(head)) else "json"
+    # A first line that is cut off is still one record of many, if the next starts another.
+    ending = first.rstrip()[-1]
+    return "jsonl" if ending == "}" or (rest.startswith("{") and (named_lines or ending not in "[,:")) else "json"
 
 
 def _plain_text(file: TextFile, source: Source, holds: Holds) -> Table:
-    if source.format != "trec" and (found := find_separator(file, source)):
+    """A table with a header, or else TREC rows, or else a list of ids or of ids and texts."""
+    if source.format == "trec":
+        return Trec(file, source, trec_columns(file, holds == "judgments") or _USUAL_ROWS.get(holds, RUN))
+    if found := find_separator(file, source):
         return Delimited(file, source, *found)
     if "\0" in file.head:
         raise InputError("the file is not text, Parquet or a workbook", "Export it as CSV or JSON Lines.")
-    if source.format == "trec" or (holds in ("outputs", "judgments") and not source.separator):
-        is_table = file.suffix == ".csv" and source.format != "trec"
-        insist = source.format == "trec" or (holds == "judgments" and not is_table)
-        if columns := trec_columns(file, holds == "judgments", insist):
-            return Trec(file, source, columns)
     separator = source.separator or ("\t" if "\t" in file.head else NO_SEPARATOR)
     rows = [row for row in sample(file, separator) if not is_blank(row[1])]
     if not rows:
         raise empty()
-    if separator == NO_SEPARATOR and (holds in ("outputs", "judgments") or not _is_list_of_ids(file, source)):
-        if holds == "outputs" and file.suffix != ".csv" and not re.search("[,;]", rows[0][1][0]):
-            return Trec(file, source, trec_columns(file, judgments=False, insist=True) or ())
+    if holds in _USUAL_ROWS and not source.separator:
+        if columns := trec_columns(file, holds == "judgments"):
+            return Trec(file, source, columns)
+        # What is no table is taken for TREC rows gone wrong, so that the refusal says what those look like.
+        is_table = file.suffix == ".csv" or re.search("[,;]", rows[0][1][0])
+        if not is_table and (holds == "judgments" or separator == NO_SEPARATOR):
+            return Trec(file, source, _USUAL_ROWS[holds])
+    if separator == NO_SEPARATOR and (holds in _USUAL_ROWS or not _is_list_of_ids(file, source)):
         raise unknown_columns(max((sample(file, one) for one in ",;|"), key=lambda rows: len(rows[0][1])), source)
     return Delimited(file, source, separator, headerless(rows, source, _BARE[holds][0]))
 

@@ -6,11 +6,10 @@ from typing import Any
 import polars as pl
 
 from scoregate.core.errors import InputError
-from scoregate.core.files import limits, strict_json
+from scoregate.core.files import strict_json
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.table import ROWS_AT_ONCE, Row, Table, Wanted
-from scoregate.core.files.text import TextFile
 
 _FRAME_ROWS = 250_000
 
@@ -49,16 +48,3 @@ class Frame(Table):
 def _is_map(kind: Any) -> bool:
     inner = kind.inner if isinstance(kind, pl.List) else None
     return isinstance(inner, pl.Struct) and [field.name for field in inner.fields] == ["key", "value"]
-
-
-def parquet(file: TextFile) -> Frame:
-    with file.opened() as stream:
-        content = stream.read()
-    try:
-        scan = pl.scan_parquet(content)
-        cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
-        if cells > max(limits.SHEET_CELLS, limits.PARQUET_CELLS_PER_BYTE * len(content)):
-            raise InputError(f"its {len(content)} bytes unpack to {cells} cells", "If that is right, give it as CSV.")
-        return Frame(scan.collect())
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
-        raise InputError("the Parquet file is cut off or damaged", "Copy or export it again.") from None

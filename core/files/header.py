@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits, names
-from scoregate.core.files.cells import DECIMAL_COMMA, Dialect, is_number
+from scoregate.core.files.cells import Dialect, is_number, usual_decimal_mark
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Row
@@ -16,6 +16,7 @@ from scoregate.core.records.case import column_key
 Cells = tuple[int, list[str]]
 
 _MOST_TITLE_LINES = 30
+_TOTALS = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
@@ -56,15 +57,23 @@ class Header:
             filled = [cells[position] for cells in body if position < len(cells) and cells[position]]
             if filled and all(map(_WHOLE_FLOAT.fullmatch, filled)):
                 floats.add(column)
-        decimals = "."
-        if semicolons:
-            decimals = "," if any(DECIMAL_COMMA.fullmatch(cell) for cells in body for cell in cells) else ".,"
-        return Dialect(cells=True, decimal=source.decimal, likely_decimals=decimals, float_columns=frozenset(floats))
+        usual = usual_decimal_mark({cell for cells in body for cell in cells if "," in cell or "." in cell})
+        decimals = source.decimal or usual or (".," if semicolons else ".")
+        return Dialect(
+            cells=True,
+            decimal=source.decimal,
+            likely_decimals=decimals,
+            commas_anywhere="," in decimals and (semicolons or source.decimal is not None),
+            float_columns=frozenset(floats),
+        )
 
     def records(self, rows: Iterable[Cells], faults: Faults) -> Iterator[Row]:
         columns, padded = self.columns, self.is_padded
         width = len(columns)
-        for line, cells in rows:
+        above: Cells = (0, [])
+        last = above
+        for row in rows:
+            line, cells = row
             if line <= self.line or is_blank(cells):
                 continue
             if len(cells) != width and (len(cells) < width or not is_blank(cells[width:])):
@@ -73,7 +82,17 @@ class Header:
             elif self.line and width > 1 and cells == self.cells:
                 faults.add(line, InputError("the header stands here a second time", "Remove this line."))
             else:
+                above, last = last, row
                 yield line, dict(zip(columns, map(str.strip, cells) if padded else cells, strict=False))
+        if _is_totals(last[1], above[1]):
+            faults.add(last[0], InputError("the last row holds totals, and is no record", "Remove this line."))
+
+
+def _is_totals(cells: list[str], above: list[str]) -> bool:
+    """Whether a row has a word such as Total and else only numbers, with a gap where the row above has a value."""
+    words = [cell for cell in cells if any(map(str.isalpha, cell))]
+    has_gap = any(upper.strip() and not cell.strip() for cell, upper in zip(cells, above, strict=False))
+    return has_gap and words == cells[:1] and _TOTALS.fullmatch(words[0].strip()) is not None
 
 
 def is_blank(cells: list[str]) -> bool:
@@ -107,7 +126,8 @@ def headerless(sample: Sequence[Cells], source: Source, text_field: str) -> Head
     rows = [cells for _, cells in sample if not is_blank(cells)]
     first, *others = (any(map(str.isdigit, cells[0])) for cells in rows)
     starts_with_a_name = source.header is None and not first and len(others) > 1 and all(others)
-    if len(rows[0]) > 2 or starts_with_a_name:
+    is_titled = len(rows[0]) == 1 and len(rows) > 1 and not is_blank(rows[-1][1:])
+    if not is_blank(rows[0][2:]) or starts_with_a_name or is_titled:
         raise unknown_columns(sample, source)
     return Header(0, ["id", text_field][: len(rows[0])])
 

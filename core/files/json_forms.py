@@ -1,6 +1,5 @@
 """JSON Lines, and the shapes in which one JSON value holds many records."""
 
-import codecs
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,8 +34,7 @@ class JsonLines(Table):
 
 def _one_by_one(lines: list[bytes], first: int, faults: Faults) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, first):
-        # Files that were joined end to end have a byte order mark in the middle.
-        if content := line.removeprefix(codecs.BOM_UTF8).strip():
+        if content := line.strip():
             try:
                 yield number, strict_json.parse(content)
             except InputError as error:

@@ -22,8 +22,12 @@ class Ranking(NamedTuple):
 
 
 def wrong(value: Any, kind: str) -> InputError:
-    shown = value if isinstance(value, float) else as_text(value)
-    return InputError(f"{quoted(shown, 40)} is not {kind}", f"Write {kind} there.")
+    return InputError(f"{quoted(spelt(value), 40)} is not {kind}", f"Write {kind} there.")
+
+
+def spelt(value: Any) -> str:
+    """As `as_text`, which would write NaN and infinity as null."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else as_text(value)
 
 
 def is_nothing(value: Any) -> bool:
@@ -58,7 +62,7 @@ def number(value: Any, dialect: Dialect) -> float:
 
 
 def amount(value: Any, dialect: Dialect) -> float | None:
-    if type(value) is str and not value.strip():
+    if is_nothing(value):
         return None
     if not 0 <= (result := number(value, dialect)) < math.inf:
         raise wrong(value, "a finite number of 0 or more")

@@ -96,6 +96,7 @@ def _ranking_columns(table: Table, source: Source) -> dict[str, tuple[str, str]]
 def _as_outputs(rows: pl.DataFrame, table: Table, file: str) -> Outputs:
     queries = _runs(rows)["value"]
     if queries.n_unique() < len(queries):
+        rows = rows.rechunk()
         groups = rows.with_row_index("row").group_by("query", maintain_order=True).agg("row")
         queries, rows = groups["query"], rows[groups["row"].explode()]
     if "score" not in rows.columns:

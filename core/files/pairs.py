@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from scoregate.core.files.trec import Trec
 
 _NUMBERS = ("grade", "score", "rank")
 _LARGEST_RANK = 2**53
+_THOUSANDS_POINT = r"\.\d{3}\s*$"
 
 
 def pair_columns(table: Table, fields: names.Names, mapped: names.Mapped) -> dict[str, tuple[str, str]]:
@@ -35,8 +37,7 @@ def pair_frames(table: Table, wanted: Wanted) -> Iterator[pl.DataFrame]:
     faults, rows = Faults(table.place), 0
     for given in table.frames(wanted, faults):
         frame = given.with_columns(_typed(given[field], table, wanted[field][0]) for field in wanted)
-        for field in wanted:
-            _note_bad_values(frame[field], given, table.dialect, faults)
+        _note_bad_rows(frame, given, table.dialect, faults)
         rows += frame.height
         if frame.height and not faults:
             yield frame.cast({"rank": pl.Int64}) if "rank" in wanted else frame
@@ -62,12 +63,13 @@ def _numbers(values: pl.Series, dialect: Dialect) -> pl.Series:
     """Null where a value is no number. Only unusual spellings are read one by one."""
     if values.dtype != pl.String:
         return values if values.name == "rank" and values.dtype == pl.Int64 else values.cast(pl.Float64)
-    texts = values.str.strip_chars()
+    texts = values
     if dialect.decimal_marks == ",":
-        texts = texts.set(texts.str.contains(".", literal=True), None)
+        texts = texts.set(texts.str.contains(_THOUSANDS_POINT), None)
     if "," in dialect.decimal_marks:
         texts = texts.str.replace(",", ".", literal=True)
-    numbers = texts.cast(pl.Float64, strict=False)
+    if (numbers := texts.cast(pl.Float64, strict=False)).has_nulls():
+        numbers = texts.str.strip_chars().cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
         return numbers
     unusual = {}
@@ -79,22 +81,28 @@ def _numbers(values: pl.Series, dialect: Dialect) -> pl.Series:
     )
 
 
-def _note_bad_values(values: pl.Series, given: pl.DataFrame, dialect: Dialect, faults: Faults) -> None:
-    field = values.name
-    if field == "origin" or not (values.has_nulls() or values.dtype.is_float()):
-        return
-    if field == "score":
-        good = values.is_not_nan()
-    elif field == "rank":
-        good = (values == values.floor()) & (values.abs() < _LARGEST_RANK)
-    else:
-        good = values.is_finite() if field == "grade" else values.is_not_null()
-    if good.has_nulls() or not good.all():
-        bad = given.filter(~good.fill_null(False)).select("line", field)
-        faults.note(bad, lambda value: _why_bad(field, value, dialect))
+def _note_bad_rows(frame: pl.DataFrame, given: pl.DataFrame, dialect: Dialect, faults: Faults) -> None:
+    """Each row counts once, for the first of its values that is bad."""
+    for field in frame.columns:
+        if field == "origin" or not (frame[field].has_nulls() or frame[field].dtype.is_float()):
+            continue
+        if not (good := _is_good(frame[field]).fill_null(False)).all():
+            faults.note(given.filter(~good).select("line", field), partial(_why_bad, field, dialect))
+            frame, given = frame.filter(good), given.filter(good)
 
 
-def _why_bad(field: str, value: object, dialect: Dialect) -> InputError:
+def _is_good(values: pl.Series) -> pl.Series:
+    match values.name:
+        case "score":
+            return values.is_not_nan()
+        case "grade":
+            return values.is_finite()
+        case "rank":
+            return (values == values.floor()) & (values.abs() < _LARGEST_RANK)
+    return values.is_not_null()
+
+
+def _why_bad(field: str, dialect: Dialect, value: object) -> InputError:
     if value is None or not str(value).strip():
         return InputError(f"the row has no {field}", "Fill it in, or remove the row.")
     if field not in _NUMBERS:

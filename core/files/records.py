@@ -20,6 +20,7 @@ from scoregate.core.records.case import as_text
 from scoregate.core.records.tables import Cases, Outputs
 
 _ID_DIGITS = 16
+_TWINS_MEND = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
 _ANSWER_FIELDS = frozenset(names.ANSWER)
 
 
@@ -83,7 +84,7 @@ class _Reading:
             place = self._table.place(self._repeats[None].records.frame()["line"][0])
             raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)
         for records in (cases, *(repeat.records.frame() for repeat in self._repeats.values())):
-            refuse_twins(records, self._table, "Give each row an id of its own, or number the rows in `repeat`.")
+            refuse_twins(records, self._table, _TWINS_MEND)
         lines = self._lines_without_output()
         repeats = [self._repeats[key].build(file, lines) for key in sorted(self._repeats, key=repeat_order)]
         judgments = merged(self._judgments.frame())

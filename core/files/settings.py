@@ -13,15 +13,18 @@ from scoregate.core.files import limits
 from scoregate.core.files.faults import naming
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.files.text import TextFile
+from scoregate.core.options import Numeral
 
 _NAME = r"[A-Za-z_][\w.-]*"
 _VARIABLE = re.compile(rf"\$(\$?)\{{({_NAME})\}}")
 # Braces would end an unquoted value in flow style, so two private characters stand in while YAML is parsed.
 _MASK, _MASKED = "$\\1\U000f0000\\2\U000f0001", re.compile(f"\U000f0000({_NAME})\U000f0001")
 _JSON_BUT_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_ODD_SPACE = re.compile(r"^ *(?:-|[\w-]+:)? *\xa0", re.MULTILINE)
+_SLASH_COMMENT = re.compile(r"^\s*//", re.MULTILINE)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
-_NUMERAL = re.compile(r"-?\d{1,18}(\.\d+)?(e[+-]\d+)?", re.ASCII)
+_NUMERAL = re.compile(r"[-+]?(?:0|[1-9]\d{0,17}|(?=\.\d))(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 
 
@@ -179,11 +182,11 @@ def _with_merges(entries: dict[str, Any], lines: dict[str | int, _Lines]) -> dic
 
 
 def _number_or_text(text: str) -> Any:
-    """A number only if it would be written back the same way, so that 007 and 1.10 lose nothing."""
+    """A number only if it would be written back the same way, so that 007 and 1.10 lose nothing as text."""
     if not (match := _NUMERAL.fullmatch(text)):
         return text
     number = float(text) if match[1] or match[2] else int(text)
-    return number if repr(number) == text else text
+    return number if repr(number) == text else Numeral(text)
 
 
 def _unshared(value: Any) -> Any:
@@ -221,4 +224,8 @@ def _malformed(error: Exception, text: str) -> InputError:
     mend = "Check the indentation, and put single quotes around text that holds `: `, `#`, `{` or `\\`."
     if "\\t" in problem:
         mend = "Indent with spaces, not tabs."
+    elif odd := _ODD_SPACE.search(text):
+        mend = f"Line {text.count(chr(10), 0, odd.end()) + 1} has a no-break space. Type a plain one there."
+    elif _SLASH_COMMENT.search(text):
+        mend = "Start a comment with #, not //."
     return InputError(f"the YAML is malformed ({problem})", mend, place=f"line {line}")

@@ -10,10 +10,12 @@ import orjson
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
+from scoregate.core.files.text import occurrences
 
 _ORJSON_DEPTH = 254
 _TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)(\s*+:)?|[\[\]{},]', re.DOTALL)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _HUGE_NUMBER = re.compile(rb"e\+\d+[,\]}]")
 
 
@@ -38,10 +40,8 @@ def parse_ordinary(texts: list[bytes], together: bytes) -> list[Any] | None:
         written = _written(values, limits.DEPTH + 1)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
-    colons = together.count(b":")
-    if b"\\" in together:
-        colons += together.count(b"\\u003a") + together.count(b"\\u003A")
-    is_whole = written.count(b":") == colons and not (b"+" in written and _HUGE_NUMBER.search(written))
+    colons = occurrences(together, ":") + (len(_ESCAPED_COLON.findall(together)) if b"\\" in together else 0)
+    is_whole = occurrences(written, ":") == colons and not (b"+" in written and _HUGE_NUMBER.search(written))
     return values if is_whole else None
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.faults import Faults
+from scoregate.core.files.kinds import is_nothing, spelt
 from scoregate.core.records.case import as_text, dig
 
 Row = tuple[int, dict[str, Any]]
@@ -17,6 +18,8 @@ Wanted = Mapping[str, tuple[str, str]]
 
 ROWS_AT_ONCE = 20_000
 BLOCK_BYTES = 8 * 2**20
+# Polars raises OSError for a text that happens to start as packed data does, such as with x^.
+UNPARSED = (pl.exceptions.PolarsError, OSError)
 
 
 class Table(ABC):
@@ -72,7 +75,7 @@ def frames_of(rows: Iterator[Row], wanted: Wanted) -> Iterator[pl.DataFrame]:
 
 def _cell(row: dict[str, Any], path: str) -> str | None:
     value = row[path] if path in row else dig(row, path)
-    return None if value is None or isinstance(value, dict | list) else as_text(value)
+    return None if is_nothing(value) or isinstance(value, dict | list) else spelt(value)
 
 
 def empty() -> InputError:

@@ -142,7 +142,9 @@ def in_slices(block: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
 
 
 def occurrences(block: bytes, character: str) -> int:
-    """As `bytes.count`, but several times as fast."""
+    """As `bytes.count`, but several times as fast on a large block."""
+    if len(block) < _SLICE_BYTES // 16:
+        return block.count(ord(character))
     return sum(int(np.count_nonzero(codes == ord(character))) for codes in in_slices(block))
 
 
@@ -177,7 +179,7 @@ class _Utf8OrWindows:
         else:
             if not self._seen_windows:
                 self._seen_utf8 = True
-                return block
+                return _without_marks(block)
         if self._seen_utf8 or _holds_utf8(block):
             raise refusal(max(offset, 0), "the text is partly UTF-8 and partly not")
         self._seen_windows = True
@@ -185,6 +187,13 @@ class _Utf8OrWindows:
             with suppress(UnicodeDecodeError):
                 return block.decode("cp1252").encode()
         raise refusal(max(offset, 0), "the text is in none of UTF-8, UTF-16 and cp1252")
+
+
+def _without_marks(block: bytes) -> bytes:
+    """Files that were joined end to end have byte order marks in the middle."""
+    if b"\xef" not in block:
+        return block
+    return block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
 
 def _high_bytes(block: bytes) -> int:

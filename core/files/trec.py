@@ -12,7 +12,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.source import Source
-from scoregate.core.files.table import BLOCK_BYTES, Row, Table, Wanted
+from scoregate.core.files.table import BLOCK_BYTES, UNPARSED, Row, Table, Wanted
 from scoregate.core.files.text import TextFile, in_slices
 
 RUN = ("query", "Q0", "document", "rank", "score", "tag")
@@ -21,7 +21,8 @@ SHORT_RUN = ("query", "document", "rank")
 SHORT_QRELS = ("query", "document", "grade")
 
 _NUMBERS = {"score": pl.Float64, "grade": pl.Float64, "rank": pl.Int64}
-_COMMENT_LINE = re.compile(rb"\n#[^\n]*")
+_ROW_WITH_COMMA = re.compile(r"^[^#\n]*[ \t]-?\d+,\d+[ \t]+\S+[ \t]*$", re.MULTILINE)
+_COMMENT = re.compile(rb"#(?<=[ \n]#)[^\n]*")
 _TABS_AS_SPACES = bytes.maketrans(b"\t", b" ")
 _SPACE, _LINE_FEED = b" \n"
 
@@ -29,7 +30,9 @@ _SPACE, _LINE_FEED = b" \n"
 class Trec(Table):
     def __init__(self, file: TextFile, source: Source, columns: tuple[str, ...]) -> None:
         self._file, self.columns = file, columns
-        self.dialect = Dialect(cells=True, decimal=source.decimal)
+        # Programs write these files. Some follow their locale's decimal mark, but none groups thousands.
+        self.dialect = Dialect(cells=True, decimal=source.decimal, likely_decimals=".,")
+        self._has_commas = source.decimal != "." and _ROW_WITH_COMMA.search(file.head) is not None
 
     def rows(self, faults: Faults) -> Iterator[Row]:
         cause = f"the file holds rows of {', '.join(self.columns)} where records belong"
@@ -59,9 +62,16 @@ class Trec(Table):
         schema = {column: _NUMBERS.get(column, pl.String) for column in self.columns}
         separator = "\t" if b"\t" in block[:1000] else " "
         try:
-            scan = pl.scan_csv(block, has_header=False, separator=separator, quote_char=None, schema=schema)
+            scan = pl.scan_csv(
+                block,
+                has_header=False,
+                separator=separator,
+                quote_char=None,
+                schema=schema,
+                decimal_comma=self._has_commas,
+            )
             frame = scan.select(needed).collect().with_row_index("line", first)
-        except pl.exceptions.PolarsError:
+        except UNPARSED:
             return None
         empty_lines = frame["query"].null_count()
         if empty_lines:
@@ -73,10 +83,10 @@ class Trec(Table):
         return None if b"#" in block and frame["query"].str.starts_with("#").any() else frame
 
     def _irregular(self, block: bytes, first: int, faults: Faults) -> pl.DataFrame:
-        """The slow way, which takes comments after a row and any script's spaces, and says which rows are bad."""
+        """The slow way, which takes any script's spaces and any spelling of a number, and says which rows are bad."""
         width = len(self.columns)
-        fields = pl.col("text").str.replace(r"^\x{feff}?\s*#.*|^\x{feff}", "").str.extract_all(r"\S+")
-        rows = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
+        fields = pl.col("text").str.replace(r"^\s*#.*", "").str.extract_all(r"\S+")
+        rows = pl.DataFrame({"text": block.decode().split("\n")}).with_row_index("line", first)
         rows = rows.select("line", fields=fields).with_columns(width=pl.col("fields").list.len())
         has_comment = pl.col("fields").list.get(width, null_on_oob=True).str.starts_with("#").fill_null(False)
         is_full = (pl.col("width") == width) | has_comment
@@ -98,12 +108,16 @@ def _white_space(block: bytes) -> tuple[int, int]:
 
 
 def _tidied(block: bytes) -> bytes:
-    """The same lines with single spaces between their fields and none around them, and comment lines emptied."""
-    codes = np.frombuffer(b"\n" + (block.translate(_TABS_AS_SPACES) if b"\t" in block else block), np.uint8)
+    """The same lines with single spaces between their fields, none around them, and no comments.
+
+    An id that starts with # is taken for a comment, but that leaves a short row, and so the block goes the slow way.
+    """
+    block = b"\n" + (block.translate(_TABS_AS_SPACES) if b"\t" in block else block)
+    codes = np.frombuffer(_COMMENT.sub(b"", block) if b"#" in block else block, np.uint8)
     followed = np.append((codes[1:] == _SPACE) | (codes[1:] == _LINE_FEED), False)
     codes = _without(codes, (codes == _SPACE) & followed)
     codes = _without(codes, (codes == _SPACE) & np.append(False, codes[:-1] == _LINE_FEED))
-    return _COMMENT_LINE.sub(b"\n", codes.tobytes())[1:] if b"#" in block else codes[1:].tobytes()
+    return codes[1:].tobytes()
 
 
 def _without(codes: NDArray[np.uint8], unwanted: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -111,16 +125,17 @@ def _without(codes: NDArray[np.uint8], unwanted: NDArray[np.bool_]) -> NDArray[n
     return pl.Series(codes).filter(pl.Series(~unwanted)).to_numpy() if unwanted.any() else codes
 
 
-def trec_columns(file: TextFile, judgments: bool, insist: bool) -> tuple[str, ...] | None:
+def trec_columns(file: TextFile, judgments: bool) -> tuple[str, ...] | None:
     """The columns that the first lines have, if they have those of any of these forms."""
     lines = [line for line in file.head.split("\n", 200)[:200] if line.strip() and not line.lstrip().startswith("#")]
     rows = [line.partition(" #")[0].split() for line in lines]
     forms = {6: RUN, 4: QRELS, 3: SHORT_QRELS if judgments else SHORT_RUN}
     fitting = Counter(len(row) for row in rows if len(row) in forms and _fits(row, forms[len(row)]))
     if not fitting:
-        return (QRELS if judgments else RUN) if insist or any(row[1:2] == ["Q0"] for row in rows) else None
+        return (QRELS if judgments else RUN) if any(row[1:2] == ["Q0"] for row in rows) else None
     width, count = fitting.most_common(1)[0]
-    if not insist and all(line.strip().count("\t") == 1 for line in lines) and (width < 6 or count < len(rows)):
+    # With one tab to a line, these are ids and texts, of which some end in a number.
+    if not judgments and all(line.strip().count("\t") == 1 for line in lines) and (width < 6 or count < len(rows)):
         return None
     if forms[width] == RUN and not judgments:
         _check_ranks(lines, rows, file)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 _CELL_NAME = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d{1,12})""")
+_ERROR_CELL = b' t="e"'
+_ERROR_TYPE = re.compile(rb'([<:]c(?:\s[^<>]*?)?) t="e"')
 _SAMPLE_ROWS = 1000
 
 
@@ -59,7 +61,7 @@ def _sheets(file: TextFile, wanted: str | None) -> dict[str, pl.DataFrame]:
         content = stream.read()
     try:
         _check_size(content)
-        book = fastexcel.read_excel(content)
+        book = fastexcel.read_excel(_with_errors_as_text(content))
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(f"there is no sheet {quoted(wanted)}", suggestion(wanted, book.sheet_names))
         shown = (name for name in book.sheet_names if book.load_sheet(name, n_rows=0).visible == "visible")
@@ -78,14 +80,32 @@ def _check_size(content: bytes) -> None:
         limits.check_unpacked(sum(part.file_size for part in archive.infolist()), len(content))
         for part in archive.infolist():
             rows = columns = 0
-            with archive.open(part) as stream:
-                while chunk := stream.read(limits.MB) + stream.readline(200):
-                    if found := _CELL_NAME.findall(chunk):
-                        letters, numbers = map(set, zip(*found, strict=True))
-                        rows, columns = max(rows, *map(int, numbers)), max(columns, *map(_column_number, letters))
+            for chunk in _chunks(archive, part):
+                if found := _CELL_NAME.findall(chunk):
+                    letters, numbers = map(set, zip(*found, strict=True))
+                    rows, columns = max(rows, *map(int, numbers)), max(columns, *map(_column_number, letters))
             if rows * columns > limits.SHEET_CELLS:
                 cause = f"a sheet spans {rows} rows and {columns} columns, more than {limits.SHEET_CELLS} cells"
                 raise InputError(cause, "Delete the rows and columns beyond the table, or save it as CSV.")
+
+
+def _with_errors_as_text(content: bytes) -> bytes:
+    """fastexcel would read #N/A as an empty cell, which is an empty answer or a missing reference."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if not any(_ERROR_CELL in chunk for part in archive.infolist() for chunk in _chunks(archive, part)):
+            return content
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as changed:
+            for name in set(archive.namelist()):
+                changed.writestr(name, _ERROR_TYPE.sub(rb'\1 t="str"', archive.read(name)))
+    return packed.getvalue()
+
+
+def _chunks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Pieces that overlap, so that each cell's tag stands whole in one."""
+    with archive.open(part) as stream:
+        chunk = b""
+        while more := stream.read(limits.MB):
+            yield (chunk := chunk[-200:] + more)
 
 
 def _column_number(letters: bytes) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
+from unicodedata import normalize
 
 import orjson
 
@@ -42,7 +43,8 @@ class Case:
     def labels(self, column: str) -> list[str]:
         """What the case holds in a column, as slices and `only` spell it. A list gives a label for each entry."""
         value = self.lookup(column)
-        return [as_text(one) for one in (value if isinstance(value, list) else [value]) if one not in (None, "")]
+        texts = (as_text(one).strip() for one in (value if isinstance(value, list) else [value]) if one is not None)
+        return [normalize("NFC", text) for text in texts if text]
 
 
 @dataclass(slots=True)

@@ -1,12 +1,13 @@
 """The grader of answers that should be JSON."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import orjson
 from pydantic import Field, model_validator
 
 from scoregate.core.errors import quoted
+from scoregate.core.options import AS_JSON
 from scoregate.core.records.case import Output
 from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import PASSED, Grade, TextGrader, listed
@@ -22,7 +23,7 @@ class Json(TextGrader):
 
     type: Literal["json"] = "json"
     required: tuple[str, ...] = Field((), description="The keys that the object must have.")
-    json_schema: dict[str, Any] | None = Field(
+    json_schema: Annotated[dict[str, Any] | None, AS_JSON] = Field(
         None,
         alias="schema",
         description="A JSON Schema, of draft 2020-12 unless it names another. A `$ref` must point into the schema "

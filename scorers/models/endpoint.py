@@ -57,7 +57,7 @@ class Endpoint(Options):
     @field_validator("api_key_env")
     @classmethod
     def _is_a_variable(cls, name: str | None) -> str | None:
-        if name is not None and (not name.isidentifier() or _LOOKS_LIKE_A_KEY.search(name)):
+        if name is not None and not is_variable_name(name):
             raise ValueError("it takes the name of an environment variable, never the key itself")
         return name
 
@@ -132,8 +132,16 @@ def is_web_address(url: str) -> bool:
         return False
 
 
+def is_variable_name(name: str) -> bool:
+    return name.isidentifier() and not _LOOKS_LIKE_A_KEY.search(name)
+
+
+def is_secret_name(name: str) -> bool:
+    return _MAY_BE_SECRET.search(name) is not None
+
+
 def secret_parameters(url: str) -> dict[str, str]:
-    return {name: value for name, value in parse_qsl(urlsplit(url).query) if _MAY_BE_SECRET.search(name)}
+    return {name: value for name, value in parse_qsl(urlsplit(url).query) if is_secret_name(name)}
 
 
 def bare_address(url: str) -> str:

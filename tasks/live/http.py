@@ -1,30 +1,31 @@
 """A system behind an HTTP endpoint."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
-from urllib.parse import quote, urlsplit
 
 import orjson
-from pydantic import Field, JsonValue, StringConstraints, field_serializer, field_validator
+from pydantic import Field, JsonValue, field_serializer, field_validator
 
-from scoregate.core.errors import InputError, RunError, quoted
+from scoregate.core.errors import RunError, quoted
+from scoregate.core.options import AS_JSON
+from scoregate.core.records.case import as_text
 from scoregate.core.usercode.calls import describe
-from scoregate.scorers.models.endpoint import is_web_address, secret_parameters, without_credentials
+from scoregate.scorers.models.endpoint import bare_address, is_variable_name, is_web_address, without_credentials
 from scoregate.tasks.live import templates
 from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, VisibleCase
+from scoregate.tasks.live.redaction import Redaction, logged_as
 
 if TYPE_CHECKING:
     import httpx
 
 MAX_REPLY_BYTES = 32 * 2**20
 
-_HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _PASSING_TROUBLE = (408, 409, 425, 429)
-# A shorter value, such as a tenant's number, may well be part of a right answer.
-_SHORTEST_SECRET = 8
 
 
 class HttpSystem(LiveSystem):
@@ -33,33 +34,51 @@ class HttpSystem(LiveSystem):
     Time-outs, dropped connections, 408, 409, 425, 429 and 5xx are retried. Redirects are not followed.
     """
 
-    http: str = Field(description="The URL.")
-    body: dict[str, JsonValue] | list[JsonValue] | str | None = Field(
+    http: str = Field(description="The URL.", repr=False)
+    body: Annotated[dict[str, JsonValue] | list[JsonValue] | str | None, AS_JSON] = Field(
         None, description='The JSON to send in place of the case, as a template: `{q: "{{ input }}", size: 10}`.'
     )
-    headers: dict[_HeaderName, Annotated[str, StringConstraints(pattern=r"^[ -~]*$")]] = Field(
-        {}, description="Further headers that are no secret."
-    )
-    headers_env: dict[_HeaderName, str] = Field(
+    headers: dict[str, str] = Field({}, description="Further headers. They are sent, and never kept.", repr=False)
+    headers_env: dict[str, str] = Field(
         {}, description="Header name to the environment variable that holds its whole value, which is never kept."
     )
 
-    @field_validator("http")
+    # These two come before pydantic's own checks, whose messages would quote the value.
+    @field_validator("http", mode="before")
     @classmethod
-    def _is_a_url(cls, url: str) -> str:
-        if not is_web_address(url):
+    def _is_a_url(cls, url: Any) -> Any:
+        if not (isinstance(url, str) and is_web_address(url)):
             raise ValueError("give a URL that starts with http:// or https://")
         return url
+
+    @field_validator("headers", "headers_env", mode="before")
+    @classmethod
+    def _are_headers(cls, headers: Any) -> dict[str, str]:
+        if not isinstance(headers, Mapping) or not all(_HEADER_NAME.fullmatch(str(name)) for name in headers):
+            raise ValueError("give a mapping whose keys are the names of headers, such as {X-Tenant: acme}")
+        for name, value in headers.items():
+            if not (isinstance(value, str | int | float) and str(value).isascii() and str(value).isprintable()):
+                raise ValueError(f"the value for {quoted(name)} must be one line of ASCII text")
+        return {str(name): as_text(value).strip() for name, value in headers.items()}
+
+    @field_validator("headers_env")
+    @classmethod
+    def _name_variables(cls, headers: dict[str, str]) -> dict[str, str]:
+        if not all(map(is_variable_name, headers.values())):
+            raise ValueError("it takes the names of variables. Put the value itself in the environment")
+        return headers
 
     @field_serializer("http")
     def _without_credentials(self, url: str) -> str:
         return without_credentials(url)
 
     def resolve(self, folder: Path) -> Self:
-        if not all(map(str.isidentifier, self.headers_env.values())):
-            raise InputError("`headers_env` takes the names of variables", "Put the value itself in the environment.")
         templates.check(self.body, "body", self.visible_names)
         return super().resolve(folder)
+
+    @property
+    def endpoint(self) -> str:
+        return bare_address(self.http)
 
     @property
     def key_variables(self) -> tuple[str, ...]:
@@ -70,8 +89,7 @@ class HttpSystem(LiveSystem):
         import httpx
 
         secrets = {header: _secret(variable) for header, variable in self.headers_env.items()}
-        in_url = [urlsplit(self.http).password or "", *secret_parameters(self.http).values()]
-        spellings, names = _spellings([*secrets.values(), *in_url]), self.visible_names
+        redaction, names = Redaction(self.http, self.headers, secrets), self.visible_names
         fill = templates.json_text_filler(self.body) if isinstance(self.body, str) else templates.json_filler(self.body)
         headers = httpx.Headers({"Content-Type": "application/json"})
         headers.update(self.headers | secrets)
@@ -83,35 +101,34 @@ class HttpSystem(LiveSystem):
                 raise CallFailed(f"`body` gives no JSON for this case: {describe(error)}") from None
             try:
                 with client.stream("POST", self.http, content=body) as response:
-                    return _answer(response, spellings)
+                    return _answer(response, redaction)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
-                message = _without(spellings, f"{type(error).__name__}: {error}")
-                raise CallFailed(message, retry=True) from None
+                raise CallFailed(redaction.error(f"{type(error).__name__}: {error}"), retry=True) from None
 
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
         # The caller's deadline covers the whole request; this one only frees the connection afterwards.
-        with httpx.Client(headers=headers, timeout=self.timeout + 1, limits=limits, follow_redirects=False) as client:
+        client = httpx.Client(headers=headers, timeout=self.timeout + 1, limits=limits, follow_redirects=False)
+        with client, logged_as(self.http, self.endpoint):
             yield answer
 
 
-def _answer(response: "httpx.Response", secrets: list[str]) -> Any:
+def _answer(response: "httpx.Response", redaction: Redaction) -> Any:
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
         if len(content) > MAX_REPLY_BYTES:
             raise CallFailed(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
     text = content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    if not response.is_success:
-        raise _failure(response, _without(secrets, text))
-    text = _without([secret for secret in secrets if len(secret) >= _SHORTEST_SECRET], text)
-    kind = response.headers.get("Content-Type", "").casefold()
+    kind, is_json = response.headers.get("Content-Type", "").casefold(), True
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:
-        if "json" in kind or "html" in kind or response.status_code == 204:
-            raise CallFailed(f"HTTP {response.status_code}, but no JSON: {quoted(_without(secrets, text))}") from None
-        return text
-    return value if "json" in kind or isinstance(value, dict | list) else text
+        value, is_json = text, False
+    if not response.is_success:
+        raise _failure(response, as_text(redaction.error(value if isinstance(value, dict | list | str) else text)))
+    if not is_json and ("json" in kind or "html" in kind or response.status_code == 204):
+        raise CallFailed(f"HTTP {response.status_code}, but no JSON: {quoted(redaction.error(text))}")
+    return redaction.answer(value if "json" in kind or isinstance(value, dict | list) else text)
 
 
 def _failure(response: "httpx.Response", text: str) -> CallFailed:
@@ -129,17 +146,3 @@ def _secret(variable: str) -> str:
     if not (value.isascii() and value.isprintable()):
         raise RunError(f"The environment variable {variable} holds characters that a header cannot.")
     return value
-
-
-def _spellings(secrets: list[str]) -> list[str]:
-    """How a server may echo a header: whole or without its `Bearer`, and as JSON or a URL would escape it."""
-    plain = {part for secret in secrets if secret.strip() for part in (secret, secret.split()[-1])}
-    in_json = {orjson.dumps(part).decode()[1:-1] for part in plain}
-    escaped = {part.replace("/", "\\/") for part in in_json} | {quote(part, safe="") for part in plain}
-    return sorted(plain | in_json | escaped, key=len, reverse=True)
-
-
-def _without(secrets: list[str], text: str) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "[hidden]")
-    return text
