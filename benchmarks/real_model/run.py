@@ -1,12 +1,13 @@
 """Judges a few cases with a real local model through the flow, stops the model's server, and replays the run.
 
-Needs `huggingface_hub`, and `ollama` or `micromamba` on PATH. With --serve it only keeps the model running.
+Needs `ollama` or `micromamba`, and `hf` or `uv`, on PATH. With --serve it only keeps the model running.
 """
 
 import argparse
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -44,14 +45,12 @@ def find_ollama(folder: Path) -> str:
 
 
 def download(model: str, folder: Path) -> Path:
-    try:
-        from huggingface_hub import snapshot_download
-    except ImportError:
-        sys.exit("Install huggingface_hub, which downloads the model.")
+    if not (shutil.which("hf") or shutil.which("uv")):
+        sys.exit("Install huggingface_hub, or uv so that this script can run it.")
+    hf = ["hf"] if shutil.which("hf") else ["uv", "tool", "run", "--from", "huggingface_hub", "hf"]
     target = folder / "weights" / model
-    snapshot_download(
-        model, local_dir=target, allow_patterns=["*.json", "*.txt", "*.safetensors"], ignore_patterns="*/*"
-    )
+    wanted = [word for ending in ("json", "txt", "safetensors") for word in ("--include", f"*.{ending}")]
+    subprocess.run([*hf, "download", model, "--local-dir", str(target), *wanted, "--exclude", "*/*"], check=True)
     return target
 
 
@@ -83,7 +82,10 @@ def serving(model: str, folder: Path, port: int, threads: int) -> Iterator[str]:
                 if server.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"Ollama did not start. See {log}.")
                 time.sleep(0.2)
-            subprocess.run([ollama, "create", name, "-q", "q8_0", "-f", modelfile], env=environment, check=True)
+            print(f"Importing {model} into Ollama.", flush=True)
+            create = [ollama, "create", name, "-q", "q8_0", "-f", str(modelfile)]
+            if subprocess.run(create, env=environment, stdout=out, stderr=out).returncode:
+                sys.exit(f"Ollama could not import the model. See {log}.")
             yield name
         finally:
             server.terminate()
@@ -116,16 +118,20 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=0, help="for the model; 0 lets Ollama choose")
     parser.add_argument("--serve", action="store_true", help=f"serve the model on port {OLLAMAS_PORT} until Ctrl-C")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the model's server is stopped too.
     folder = options.folder.expanduser().resolve()
     folder.mkdir(parents=True, exist_ok=True)
     if not options.serve:
         judge_and_replay(options.model, folder, options.threads)
         return
     with suppress(KeyboardInterrupt), serving(options.model, folder, OLLAMAS_PORT, options.threads) as name:
-        print(f"Serving {name} at http://127.0.0.1:{OLLAMAS_PORT}/v1")
+        print(f"Serving {name} at http://127.0.0.1:{OLLAMAS_PORT}/v1", flush=True)
         while listens(OLLAMAS_PORT):
             time.sleep(5)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except subprocess.CalledProcessError as failed:
+        sys.exit(f"`{' '.join(failed.cmd)}` ended with {failed.returncode}.")

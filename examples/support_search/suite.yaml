@@ -32,4 +32,3 @@ gates:
   - {metric: rubric/key_fact, at_least: 0.85}
   - {metric: rubric/key_fact, case_regressions: {by: 1, at_most: 1}}
   - {metric: model/rubric/helpful, not_worse_than: baseline, within: 0.1}
-
