@@ -1,0 +1,88 @@
+"""The installed command, as a process."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from typer.main import get_command
+
+from scoregate.cli import app
+from tests.support.scores import METRIC, run_scores
+
+CASES = [{"id": "1", "expected": "a", "text": "a"}, {"id": "2", "expected": "a", "error": "down"}]
+EXACT = {"e": {"type": "exact"}}
+
+
+@pytest.mark.parametrize(("bar", "verdict", "code"), [(0.5, "pass", 0), (0.6, "unknown", 12), (1.1, "fail", 11)])
+def test_the_exit_code_is_the_verdict_and_json_is_the_report_alone(project, bar, verdict, code):
+    project.file("noisy.py", "import os\ndef score(case, output):\n    os.system('echo chatter')\n    return 1\n")
+    scorers = EXACT | {"n": {"type": "python", "function": "noisy:score"}}
+    suite = project.suite(CASES, scorers=scorers, gates=[{"metric": "rubric/e", "at_least": bar}])
+    done = project.command("run", suite, "--inline", "--json", "--out", "out")
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (code, verdict)
+    assert done.stdout == (project.folder / "out/report.json").read_text() and "chatter" in done.stderr
+
+
+def test_bad_input_exits_4_and_wrong_usage_2_without_a_traceback(project):
+    project.file("cases.jsonl", '{"id": "1", "text": "a"}\n{"id": "2", "te\n')
+    refused = project.command("run", project.suite("cases.jsonl"))
+    assert (refused.returncode, refused.stdout) == (4, "") and "cases.jsonl, line 2" in refused.stderr
+    misused = project.command("run", "suite.yaml", "--var", "novalue")
+    assert misused.returncode == 2 and "Traceback" not in refused.stderr + misused.stderr
+
+
+def test_a_store_that_cannot_be_written_exits_1_with_one_plain_message(project):
+    done = project.command("run", project.suite(CASES), "--inline", "--store", "cases.jsonl/store")
+    assert done.returncode == 1 and "Cannot write" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_an_inline_run_imports_neither_prefect_nor_dask_nor_openai(project):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = project.command("run", project.suite(CASES, scorers=EXACT), "--inline", env=environment)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "polars" in imported and not imported & {"prefect", "dask", "distributed", "openai", "scipy"}
+
+
+def test_the_starter_passes_as_written_and_never_overwrites(project):
+    assert project.command("init", "my suite").returncode == 0
+    assert project.command("run", "my suite/suite.yaml", "--inline", "--offline").returncode == 0
+    assert project.command("init", "my suite").returncode == 4
+
+
+def test_rank_compares_further_runs_with_the_first_and_prints_each_case(project):
+    project.file("qrels", "q 0 a 1\n")
+    project.file("one/run", "q Q0 b 1 2 t\nq Q0 a 2 1 t\n")
+    project.file("two/run", "q Q0 a 1 2 t\n")
+    report = json.loads(
+        project.command("rank", "qrels", "one/run", "two/run", "-m", "RR", "--per-case", "--json").stdout
+    )
+    assert report["systems"]["two/run"]["versus_baseline"]["ranking/main/mrr"]["delta"] == 0.5
+    assert report["per_case"]["one/run"]["q"]["ranking/main/mrr"] == 0.5
+
+
+def test_replay_and_reproducible_exit_13(project):
+    for score in (1, 0):
+        run_scores(project, {"s": [score] * 9}, {"out": project.folder / f"run{score}"})
+    done = project.command("compare", "previous", "latest", "--reproducible", "--json")
+    assert (done.returncode, json.loads(done.stdout)["systems"][0]["metrics"][METRIC]["verdict"]) == (13, "worse")
+    (project.folder / "run0/report.json").write_bytes((project.folder / "run1/report.json").read_bytes())
+    assert [project.command("replay", run).returncode for run in ("run1", "run0")] == [0, 13]
+
+
+def test_a_reader_that_closes_the_pipe_causes_no_traceback():
+    command = subprocess.Popen(
+        [sys.executable, "-c", "from scoregate.cli import main; main()", "schema"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    command.stdout.close()
+    assert command.stderr.read() == b""
+    command.wait()
+
+
+def test_every_help_has_an_example():
+    root = get_command(app)
+    commands = [root, *root.commands.values(), *root.commands["baseline"].commands.values()]
+    assert [command.name for command in commands if "Example: scoregate" not in command.help] == []

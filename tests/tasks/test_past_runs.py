@@ -1,0 +1,130 @@
+"""Recorded baselines, the ledger of looks, `compare` and `history`."""
+
+import shutil
+from itertools import pairwise
+
+import pytest
+
+import scoregate
+from scoregate.core.store.store import Store
+from scoregate.tasks.baselines import as_baseline
+from scoregate.tasks.compare import compare_runs
+from scoregate.tasks.history import histories
+from tests.support.scores import METRIC, run_scores
+
+GATED = {"baseline": "v1", "gates": [{"metric": METRIC, "not_worse_than": "baseline", "within": 0}]}
+
+
+@pytest.fixture
+def store(project):
+    return Store.at(None, project.folder)
+
+
+@pytest.fixture
+def v1(project, store):
+    store.record_baseline("v1", as_baseline(run_scores(project, {"app": [0.5] * 40}), None))
+
+
+def test_a_recorded_baseline_moves_only_when_it_is_recorded_again(project, store, v1):
+    better = run_scores(project, {"app": [0.9] * 40}, **GATED)
+    assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "pass"
+    store.record_baseline("v1", as_baseline(better, None))
+    assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "fail"
+
+
+def test_edited_and_added_cases_are_left_out_of_the_pairs_and_counted(project, v1):
+    cases = [{"input": "reworded"}, *[{}] * 40]
+    run = run_scores(project, {"app": [0, *[0.5] * 39, 0]}, cases=cases, **GATED)
+    found = run.report.systems["app"].versus_baseline[METRIC]
+    assert (found.pairs, found.verdict, found.excluded) == (39, "identical", {"case_added": 1, "case_changed": 1})
+    assert (found.coverage, run.report.verdict) == (39 / 41, "pass")
+
+
+def test_dropping_cases_from_the_suite_does_not_pass(project, v1):
+    (gate,) = run_scores(project, {"app": [0.5] * 30}, **GATED).report.systems["app"].gates
+    assert gate.verdict == "unknown" and "10 case_removed" in gate.reason
+
+
+def test_a_baseline_scored_with_other_settings_decides_nothing(project, v1):
+    (gate,) = run_scores(project, {"app": [1] * 40}, scorer={"range": [0, 2]}, **GATED).report.systems["app"].gates
+    assert gate.verdict == "unknown" and "scorer digest differs" in gate.reason
+
+
+def test_an_absent_baseline_is_unknown_and_says_how_to_record_it(project):
+    (gate,) = run_scores(project, {"app": [1]}, **GATED).report.systems["app"].gates
+    assert gate.verdict == "unknown" and "scoregate baseline record RUN v1" in gate.reason
+
+
+def test_a_run_keeps_its_baseline_and_so_replays_without_the_store(project, v1):
+    run = run_scores(project, {"app": [0.4] * 40}, {"out": project.folder / "out"}, **GATED)
+    shutil.rmtree(project.folder / ".scoregate")
+    assert scoregate.replay(run.location).verdict == "fail"
+
+
+def test_a_baseline_is_the_only_candidate_or_must_be_named(project, store):
+    assert list(as_baseline(run_scores(project, {"old": [0], "new": [1]}), None).report.systems) == ["new"]
+    run = run_scores(project, {"a": [0], "b": [1]})
+    with pytest.raises(scoregate.InputError, match="--system"):
+        as_baseline(run, None)
+    for name in ("latest", "../outside", ""):
+        with pytest.raises(scoregate.InputError, match="cannot name a baseline"):
+            store.record_baseline(name, as_baseline(run, "a"))
+
+
+def test_every_run_on_the_held_out_cases_is_a_look_and_a_replay_is_none(project):
+    def look(question="q", **request):
+        cases = [{"split": "final_test", "input": question}, {"split": "final_test"}, {"split": "training"}]
+        return run_scores(project, {"s": [1] * 3}, request, cases=cases, gates=[{"held_out": {"max_evaluations": 2}}])
+
+    first = look(split="final_test")
+    assert scoregate.replay(first.location).verdict == "pass"
+    runs = look(split="training"), look(limit=1), look(), look(split="training"), look("a new question")
+    assert [run.report.verdict for run in runs] == ["pass", "pass", "fail", "pass", "pass"]
+
+
+def compared(before, after, corrected=False):
+    return compare_runs(before, after, ("a", "b"), corrected=corrected, most_cases=2)
+
+
+def test_compare_shows_the_worst_changed_cases_with_both_outputs(project):
+    before, after = (run_scores(project, {"s": scores}) for scores in ([1, 0.5, 1, 0], [0.75, 0.5, 0, 1, 1]))
+    difference = compared(before, after)
+    (system,) = difference.systems
+    assert (difference.cases["added"], system.changed_cases, system.metrics[METRIC].delta) == (["c4"], 3, -1 / 16)
+    assert [(one.case, one.before["text"], one.after["text"]) for one in system.changed] == [
+        ("c2", "worth 1", "worth 0"),
+        ("c0", "worth 1", "worth 0.75"),
+    ]
+
+
+def test_compare_names_the_settings_that_differ(project):
+    difference = compared(run_scores(project, {"s": [1]}), run_scores(project, {"s": [1]}, scorer={"threshold": 0.5}))
+    assert len(difference.settings) == 1 and "scorer given: threshold" in difference.settings[0]
+    assert difference.systems[0].metrics[METRIC].verdict == "unknown"
+
+
+@pytest.mark.parametrize(("losses", "reproducible"), [(7, True), (8, False)])
+def test_reproducible_corrects_for_the_number_of_metrics(project, losses, reproducible):
+    # With its pass rate and two coverages there are four: seven straight losses give 4 × 2/128, and eight 4 × 2/256.
+    before, after = (run_scores(project, {"s": [score] * losses}) for score in (1, 0))
+    assert compared(before, after, corrected=True).reproducible == reproducible
+
+
+def test_latest_and_previous_are_runs_of_one_suite(project, store):
+    first, _, last = (run_scores(project, {"s": [1]}, name=name) for name in ("ours", "theirs", "ours"))
+    assert (store.open("previous").location, store.open("latest").location) == (first.location, last.location)
+    with pytest.raises(scoregate.InputError, match="Did you mean 'latest'"):
+        store.open("lastest")
+
+
+def test_history_marks_where_the_dataset_or_a_scorer_changed(project):
+    run_scores(project, {"s": [1]})
+    run_scores(project, {"s": [0]})
+    run_scores(project, {"s": [1, 0]})
+    run_scores(project, {"s": [1, 0]}, scorer={"range": [0, 2]})
+    (runs,) = histories(str(project.folder / "suite.yaml"), None, 10)
+    assert [run.systems["s"][METRIC].value for run in runs] == [1, 0, 0.5, 0.5]
+    changes = [later.changes_since(earlier) for earlier, later in pairwise(runs)]
+    assert changes == [[], ["dataset changed"], ["scorer given changed"]]
+    one, other = (runs[0].model_copy(update={"answering_models": {"j": [model]}}) for model in ("may", "june"))
+    assert other.changes_since(one) == ["answering model of j changed from may to june"]

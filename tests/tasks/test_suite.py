@@ -1,0 +1,73 @@
+"""Mistakes in a suite are refused at load, with the file, the line and the mend."""
+
+import pytest
+from jsonschema import Draft202012Validator
+from ruamel.yaml import YAML
+
+from scoregate.core.errors import InputError
+from scoregate.tasks.load import Request, load
+from scoregate.tasks.schema import suite_schema
+from tests.support.project import REPOSITORY
+
+OPENING = "cases: cases.jsonl\nscorers:\n  e: {type: exact}\n"
+JUDGE = "  j: {type: judge, model: m, rubric: Good?, levels: [no, yes]}\n"
+
+
+@pytest.fixture
+def loaded(project):
+    project.file("cases.jsonl", [{"id": "1", "expected": "a", "text": "a", "language": "de"}])
+    return lambda text, **options: load(Request(project.folder / project.file("my.yaml", text), **options))
+
+
+@pytest.mark.parametrize(
+    ("rest", "line", "words"),
+    [
+        ("gatez: []", 4, "Did you mean 'gates'?"),
+        ("  f: {type: exakt}", 4, "Did you mean 'exact'?"),
+        ("  f:\n    type: exact\n    case_sensitve: true", 6, "Did you mean 'case_sensitive'?"),
+        ("  f: {expected: a}", 4, "needs a `type`"),
+        ("  f: {type: regex}", 4, "`pattern` is missing"),
+        ("  f: {type: number, which: middle}", 4, "'first', 'last' or 'any'"),
+        ("  f: {type: exact, only: de}", 4, "such as language=de"),
+        ("  a/b: {type: exact}", 4, "cannot name a scorer"),
+        ("  e: {type: number}", 4, "'e'"),
+        ("slices: [langauge]", 4, "Did you mean 'language'?"),
+        ("statistics: {level: 95}", 4, "less than or equal to 0.9999"),
+        ("gates:\n- {metric: rubric/f, at_least: 1}", 5, "Did you mean 'rubric/e'?"),
+        (JUDGE + "gates:\n- {metric: rubric/j, at_least: 1}", 6, "Write model/rubric/j."),
+        ("gates:\n- {metric: rubric/e}", 5, "has no clause"),
+        ("gates:\n- {at_least: 1}", 5, "names no metric"),
+        ("gates:\n- {metric: rubric/e, at_least: high}", 5, "Give a valid number"),
+        ("gates:\n- {metric: rubric/e, not_worse_than: baseline}", 5, "go together"),
+        ("gates:\n- {metric: cost_per_1000, not_worse_than: baseline, within: noise}", 5, "Add `limit:`"),
+        ("gates:\n- {metric: rubric/e, at_least: 1, slice: language=dk}", 5, "Did you mean 'language=de'?"),
+        ("gates:\n- {metric: rubric/e, at_least: 1, slices: all}", 5, "has no slices"),
+        ("gates:\n- {any: [{metric: rubric/x, at_least: 1}]}", 5, "'rubric/x'"),
+        ("baseline: default\ngates:\n- {metric: rubric/e, at_least: 1}", 4, "apply to no system"),
+        ("select: {rank_by: [rubric/x]}", 4, "'rubric/x'"),
+        ("systems:\n  a: []", 5, "a system is a file of outputs"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line_and_mend_and_nothing_is_written(project, loaded, rest, line, words):
+    with pytest.raises(InputError) as refusal:
+        loaded(OPENING + rest + "\n")
+    assert f"my.yaml, line {line}" in str(refusal.value) and words in str(refusal.value)
+    assert not (project.folder / ".scoregate").exists()
+
+
+def test_a_suite_is_named_after_its_file_and_variables_are_filled(loaded):
+    found = loaded("cases: ${stem}.jsonl\n", vars={"stem": "cases"})
+    assert (found.plan.name, len(found.dataset.cases)) == ("my", 1)
+
+
+def test_no_stays_a_word(loaded):
+    assert loaded(OPENING + JUDGE).plan.scorers["j"].scale.levels == ("no", "yes")
+
+
+@pytest.mark.parametrize(
+    "path", [*REPOSITORY.glob("examples/*/suite.yaml"), REPOSITORY / "tasks/starter/suite.yaml"], ids=str
+)
+def test_the_schema_accepts_every_example_and_catches_a_misspelt_key(path):
+    validator, suite = Draft202012Validator(suite_schema()), YAML(typ="safe").load(path)
+    validator.validate(suite)
+    assert not validator.is_valid(suite | {"scorers": {"e": {"type": "exact", "case_sensitve": True}}})
