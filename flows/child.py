@@ -127,5 +127,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            # This counts them all as old, without the two searches that would take them there.
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()

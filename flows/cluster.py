@@ -27,7 +27,10 @@ _SETTINGS: dict[str, Any] = {
     "distributed.scheduler.worker-ttl": None,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # These three feed a dashboard that is not there, and take time from the scorers.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
 }
 
 
@@ -81,7 +84,7 @@ async def _schedule(sender: Connection) -> None:
 async def _work(scheduler: str, path: list[str]) -> None:
     from distributed import Worker
 
-    import_module("scoregate.tasks.pipeline")
+    import_module("scoregate.tasks.score")
     sys.path[:] = path
     async with Worker(scheduler, nthreads=1, memory_limit=0, **_ON_LOOPBACK) as worker:
         await worker.finished()

@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import UUID, uuid4
 
+import cloudpickle
 from distributed import Client, KilledWorker
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
@@ -35,10 +36,15 @@ class PrefectOnDask:
         self.flow_run_id: str | None = flow_run.id
         self.records = TaskRecords(UUID(flow_run.id))
         self._client, self._is_local = client, is_local
+        self._threads = 0
 
     @property
     def workers(self) -> int:
-        """The threads of all workers. With none, it waits a while for one to come."""
+        """As last counted, so that a run whose work is done no longer needs its cluster."""
+        return self._threads or self._count_threads()
+
+    def _count_threads(self) -> int:
+        """With no worker, it waits a while for one to come."""
         deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
         with _plainly():
             while not (threads := sum(self._client.nthreads().values())):
@@ -48,6 +54,7 @@ class PrefectOnDask:
                         "Start one, then continue with --resume."
                     )
                 time.sleep(0.05)
+        self._threads = max(self._threads, threads) if self._is_local else threads
         return int(threads)
 
     def require(self, needs: Needs) -> None:
@@ -83,7 +90,7 @@ class PrefectOnDask:
         running: dict[Any, Job] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
         while waiting or running:
-            room = min(self.workers, at_once or len(jobs))
+            room = min(self._count_threads(), at_once or len(jobs))
             while waiting and len(running) < room:
                 job = waiting.popleft()
                 future = self._submit(step, job)
@@ -96,8 +103,8 @@ class PrefectOnDask:
             yield running.pop(future), self._result(future)
 
     def _submit(self, step: Callable[[Job], Result], job: Job) -> Any:
-        # Neither Prefect nor Dask looks inside a partial. Prefect's own `quote` is a tuple, which Dask takes apart.
-        task, parameters = _task(perform, step, job), {"work": partial(step, job)}
+        # As bytes, the job is neither walked by Prefect nor unpacked by the scheduler, which would have to import it.
+        task, parameters = _task(perform, step, job), {"work": cloudpickle.dumps(partial(step, job))}
         with _plainly():
             key = f"{task.name}-{uuid4().hex}"
             future = self._client.submit(task, key=key, parameters=parameters, return_type="state")

@@ -1,5 +1,6 @@
 """Runs the `evaluate` flow from this process. Importing this module imports neither Prefect nor Dask."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -30,12 +31,12 @@ def run_as_flow(loaded: "Loaded", *, workers: int | None, dask: str | None, prog
         stack.callback(handed_over.reset, handed_over.set(handover))
         try:
             state = evaluate(
-                suite=str(request.suite),
+                suite=loaded.plan.name if isinstance(request.suite, Mapping) else str(request.suite),
                 store=request.store and str(request.store),
                 split=request.split,
                 limit=request.limit,
                 offline=request.offline,
-                vars=dict(request.vars),
+                vars=dict.fromkeys(request.vars, "(hidden)"),  # Prefect would keep a value, which may be a secret.
                 dask=dask,
                 return_state=True,
             )

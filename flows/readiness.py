@@ -11,6 +11,10 @@ from scoregate.flows.worker import in_thread, lacks, new_proof, send_records
 from scoregate.tasks.engine import Needs
 
 _WORKERS_NAMED = 10
+_MEND = (
+    "Each worker needs this version of scoregate, the keys in its own environment, "
+    "and a --store and PREFECT_API_URL that it can reach."
+)
 
 
 def check_cluster(client: Client, needs: Needs) -> None:
@@ -51,4 +55,4 @@ def _refuse(client: Client, faults: dict[str, list[str]]) -> None:
         lines.append(f"  worker {worker}{'' if name == worker else f' ({name})'}: {'; '.join(faults[worker])}")
     if len(unfit) > _WORKERS_NAMED:
         lines.append(f"  and {len(unfit) - _WORKERS_NAMED} more")
-    raise RunError("\n".join(["The Dask cluster cannot do this run, so no work was started:", *lines]))
+    raise RunError("\n".join(["The Dask cluster cannot do this run:", *lines, _MEND]))

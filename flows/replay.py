@@ -1,18 +1,17 @@
 """The `replay` flow: a kept run, computed again on Dask."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from prefect import State, flow
 from prefect.states import Completed, Failed
 
 from scoregate.core.progress import Progress
-from scoregate.flows.child import stop_with_serve
+from scoregate.flows.deployed import as_deployed
 from scoregate.flows.engine import engine_on
 from scoregate.flows.records import FlowProgress, attach_differences, attach_run
 from scoregate.flows.services import Cluster
-from scoregate.tasks.replay import open_kept
-from scoregate.tasks.replay import replay as replay_kept
 
 
 @flow(name="replay", persist_result=False, retries=0)
@@ -23,10 +22,15 @@ def replay(run: str, dask: str | None = None) -> State[Any]:
         run: The run folder, as a path or URL.
         dask: The address of a Dask scheduler. Default: a local cluster for this run.
     """
-    stop_with_serve()
-    kept = open_kept(run)
-    with ExitStack() as stack, engine_on(Cluster(stack, dask)) as engine:
-        replayed = replay_kept(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)
+    return as_deployed(partial(_replay, run, dask))
+
+
+def _replay(run: str, dask: str | None, stack: ExitStack) -> State[Any]:
+    from scoregate.tasks import replay as replaying
+
+    kept = replaying.open_kept(run)
+    with engine_on(Cluster(stack, dask)) as engine:
+        replayed = replaying.replay(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)
     attach_run(f"replay {kept.manifest.suite}", str(kept.folder))
     if replayed.reproduced:
         return Completed(message=f"Reproduced {kept.folder}.")

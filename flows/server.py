@@ -17,6 +17,7 @@ _USUAL_PORT = 4200
 # One run needs its states, logs and artifacts recorded, and nothing else.
 _MINIMAL = {
     "PREFECT_SERVER_UI_ENABLED": False,
+    "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": False,
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": False,
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": False,
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": False,
@@ -38,8 +39,14 @@ def main(parent: Parent) -> None:
 
     order = parent.order()
     listener = _listen(order["port"])
-    address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/api"
-    settings = {"PREFECT_SERVER_UI_API_URL": address, "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": False}
+    port = listener.getsockname()[1]
+    address = f"http://{LOOPBACK}:{port}/api"
+    settings = {
+        "PREFECT_SERVER_UI_API_URL": address,
+        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": False,
+        # Prefect's default lets any page that is open in a browser on this machine call the API.
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{LOOPBACK}:{port},http://localhost:{port}",
+    }
     os.environ.update({name: str(value) for name, value in (settings | ({} if order["whole"] else _MINIMAL)).items()})
     refresh_global_settings_context()
 

@@ -33,7 +33,12 @@ class Api:
     def used(self, *, whole: bool = False, port: int | None = 0) -> Iterator[str]:
         """Makes this Prefect's API, and yields its URL. A `whole` server of ours has the UI and runs schedules."""
         from prefect.context import FlowRunContext
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import (
+            PREFECT_API_URL,
+            PREFECT_CLIENT_CSRF_SUPPORT_ENABLED,
+            PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED,
+            temporary_settings,
+        )
 
         from scoregate.flows.worker import api_failure, send_records
 
@@ -45,7 +50,10 @@ class Api:
             url = server.address()
         elif self._server:
             self._server.stop()
-        with temporary_settings({PREFECT_API_URL: url}):
+        # A fresh server takes over half a second to answer these two questions, and of our own we know the answers.
+        questions = PREFECT_CLIENT_CSRF_SUPPORT_ENABLED, PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED
+        unasked = dict.fromkeys(questions if self.is_ours and not whole else (), False)
+        with temporary_settings({PREFECT_API_URL: url, **unasked}):
             if not self.is_ours and (failure := api_failure()):
                 raise RunError(
                     f"Cannot reach the Prefect API at {without_password(url)}: {failure}. "

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import pickle
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
 from secrets import token_hex
@@ -11,24 +13,50 @@ from typing import Any
 
 import prefect.task_engine  # noqa: F401 - for the local workers to inherit
 import prefect_dask  # noqa: F401
+from distributed import get_worker
 from prefect import get_client
 from prefect.context import SettingsContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
+from prefect.settings import PREFECT_API_URL
 
 from scoregate.core.errors import RunError
 from scoregate.core.store.folder import Folder
+from scoregate.core.usercode.calls import interrupt
 from scoregate.flows.child import first_line
+from scoregate.flows.services import without_password
 
 _SEND_SECONDS = 10
 _API_SECONDS = 20
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
-def perform(work: Callable[[], Any]) -> Any:
-    """The body of every task on a worker."""
+def perform(work: bytes) -> Any:
+    """The body of every task on a worker. `work` is a pickled function, which only the worker need look into.
+
+    Dask lets a running task finish even when its flow is gone. This one stops, so that it spends no more on calls.
+    """
     # Prefect sends task records in the background. If this job kills the worker, those before it must be out.
     for_a_while(EventsWorker.instance().wait_until_empty)
-    return work()
+    worker, outcome = get_worker(), Future[Any]()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(pickle.loads(work)())
+        except Exception as error:
+            outcome.set_exception(error)
+        except BaseException as error:
+            outcome.set_exception(RunError(f"A task crashed on its worker: {first_line(error)}."))
+
+    thread = Thread(target=copy_context().run, args=[attempt], daemon=True)
+    thread.start()
+    while not wait([outcome], _SECONDS_BETWEEN_LOOKS).done:
+        if task.state == "cancelled":
+            interrupt(thread)
+            thread.join(_SEND_SECONDS)
+            raise RunError("The flow run stopped, so this task was stopped too.")
+    return outcome.result()
 
 
 def send_records() -> None:
@@ -78,7 +106,9 @@ def lacks(folders: tuple[Folder, ...], proof: str, variables: tuple[str, ...], p
             missing.append(f"it does not see the store at {folder} ({first_line(error.__cause__ or error)})")
     with SettingsContext(**prefect):
         if failure := api_failure():
-            missing.append(f"it cannot reach the Prefect API ({failure})")
+            missing.append(
+                f"it cannot reach the Prefect API at {without_password(PREFECT_API_URL.value())} ({failure})"
+            )
     return missing
 
 

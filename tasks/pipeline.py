@@ -30,7 +30,9 @@ def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
         seconds[step] = monotonic() - started
 
     shard_size = attempt.begin(request.shard_size or fitting_shard_size(loaded.dataset, plan.scorers, engine.workers))
-    engine.require(Needs((work,), tuple(name for system in loaded.live.values() for name in system.key_variables)))
+    judges = () if request.offline else asking(plan.scorers).values()
+    keys = (*(system.key_variables for system in loaded.live.values()), *(judge.key_variables for judge in judges))
+    engine.require(Needs((work,), tuple(dict.fromkeys(name for names in keys for name in names))))
     with timed("produce"):
         dataset = _with_live_outputs(loaded, engine, progress).without_unused_documents()
     with timed("score"):

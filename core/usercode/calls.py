@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 _LONGEST_MESSAGE = 500
-_LONGEST_WAIT = 60.0
+_LONGEST_WAIT = 0.5  # A waiting thread notices `interrupt` only when it wakes.
 
 
 class Outcome(NamedTuple):

@@ -1,0 +1,21 @@
+"""What both flows do when Prefect starts them, with no command of ours around them."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from prefect import State
+from prefect.states import Failed
+
+from scoregate.core.errors import InputError, ScoregateError
+from scoregate.flows.child import stop_with_serve
+
+
+def as_deployed(run: Callable[[ExitStack], State[Any]]) -> State[Any]:
+    """Stops what the run started, and makes an error of ours the state's message, in place of a traceback."""
+    stop_with_serve()
+    try:
+        with ExitStack() as stack:
+            return run(stack)
+    except ScoregateError as error:
+        return Failed(message=f"{'Refused' if isinstance(error, InputError) else 'The run broke'}: {error}")

@@ -1,0 +1,179 @@
+"""Runs on a cluster that a team started, with `--dask`."""
+
+import os
+from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from scoregate.core.errors import RunError
+from scoregate.core.progress import Progress
+from scoregate.core.store.folder import Folder
+from scoregate.flows import services
+from scoregate.flows.launch import run_as_flow
+from scoregate.tasks.load import Request, load
+from tests.support.chat_server import ChatServer, problem, verdict
+from tests.support.flows import EXACT, StallingJudge, as_flow, graded, summary, unanswered, undisturbed
+from tests.support.stack import BIN, KEY, KEY_VARIABLE, Process, free_port
+
+pytestmark = pytest.mark.xdist_group("flows")
+
+
+@pytest.fixture
+def bucket(cluster, tmp_path, monkeypatch):
+    from s3fs import S3FileSystem
+
+    for name, value in cluster.s3_variables.items():
+        monkeypatch.setenv(name, value)
+    S3FileSystem.clear_instance_cache()
+    with Process([BIN / "moto_server", "--host", "127.0.0.1", "--port", cluster.s3_port], tmp_path / "moto") as moto:
+        moto.says("Running on")
+        httpx.put(f"{cluster.s3_variables['AWS_ENDPOINT_URL']}/evals", trust_env=False).raise_for_status()
+        yield "s3://evals/team"
+    S3FileSystem.clear_instance_cache()
+
+
+def test_a_run_and_its_replay_share_nothing_with_the_workers_but_s3(project, cluster, bucket):
+    from scoregate.flows.replay import replay
+
+    with ChatServer() as server:
+        suite = project.suite(graded(8), scorers=EXACT | {"help": server.judge()})
+        run = as_flow(suite, cluster, store=bucket)
+        as_flow(suite, cluster, store=bucket)
+        assert len(server.calls) == 8
+        assert Folder.at(run.location).read("report.json") == undisturbed(suite)
+    assert run.location.startswith(f"{bucket}/runs/test/")
+    assert not (project.folder / ".scoregate").exists()
+    assert Folder.at(bucket).names() == ["cache", "history", "runs"]
+    assert replay(run.location, cluster.address, return_state=True).is_completed()
+
+
+def test_a_users_modules_reach_workers_that_cannot_read_them(project, cluster):
+    modules = [
+        project.file("shouting.py", "def shout(text):\n    return text.upper()\n"),
+        project.file("app.py", "from shouting import shout\ndef answer(case):\n    return shout(case['input'])\n"),
+        project.file("checks.py", "import os\ndef elsewhere(case, output):\n    return os.getcwd() != case.here\n"),
+    ]
+    own = {"type": "python", "function": "checks:elsewhere", "version": "1", "show": ["here"]}
+    cases = [case | {"here": os.getcwd()} for case in unanswered(4)]  # noqa: PTH109
+    loaded = load(
+        Request(project.suite(cases, systems={"app": {"python": "app:answer"}}, scorers=EXACT | {"own": own}))
+    )
+    for module in modules:
+        (project.folder / module).unlink()
+    run = run_as_flow(loaded, workers=None, dask=cluster.address, progress=Progress())
+    assert [(one.value, one.cases) for one in (summary(run, "rubric/right"), summary(run, "rubric/own"))] == [
+        (1, 4)
+    ] * 2
+
+
+def test_setup_runs_once_in_each_worker_before_its_first_case_of_a_repeat(project, cluster):
+    diary = project.folder / "diary"
+    project.file(
+        "app.py",
+        f"""import os
+def note(what):
+    with open({str(diary)!r}, "a") as diary:
+        print(os.getpid(), what, file=diary)
+def reset():
+    note("setup")
+def answer(case):
+    note("case")
+    return case["input"].upper()
+""",
+    )
+    system = {"python": "app:answer", "setup": "app:reset", "repeats": 2}
+    run = as_flow(project.suite(unanswered(8), systems={"app": system}, scorers=EXACT), cluster, shard_size=2)
+    assert (summary(run, "rubric/right").value, run.report.systems["app"].repeats) == (1, 2)
+
+    notes = [line.split() for line in diary.read_text().splitlines()]
+    assert Counter(what for _, what in notes) == {"setup": 2 * 2, "case": 2 * 8}
+    for repeat in (notes[:10], notes[10:]):
+        for worker in {pid for pid, _ in notes}:
+            assert next(what for pid, what in repeat if pid == worker) == "setup"
+
+
+def test_a_live_models_concurrency_holds_over_all_workers(project, cluster):
+    with ChatServer(delay=0.05) as server:
+        model = {"openai": {"model": "tiny", "base_url": server.url, "prompt": "{{ input }}"}, "concurrency": 1}
+        run = as_flow(project.suite(unanswered(8), systems={"model": model}, scorers=EXACT), cluster, shard_size=2)
+    assert (summary(run, "rubric/right").cases, len(server.calls), server.peak) == (8, 8, 1)
+
+
+def test_a_judges_concurrency_is_reached_and_never_passed_over_all_workers(project, cluster):
+    with StallingJudge(first=0) as server:
+        hold = server.respond
+
+        def answer_once_full(call):
+            if server.open >= 5:
+                server.go_on.set()
+            return hold(call)
+
+        server.respond, server.delay = answer_once_full, 0.05
+        as_flow(project.suite(graded(30), scorers={"help": server.judge(concurrency=5)}), cluster)
+    assert (len(server.calls), server.peak) == (30, 5)
+
+
+def test_a_judges_rate_holds_over_all_workers_and_counts_retries(project, cluster):
+    def busy_at_first(call):
+        return problem(429, headers={"Retry-After": 0}) if call.attempt == 1 else verdict("good")
+
+    with ChatServer(busy_at_first) as server:
+        run = as_flow(project.suite(graded(8), scorers={"help": server.judge(requests_per_minute=240)}), cluster)
+    assert (summary(run, "model/rubric/help").cases, len(server.calls)) == (8, 16)
+    # Four a second make 15 gaps of 0.25 s. A slow first call shortens them, but not to the half that two workers would.
+    assert sum(later.at - earlier.at for earlier, later in pairwise(server.calls)) > 0.7 * 15 * 0.25
+
+
+def test_a_judges_budget_holds_over_all_workers_and_spares_the_same_cases_as_inline(project, cluster):
+    with ChatServer() as server:
+        suite = project.suite(graded(12), scorers={"help": server.judge(budget={"max_calls": 5})})
+        run = as_flow(suite, cluster)
+        assert len(server.calls) == 5
+        assert Folder.at(run.location).read("report.json") == undisturbed(suite)
+    assert summary(run, "model/rubric/help").excluded == {"unscored:budget_exhausted": 7}
+
+
+def test_workers_use_their_own_key_and_it_is_never_stored(project, cluster):
+    with ChatServer() as server:
+        as_flow(project.suite(graded(2), scorers={"help": server.judge(api_key_env=KEY_VARIABLE)}), cluster)
+    assert {call.headers["authorization"] for call in server.calls} == {f"Bearer {KEY}"}
+    assert not [path for path in project.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_workers_that_do_not_see_the_store_are_named(project, cluster):
+    with pytest.raises(RunError) as broke:
+        as_flow(project.suite(graded(2), scorers=EXACT), cluster, store="memory://only-in-this-process")
+    for name in ("one", "two"):
+        assert f"({name}): it does not see the store at memory://only-in-this-process" in str(broke.value)
+
+
+def test_a_worker_that_lacks_the_key_the_api_or_the_version_is_named_before_any_work(project, api, cluster):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    packages, by_name = project.folder / "packages", api.url.replace("127.0.0.1", "localhost")
+    packages.mkdir()
+    # Its way to the API leads through a proxy that is down.
+    variables = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "127.0.0.1", "PYTHONPATH": packages}
+    with ChatServer() as server, cluster.extra_worker("bare", **variables):
+        model = {"openai": {"model": "tiny", "base_url": server.url, "prompt": "{{ input }}"}}
+        scorers = {"help": server.judge(api_key_env=KEY_VARIABLE)}
+        suite = project.suite(unanswered(2), systems={"model": model}, scorers=scorers)
+        with temporary_settings({PREFECT_API_URL: by_name}), pytest.raises(RunError) as lacking:
+            as_flow(suite, cluster)
+        project.file("packages/scoregate-0.1.dist-info/METADATA", "Name: scoregate\nVersion: 0.1\n")
+        with pytest.raises(RunError, match=r"\(bare\): it has scoregate 0\.1, not "):
+            as_flow(suite, cluster)
+
+    (named,) = (line for line in str(lacking.value).splitlines() if line.startswith("  worker"))
+    assert f"(bare): the variable {KEY_VARIABLE} is not set; it cannot reach the Prefect API at {by_name}" in named
+    assert not server.calls
+
+
+def test_a_scheduler_that_is_not_there_is_a_plain_error(project, api, monkeypatch):
+    monkeypatch.setattr(services, "_CONNECT_SECONDS", 0.5)
+    nowhere = SimpleNamespace(address=f"tcp://127.0.0.1:{free_port()}")
+    with pytest.raises(RunError, match=f"Cannot reach a Dask scheduler at '{nowhere.address}'"):
+        as_flow(project.suite(graded(2), scorers=EXACT), nowhere)
