@@ -22,7 +22,8 @@ REFUSED = "the model refused"
 OFF_SCALE = "the level is not on the scale"
 NO_VERDICT = "the reply is neither the JSON object nor a bare level"
 WHAT_TO_TRY = {
-    CUT_OFF: "Raise `max_tokens` or `max_completion_tokens` in `params`.",
+    CUT_OFF: "Raise `max_tokens` or `max_completion_tokens` in `params`. If the reply is prose, the server "
+    "ignores the reply schema: use one that enforces it.",
     FILTERED: "Look at the endpoint's content filter.",
     REFUSED: "Reword the rubric, or use another model.",
     OFF_SCALE: "Use a server that enforces the reply schema, with `structured: true`, or a stronger model.",
