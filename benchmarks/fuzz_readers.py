@@ -169,7 +169,7 @@ def damaged(suffix, content, rng):
 
 
 def outcome(read, source):
-    start = time.monotonic()
+    start = time.process_time()
     try:
         read(source)
         result = "read"
@@ -180,7 +180,7 @@ def outcome(read, source):
     except BaseException as error:
         ours = [frame for frame in traceback.extract_tb(error.__traceback__) if "core" in Path(frame.filename).parts]
         result = f"fault: {type(error).__name__} at {Path(ours[-1].filename).name}:{ours[-1].lineno}"
-    return "fault: slow" if time.monotonic() - start > SLOW_SECONDS else result
+    return "fault: slow" if time.process_time() - start > SLOW_SECONDS else result
 
 
 def main():

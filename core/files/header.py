@@ -52,13 +52,14 @@ class Header:
 
     def dialect(self, sample: Sequence[Cells], source: Source, semicolons: bool = False) -> Dialect:
         body = [[cell.strip() for cell in cells] for line, cells in sample if line > self.line]
-        floats = set()
+        floats, numerals = set(), set()
         for position, column in enumerate(self.columns):
             filled = [cells[position] for cells in body if position < len(cells) and cells[position]]
             if filled and all(map(_WHOLE_FLOAT.fullmatch, filled)):
                 floats.add(column)
-        usual = usual_decimal_mark({cell for cells in body for cell in cells if "," in cell or "." in cell})
-        decimals = source.decimal or usual or (".," if semicolons else ".")
+            if column_key(column) not in names.TEXT_WORDS:
+                numerals.update(cell for cell in filled if "," in cell or "." in cell)
+        decimals = source.decimal or usual_decimal_mark(numerals) or (".," if semicolons else ".")
         return Dialect(
             cells=True,
             decimal=source.decimal,

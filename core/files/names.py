@@ -58,6 +58,7 @@ def vocabulary(*tables: Names) -> frozenset[str]:
 
 
 RECORD_WORDS = vocabulary(RECORD) | {"answer"}
+TEXT_WORDS = vocabulary(DOCUMENT, _PAIR, {field: RECORD[field] for field in ("input", "expected", "text")}) | {"answer"}
 
 
 def known_words(mapped: Mapped) -> frozenset[str]:

@@ -37,6 +37,8 @@ except (Exception, pl.exceptions.PanicException):
 def parquet(file: TextFile) -> Frame:
     with file.opened() as stream:
         content = stream.read()
+    if not content.endswith(b"PAR1"):
+        raise InputError("the file is not Parquet, or is cut off", "Copy or export it again, and do not gzip it.")
     cells = max(limits.SHEET_CELLS, limits.PARQUET_RATIO * len(content))
     size = max(limits.PARQUET_BYTES, limits.PARQUET_RATIO * len(content))
     command = [sys.executable, "-P", "-c", _UNPACK, *map(str, (cells, size, size + _MEMORY_BESIDE_THE_DATA))]
@@ -53,6 +55,6 @@ def parquet(file: TextFile) -> Frame:
     if done.returncode == 1:
         raise RunError(f"The process that reads Parquet did not start: {done.stderr.decode(errors='replace')[-300:]}")
     if done.returncode:
-        cause = "the Parquet file is cut off or damaged, or is too large for memory"
+        cause = "the Parquet file is damaged, or is too large for memory"
         raise InputError(cause, "Copy or export it again.")
     return Frame(pl.read_ipc_stream(done.stdout))

@@ -60,6 +60,11 @@ class Trec(Table):
         field, and then none is long if the block has no more white space than the full rows need.
         """
         schema = {column: _NUMBERS.get(column, pl.String) for column in self.columns}
+        # Polars counts the columns in the first line, so that must not be empty.
+        rest = block.lstrip(b"\n")
+        block, first = rest, first + len(block) - len(rest)
+        if not block:
+            return pl.DataFrame(schema=schema).with_row_index("line")
         separator = "\t" if b"\t" in block[:1000] else " "
         try:
             scan = pl.scan_csv(
