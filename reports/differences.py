@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scoregate.core.records.run import RunDifference, SystemDifference
+from scoregate.core.records.run import ChangedCase, RunDifference, SystemDifference
 from scoregate.core.stats.summary import counted
-from scoregate.reports.outline import RELIABILITY
+from scoregate.reports import figures
+from scoregate.reports.outline import RELIABILITY, SECONDARY
 from scoregate.reports.text import shortened
 
 _IDS_NAMED = 5
@@ -47,6 +48,12 @@ def changed_cases(system: SystemDifference) -> str:
     if not shown:
         return f"{changed}."
     return f"{changed}, worst first:" if shown == system.changed_cases else f"{changed}. The worst {shown:,}:"
+
+
+def moves(case: ChangedCase) -> list[tuple[str, str, str]]:
+    """Each metric with its two values. Secondary ones are named only where nothing else moved."""
+    names = [name for name in case.metrics if not SECONDARY.fullmatch(name)] or case.metrics
+    return [(name, figures.number(case.metrics[name][0]), figures.number(case.metrics[name][1])) for name in names]
 
 
 def excerpt(text: str) -> str:

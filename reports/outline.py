@@ -9,9 +9,13 @@ from typing import Literal, NamedTuple
 from scoregate.core.records.measures import MODEL_PREFIX
 from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Summary
 from scoregate.core.stats.summary import counted
-from scoregate.reports import figures
 
 RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
+SECONDARY = re.compile(
+    r"cost_per_1000|classification/.+/reliability/.+|(model/)?"
+    r"(rubric/[^/]+/.+|ranking/.+/(judged|short)@\d+|agreement/.+/(adjacent|mean_abs_diff|kappa|qwk|alpha))"
+)
+"""The metrics that only repeat another's verdict on a case, or that say nothing of one answer's worth."""
 
 _HOUSEKEEPING = re.compile(r"coverage|acceptance_coverage|(model/)?ranking/.+/short@\d+")
 _URGENCY = {"fail": 0, "unknown": 1, "pass": 2}
@@ -133,18 +137,6 @@ def sections(metrics: Iterable[str]) -> list[Section]:
     for name in metrics:
         both[name.startswith(MODEL_PREFIX)].metrics.append(name)
     return [section for section in both if section.metrics]
-
-
-def caveats(report: Report, metric: str, candidate: Contender, baseline: Contender | None) -> list[str]:
-    """The lines that go with a row of a candidate's figure and the baseline's."""
-    own = figures.caveat(candidate.metrics.get(metric))
-    lines = [own]
-    if baseline is not None:
-        theirs = figures.caveat(baseline.metrics.get(metric))
-        lines = [own and f"both {own}"] if own == theirs else [own, theirs and f"baseline {theirs}"]
-        if candidate.metrics[metric].value is not None:
-            lines.append(figures.unpaired(candidate.versus.get(metric)))
-    return [line for line in (*lines, report.definitions[metric].note) if line]
 
 
 def matrices(report: Report) -> list[Matrix]:

@@ -17,7 +17,7 @@ from scoregate.reports.cases.lists import Lister, Listing
 from scoregate.reports.cases.standings import edited_cases, measures_with_baseline
 from scoregate.reports.text import shortened
 
-_LONGEST_DOCUMENT = 200
+_LONGEST_DOCUMENT = 300
 _OUTPUT_FIELDS = ("tool_calls", "messages", "extracted", "probabilities", "evidence", "latency_ms", "cost")
 
 Fact = tuple[str, str]

@@ -35,7 +35,7 @@ class Lister(NamedTuple):
     @classmethod
     def of(cls, report: Report) -> "Lister":
         """With the tie rule and relevance threshold of the run's first ranking scorer, and refusing nothing."""
-        first = next((one for one in report.scorers.values() if "ties" in one.config), None)
+        first = next((one for one in report.scorers.values() if one.config["type"] == "ranking"), None)
         rules = {key: first.config[key] for key in ("ties", "relevant_at_least")} if first else {}
         cuts = [name.rpartition("@")[2] for name in first.metrics] if first else []
         depth = max((k for k in _DEPTHS if str(k) in cuts), default=_DEPTHS[0])

@@ -1,6 +1,5 @@
 """How each case stands against the baseline and against the best score. This orders cases, and is never a figure."""
 
-import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -11,11 +10,6 @@ from scoregate.core.records.run import Run
 from scoregate.core.stats.evidence import changed_cases
 from scoregate.reports import outline
 
-# Metrics that repeat another one's verdict on a case, or that say nothing of one answer's worth.
-_SECONDARY = re.compile(
-    r"cost_per_1000|classification/.+/reliability/.+"
-    r"|(model/)?(rubric/[^/]+/.+|ranking/.+/(judged|short)@\d+|agreement/.+/(adjacent|mean_abs_diff))"
-)
 _ROUNDING = 1e-9
 
 # Of every ten cases kept, how many are taken from the top of each order.
@@ -27,7 +21,9 @@ def case_metrics(report: Report) -> list[str]:
     return [
         name
         for name, metric in report.definitions.items()
-        if metric.reducer == "mean" and name not in quiet and (name in decisive or not _SECONDARY.fullmatch(name))
+        if metric.reducer == "mean"
+        and name not in quiet
+        and (name in decisive or not outline.SECONDARY.fullmatch(name))
     ]
 
 
@@ -49,22 +45,16 @@ def standings(run: Run, metrics: Sequence[str], rows: pl.Expr | None = None) -> 
     report = run.report
     wanted = pl.col("metric").is_in(metrics)
     values = _values(run, measures_with_baseline(run, wanted if rows is None else wanted & rows)).collect()
-    values = values.join(_scales(report, metrics, values), on="metric")
-    worth = (pl.col("value") - pl.col("best")) * pl.col("step")
-    values = values.select("system", "metric", "case", "value", "missing", shortfall=(-worth).clip(0, 1))
+    best, step = _scales(report, metrics, values)
+    values = values.with_columns(shortfall=((best - pl.col("value")) * step).clip(0, 1), gain=pl.lit(None, pl.Float64))
 
-    baseline, _ = outline.baseline_and_candidates(report)
+    baseline, candidates = outline.baseline_and_candidates(report)
     if baseline is None:
-        return values.with_columns(gain=pl.lit(None, pl.Float64))
-    is_baseline = pl.col("system") == baseline.name
-    theirs = values.filter(is_baseline)
-    before = theirs.select("metric", "case", before="shortfall")
-    if run.recorded_baseline is not None:
-        before = before.filter(_comparable(run))
-    gain = pl.col("before") - pl.col("shortfall")
-    ours = values.filter(~is_baseline).join(before, on=("metric", "case"), how="left")
-    ours = ours.with_columns(gain=pl.when(gain.abs() > _ROUNDING).then(gain)).drop("before")
-    return pl.concat([ours, theirs.with_columns(shortfall=None, gain=None)], how="vertical_relaxed")
+        return values
+    before, *others = (values.filter(system=one.name) for one in (baseline, *candidates))
+    comparable = before.filter(_comparable(run)) if run.recorded_baseline else before
+    unranked = before.with_columns(shortfall=pl.lit(None, pl.Float64))
+    return pl.concat([unranked, *(_with_gains(own, comparable) for own in others)])
 
 
 def most_telling(run: Run, standing: pl.DataFrame, most: int) -> pl.Series:
@@ -90,6 +80,15 @@ def most_telling(run: Run, standing: pl.DataFrame, most: int) -> pl.Series:
     return pl.concat([telling, ids.head(most)]).unique(maintain_order=True).head(most)
 
 
+def _with_gains(own: pl.DataFrame, baseline: pl.DataFrame) -> pl.DataFrame:
+    # The systems of one run mostly have their rows in the same order, which spares the join.
+    key = ("metric", "case")
+    if not own.select(key).equals(baseline.select(key)):
+        baseline = own.select(key).join(baseline, on=key, how="left", maintain_order="left")
+    gain = pl.lit(baseline["shortfall"]) - pl.col("shortfall")
+    return own.with_columns(gain=pl.when(gain.abs() > _ROUNDING).then(gain))
+
+
 def _values(run: Run, measures: pl.LazyFrame) -> pl.LazyFrame:
     missing = pl.col("excluded").is_not_null() & ~pl.col("excluded").is_in(GOLD_REASONS)
     for name, metric in run.report.definitions.items():
@@ -104,17 +103,20 @@ def _values(run: Run, measures: pl.LazyFrame) -> pl.LazyFrame:
     return rows.select("system", "metric", "case", "missing", value=value)
 
 
-def _scales(report: Report, metrics: Sequence[str], values: pl.DataFrame) -> pl.DataFrame:
-    """Each metric's `best` value, and the `step` that turns a rise of 1 into a share of its range."""
-    rows = []
+def _scales(report: Report, metrics: Sequence[str], values: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+    """For each row, its metric's best value, and the factor that turns a rise of 1 into a share of its range."""
+    best, step = {}, {}
     for name in metrics:
         metric = report.definitions[name]
         if (limits := metric.limits) is None:
             seen = values.filter(pl.col("metric") == name, pl.col("value").is_finite())["value"].to_numpy()
             limits = (seen.min(), seen.max()) if len(seen) else (0.0, 1.0)
         low, high = limits
-        rows.append((name, high if metric.sign > 0 else low, metric.sign / (high - low or 1)))
-    return pl.DataFrame(rows, {"metric": pl.Categorical(), "best": pl.Float64, "step": pl.Float64}, orient="row")
+        best[name], step[name] = float(high if metric.sign > 0 else low), metric.sign / float(high - low or 1)
+    if not metrics:
+        return pl.lit(None, pl.Float64), pl.lit(None, pl.Float64)
+    names = pl.col("metric")
+    return names.replace_strict(best, return_dtype=pl.Float64), names.replace_strict(step, return_dtype=pl.Float64)
 
 
 def edited_cases(run: Run) -> pl.Series:

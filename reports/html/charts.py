@@ -11,7 +11,7 @@ from scoregate.core.stats.summary import counted
 from scoregate.reports import figures, outline
 from scoregate.reports.html.axes import Axis, close_axis
 
-_MOST_TRENDS = 12
+_MOST_TRENDS = 9
 _UNIT = Axis(0, 1)
 
 
@@ -93,7 +93,7 @@ def trend(report: Report, history: Sequence[PastRun]) -> Trend | None:
             # Systems stand a little apart, so that their intervals do not hide each other.
             shift = (order - (len(series) - 1) / 2) * min(0.5 / len(series), 0.02 * len(runs))
             points = [
-                one and _point(places.at(at + shift), axis, one.value, one.interval, f"{name}, {labels[at]}:")
+                _point(places.at(at + shift), axis, one.value, one.interval, f"{name}, {labels[at]}:") if one else None
                 for at, one in enumerate(values)
             ]
             lines.append(Line(systems[name], points))

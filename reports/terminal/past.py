@@ -56,7 +56,7 @@ def _compared(system: SystemDifference, metric: str) -> Row:
     comparison = system.metrics[metric]
     note = figures.unpaired(comparison) if comparison.verdict == "unknown" else figures.exclusions(comparison.excluded)
     cells: list[str | Styled] = [*map(figures.number, system.values[metric]), *comparison_cells(comparison)]
-    return Row(metric, cells, [note] if note else [])
+    return Row(metric, cells, note)
 
 
 def _changed(screen: Screen, case: ChangedCase) -> None:
@@ -65,7 +65,7 @@ def _changed(screen: Screen, case: ChangedCase) -> None:
         screen.paragraph(differences.excerpt(as_text(case.input)), None, _INDENT, Styled("  input", "dim"))
     for label, parts in (("  before", case.before), ("  after", case.after)):
         screen.paragraph("\n".join(differences.answer(parts)), None, _INDENT, Styled(label, "dim"))
-    moves = (f"{metric} {figures.number(was)} -> {figures.number(now)}" for metric, (was, now) in case.metrics.items())
+    moves = (f"{metric} {was} -> {now}" for metric, was, now in differences.moves(case))
     screen.paragraph("\n".join(moves), None, _INDENT, Styled("  moved", "dim"))
 
 

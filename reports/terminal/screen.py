@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple, TextIO
 
 from rich.cells import cell_len, chop_cells
@@ -27,11 +28,11 @@ class Styled(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A name, its cells, and the notes that go beneath them."""
+    """A name, its cells, and a note that goes beneath them."""
 
     name: str
     cells: Sequence[str | Styled]
-    notes: Sequence[str] = ()
+    note: str = ""
 
 
 def is_watched(stream: TextIO) -> bool:
@@ -87,7 +88,7 @@ class Screen:
 
     def table(self, header: Row, rows: Sequence[Row], words_last: bool = False, style: str = "dim") -> None:
         """Cells stand to the right, but for a last column of words. Columns that do not fit make a further table."""
-        all_rows = [header, *rows]
+        all_rows = [header, *_with_shared_notes(rows)]
         cells = [[_cleaned(cell) for cell in row.cells] for row in all_rows]
         cells[0] = [Styled(cell.text, style) for cell in cells[0]]
         widths = [max(cell_len(row[column].text) for row in cells) for column in range(len(header.cells))]
@@ -108,11 +109,19 @@ class Screen:
                     text, padding = self._paint(*own[column]), " " * (widths[column] - cell_len(own[column].text))
                     line.append(" " * gaps[column] + (padding if gaps[column] == _GAP else "") + text)
                 self._lines.append("".join(line).rstrip())
-                for note in row.notes if columns.stop == len(widths) else ():
-                    self.paragraph(one_line(note), "yellow", indent=2)
+                if row.note and columns.stop == len(widths):
+                    self.paragraph(one_line(row.note), "yellow", 4, Styled("  ^", "yellow"))
 
     def _paint(self, text: str, style: str | None) -> str:
         return _painted(text, style) if self._in_colour else text
+
+
+def _with_shared_notes(rows: Sequence[Row]) -> Iterator[Row]:
+    """One failed call is excluded from every metric, and saying so under each would drown the figures."""
+    for note, alike in groupby(rows, lambda row: row.note):
+        *others, last = alike
+        yield from (row._replace(note="") for row in others)
+        yield last._replace(note=f"these {len(others) + 1}: {note}") if note and others else last
 
 
 def _cleaned(cell: str | Styled) -> Styled:

@@ -50,7 +50,18 @@ def _row(report: Report, metric: str, candidate: Contender, baseline: Contender 
         theirs = baseline.metrics.get(metric)
         before = Styled(figures.number(theirs.value if theirs else None))
         cells = [before, *cells, *comparison_cells(candidate.versus[metric])]
-    return Row(_name(metric, report), cells, outline.caveats(report, metric, candidate, baseline))
+    return Row(_name(metric, report), cells, _note(report, metric, candidate, baseline))
+
+
+def _note(report: Report, metric: str, candidate: Contender, baseline: Contender | None) -> str:
+    own = figures.caveat(candidate.metrics.get(metric))
+    lines = [own]
+    if baseline is not None:
+        theirs = figures.caveat(baseline.metrics.get(metric))
+        lines = [own and f"both {own}"] if own == theirs else [own, theirs and f"baseline {theirs}"]
+        if candidate.metrics[metric].value is not None:
+            lines.append(figures.unpaired(candidate.versus.get(metric)))
+    return "; ".join(filter(None, (*lines, report.definitions[metric].note)))
 
 
 def _name(metric: str, report: Report) -> str:

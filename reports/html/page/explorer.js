@@ -3,6 +3,7 @@
 
 const PAGE = 25;
 const MOST_BADGES = 3;
+const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 const byId = (id) => document.getElementById(id);
 const { systems, metrics, cases } = JSON.parse(byId("data").textContent);
 const filters = Object.fromEntries(["search", "show", "metric", "system", "slice"].map((id) => [id, byId(id)]));
@@ -21,7 +22,8 @@ const SHOWS = {
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  made.append(...children.flat(Infinity).filter(Boolean));
+  const parts = children.flat(Infinity).filter(Boolean);
+  made.append(...parts.map((part) => (typeof part === "string" ? part.replace(CONTROLS, "") : part)));
   return made;
 }
 
@@ -72,7 +74,7 @@ function matches() {
 function shortName(metric) {
   const last = (name) => name.split("/").at(-1);
   const isClear = metrics.filter((other) => last(other) === last(metric)).length === 1;
-  return isClear ? (isByModel(metric) ? "model/…/" : "") + last(metric) : metric;
+  return isClear ? (isByModel(metric) ? "model/" : "") + last(metric) : metric;
 }
 
 function moves(item, view) {
@@ -81,8 +83,8 @@ function moves(item, view) {
   if (filters.show.value === "better") notable.sort((a, b) => b.score.gain - a.score.gain);
   else notable.sort((a, b) => urgency(a) - urgency(b));
   const badges = notable.slice(0, MOST_BADGES).map(({ row, column, score }) => {
-    const who = candidates.length > 1 && !filters.system.value ? `${systems[column].name}: ` : "";
-    const name = who + shortName(metrics[row]);
+    const who = candidates.length > 1 && !filters.system.value ? `${systems[column].name} · ` : "";
+    const name = `${who}${shortName(metrics[row])}:`;
     if (score.gain) return badge(score.gain < 0 ? "worse" : "better", `${name} ${item.scores[row][0].shown} → ${score.shown}`);
     if (score.missing) return badge("unknown", `${name} not measured`);
     return badge(score.failed ? "fail" : "", `${name} ${score.failed ? "failed" : score.shown}`);
@@ -145,7 +147,7 @@ function rankingPart(answers, documents, placesBefore) {
   const entry = ([rank, id, mark, grade]) => {
     let place = "";
     if (mark === "missed") place = rank === null ? " not returned" : " below the top";
-    else if (placesBefore && placesBefore.get(id) !== rank) place = placesBefore.has(id) ? ` was ${placesBefore.get(id)}` : " new";
+    else if (placesBefore && placesBefore.get(id) !== rank) place = placesBefore.has(id) ? ` was ${placesBefore.get(id)}` : " new to the top";
     return element(
       "li",
       mark.replace(" ", "-"),
@@ -170,6 +172,12 @@ function rankingPart(answers, documents, placesBefore) {
   });
 }
 
+function unfolder() {
+  const button = element("button", "unfold", "More or less of each document");
+  button.addEventListener("click", () => button.parentElement.classList.toggle("unfolded"));
+  return button;
+}
+
 function dossier(item) {
   const documents = new Map(item.documents);
   const before = hasBaseline && item.answers[0][0]?.ranking;
@@ -192,6 +200,7 @@ function dossier(item) {
     factList([...(item.input === null ? [] : [["input", item.input]]), ...item.gold, ...item.facts]),
     item.edited && element("p", "caveat", "This case was edited after the baseline was recorded, and is not compared."),
     element("div", "sides", sides),
+    documents.size && unfolder(),
   );
 }
 
