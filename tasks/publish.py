@@ -96,6 +96,7 @@ def _settings(loaded: Loaded, facts: Facts) -> dict[str, Any]:
         "split": request.split,
         "limit": request.limit,
         "vars": sorted(request.vars),  # Names alone: a value may be a secret.
+        "systems": {name: system.settings for name, system in loaded.live.items()},
     }
 
 

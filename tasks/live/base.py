@@ -59,6 +59,17 @@ class LiveSystem(Options, ABC):
         return self
 
     @property
+    def endpoint(self) -> str | None:
+        """Where it is reached, without credentials."""
+        return None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """How it was called, for `run.json`. Headers, bodies and prompts are left out, since they may hold secrets."""
+        limits = self.model_dump(include={"repeats", "timeout", "retries", "concurrency"})
+        return {"endpoint": self.endpoint, **limits, "key_variables": list(self.key_variables)}
+
+    @property
     def key_variables(self) -> tuple[str, ...]:
         """The environment variables that every worker must have."""
         return ()

@@ -32,7 +32,7 @@ class ChatSystem(LiveSystem):
     What would fail every call, such as a wrong key or an unknown model, stops the run.
     """
 
-    openai: Chat = Field(description="The model and the prompt.")
+    openai: Chat = Field(description="The model and the prompt.", repr=False)
     timeout: float = Field(120, gt=0, le=86_400, description="Seconds that one attempt may take.")
     retries: int = Field(4, ge=0, le=100, description="Further tries after a 408, 409, 429, 5xx or lost connection.")
 
@@ -47,6 +47,14 @@ class ChatSystem(LiveSystem):
             for name in ("timeout", "retries")
         }
         return self.model_copy(update={**limits, "openai": self.openai.model_copy(update=limits)})
+
+    @property
+    def endpoint(self) -> str | None:
+        return self.openai.address
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"model": self.openai.model}
 
     @property
     def key_variables(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr
 from pydantic.json_schema import SkipJsonSchema
@@ -40,6 +40,10 @@ class PythonSystem(LiveSystem):
         resolved = self.model_copy(update=names | {"source": code.digest("python")})
         resolved._code = code
         return resolved
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"python": self.python, "setup": self.setup, "source": self.source}
 
     @contextmanager
     def answerer(self, occasion: str) -> Iterator[Answerer]:

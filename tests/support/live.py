@@ -1,5 +1,9 @@
 """Calls a live system on some inputs, without a suite around it."""
 
+from pathlib import Path
+
+import polars as pl
+
 from scoregate.core.progress import Progress
 from scoregate.core.records.tables import Cases, record_table
 from scoregate.core.store.folder import Folder
@@ -20,3 +24,12 @@ def repeats_of(folder, options, inputs, engine=None, shard_size=None, **fields):
 
 def outputs_of(folder, options, inputs, **more):
     return list(repeats_of(folder, options, inputs, **more)[0])
+
+
+def everything_in(folder):
+    """The text of every file in a run folder, with its tables unpacked."""
+    files = [file for file in Path(folder).rglob("*") if file.is_file()]
+    return "\n".join(
+        pl.read_parquet(file).write_ndjson() if file.suffix == ".parquet" else file.read_text(encoding="utf-8")
+        for file in files
+    )

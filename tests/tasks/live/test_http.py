@@ -1,9 +1,14 @@
+import json
+import logging
+from base64 import b64encode
+from urllib.parse import quote
+
 import pytest
 
-from scoregate.core.errors import InputError, RunError
+from scoregate.core.errors import RunError
 from scoregate.scorers.ranking.order import top_items
 from tests.support.chat_server import DROP, HANG, ChatServer, Response, unused_url
-from tests.support.live import outputs_of, repeats_of
+from tests.support.live import everything_in, outputs_of, repeats_of
 
 TOKEN = "tok/en-0123456789"
 
@@ -78,15 +83,63 @@ def test_a_variable_that_is_not_set_stops_the_run(tmp_path):
         outputs_of(tmp_path, {"http": unused_url(), "headers_env": {"Authorization": "NO_SUCH_TOKEN"}}, ["q"])
 
 
-def test_a_secret_in_place_of_a_variables_name_is_refused_without_being_repeated(tmp_path):
-    with pytest.raises(InputError, match="headers_env") as refused:
-        outputs_of(tmp_path, {"http": unused_url(), "headers_env": {"Authorization": f"Bearer {TOKEN}"}}, ["q"])
-    assert TOKEN not in str(refused.value)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"headers_env": {"Authorization": f"Bearer {TOKEN}"}},
+        {"headers": f"Authorization: Bearer {TOKEN}"},
+        {"headers": {f"Authorization: Bearer {TOKEN}": None}},
+        {"headers": {"Authorization": f"Bearer {TOKEN}\n"}},
+        {"headers": {"Authorization": [TOKEN]}},
+        {"http": f"localhost/search?key={TOKEN}"},
+        {"http": [f"http://localhost/search?key={TOKEN}"]},
+    ],
+    ids=range(7),
+)
+def test_a_misplaced_secret_is_refused_without_being_repeated(project, options):
+    message = project.refusal([{"id": "a"}], systems={"api": {"http": unused_url()} | options})
+    assert f"systems.api.{next(iter(options))}" in message
+    assert TOKEN not in message
 
 
-def test_a_key_in_the_url_is_sent_but_not_kept(project):
+def test_no_credential_reaches_a_file_or_a_log_though_the_server_echoes_them_all(project, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setenv("SEARCH_TOKEN", "from+the/environment")
+    basic = b64encode(b"me:pass/word+1").decode()
+
+    def echo(call):
+        crumb = call.headers["cookie"].rpartition("=")[2]
+        seen = json.dumps({"text": f"{call.path} {call.headers} {crumb} pass/word+1"})
+        # As some servers' JSON has them.
+        escaped = seen.replace("/", "\\/").replace("+", "\\u002B")
+        return Response(escaped, int(call.body["id"]), {"Content-Type": "application/json"})
+
+    with ChatServer(echo) as server:
+        url = server.url.replace("//", f"//me:{quote('pass/word+1', safe='')}@") + "?api_key=in%2fthe%2fquery&size=3"
+        headers = {"X-Api-Key": "in-a-header", "Cookie": "theme=dark; session=in-a-cookie"}
+        system = {"http": url, "headers": headers, "headers_env": {"X-Search": "SEARCH_TOKEN"}}
+        run = project.run([{"id": status, "input": "q"} for status in (200, 403)], systems={"api": system})
+    sent = server.calls[0]
+    assert (sent.headers["authorization"], sent.headers["x-api-key"]) == (f"Basic {basic}", "in-a-header")
+    assert sent.path.endswith("?api_key=in%2fthe%2fquery&size=3")
+    answered, failed = run.dataset.systems["api"][0]
+    assert "?api_key=[redacted]&size=3" in answered.text
+    assert "HTTP 403" in failed.error
+    assert "HTTP Request: POST" in caplog.text
+    kept = everything_in(run.location) + caplog.text
+    assert [one for one in ("word+1", "word%2B1", basic, "fquery", "in-a-", "the/environment") if one in kept] == []
+
+
+def test_a_key_under_any_name_stays_out_of_errors_and_the_endpoint(project):
     with ChatServer(lambda call: Response({"detail": call.path}, 400)) as server:
-        project.run([{"id": "a"}], {"out": project.folder / "out"}, systems={"api": {"http": f"{server.url}?key=k-123"}})
-    assert server.calls[0].path.endswith("?key=k-123")
-    kept = [file for file in (project.folder / "out").rglob("*") if file.is_file()]
-    assert [file for file in kept if b"k-123" in file.read_bytes()] == []
+        run = project.run([{"id": "a"}], systems={"api": {"http": f"{server.url}?key=k-123&appid=0123-abcd"}})
+    assert server.calls[0].path.endswith("?key=k-123&appid=0123-abcd")
+    assert "?key=[redacted]&appid=[redacted]" in everything_in(run.location)
+    assert [one for one in ("k-123", "0123-abcd") if one in everything_in(run.location)] == []
+
+
+def test_what_is_short_or_no_secret_is_left_in_an_answer(tmp_path):
+    with ChatServer(lambda call: Response({"text": "42 products in nb-NO-Oslo"})) as server:
+        system = {"http": f"{server.url}?key=42&index=products", "headers": {"Accept-Language": "nb-NO-Oslo"}}
+        (output,) = outputs_of(tmp_path, system, ["q"])
+    assert output.text == "42 products in nb-NO-Oslo"
