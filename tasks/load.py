@@ -15,6 +15,7 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.run import Run
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
+from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.tasks.attempt import Attempt, attempt_at
 from scoregate.tasks.evaluation import Plan
@@ -64,6 +65,7 @@ class Loaded:
 
 def load(request: Request) -> Loaded:
     started = monotonic()
+    start_afresh()
     suite, folder, origin = read_suite(request.suite, request.vars)
     store = Store.at(request.store) if request.store else Store.at(suite.store, folder)
     as_read = read_dataset(suite, folder)

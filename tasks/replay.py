@@ -28,6 +28,7 @@ from scoregate.core.store.runs import (
     required,
 )
 from scoregate.core.store.store import Store, new_id
+from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.rubric import RubricScorer
@@ -105,6 +106,7 @@ def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None =
 
     theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code and isinstance(one, RubricScorer)}
     if kept.rescore:
+        start_afresh()
         setting = Setting(Path(kept.manifest.suite_folder), plan.scorers, dataset, dataset)
         if not setting.folder.is_dir():
             setting = replace(setting, folder=Path.cwd())

@@ -22,6 +22,7 @@ from scoregate.tasks.shards import Shard, fan_out
 _ANSWERS_A_SHARD = 20_000
 _RANKED_ROWS_A_SHARD = 2_000_000
 _SHARDS_A_WORKER_FOR_USER_CODE = 8
+_FEWEST_CASES_FOR_USER_CODE = 10
 _QUESTIONS = pl.Schema(dict.fromkeys(Question._fields, pl.String) | {"repeat": pl.UInt16, "sample": pl.UInt16})
 
 
@@ -116,8 +117,10 @@ def fitting_shard_size(dataset: Dataset, scorers: Scorers, workers: int) -> int:
     Users' code takes an unknown time, so it gets more shards to even the load.
     """
     batches = list(dataset.batches())
+    for_user_code = min(workers * _SHARDS_A_WORKER_FOR_USER_CODE, len(dataset.cases) // _FEWEST_CASES_FOR_USER_CODE)
     shards = max(
-        workers * (_SHARDS_A_WORKER_FOR_USER_CODE if any(one.runs_user_code for one in scorers.values()) else 1),
+        workers,
+        for_user_code if any(one.runs_user_code for one in scorers.values()) else 0,
         len(dataset.cases) * len(batches) / _ANSWERS_A_SHARD,
         sum(batch.outputs.ranked.height for batch in batches) / _RANKED_ROWS_A_SHARD,
     )

@@ -75,7 +75,7 @@ class Pluggable(RubricScorer):
     def on_scale(self, score: Any) -> Measure:
         """A level's index, or a number in the range; in the default range, true is 1. Nothing is clamped or guessed."""
         if isinstance(score, Unscored):
-            return unscored(_one_line(score.reason) or "no_reason", score.detail)
+            return unscored((_one_line(score.reason) or "no_reason").removeprefix("unscored:"), score.detail)
         if isinstance(score, Verdict):
             return self._verdict(score)
         if getattr(score, "ndim", None) == 0:

@@ -35,8 +35,9 @@ def test_an_exception_an_exit_a_hang_and_a_stray_score_each_cost_one_case(projec
         (Verdict(False, None, "high", "a\nb"), {"numerator": 0, "counts": {"severity:high": 1}, "detail": "a b"}),
         (Verdict(True, 2), {"excluded": "unscored:invalid_score"}),
         (Unscored("no_gold"), {"excluded": "unscored:no_gold"}),
+        (Unscored("unscored:scorer_deadline"), {"excluded": "unscored:scorer_deadline"}),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_a_function_returns_is_held_to_the_scale(score, row):
     measure = Python(function="mine:score").on_scale(score)
@@ -67,7 +68,7 @@ def test_gates_are_unknown_without_a_version(project):
 
 
 def test_the_digest_follows_the_version_and_the_source_alone(project):
-    def digest(source, **options):
+    def digest(source, /, **options):
         project.file("mine.py", f"def score(case, output): return {source}")
         scorer = project.run(answers("a"), scorers={"s": SCORER | {"version": "1"} | options}).report.scorers["s"]
         assert str(project.folder) not in json.dumps(scorer.config)
@@ -77,12 +78,21 @@ def test_the_digest_follows_the_version_and_the_source_alone(project):
     assert len({digest(1), digest(0), digest(1, version="2")}) == 3
 
 
+def test_a_second_run_in_one_process_reads_a_modules_data_again(project):
+    source = "from pathlib import Path\nMARK = float(Path(__file__).with_name('mark').read_text())\n"
+    project.file("mine.py", source + "def score(case, output): return MARK")
+    for mark in (0.25, 0.75):
+        project.file("mark", str(mark))
+        assert project.metrics(answers("a"), scorers={"s": SCORER})["rubric/s"].value == mark
+
+
 def test_replay_imports_nothing_unless_it_is_told_to_rescore(project):
     project.file("mine.py", "def score(case, output): return 1")
     run = project.run(answers("a"), scorers={"s": SCORER})
     project.file("mine.py", "raise SystemExit('imported')")
-    assert project.command("replay", run.location).returncode == 0
-    assert "imported" in project.command("replay", run.location, "--rescore").stderr
+    assert scoregate.replay(run.location).systems["default"].metrics["rubric/s"].value == 1
+    with pytest.raises(scoregate.InputError, match="SystemExit: imported"):
+        scoregate.replay(run.location, rescore=True)
 
 
 def test_the_python_api_takes_callables_and_lifts_a_function_of_the_text(project):
