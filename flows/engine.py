@@ -107,7 +107,7 @@ class PrefectOnDask:
         task, parameters = _task(perform, step, job), {"work": cloudpickle.dumps(partial(step, job))}
         with _plainly():
             key = f"{task.name}-{uuid4().hex}"
-            future = self._client.submit(task, key=key, parameters=parameters, return_type="state")
+            future: Any = self._client.submit(task, key=key, parameters=parameters, return_type="state")
         self.records.began(future.task_run_id)
         return future
 

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -78,12 +79,13 @@ class FlowProgress(Progress):
     @contextmanager
     def stage(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
         client, artifact = _client(), _attach("progress", 0.0, label)
-        shown_at = time.monotonic()
+        flow_context, shown_at = copy_context(), time.monotonic()
 
         def show(share: float) -> None:
             if artifact:
                 with suppress(HTTPError):
-                    client.update_artifact(artifact, ArtifactUpdate(data=100 * share))
+                    # On a thread that does not know the flow's API, Prefect would start a server of its own.
+                    flow_context.copy().run(client.update_artifact, artifact, ArtifactUpdate(data=100 * share))
 
         with self._also.stage(label, total) as also:
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from scoregate.core.errors import RunError, quoted
@@ -52,7 +52,7 @@ class Api:
             self._server.stop()
         # A fresh server takes over half a second to answer these two questions, and of our own we know the answers.
         questions = PREFECT_CLIENT_CSRF_SUPPORT_ENABLED, PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED
-        unasked = dict.fromkeys(questions if self.is_ours and not whole else (), False)
+        unasked: dict[Any, bool] = dict.fromkeys(questions if self.is_ours and not whole else (), False)
         with temporary_settings({PREFECT_API_URL: url, **unasked}):
             if not self.is_ours and (failure := api_failure()):
                 raise RunError(

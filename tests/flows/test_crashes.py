@@ -87,7 +87,7 @@ def check(case, output):
 
 
 def test_a_worker_killed_among_judge_calls_repeats_only_its_calls_in_flight(project, cluster):
-    with StallingJudge(first=12) as server, ThreadPoolExecutor() as background:
+    with ThreadPoolExecutor() as background, StallingJudge(first=12) as server:
         suite = judged(project, server)
         running = background.submit(copy_context().run, as_flow, suite, cluster)
         until(lambda: running.done() or server.holds(IN_FLIGHT))

@@ -1,13 +1,17 @@
 """What a flow run leaves in Prefect's API."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 
+import psutil
 import pytest
 
 from scoregate.core.errors import RunError
 from tests.support.chat_server import ChatServer, problem
-from tests.support.flows import EXACT, as_flow, graded, manifest_of, report_of, summary, undisturbed
+from tests.support.flows import EXACT, StallingJudge, as_flow, graded, manifest_of, report_of, summary, undisturbed
+from tests.support.stack import until
 
 pytestmark = pytest.mark.xdist_group("flows")
 
@@ -40,6 +44,24 @@ def test_a_run_shows_its_progress_links_its_folder_and_attaches_its_report(proje
     assert api.artifact(flow_run, "Scoring cases") == 100
     assert folder.as_uri() in api.artifact(flow_run, "The run folder")
     assert api.artifact(flow_run, "The report") == (folder / "report.md").read_text()
+
+
+def test_progress_among_judge_calls_reaches_the_api_and_starts_no_second_server(project, api, cluster):
+    def shown():
+        filters = {
+            "artifacts": {"type": {"any_": ["progress"]}},
+            "flow_runs": {"state": {"type": {"any_": ["RUNNING"]}}},
+        }
+        return [one["data"] for one in api.post("/artifacts/filter", **filters) if one["description"] == "Asking slow"]
+
+    before = psutil.Process().children()
+    with ThreadPoolExecutor() as background, StallingJudge(first=1) as server:
+        suite = project.suite(graded(4), scorers={"slow": server.judge(concurrency=1)})
+        running = background.submit(copy_context().run, as_flow, suite, cluster)
+        until(lambda: running.done() or shown() == [25])
+        server.go_on.set()
+        running.result()
+    assert psutil.Process().children() == before
 
 
 @pytest.mark.parametrize(("last", "name"), [({"text": "wrong"}, "GateFailed"), ({"error": "down"}, "GateUnknown")])
