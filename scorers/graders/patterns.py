@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from math import isqrt
 from typing import Annotated, Any
 from unicodedata import normalize
 
@@ -13,6 +14,7 @@ SECONDS = 1.0
 """Of processor time, for one pattern on one text. Past it the match raises `TimeoutError`."""
 LONGEST_UNROLLED = 100_000
 
+_UNTIMED_STEPS = 20_000_000
 _PIECE = re.compile(r"\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
 
 
@@ -29,8 +31,12 @@ def compiled(pattern: str) -> Any:
 
 
 def is_found(pattern: str, text: str) -> bool:
-    # Letting go of the interpreter's lock costs more than a usual search.
-    return compiled(pattern).search(normalize("NFC", text), concurrent=False, timeout=SECONDS) is not None
+    search, longest_untimed = _searcher(pattern)
+    text = normalize("NFC", text)
+    # Reading the clock costs several times a usual search, and so does letting go of the interpreter's lock.
+    if len(text) <= longest_untimed:
+        return search(text, None, None, False) is not None
+    return search(text, concurrent=False, timeout=SECONDS) is not None
 
 
 def last_match(pattern: str, text: str) -> str | None:
@@ -44,6 +50,13 @@ def last_match(pattern: str, text: str) -> str | None:
         if match[0] or any(groups):
             last = next((group for group in groups if group is not None), "")
     return last
+
+
+@lru_cache(maxsize=1024)
+def _searcher(pattern: str) -> tuple[Any, int]:
+    """With no group and at most one repeat, a search takes at most pattern × text² steps, so short texts are safe."""
+    cannot_explode = "(" not in pattern and "{" not in pattern and sum(map(pattern.count, "*+?")) <= 1
+    return compiled(pattern).search, isqrt(_UNTIMED_STEPS // (len(pattern) + 1)) if cannot_explode else -1
 
 
 def _unrolled_length(pattern: str) -> int:

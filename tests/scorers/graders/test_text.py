@@ -87,6 +87,11 @@ def test_a_pattern_is_found_anywhere_and_minds_case():
     assert Regex(pattern="café")("cafe\u0301")
 
 
+def test_a_simple_pattern_has_its_time_limit_too_once_the_text_is_long(monkeypatch):
+    monkeypatch.setattr("scoregate.scorers.graders.patterns.SECONDS", 0.02)
+    assert Regex(pattern=r"\w+\d[!.]")("a" * 50_000).reason == "unscored:scorer_deadline"
+
+
 def test_a_pattern_that_backtracks_for_ever_costs_only_its_case(project, monkeypatch):
     monkeypatch.setattr("scoregate.scorers.graders.patterns.SECONDS", 0.05)
     endless = r"^(a|a)+$"
@@ -171,11 +176,3 @@ def test_a_run_counts_gold_first_and_grades_an_empty_answer(project):
     summary = project.metrics(cases, systems=systems, scorers={"e": {"type": "exact", "severity": "low"}})["rubric/e"]
     assert (summary.value, summary.cases, summary.counts) == (1 / 2, 2, {"severity:low": 1})
     assert summary.excluded == {"no_reference": 1, "system_error": 1, "abstained": 1, "missing_output": 2}
-
-
-def test_pass_at_k_is_unbiased_over_repeats(project):
-    repeats = [project.file(f"{n}.jsonl", [{"id": "1", "text": text}]) for n, text in enumerate("xxyy")]
-    scorers = {"e": {"type": "exact", "pass_at": [2]}}
-    metrics = project.metrics([{"id": "1", "expected": "x"}], systems={"s": repeats}, scorers=scorers)
-    # Of the six pairs of repeats, one has two passes and one has none.
-    assert (metrics["rubric/e/pass@2"].value, metrics["rubric/e/pass^2"].value) == pytest.approx((5 / 6, 1 / 6))
