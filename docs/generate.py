@@ -53,6 +53,20 @@ else that a scorer counts.
 The first two rows lie in the gold, so they are the same for every system and are counted first. Every other reason is
 missing evidence, which can make a gate unknown. A scorer's section names the further reasons that it gives.
 
+## Coverage, latency and cost
+
+These need no scorer.
+
+| Metric | Is |
+|---|---|
+| `coverage` | Cases with an output and no `error`, over all cases |
+| `acceptance_coverage` | Those that did not abstain, over those |
+| `latency_ms/p0.5`, `latency_ms/p0.95` | The nearest rank: of n latencies, number q × n, rounded up |
+| `cost_per_1000` | 1,000 times the mean `cost` |
+
+Latency and cost are reported where any output carries them, and include abstentions. An output without one is excluded
+as `no_latency` or `no_cost`, and never counts as 0.
+
 ## Graders
 
 The scorers that take `severity` are graders. Each gives a verdict: `passed`, a `score` from 0 to 1, a `severity` and a
@@ -65,6 +79,9 @@ Verdict(passed=True, score=1.0, severity='none', detail='')
 
 The call also takes `expected`, `contexts`, `tool_calls` and `checks`, and returns `Unscored` where a run would exclude
 the case.
+
+With c passes in a case's n scored repeats, `pass_at: [k]` gives `pass@k` as 1 − C(n − c, k) / C(n, k) and `pass^k` as
+C(c, k) / C(n, k). Both are averaged over cases.
 
 Graders take texts that look the same as equal: accents are composed, invisible characters are dropped, and curly
 quotes, wide characters and no-break spaces become plain ones. SQuAD's rules, `number` and `json` read the text as it

@@ -10,17 +10,25 @@ import sys
 from collections import Counter
 from contextlib import suppress
 from importlib import import_module
+from inspect import isclass
 from pathlib import Path
+from pkgutil import walk_packages
 from typing import NamedTuple
 
 import polars as pl
 import pytest
 from pydantic import ValidationError
 
+import scoregate.scorers
 from scoregate.core.errors import InputError
+from scoregate.core.progress import Progress
 from scoregate.core.records.measures import ROW_KEY
 from scoregate.core.records.run import Run
+from scoregate.scorers.base import Scorer
+from scoregate.scorers.outcomes import Outcomes
 from scoregate.scorers.registry import SCORERS, scorer_class
+from scoregate.tasks.engine import Inline
+from scoregate.tasks.replay import open_kept, replay
 from tests.support import synthetic
 from tests.support.chat_server import ChatServer
 from tests.support.project import REPOSITORY, Project
@@ -59,6 +67,7 @@ OTHER_VALUES = [
 ]
 
 every_type = pytest.mark.parametrize("kind", SCORERS)
+every_type_and_the_outcomes = pytest.mark.parametrize("kind", [*SCORERS, "outcomes"])
 
 
 class World(NamedTuple):
@@ -68,10 +77,15 @@ class World(NamedTuple):
     mishap: dict | None = None
     """What happens to every output."""
 
+    @property
+    def is_large(self):
+        """Only these are run a second time, which is most of what this file takes."""
+        return self.cases > 10
+
 
 class Runs(NamedTuple):
     whole: Run
-    shuffled_and_sharded: Run
+    shuffled_and_sharded: Run | None
 
 
 WORLDS = {
@@ -117,17 +131,20 @@ def _runs(world, examples, url, folder):
     def run(shard_size):
         for name, content in (files | FILES).items():
             project.file(name, content)
-        keys = {"documents": "documents.jsonl", "systems": systems, "baseline": "old", "slices": ["group"]}
+        keys = {"documents": "documents.jsonl", "systems": systems}
+        keys |= {"baseline": "old", "slices": ["group"]} if world.is_large and not world.only else {}
         request = {"shard_size": shard_size}
         return project.run("cases.jsonl", request, scorers=scorers, statistics={"resamples": 100}, **keys)
 
     whole = run(world.cases)
     for rows in files.values():
         rng.shuffle(rows)
-    return Runs(whole, run(1 + world.cases // 4))
+    return Runs(whole, run(1 + world.cases // 3) if world.is_large else None)
 
 
 def _metrics(run, examples, kind):
+    if kind == "outcomes":
+        return [metric.name for metric in Outcomes().metrics(kind, {})]
     scorers = [run.report.scorers[name] for name, example in examples.items() if example["type"] == kind]
     return [metric for scorer in scorers for metric in scorer.metrics]
 
@@ -147,22 +164,34 @@ def test_every_registered_type_has_an_example_that_measures_something(kind, exam
     assert any(summary.value for summary, _, _ in _summaries(runs_in, examples, kind))
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", [name for name, world in WORLDS.items() if world.is_large])
 def test_row_order_and_shard_size_change_no_byte(world, runs_in):
     whole, other = runs_in[world]
     assert whole.report.to_json().splitlines() == other.report.to_json().splitlines()
 
 
-@every_type
+def test_every_scorer_can_be_rebuilt_from_the_run_folder_and_gives_the_same_report(runs_in):
+    run = runs_in["partly in scope"].whole
+    assert replay(open_kept(run.location), Inline(), Progress()).differences == []
+
+
+def test_every_scorer_in_the_package_is_registered():
+    modules = [import_module(one.name) for one in walk_packages(scoregate.scorers.__path__, "scoregate.scorers.")]
+    classes = {one for module in modules for one in vars(module).values() if isclass(one) and issubclass(one, Scorer)}
+    named = {one for one in classes if not one.model_fields["type"].is_required()}
+    assert named - {Outcomes} == set(map(scorer_class, SCORERS))
+
+
+@every_type_and_the_outcomes
 def test_measured_plus_excluded_is_all_cases(kind, examples, runs_in):
     for summary, metric, cases in _summaries(runs_in, examples, kind):
         assert summary.cases + sum(summary.excluded.values()) == cases, metric.name
-    for run in (run for runs in runs_in.values() for run in runs):
+    for run in (run for runs in runs_in.values() for run in runs if run):
         rows = run.measures.filter(pl.col("metric").is_in(_metrics(run, examples, kind)))
         assert rows.select(*ROW_KEY, "metric").is_unique().all()
 
 
-@every_type
+@every_type_and_the_outcomes
 def test_values_and_intervals_stay_within_the_declared_bounds(kind, examples, runs_in):
     for summary, metric, _ in _summaries(runs_in, examples, kind):
         low, high = summary.interval or (None, None)
@@ -171,7 +200,7 @@ def test_values_and_intervals_stay_within_the_declared_bounds(kind, examples, ru
         assert (ordered, bounded) == (sorted(ordered), sorted(bounded)), metric.name
 
 
-@every_type
+@every_type_and_the_outcomes
 def test_no_input_gives_nan_and_no_evidence_gives_no_number(kind, examples, runs_in):
     for summary, metric, _ in _summaries(runs_in, examples, kind):
         assert all(math.isfinite(one) for one in (summary.value, *(summary.interval or ())) if one is not None)
@@ -184,7 +213,7 @@ def test_no_input_gives_nan_and_no_evidence_gives_no_number(kind, examples, runs
         ).item()
 
 
-@every_type
+@every_type_and_the_outcomes
 def test_the_reference_explains_every_reason_for_exclusion(kind, examples, runs_in):
     reference = (REPOSITORY / "docs" / "scorers.md").read_text()
     reasons = {reason for summary, _, _ in _summaries(runs_in, examples, kind) for reason in summary.excluded}

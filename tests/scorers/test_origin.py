@@ -109,7 +109,7 @@ def test_malformed_evidence_in_a_file_is_refused(project, evidence, place):
 
 
 def test_malformed_evidence_from_a_live_system_costs_its_case(project):
-    source = "def answer(case):\n    return {'evidence': {'text': {'a': {'origin': case.input, 'reason': 'r'}}}}\n"
+    source = "def answer(case):\n    return {'evidence': {'text': {'a': {'origin': case['input'], 'reason': 'r'}}}}\n"
     project.file("origin_app.py", source)
     cases = [{"id": "1", "input": "backstop"}, {"id": "2", "input": "elsewhere"}]
     metrics = project.metrics(
@@ -124,6 +124,7 @@ def test_two_scorers_cannot_report_one_family(project):
     assert "origin/screening" in project.refusal([{"id": "1", "text": "x"}], scorers=scorers)
 
 
-def test_names_without_end_are_refused(project):
-    cases = [{"id": "1", "extracted": {f"field{n}": n for n in range(2001)}}]
-    assert "more than 2,000 metrics" in project.refusal(cases, scorers={"o": SCORER_EXAMPLES[0]})
+def test_names_without_end_are_refused(project, monkeypatch):
+    monkeypatch.setattr("scoregate.scorers.origin.scorer.MOST_METRICS", 20)
+    cases = [{"id": "1", "extracted": {f"field{n}": n for n in range(21)}}]
+    assert "more than 20 metrics" in project.refusal(cases, scorers={"o": SCORER_EXAMPLES[0]})
