@@ -60,7 +60,8 @@ gates:
 SCRAPS = [
     *(bytes([code]) for code in b"\n\r\t \"',;|:#[]{}\\.-&*!%<>\0\x1a\x1f\xa0\xe9\xff"),
     *b"nan NaN inf null true 1e999 -0 007 1,250 99999999999999999999999 \\ud800 \\u0000 ${x} --- id answer".split(),
-    *b"text repeat rank score grade ranking relevance line origin ^.*$ \xef\xbb\xbf \xe2\x80\xa8 \xc2\xb2 x^ Total $".split(),
+    *b"text repeat rank score grade ranking relevance line origin ^.*$ \xef\xbb\xbf \xe2\x80\xa8 \xc2\xb2".split(),
+    *b"x^ Total $ ms".split(),
 ]
 VALUES = [None, True, 0, -1, 2.5, 1e300, float("nan"), 2**70, "", " ", "x", "[", "['a' 'b']", [], {}, [[]], [None]]
 KEYS = ["id", "repeat", "answer", "text", "input", "ranking", "relevance", "tool_calls", "messages", "items", "fields"]

@@ -139,7 +139,7 @@ def sample(file: TextFile, separator: str, rows: int = 200) -> list[Cells]:
 def find_separator(file: TextFile, source: Source) -> tuple[str, Header] | None:
     """The separator under which a header has the most known names, and that header."""
     named = source.separator or ("\t" if source.format == "tsv" else "")
-    found = []
+    found: list[tuple[str, Header]] = []
     for separator in named or "\t,;| ":
         rows = sample(file, separator)
         header = find_header([(line, list(map(_unquoted, cells))) for line, cells in rows], source)

@@ -52,7 +52,8 @@ class Header:
 
     def dialect(self, sample: Sequence[Cells], source: Source, semicolons: bool = False) -> Dialect:
         body = [[cell.strip() for cell in cells] for line, cells in sample if line > self.line]
-        floats, numerals = set(), set()
+        floats: set[str] = set()
+        numerals: set[str] = set()
         for position, column in enumerate(self.columns):
             filled = [cells[position] for cells in body if position < len(cells) and cells[position]]
             if filled and all(map(_WHOLE_FLOAT.fullmatch, filled)):

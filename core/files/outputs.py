@@ -21,7 +21,8 @@ from scoregate.core.records.tables import RANKED, Outputs
 
 _T = TypeVar("_T")
 
-_HEAPS = 64
+_MOST_HEAPS = 64
+_HEAP_BYTES = 16 * 2**20
 _ROWS_IN_MEMORY = 500_000
 
 
@@ -60,7 +61,7 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
             return _visit_in_order(_whole_queries(_ahead(pair_frames(table, wanted))), visited)
         except _QueryCameBack:
             pass
-        return list(map(visited, _regrouped(pair_frames(table, wanted))))
+        return list(map(visited, _regrouped(pair_frames(table, wanted), _heaps_for(source))))
 
 
 def _read(table: Table, source: Source, wanted: Wanted | None) -> list[Outputs]:
@@ -172,7 +173,15 @@ def _visit_in_order(blocks: Iterator[pl.DataFrame], visit: Callable[[pl.DataFram
     return results
 
 
-def _regrouped(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _heaps_for(source: Source) -> int:
+    """Each heap costs time, so a file whose size tells its rows gets no more than it needs."""
+    path = Path(source.path)
+    if not path.is_file() or path.suffix.lower() in (".gz", ".parquet"):
+        return _MOST_HEAPS
+    return min(_MOST_HEAPS, path.stat().st_size // _HEAP_BYTES + 1)
+
+
+def _regrouped(frames: Iterator[pl.DataFrame], count: int) -> Iterator[pl.DataFrame]:
     """Blocks of whole queries from rows in any order. Many rows are first dealt into heaps on disk, by query."""
     rows = _next_rows(frames)
     if rows is not None and rows.height < _ROWS_IN_MEMORY:
@@ -182,7 +191,7 @@ def _regrouped(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         with TemporaryDirectory(prefix="scoregate-") as folder:
             heaps: dict[object, list[Path]] = {}
             while rows is not None:
-                dealt = rows.with_columns(heap=pl.col("query").hash() % _HEAPS)
+                dealt = rows.with_columns(heap=pl.col("query").hash() % count)
                 for (heap,), part in dealt.partition_by("heap", as_dict=True, include_key=False).items():
                     paths = heaps.setdefault(heap, [])
                     paths.append(Path(folder, f"{heap}-{len(paths)}"))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.cells import Dialect, is_number
@@ -22,8 +21,7 @@ SHORT_QRELS = ("query", "document", "grade")
 
 _NUMBERS = {"score": pl.Float64, "grade": pl.Float64, "rank": pl.Int64}
 _ROW_WITH_COMMA = re.compile(r"^[^#\n]*[ \t]-?\d+,\d+[ \t]+\S+[ \t]*$", re.MULTILINE)
-_COMMENT = re.compile(rb"#(?<=[ \n]#)[^\n]*")
-_TABS_AS_SPACES = bytes.maketrans(b"\t", b" ")
+_COMMENT = re.compile(rb"#(?<![^ \n]#)[^\n]*")
 _SPACE, _LINE_FEED = b" \n"
 
 
@@ -47,7 +45,7 @@ class Trec(Table):
             if frame is None:
                 tidied = _tidied(block)
                 # A file is mostly untidy throughout or not at all, so the next block is spared a vain attempt.
-                is_tidy = len(tidied) > 0.999 * len(block)
+                is_tidy = tidied.endswith(block[-1000:])
                 frame = self._regular(tidied, first, needed)
             if frame is None:
                 frame = self._irregular(block, first, faults)
@@ -117,17 +115,17 @@ def _tidied(block: bytes) -> bytes:
 
     An id that starts with # is taken for a comment, but that leaves a short row, and so the block goes the slow way.
     """
-    block = b"\n" + (block.translate(_TABS_AS_SPACES) if b"\t" in block else block)
-    codes = np.frombuffer(_COMMENT.sub(b"", block) if b"#" in block else block, np.uint8)
-    followed = np.append((codes[1:] == _SPACE) | (codes[1:] == _LINE_FEED), False)
-    codes = _without(codes, (codes == _SPACE) & followed)
-    codes = _without(codes, (codes == _SPACE) & np.append(False, codes[:-1] == _LINE_FEED))
-    return codes[1:].tobytes()
-
-
-def _without(codes: NDArray[np.uint8], unwanted: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    # Polars filters bytes several times as fast as NumPy.
-    return pl.Series(codes).filter(pl.Series(~unwanted)).to_numpy() if unwanted.any() else codes
+    block = block.replace(b"\t", b" ")
+    if b"#" in block:
+        block = _COMMENT.sub(b"", block)
+    is_kept = [(codes[:-1] != _SPACE) | (codes[1:] > _SPACE) for codes in in_slices(block, overlap=1)]
+    if not all(part.all() for part in is_kept):
+        # Polars filters bytes several times as fast as NumPy.
+        mask = pl.Series(np.concatenate([*is_kept, np.array([True])]))
+        block = pl.Series(np.frombuffer(block, np.uint8)).filter(mask).to_numpy().tobytes()
+    if any(((codes[:-1] == _LINE_FEED) & (codes[1:] == _SPACE)).any() for codes in in_slices(block, overlap=1)):
+        block = block.replace(b"\n ", b"\n")
+    return block.removeprefix(b" ")
 
 
 def trec_columns(file: TextFile, judgments: bool) -> tuple[str, ...] | None:

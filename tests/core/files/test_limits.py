@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -71,6 +72,9 @@ HOSTILE = {
     "bomb.xlsx": (zip_bomb, "unpacks to over 64 MB"),
     "far.xlsx": (lambda: xlsx(data=far_cell), "a sheet spans 1048576 rows and 16384 columns"),
     "bomb.parquet": (one_long_text_in_each_row, "unpacks to over 1000 times its size"),
+    # Found by the fuzzer: Polars asks for 2**61 bytes, and aborts its process.
+    "damaged.parquet": (Path(__file__).with_name("damaged.parquet").read_bytes, "the Parquet file is damaged"),
+    "cut.parquet": (lambda: parquet([{"id": "1"}])[:-20], "is not Parquet, or is cut off"),
     "aliases.yaml": (lambda: alias_bomb("x", 12), TOO_MANY),
     "texts.yaml": (lambda: alias_bomb("x" * 50_000, 4), TOO_MANY),
     "large.yaml": (lambda: "a: " + "x" * MB, "the file is larger than 1 MB"),

@@ -122,6 +122,7 @@ def small_blocks(monkeypatch):
     for module in (trec, delimited):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2000)
     monkeypatch.setattr(outputs, "_ROWS_IN_MEMORY", 300)
+    monkeypatch.setattr(outputs, "_HEAP_BYTES", 2000)
 
 
 LONG_LISTS = {f"q{query}": [f"d{query}-{n}" for n in range(200 if query == 3 else 30)] for query in range(20)}
