@@ -75,13 +75,14 @@ def headline(report: Report) -> Headline:
         return Headline(report.verdict, word, _choice(report))
     if not total:
         return Headline("ungated", "No gates", "Nothing was required of these figures.")
-    if tally["pass"] == total:
-        return Headline("pass", word, "The gate passed." if total == 1 else f"All {total:,} gates passed.")
-    gates, undecided = counted(total, "gate"), "could not be decided"
-    if not tally["fail"]:
-        return Headline("unknown", word, f"{tally['unknown']} of {gates} {undecided}, and unknown never passes.")
-    also = f", and {tally['unknown']} {undecided}" if tally["unknown"] else ""
-    return Headline("fail", word, f"{tally['fail']} of {gates} failed{also}.")
+    count = tally[report.verdict]
+    gates = "The gate" if total == 1 else f"All {total:,} gates" if count == total else f"{count} of {total:,} gates"
+    endings = {
+        "pass": "passed",
+        "fail": f"failed, and {tally['unknown']} could not be decided" if tally["unknown"] else "failed",
+        "unknown": "could not be decided, and unknown never passes",
+    }
+    return Headline(report.verdict, word, f"{gates} {endings[report.verdict]}.")
 
 
 def scope(report: Report) -> str:

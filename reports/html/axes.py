@@ -37,15 +37,13 @@ def value_axis(metric: Metric, estimates: Iterable[Estimate | None]) -> Axis:
     """The metric's whole range, so that a small difference looks small."""
     if metric.limits:
         return Axis(*metric.limits)
-    return _around([*_reach(estimates), *(bound for bound in metric.bounds if bound is not None)])
+    ends = [*_reach(estimates), *(bound for bound in metric.bounds if bound is not None)]
+    return _within_bounds(_around(ends), metric)
 
 
 def close_axis(metric: Metric, estimates: Iterable[Estimate]) -> Axis:
     """Just what the estimates need, within the metric's bounds."""
-    axis, (floor_, ceiling) = _around(_reach(estimates)), metric.bounds
-    low = axis.low if floor_ is None else max(axis.low, floor_)
-    high = axis.high if ceiling is None else min(axis.high, ceiling)
-    return Axis(low, high) if low < high else axis
+    return _within_bounds(_around(_reach(estimates)), metric)
 
 
 def change_axis(comparisons: Iterable[Comparison | None]) -> Axis:
@@ -53,6 +51,13 @@ def change_axis(comparisons: Iterable[Comparison | None]) -> Axis:
     ends = (end for one in comparisons if one for end in (one.delta, *(one.interval or ())))
     reach = max((abs(end) for end in ends if end), default=1.0)
     return Axis(-reach, reach)
+
+
+def _within_bounds(axis: Axis, metric: Metric) -> Axis:
+    least, most = metric.bounds
+    low = axis.low if least is None else max(axis.low, least)
+    high = axis.high if most is None else min(axis.high, most)
+    return Axis(low, high) if low < high else axis
 
 
 def _reach(estimates: Iterable[Estimate | None]) -> list[float]:
