@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from scoregate.core.records.run import ChangedCase, RunDifference, SystemDifference
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted
 from scoregate.reports import figures
 from scoregate.reports.outline import RELIABILITY, SECONDARY
 from scoregate.reports.text import shortened

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from scoregate.core.records.report import Comparison, Interval, Report, Summary
-from scoregate.core.stats.summary import listed
+from scoregate.core.wording import listed
 
 NO_FIGURE = "-"
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from scoregate.core.records.measures import MODEL_PREFIX
 from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Summary
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted
 
 RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
 SECONDARY = re.compile(

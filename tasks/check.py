@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted
 from scoregate.tasks.calls import estimate_calls
 from scoregate.tasks.load import Loaded
 from scoregate.tasks.score import asking, questions_of

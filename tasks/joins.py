@@ -7,7 +7,7 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.progress import log
 from scoregate.core.records.tables import Cases, record_table
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted
 
 
 def with_judgments(cases: Cases | None, judgments: pl.DataFrame, file: str) -> Cases:

@@ -4,10 +4,9 @@ from scoregate.core.gates.gate import CaseRegressions
 from scoregate.core.gates.thresholds import told_apart
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.records.report import AcrossRepeats, Comparison
-from scoregate.core.stats.comparison import figure
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import ROUNDING, at_least
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted, figure
 
 _SHARE_OF_THE_RANGE = 0.05
 
@@ -60,7 +59,7 @@ def better(comparison: Comparison, gain: float) -> Ruling:
 def few_regressions(pairing: Pairing, rule: CaseRegressions) -> Ruling:
     losses = -pairing.case_gains
     count = int(((losses > 0) & (losses >= rule.by - ROUNDING * max(1, rule.by))).sum())
-    reason = f"{counted(count, 'case')} got worse by {figure(rule.by)} or more, and {rule.at_most} may"
+    reason = f"{counted(count, 'case')} got worse by {figure(rule.by)} or more; the limit is {rule.at_most}"
     return Ruling("pass" if count <= rule.at_most else "fail", reason)
 
 

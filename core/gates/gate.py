@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from scoregate.core.options import Options
 from scoregate.core.records.measures import Direction
+from scoregate.core.wording import counted
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[float, Field(ge=0)]
@@ -90,12 +91,12 @@ class Gate(Options):
             self.at_most is not None and f"at most {_plain(self.at_most)}",
             self.not_worse_than and f"not worse than baseline within {within}",
             self.better_than and "better than baseline",
-            regressions and f"worse by {_plain(regressions.by)} in at most {regressions.at_most} cases",
+            regressions and f"worse by {_plain(regressions.by)} in at most {counted(regressions.at_most, 'case')}",
         ]
         limit = "" if self.limit is None else f" (limit {_plain(self.limit)})"
         parts = [
             self.needs_a_metric and f"{self.metric} {_joined(on_the_metric)}{limit}",
-            held_out and f"at most {held_out.max_evaluations} looks at held-out data",
+            held_out and f"at most {counted(held_out.max_evaluations, 'look')} at held-out data",
             self.any and f"any of ({'; '.join(map(str, self.alternatives))})",
         ]
         scope = f" in {self.slice}" if self.slice else " in all slices" if self.slices else ""

@@ -13,7 +13,7 @@ from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import at_least
-from scoregate.core.stats.summary import counted, listed
+from scoregate.core.wording import counted, listed
 
 _MIN_JUDGED = 0.8
 

@@ -1,10 +1,9 @@
 """`at_least` and `at_most`, and what missing evidence does to them."""
 
 from scoregate.core.gates.verdicts import Ruling
-from scoregate.core.stats.comparison import figure
 from scoregate.core.stats.reducers import reducer_of
 from scoregate.core.stats.sample import Column, at_least, tally
-from scoregate.core.stats.summary import listed
+from scoregate.core.wording import figure, listed
 
 MIN_COVERAGE = 0.95
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 from scoregate.core.records.report import Comparison, Finding
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.significance import fewest_to_tell, holm
-from scoregate.core.stats.summary import counted, listed
+from scoregate.core.wording import counted, figure, listed
 
 Key = TypeVar("Key")
 
@@ -22,11 +22,6 @@ def compare(pairings: Mapping[Key, Pairing], *, shield_losses: bool = False) -> 
         key: _concluded(pairing, p, adjusted, len(pairings), shield_losses)
         for (key, pairing), p, adjusted in zip(pairings.items(), ps, holm(ps), strict=True)
     }
-
-
-def figure(value: float) -> str:
-    """A number for a sentence: four significant digits, and no exponent in the usual range."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 
 
 def _concluded(pairing: Pairing, p: float, adjusted: float, tests: int, shield_losses: bool) -> Comparison:

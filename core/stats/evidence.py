@@ -12,7 +12,8 @@ from scoregate.core.records.tables import Cases
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import Column, Mask, Roster
-from scoregate.core.stats.summary import counted, summarise
+from scoregate.core.stats.summary import summarise
+from scoregate.core.wording import counted
 
 
 @dataclass(frozen=True)

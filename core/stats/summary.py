@@ -9,6 +9,7 @@ from scoregate.core.records.report import AcrossRepeats, Confusion, Statistics, 
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.reducers import BeyondChance, Reducer, reducer_of
 from scoregate.core.stats.sample import Column
+from scoregate.core.wording import counted, listed
 
 
 def summarise(column: Column, settings: Statistics, withheld: str | None = None) -> Summary:
@@ -46,14 +47,6 @@ def across_repeats(column: Column) -> AcrossRepeats | None:
         return None
     sd = stdev(values) if len(values) > 1 else None
     return AcrossRepeats(mean=fmean(values), sd=sd, min=min(values), max=max(values))
-
-
-def listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _confusion(reducer: Reducer) -> Confusion | None:

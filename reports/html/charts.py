@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scoregate.core.records.report import Interval, Report
 from scoregate.core.records.run import PastRun, PastValue
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
 from scoregate.reports.html.axes import Axis, close_axis
 

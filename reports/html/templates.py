@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from scoregate.core.records.case import as_text
 from scoregate.core.records.report import Report
-from scoregate.core.stats.summary import counted, listed
+from scoregate.core.wording import counted, listed
 from scoregate.reports import figures, outline
 from scoregate.reports.html.axes import change_axis, value_axis
 from scoregate.reports.text import printable, shortened

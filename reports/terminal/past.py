@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scoregate.core.errors import quoted, suggestion
 from scoregate.core.records.case import as_text
 from scoregate.core.records.run import ChangedCase, PastRun, PastValue, RunDifference, SystemDifference
-from scoregate.core.stats.summary import counted
+from scoregate.core.wording import counted
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.terminal.screen import STYLE_OF, Row, Screen, Styled
 from scoregate.reports.terminal.summary import comparison_cells, section_style
