@@ -1,0 +1,136 @@
+"""`scoregate serve`, on a real Prefect server."""
+
+import re
+import signal
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import pytest
+
+from scoregate.core.errors import InputError
+from scoregate.flows.serve import serve
+from tests.support.chat_server import ChatServer
+from tests.support.flows import EXACT, StallingJudge, graded, manifest_of, report_of, undisturbed
+from tests.support.project import Project
+from tests.support.stack import Api, scoregate
+
+pytestmark = pytest.mark.xdist_group("flows")
+
+EAGER = {"PREFECT_RUNNER_POLL_FREQUENCY": 1}
+
+
+class Served:
+    """One `serve` for several tests: a suite with variables, on the shared server and cluster."""
+
+    def __init__(self, process, project, api):
+        self.process, self.project, self.api = process, project, api
+
+    def ended(self, flow_run):
+        return self.process.until(lambda: self.api.final_state(flow_run))
+
+    def folder_of(self, flow_run):
+        (folder,) = (path.parent for path in self.project.folder.rglob("run.json") if flow_run in path.read_text())
+        return folder
+
+
+@pytest.fixture(scope="module")
+def served(prefect_server, dask_cluster, tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("served"))
+    gates = [{"metric": "rubric/right", "at_least": 0.9}]
+    suite = project.suite(graded(8), name="Help Desk", scorers={"right": {"type": "exact"}}, gates=gates)
+    command = "serve", suite, "--cron", "0 2 29 2 *", "--timezone", "Europe/Oslo", "--dask", dask_cluster.address
+    with scoregate(project.folder / "elsewhere", *command, PREFECT_API_URL=prefect_server.url, **EAGER) as process:
+        process.says("Serving")
+        yield Served(process, project, prefect_server)
+
+
+def test_the_scheduled_deployment_has_the_cron_line_and_its_zone(served):
+    (entry,) = served.api.deployment("evaluate/help-desk-scheduled")["schedules"]
+    assert (entry["schedule"]["cron"], entry["schedule"]["timezone"]) == ("0 2 29 2 *", "Europe/Oslo")
+    assert served.api.deployment("evaluate/help-desk-on-demand")["schedules"] == []
+
+
+def test_an_on_demand_run_takes_parameters(served):
+    project = served.project
+    other = project.file(
+        "other.yaml", {"cases": "cases.jsonl", "scorers": {"is": {"type": "exact", "expected": "${is}"}}}
+    )
+    parameters = {"suite": str(project.folder / other), "store": str(project.folder / "other"), "limit": 3}
+    flow_run = served.api.trigger("evaluate/help-desk-on-demand", **parameters, vars={"is": "[good]"})
+    assert served.ended(flow_run)["name"] == "Completed"
+    folder = served.folder_of(flow_run)
+    assert folder.is_relative_to(project.folder / "other")
+    assert report_of(folder) == undisturbed(project.folder / other, limit=3, vars={"is": "[good]"})
+
+
+def test_of_missed_runs_one_runs_and_ends_as_gate_failed_with_its_report_attached(served):
+    missed = [datetime.now(UTC) - timedelta(days=days) for days in (3, 2, 1)]
+    served.process.process.send_signal(signal.SIGSTOP)
+    try:
+        flow_runs = [served.api.trigger("evaluate/help-desk-scheduled", at=night) for night in missed]
+    finally:
+        served.process.process.send_signal(signal.SIGCONT)
+    states = {flow_run: served.ended(flow_run) for flow_run in flow_runs}
+    assert sorted(state["name"] for state in states.values()) == ["Cancelled", "Cancelled", "GateFailed"]
+    (failed,) = (flow_run for flow_run, state in states.items() if state["type"] == "FAILED")
+    assert served.api.artifact(failed, "The report") == (served.folder_of(failed) / "report.md").read_text()
+
+
+def test_the_replay_deployment_works_with_the_judge_gone(served, project):
+    with ChatServer() as server:
+        kept = project.run(graded(4), {"out": project.folder / "kept"}, scorers={"help": server.judge()})
+    (project.folder / ".scoregate").rename(project.folder / "lost")
+    flow_run = served.api.trigger("replay/replay", run=kept.location)
+    assert served.ended(flow_run)["message"] == f"Reproduced {kept.location}."
+    assert [state for _, state in served.api.ended_tasks(flow_run, 3)] == ["Completed"] * 3
+
+
+def test_sigterm_pauses_the_schedules_and_leaves_nothing_running(project, api):
+    with scoregate(project.folder, "serve", project.suite(graded(1), name="brief", scorers=EXACT)) as process:
+        process.until(lambda: "Serving" in process.output and api.deployment("evaluate/brief-scheduled")["last_polled"])
+        process.process.terminate()
+        assert process.exit_code() == 0, process.output
+        assert process.leaves_nothing_running()
+    assert api.deployment("evaluate/brief-scheduled")["paused"]
+    assert "Traceback" not in process.output
+
+
+def test_on_its_own_server_a_schedule_fires_by_itself_and_kill_9_leaves_nothing_running(project):
+    with StallingJudge(first=2) as server:
+        # Each run asks the live model about both cases, so the second run is held in mid-flight.
+        model = {"openai": {"model": "tiny", "base_url": server.url, "prompt": "{{ input }}"}}
+        suite = project.suite(graded(2), systems={"model": model}, scorers=EXACT)
+        with scoregate(project.folder, "serve", suite, "--every", "5s", "--port", 0, **EAGER) as process:
+            ui = process.says(r"The Prefect UI is at (http://127\.0\.0\.1:\d+)\n")[1]
+            assert "<html" in httpx.get(ui, follow_redirects=True, trust_env=False).text
+            process.until(lambda: server.holds(1))
+            (fired,) = (
+                run
+                for run in Api(f"{ui}/api").runs_of("evaluate/test-scheduled")
+                if run["end_time"] and run["state_name"] != "Cancelled"
+            )
+            assert (fired["auto_scheduled"], fired["state_name"]) == (True, "Completed")
+            assert process.hosts() == {"127.0.0.1"}
+            foreign = httpx.get(f"{ui}/api/health", headers={"Origin": "https://example.org"}, trust_env=False)
+            assert "access-control-allow-origin" not in foreign.headers
+            process.process.kill()
+            assert process.leaves_nothing_running()
+    (finished,) = project.folder.rglob("run.json")
+    assert manifest_of(finished.parent)["flow_run_id"] == fired["id"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cron": "at night"}, "'at night' is not a cron schedule"),
+        ({"cron": "0 2 * * *", "timezone": "Europe/Olso"}, "Did you mean 'Europe/Oslo'?"),
+        ({"suites": ["suite.yaml", "twin.yaml"]}, "would have the same names"),
+        ({"suites": ["absent.yaml"]}, "absent.yaml"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_served(project, options, message):
+    project.file("twin.yaml", Path(project.suite(graded(1), scorers=EXACT)).read_text())
+    options = dict.fromkeys(["cron", "timezone", "every", "store", "dask", "port"]) | options
+    with pytest.raises(InputError, match=re.escape(message)):
+        serve([project.folder / name for name in options.pop("suites", ["suite.yaml"])], **options)
