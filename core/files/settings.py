@@ -20,8 +20,8 @@ _VARIABLE = re.compile(rf"\$(\$?)\{{({_NAME})\}}")
 # Braces would end an unquoted value in flow style, so two private characters stand in while YAML is parsed.
 _MASK, _MASKED = "$\\1\U000f0000\\2\U000f0001", re.compile(f"\U000f0000({_NAME})\U000f0001")
 _JSON_BUT_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
-_ODD_SPACE = re.compile(r"^ *(?:-|[\w-]+:)? *\xa0", re.MULTILINE)
-_SLASH_COMMENT = re.compile(r"^\s*//", re.MULTILINE)
+_ODD_SPACE = re.compile(r"^ *+(?:-|[\w-]+:)? *\xa0", re.MULTILINE)
+_SLASH_COMMENT = re.compile(r"^[ \t]*//", re.MULTILINE)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _NUMERAL = re.compile(r"[-+]?(?:0|[1-9]\d{0,17}|(?=\.\d))(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)

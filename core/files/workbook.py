@@ -20,9 +20,9 @@ from scoregate.core.files.text import TextFile
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
-_CELL_NAME = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d{1,12})""")
+_CELL_NAME = re.compile(rb"""[<:]c\s[^>]{0,200}?\br=["']([A-Za-z]+)(\d{1,12})""")
 _ERROR_CELL = b' t="e"'
-_ERROR_TYPE = re.compile(rb'([<:]c(?:\s[^<>]*?)?) t="e"')
+_ERROR_TYPE = re.compile(rb'([<:]c(?:\s[^<>]{0,200}?)?) t="e"')
 _SAMPLE_ROWS = 1000
 
 

@@ -61,6 +61,7 @@ HOSTILE = {
     "line.txt": (lambda: "q Q0 a 1 1 s\n" + "a " * 21 * MB, "line 2: the line is longer than 32 MB"),
     "quote.csv": (lambda: 'id,text\n1,"' + ("a" * 1023 + "\n") * 33 * 1024, "line 2: a quoted cell is cut off"),
     "wide.csv": (lambda: "id,text," + ",".join(f"c{n}" for n in range(20_000)), "more than 20000 columns"),
+    "digits.csv": (lambda: "id,cost\n1," + "1" * MB + "x", "line 2: in `cost`, '111"),
     "deep.jsonl": (lambda: f'{{"id": 1, "x": {nested(100_000)}}}\n{{"id": 2}}', TOO_DEEP),
     "deep.json": (lambda: "[" * 5 * MB, TOO_DEEP),
     "deep.csv": (lambda: f"id,contexts\n1,{nested(100_000)}", "line 2: in `contexts`, values are nested more"),
