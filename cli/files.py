@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, BadParameter, Option
 
 from scoregate.cli import options
-from scoregate.cli.printing import finish
+from scoregate.cli.printing import finish, write_json
 
 
 def rank(
@@ -38,9 +38,6 @@ def rank(
 
     Example: scoregate rank qrels.txt bm25.run dense.run -m ndcg@10 -m recall@100
     """
-    import orjson
-
-    from scoregate.cli.printing import write
     from scoregate.core.files import Source
     from scoregate.tasks import rank as ranking
 
@@ -54,8 +51,8 @@ def rank(
         trace,
     )
     if per_case and json:
-        document = run.report.model_dump(mode="json") | {"per_case": ranking.values_by_case(run)}
-        return write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        write_json(run.report.model_dump(mode="json") | {"per_case": ranking.values_by_case(run)})
+        return
     if per_case:
         from scoregate.reports.terminal import print_cases
 

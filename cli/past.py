@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from scoregate.cli import options
-from scoregate.cli.printing import tell, write
+from scoregate.cli.printing import tell, write, write_json
 from scoregate.core.errors import Exit
 
 BASELINE_HELP = "Keep a run as the baseline of later ones.\n\nExample: scoregate baseline record latest v1"
@@ -65,7 +65,7 @@ def compare(
     from scoregate.core.store.store import Store
     from scoregate.reports.markdown import render_difference
     from scoregate.reports.terminal import print_difference
-    from scoregate.tasks.compare import compare_runs, leaves_doubt
+    from scoregate.tasks.compare import compare_runs
 
     runs = Store.at(store).open(before), Store.at(store).open(after)
     difference = compare_runs(*runs, (before, after), corrected=reproducible, most_cases=cases)
@@ -73,9 +73,9 @@ def compare(
         write(difference.to_json() if json else render_difference(difference).encode())
     else:
         print_difference(difference)
-    if reproducible and not difference.reproducible:
+    if reproducible and difference.reproducible is False:
         raise typer.Exit(Exit.NOT_REPRODUCED)
-    if reproducible and leaves_doubt(difference):
+    if reproducible and difference.reproducible is None:
         tell("Unknown: some metrics could not be compared.", "yellow")
         raise typer.Exit(Exit.GATE_UNKNOWN)
 
@@ -91,14 +91,13 @@ def history(
 
     Example: scoregate history support-search -m ranking/search/ndcg@10
     """
-    import orjson
-
     from scoregate.reports.terminal import print_history
     from scoregate.tasks.history import histories
 
     by_suite = histories(suite, store, last)
     if json:
         runs = [run.model_dump(mode="json") for runs in by_suite for run in runs]
-        return write(orjson.dumps(runs, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        write_json(runs)
+        return
     for past in by_suite:
         print_history(past, metric or ())

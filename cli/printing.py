@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
+import orjson
 import typer
 
 from scoregate.core.progress import log
@@ -26,6 +27,10 @@ def write(document: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(document)
     sys.stdout.buffer.flush()
+
+
+def write_json(document: object) -> None:
+    write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
 
 def finish(report: "Report", as_json: bool, last_word: str | None = None) -> NoReturn:

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from scoregate.cli import options
-from scoregate.cli.printing import write
+from scoregate.cli.printing import write, write_json
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -73,11 +73,9 @@ def schema() -> None:
 
     Example: scoregate schema > suite.schema.json
     """
-    import orjson
-
     from scoregate.tasks.schema import suite_schema
 
-    write(orjson.dumps(suite_schema(), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    write_json(suite_schema())
 
 
 def _interval(text: str) -> timedelta:

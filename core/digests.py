@@ -24,6 +24,8 @@ def _with_canonical_numbers(value: Any) -> Any:
         return {key: item if type(item) is str else _with_canonical_numbers(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [item if type(item) is str else _with_canonical_numbers(item) for item in value]
+    if type(value) is int and abs(value) > _LARGEST_EXACT_WHOLE:
+        return orjson.Fragment(str(value))
     if isinstance(value, float):
         if value.is_integer() and abs(value) < _LARGEST_EXACT_WHOLE:
             return int(value)

@@ -34,7 +34,6 @@ class Options(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         serialize_by_alias=True,
-        validate_by_name=True,
         defer_build=True,
     )
 
@@ -44,7 +43,7 @@ class Options(BaseModel):
         if isinstance(given, Mapping):
             keys = [field.alias or name for name, field in cls.model_fields.items()]
             for key in given:
-                if key not in keys and key not in cls.model_fields:
+                if key not in keys:
                     context = {"key": key, "mend": suggestion(str(key), keys)}
                     raise PydanticCustomError("unknown_key", "unknown key '{key}'. {mend}", context)
         return given

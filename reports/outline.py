@@ -90,6 +90,7 @@ def scope(report: Report) -> str:
     if (repeats := max(system.repeats for system in report.systems.values())) > 1:
         alike = all(system.repeats == repeats for system in report.systems.values())
         parts.append(f"{'' if alike else 'up to '}{repeats} repeats")
+    parts += [f"--{flag} {value}" for flag, value in (("split", report.split), ("limit", report.limit)) if value]
     if used := report.baseline:
         how = {"system": "", "recorded": " (recorded)", "absent": " (not in the store)"}[used.kind]
         parts.append(f"baseline {used.name}{how}")

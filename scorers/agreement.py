@@ -1,7 +1,8 @@
 """How far two scorers, or two sets of labels, agree."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Literal, Self
 
 import polars as pl
 from pydantic import Field
@@ -25,7 +26,8 @@ class Agreement(Scorer):
     b: str = Field(description="The other scorer's name: its columns.")
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
-        return agreement_metrics(self._prefix(name, scorers), self._sides(scorers)[0].scale.levels or ())
+        metrics = agreement_metrics(self._prefix(name, scorers), self._sides(scorers)[0].scale.levels or ())
+        return [replace(metric, sources=(self.a, self.b)) for metric in metrics]
 
     def resolve(self, name: str, setting: Setting) -> Self:
         a, b = (side.scale.levels for side in self._sides(setting.scorers))
@@ -52,12 +54,6 @@ class Agreement(Scorer):
             *ROW_KEY, a="numerator", b="numerator_b", excluded=pl.coalesce(in_gold, "excluded", "excluded_b")
         )
         return agreement_rows(self._prefix(name, scorers), pairs)
-
-    def sources(self, scorers: Scorers) -> list[str]:
-        return [self.a, self.b]
-
-    def config(self, scorers: Scorers) -> dict[str, Any]:
-        return super().config(scorers) | {"sides": [side.digest(scorers) for side in self._sides(scorers)]}
 
     def _sides(self, scorers: Scorers) -> tuple[RubricScorer, RubricScorer]:
         return rubric_scorer(self.a, scorers), rubric_scorer(self.b, scorers)

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from scoregate.core.digests import digest
 from scoregate.core.options import Options
-from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
+from scoregate.core.records.tables import Cases
 
 Scorers = Mapping[str, "Scorer"]
 
@@ -65,10 +65,6 @@ class Scorer(Options, ABC):
         """Files for people, by their path in the run folder."""
         return {}
 
-    def sources(self, scorers: Scorers) -> list[str]:
-        """The scorers whose scores this one's metrics are made from. It is opaque if one of them is."""
-        return []
-
     @property
     def opaque(self) -> bool:
         """Whether its rules can change with nothing in its digest to show it."""
@@ -79,17 +75,20 @@ class Scorer(Options, ABC):
         return self.model_dump(mode="json", exclude=set(self.operational))
 
     def digest(self, scorers: Scorers) -> str:
-        # An option that is not set is left out, so that a later release can add options without voiding baselines.
-        config = {key: value for key, value in self.config(scorers).items() if value is not None}
-        return digest("scoregate.scorer/1", {"config": config, "revision": self.revision})
+        return scorer_digest(self.config(scorers), self.revision)
 
-    def in_scope(self, case: Case) -> bool:
+    def ids_in_scope(self, cases: Cases) -> pl.Series:
+        """The ids of the cases that `only` lets in."""
         if self.only is None:
-            return True
-        column, _, value = self.only.partition("=")
-        return value.strip() in case.labels(column.strip())
+            return cases.ids
+        column, value = map(str.strip, self.only.split("=", 1))
+        return pl.Series([case.id for case in cases if value in case.labels(column)], dtype=pl.String)
 
     def scoped(self, batch: Batch) -> Batch:
-        if self.only is None:
-            return batch
-        return batch.among(pl.Series([case.id for case, _ in batch.pairs if self.in_scope(case)], dtype=pl.String))
+        return batch if self.only is None else batch.among(self.ids_in_scope(batch.cases))
+
+
+def scorer_digest(config: Mapping[str, Any], revision: int) -> str:
+    # An option that is not set is left out, so that a later release can add options without voiding baselines.
+    stated = {key: value for key, value in config.items() if value is not None}
+    return digest("scoregate.scorer/1", {"config": stated, "revision": revision})

@@ -1,7 +1,7 @@
 """Scorers that give each answer one score, reported as `rubric/<name>`, and the metrics that follow from it."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import Annotated, Any, Self
 
@@ -63,9 +63,8 @@ class RubricScorer(Scorer):
             metrics.append(Metric(f"{score}/pass_rate"))
         metrics += [Metric(f"{score}/pass{kind}{k}", spans_repeats=True) for kind in "@^" for k in _ks(scale)]
         if scale.corrected_by:
-            metrics.append(
-                Metric(f"{score}/corrected", scale.direction, scale.bounds, "corrected", note=_RANDOM_SAMPLE)
-            )
+            corrected = Metric(f"{score}/corrected", scale.direction, scale.bounds, "corrected", note=_RANDOM_SAMPLE)
+            metrics.append(replace(corrected, sources=(scale.corrected_by,)))
         return metrics
 
     def resolve(self, name: str, setting: Setting) -> Self:

@@ -75,8 +75,8 @@ def _with_rows_out_of_scope(
 ) -> pl.DataFrame:
     if scorer.only is None:
         return measures
-    outside = pl.Series([case.id for case in dataset.cases if not scorer.in_scope(case)], dtype=pl.String)
-    is_outside, names = pl.col("case").is_in(outside.implode()), [metric.name for metric in metrics]
+    is_outside = ~pl.col("case").is_in(scorer.ids_in_scope(dataset.cases).implode())
+    names = [metric.name for metric in metrics]
     keys = rows_of(measures, "coverage").filter(is_outside).select(*ROW_KEY, excluded=pl.lit("out_of_scope"))
     inside = measures.filter(~(is_outside & pl.col("metric").is_in(names)))
     return stacked([inside, *(conformed(keys.with_columns(metric=pl.lit(name))) for name in names)])
@@ -103,6 +103,6 @@ def _identity(scorer: Scorer, metrics: list[Metric], scorers: Scorers) -> Scorer
     return ScorerIdentity(
         digest=scorer.digest(scorers),
         config=scorer.config(scorers),
-        opaque=scorer.opaque or any(scorers[source].opaque for source in scorer.sources(scorers)),
+        opaque=scorer.opaque,
         metrics=[metric.name for metric in metrics],
     )

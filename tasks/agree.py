@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from scoregate.core.digests import digest
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_judgments
 from scoregate.core.records.case import as_text
@@ -13,7 +12,8 @@ from scoregate.core.records.measures import MODEL_PREFIX, stacked
 from scoregate.core.records.report import ScorerIdentity
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import RECORDS, Cases, Outputs, record_table
-from scoregate.scorers.agreement import agreement_metrics, agreement_rows
+from scoregate.scorers.agreement import Agreement, agreement_metrics, agreement_rows
+from scoregate.scorers.base import scorer_digest
 from scoregate.tasks.assess import assess
 from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.joins import require_a_match
@@ -55,7 +55,7 @@ def agree(first: Source, others: Mapping[str, Source], levels: Sequence[float] |
         stacked(frames),
     )
     scorer = ScorerIdentity(
-        digest=digest("scoregate.scorer/1", config), config=config, metrics=[m.name for m in metrics]
+        digest=scorer_digest(config, Agreement.revision), config=config, metrics=[m.name for m in metrics]
     )
     return Run(
         assess(Plan.model_construct(name="agree"), dataset, measures, metrics, {SCORER: scorer}), measures, dataset

@@ -30,9 +30,13 @@ def assess(
     sides = {name: Side(name, count, measures, dataset.cases, digests) for name, count in dataset.repeats.items()}
     baseline = side_of(recorded) if recorded else sides.get(plan.baseline or "")
     candidates = [side for side in sides.values() if side is not baseline]
-    evidence = Evidence(definitions, candidates, baseline, slices_of(dataset.cases, plan.slices), plan.statistics)
+    slices = slices_of(dataset.cases, plan.slices)
+    if recorded:
+        slices = replace(slices, earlier=slices_of(recorded.dataset.cases, plan.slices).cases)
+    evidence = Evidence(definitions, candidates, baseline, slices, plan.statistics)
 
-    rules = Rules(plan.gates, {name for one in scorers.values() if one.opaque for name in one.metrics}, plan.looks)
+    opaque = {metric.name for metric in metrics if any(one.opaque for one in _behind(metric, scorers))}
+    rules = Rules(plan.gates, opaque, plan.looks)
     if plan.baseline is not None:
         mend = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {mend}")
@@ -45,6 +49,8 @@ def assess(
         suite=plan.name,
         dataset=dataset.cases.digest,
         cases=len(dataset.cases),
+        split=plan.split,
+        limit=plan.limit,
         verdict=verdict,
         baseline=_baseline_used(plan.baseline, baseline, recorded),
         selection=selection,
@@ -65,7 +71,12 @@ def side_of(run: Run, system: str | None = None) -> Side:
 
 def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerIdentity]) -> dict[str, str]:
     """By metric. Coverage, latency and cost have no settings, and so an empty digest."""
-    return dict.fromkeys(metrics, "") | {name: one.digest for one in scorers.values() for name in one.metrics}
+    return {name: " ".join(one.digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
+
+
+def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:
+    own = [one for one in scorers.values() if metric.name in one.metrics]
+    return own + [scorers[source] for source in metric.sources]
 
 
 def _definitions(plan: Plan, metrics: list[Metric]) -> dict[str, Metric]:

@@ -27,7 +27,7 @@ def compare_runs(before: Run, after: Run, names: tuple[str, str], *, corrected: 
     return RunDifference(
         before=names[0],
         after=names[1],
-        reproducible=not verdicts & {"better", "worse"},
+        reproducible=False if verdicts & {"better", "worse"} else None if _leave_doubt(systems) else True,
         cases={
             "added": sorted(set(new.ids) - set(old.ids)),
             "removed": sorted(set(old.ids) - set(new.ids)),
@@ -38,11 +38,11 @@ def compare_runs(before: Run, after: Run, names: tuple[str, str], *, corrected: 
     )
 
 
-def leaves_doubt(difference: RunDifference) -> bool:
+def _leave_doubt(systems: list[SystemDifference]) -> bool:
     """Whether a metric that has a value could not be compared."""
     return any(
         comparison.verdict == "unknown" and system.values[metric] != (None, None)
-        for system in difference.systems
+        for system in systems
         for metric, comparison in system.metrics.items()
     )
 
@@ -125,8 +125,10 @@ def _changed_settings(before: Report, after: Report) -> list[str]:
             changes.append(f"scorer {name} was added")
         elif old.digest != new.digest:
             changes += _changed_keys(f"scorer {name}", old.config, new.config) or [f"scorer {name} has a new revision"]
-    for name in after.systems:
-        if name in before.systems:
+    for name in {**before.systems, **after.systems} if before.systems.keys() & after.systems.keys() else ():
+        if name not in before.systems or name not in after.systems:
+            changes.append(f"system {name} was {'added' if name in after.systems else 'removed'}")
+        else:
             changes += _changed_keys(
                 f"system {name}", before.systems[name].about or {}, after.systems[name].about or {}
             )

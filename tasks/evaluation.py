@@ -69,4 +69,6 @@ class Plan(Evaluation):
 
     format: Literal["scoregate.suite/1"] = Field("scoregate.suite/1", alias="schema")
     about: dict[str, dict[str, Any]] = {}
+    split: str | None = None
+    limit: int | None = None
     looks: int | None = None

@@ -15,7 +15,7 @@ from scoregate.tasks.suite import DEFAULT_SYSTEM, Suite
 _MOST_REPEATS = 1000
 
 
-def read_dataset(suite: Suite, folder: Path) -> Dataset:
+def read_inputs(suite: Suite, folder: Path) -> Dataset:
     """Everything in the files, rows that match no case included. A live system has no outputs yet."""
     cases, systems = None, {}
     if suite.cases is not None:

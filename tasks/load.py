@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from scoregate.core.digests import digest
-from scoregate.core.errors import InputError
+from scoregate.core.errors import InputError, suggestion
 from scoregate.core.progress import log
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.run import Run
@@ -19,7 +19,7 @@ from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.tasks.attempt import Attempt, attempt_at
 from scoregate.tasks.evaluation import Plan
-from scoregate.tasks.inputs import chosen, in_split, read_dataset
+from scoregate.tasks.inputs import chosen, in_split, read_inputs
 from scoregate.tasks.live.systems import LiveSystem
 from scoregate.tasks.plan import plan_of
 from scoregate.tasks.suite import Suite, read_suite
@@ -68,9 +68,10 @@ def load(request: Request) -> Loaded:
     start_afresh()
     suite, folder, origin = read_suite(request.suite, request.vars)
     store = Store.at(request.store) if request.store else Store.at(suite.store, folder)
-    as_read = read_dataset(suite, folder)
+    as_read = read_inputs(suite, folder)
     dataset = chosen(as_read, request.split, request.limit)
     plan = plan_of(suite, Setting(folder, suite.scorers, as_read, dataset), origin)
+    plan = plan.model_copy(update={"split": request.split, "limit": request.limit})
     live = {}
     for name, system in suite.live_systems.items():
         with origin.blame("systems", name):
@@ -80,7 +81,10 @@ def load(request: Request) -> Loaded:
     if suite.baseline is not None and suite.baseline not in dataset.systems:
         recorded = store.baseline(suite.baseline)
         if recorded is None:
-            log.warning("The baseline %r is neither a system nor recorded in %s.", suite.baseline, store.folder)
+            mend = suggestion(suite.baseline, [*dataset.systems, *store.baselines()])
+            log.warning(
+                "The baseline %r is neither a system nor recorded in %s. %s", suite.baseline, store.folder, mend
+            )
     # Of all such cases, so that --limit cannot make old data look new.
     held_out = in_split(as_read.cases, "final_test").digest if len(in_split(dataset.cases, "final_test")) else None
     attempt = attempt_at(

@@ -21,7 +21,7 @@ def plan_of(suite: Suite, setting: Setting, origin: Origin) -> Plan:
     for name, scorer in suite.scorers.items():
         with origin.blame("scorers", name):
             scorers[name] = scorer.resolve(name, replace(setting, scorers=scorers))
-            if scorer.only and not any(map(scorer.in_scope, setting.as_read.cases)):
+            if scorer.only and scorer.ids_in_scope(setting.as_read.cases).is_empty():
                 log.warning("The scorer %s has `only: %s`, which no case matches.", name, scorer.only)
     metrics = [
         metric for name, one in (scorers | {OUTCOMES: Outcomes()}).items() for metric in one.metrics(name, scorers)
@@ -80,6 +80,9 @@ def _check_gate(gate: Gate, metrics: list[Metric], slices: list[str]) -> None:
         if gate.within == "noise" and gate.limit is None and metric.limits is None:
             cause = f"{gate.metric} has no bounds, so `within: noise` has no default limit"
             raise InputError(cause, "Add `limit:`, the largest loss that you would accept.")
+        allowed = gate.within if isinstance(gate.within, float) else gate.limit
+        if allowed and metric.limits and allowed > metric.limits[1] - metric.limits[0]:
+            log.warning("The gate `%s` allows more than the metric can lose, so it can never fail.", gate)
     if gate.slice and gate.slice not in slices:
         raise InputError(f"no case is in the slice {quoted(gate.slice)}", suggestion(gate.slice, slices))
     if gate.slices and not slices:

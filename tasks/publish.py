@@ -93,8 +93,6 @@ def _settings(loaded: Loaded, facts: Facts) -> dict[str, Any]:
         "workers": facts.engine.workers,
         "shard_size": facts.shard_size,
         "offline": request.offline,
-        "split": request.split,
-        "limit": request.limit,
         "vars": sorted(request.vars),  # Names alone: a value may be a secret.
         "systems": {name: system.settings for name, system in loaded.live.items()},
     }

@@ -3,14 +3,22 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from scoregate.core.options import Options
 from scoregate.core.records.measures import Direction
 from scoregate.core.wording import counted
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Size = Annotated[float, Field(ge=0)]
+
+def _no_boolean(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError(f"{str(given).lower()} is no number. Give one")
+    return given
+
+
+Number = Annotated[float, BeforeValidator(_no_boolean)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Size = Annotated[Number, Field(ge=0)]
 
 _METRIC_CLAUSES = ("at_least", "at_most", "not_worse_than", "better_than", "case_regressions")
 _INHERITED = ("metric", "min_coverage", "min_judged", "direction")
@@ -33,8 +41,8 @@ class Gate(Options):
     """One condition on every system but the baseline. Where it has several clauses, all must pass."""
 
     metric: str | None = Field(None, description="The metric's full name, such as `ranking/search/ndcg@10`.")
-    at_least: float | None = Field(None, description="The lowest value that passes.")
-    at_most: float | None = Field(None, description="The highest value that passes.")
+    at_least: Number | None = Field(None, description="The lowest value that passes.")
+    at_most: Number | None = Field(None, description="The highest value that passes.")
     not_worse_than: Literal["baseline"] | None = Field(None, description="Compares with the baseline; see `within`.")
     within: Size | Literal["noise"] | Band | None = Field(None, description="The loss that `not_worse_than` allows.")
     limit: Size | None = Field(

@@ -51,7 +51,8 @@ class Referee:
         rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
         if all(ruling.verdict == "pass" for ruling in (overall, *rulings.values())):
             return Ruling("pass", f"{overall.reason}; it also holds in {counted(len(rulings), 'slice')}")
-        return all_of([overall, *(Ruling(verdict, f"in {name}: {why}") for name, (verdict, why) in rulings.items())])
+        own = (Ruling(one.verdict, f"in {name}: {one.reason}") for name, one in rulings.items() if one != overall)
+        return all_of([overall, *own])
 
     def _in_scope(self, gate: Gate, scope: str | None, sweeping: bool) -> Ruling:
         rulings = []
@@ -67,7 +68,7 @@ class Referee:
     def _on_the_metric(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         rulings = []
         if sweeping and gate.within == "noise":
-            rulings.append(self._no_proven_loss(metric, scope))
+            rulings.append(self._no_proven_loss(gate, metric, scope))
             gate = gate.model_copy(update={"not_worse_than": None, "within": None})
             if not gate.needs_a_metric:
                 return rulings
@@ -145,9 +146,13 @@ class Referee:
             if any(self.evidence.column(self.side, metric, name).owed.height for metric in metrics if metric)
         ]
 
-    def _no_proven_loss(self, metric: str, scope: str | None) -> Ruling:
+    def _no_proven_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling:
+        """A slice that proves nothing has the clause's overall ruling, so under `any` it cannot pass by itself."""
         test = self._slice_tests.get((metric, scope))
-        return Ruling("fail", test.reason) if test and test.verdict == "worse" else Ruling("pass", "no loss is proven")
+        if test and test.verdict == "worse":
+            return Ruling("fail", test.reason)
+        alone = gate.model_copy(update=dict.fromkeys(("at_least", "at_most", "better_than", "case_regressions")))
+        return all_of(self._on_the_metric(alone, metric, None, False))
 
     @cached_property
     def _slice_tests(self) -> dict[tuple[str, str | None], Comparison]:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
+from scoregate.core.gates.thresholds import MIN_COVERAGE
 from scoregate.core.options import Options
 from scoregate.core.records.measures import Metric
-from scoregate.core.records.report import Decision, Selection, SystemResult
+from scoregate.core.records.report import Decision, Selection, Summary, SystemResult
+from scoregate.core.stats.sample import at_least
 
 
 class Select(Options):
@@ -21,10 +23,16 @@ class Select(Options):
         keys: dict[str, list[float]] = {}
         for name, result in candidates.items():
             if result.verdict == "pass":
-                values = ((metric, result.metrics[metric].value) for metric in self.rank_by if metric in metrics)
+                values = ((m, _if_known(result.metrics[m], metrics[m])) for m in self.rank_by if m in metrics)
                 keys[name] = [round(-metrics[m].sign * value, 12) for m, value in values if value is not None]
         ranked = sorted((name for name in keys if len(keys[name]) == len(self.rank_by)), key=lambda n: (keys[n], n))
         selection = Selection(rank_by=list(self.rank_by), ranked=ranked, unranked=sorted(set(keys) - set(ranked)))
         if any(result.verdict == "unknown" for result in candidates.values()):
             return selection, "unknown"
         return selection, "pass" if keys else "fail"
+
+
+def _if_known(summary: Summary, metric: Metric) -> float | None:
+    """A system must not come first for having answered only the easy cases."""
+    missing = sum(count for reason, count in summary.excluded.items() if reason not in metric.excuses)
+    return summary.value if at_least(summary.cases, MIN_COVERAGE * (summary.cases + missing)) else None

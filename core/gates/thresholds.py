@@ -26,7 +26,8 @@ def threshold(value: float, column: Column, bar: float, is_floor: bool, min_cove
     if min_coverage is not None or column.metric.limits is None:
         return too_little_coverage(measured / owed, min_coverage, missing) or plain
 
-    low, high = (_filled(column, bound) for bound in column.metric.limits)
+    settled = column.settled
+    low, high = reducer_of(column.metric, settled.sample).reach(owed - settled.measured.height)
     hardest, easiest = (low, high) if is_floor else (high, low)
     if meets(hardest):
         return Ruling("pass", f"{stated(hardest)} even if the missing cases ({missing}) all go against it")
@@ -34,13 +35,6 @@ def threshold(value: float, column: Column, bar: float, is_floor: bool, min_cove
         return Ruling("fail", f"{stated(easiest)} even if the missing cases ({missing}) all go its way")
     reach = f"from {figure(low)} to {figure(high)}"
     return Ruling("unknown", f"the missing cases ({missing}) leave the value anywhere {reach}; get them measured")
-
-
-def _filled(column: Column, filling: float) -> float:
-    settled, owed = column.settled, column.owed.height
-    known = settled.measured.height
-    value = reducer_of(column.metric, settled.sample).value if known else 0
-    return (value * known + filling * (owed - known)) / owed
 
 
 def too_little_coverage(coverage: float, min_coverage: float | None, missing: str) -> Ruling | None:

@@ -63,6 +63,8 @@ class Metric:
     """Exclusions that, like those in the gold, are not missing evidence."""
     judged_share: str | None = None
     """The metric that must be high before this one may pass a gate."""
+    sources: tuple[str, ...] = ()
+    """Other scorers whose scores enter it. Their settings and their opacity count as its own."""
     spans_repeats: bool = False
     """One value is made from all of a case's repeats, so single repeats say nothing."""
     optional: bool = False
@@ -78,6 +80,11 @@ class Metric:
         """Both bounds, where the metric has both."""
         low, high = self.bounds
         return None if low is None or high is None else (low, high)
+
+    @property
+    def excuses(self) -> list[str]:
+        """The exclusions that are not missing evidence."""
+        return [*GOLD_REASONS, *self.excused]
 
     @property
     def sign(self) -> int:

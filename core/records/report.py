@@ -132,6 +132,8 @@ class Report(Document):
     suite: str
     dataset: str
     cases: int
+    split: IfAny[str] = None
+    limit: IfAny[int] = None
     verdict: Decision
     baseline: IfAny[BaselineUsed] = None
     selection: IfAny[Selection] = None

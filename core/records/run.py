@@ -113,7 +113,8 @@ class RunDifference(Document):
     format: Literal["scoregate.comparison/1"] = Field("scoregate.comparison/1", alias="schema")
     before: str
     after: str
-    reproducible: bool
+    reproducible: bool | None
+    """None where nothing is shown to differ, but something could not be compared."""
     cases: dict[str, list[str]]
     """The ids that were `added`, `removed` or `case_changed`."""
     settings: list[str]

@@ -31,6 +31,8 @@ class Side:
 class Slices:
     cases: Mapping[str, pl.Series] = field(default_factory=dict)
     min_cases: int = 1
+    earlier: Mapping[str, pl.Series] = field(default_factory=dict)
+    """The slices of a recorded baseline. A case that has since been removed is still owed by its slice."""
 
 
 class Evidence:
@@ -50,7 +52,11 @@ class Evidence:
         earlier = baseline.cases if baseline else cases
         self.roster = Roster(cases.ids) if earlier is cases else Roster(cases.ids, earlier.ids)
         self._changed = self.roster.mask(changed_cases(earlier, cases))
-        self._masks: dict[str | None, Mask | None] = {name: self.roster.mask(ids) for name, ids in slices.cases.items()}
+        self._masks: dict[str | None, Mask] = {name: self.roster.mask(ids) for name, ids in slices.cases.items()}
+        for name in slices.earlier.keys() & slices.cases.keys():
+            self._masks[name] = self._masks[name] | self.roster.mask(slices.earlier[name]) & ~self.roster.mask(
+                cases.ids
+            )
         self._columns: dict[tuple[int, str], Column] = {}
         self._summaries: dict[tuple[int, str, str | None], Summary] = {}
         self._pairings: dict[tuple[str, str, str | None], Pairing] = {}

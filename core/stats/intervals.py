@@ -72,7 +72,8 @@ def _bootstrap_would_overclaim(reducer: Reducer, limits: tuple[float, float]) ->
         return False
     # With 97 of 100 cases at the top, the bootstrap has three cases to learn the spread from.
     off_a_bound = min(int(np.count_nonzero(reducer.case_values != bound)) for bound in limits)
-    return off_a_bound < _FEWEST_OFF_A_BOUND or bool(np.isin(sample.numerator / sample.denominator, limits).all())
+    too_few = off_a_bound < min(_FEWEST_OFF_A_BOUND, sample.cases / 10)
+    return too_few or bool(np.isin(sample.numerator / sample.denominator, limits).all())
 
 
 def _around(value: float, variance: float, alpha: float) -> Interval:

@@ -24,6 +24,12 @@ class Reducer(ABC):
     def value(self) -> float:
         return float(self.resampled(np.ones((1, self.sample.cases), np.uint8))[0])
 
+    def reach(self, missing: int) -> tuple[float, float]:
+        """The lowest and the highest that a bounded value could be, were this many more rows measured."""
+        known, (low, high) = len(self.sample.case), self.metric.limits or (nan, nan)
+        total = self.value * known if known else 0
+        return (total + low * missing) / (known + missing), (total + high * missing) / (known + missing)
+
     @property
     def case_values(self) -> Real:
         """What each case says by itself, so that wins and losses can be counted."""
@@ -108,7 +114,18 @@ class BeyondChance(Reducer):
         return matrices.reshape(-1, size, size)
 
     def resampled(self, weights: Weights) -> Real:
-        seen = self.confusion(weights).astype(np.float64)
+        return self._of_matrices(self.confusion(weights).astype(np.float64))
+
+    def reach(self, missing: int) -> tuple[float, float]:
+        """A few rows can move it far, so they go into the matrix: shared in tenths between a cell and its opposite."""
+        seen = self.confusion(np.ones((1, self.sample.cases), np.uint8))[0].astype(np.float64)
+        cells = np.eye(seen.size).reshape(-1, *seen.shape)
+        shares = np.round(np.linspace(0, missing, 11))
+        fillings = [seen + share * cells + (missing - share) * cells[::-1] for share in np.unique(shares)]
+        values = self._of_matrices(np.concatenate(fillings))
+        return float(np.nanmin(values)), float(np.nanmax(values))
+
+    def _of_matrices(self, seen: Real) -> Real:
         a, b, pairs = seen.sum(axis=2), seen.sum(axis=1), seen.sum(axis=(1, 2))
         if self.metric.reducer == "alpha":
             # Both sides draw from one pool, without replacement; the ordinal distance is between mid-ranks in it.

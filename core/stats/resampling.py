@@ -20,7 +20,7 @@ _CELLS_AT_ONCE = 1 << 17
 _CELLS_WORTH_KEEPING = 1 << 25
 
 
-def random_bytes(seed: int) -> np.random.PCG64:
+def bit_generator(seed: int) -> np.random.PCG64:
     """NumPy promises that a bit generator's stream never changes, but not so for `Generator`'s methods."""
     return np.random.PCG64(seed)
 
@@ -58,7 +58,7 @@ def _kept_draws(cases: int, resamples: int, seed: int) -> list[Weights]:
 
 
 def _fresh_draws(cases: int, resamples: int, seed: int) -> Iterator[Weights]:
-    generator, step = random_bytes(seed), max(1, _CELLS_AT_ONCE // cases)
+    generator, step = bit_generator(seed), max(1, _CELLS_AT_ONCE // cases)
     for done in range(0, resamples, step):
         rows = min(step, resamples - done)
         drawn = generator.random_raw((rows * cases + 1) // 2).view("<u4")[: rows * cases].astype(np.int64)

@@ -10,7 +10,7 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from scoregate.core.records.measures import GOLD_REASONS, Metric
+from scoregate.core.records.measures import Metric
 
 Real = NDArray[np.float64]
 Whole = NDArray[np.int64]
@@ -70,7 +70,7 @@ class Column:
     @cached_property
     def owed(self) -> pl.DataFrame:
         """The rows that the gold gives no reason to leave out: those measured, and the missing evidence."""
-        excused = pl.col("excluded").cast(pl.String).is_in([*GOLD_REASONS, *self.metric.excused])
+        excused = pl.col("excluded").cast(pl.String).is_in(self.metric.excuses)
         return self.rows.filter(~excused.fill_null(False))
 
     @property

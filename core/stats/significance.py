@@ -6,7 +6,7 @@ from math import ceil, comb, erfc, sqrt
 import numpy as np
 
 from scoregate.core.stats.intervals import binomial_chances
-from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, random_bytes
+from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, bit_generator
 from scoregate.core.stats.sample import Real, exact_sum
 
 _MOST_TO_ENUMERATE = 20
@@ -78,7 +78,7 @@ def _random_sums(moves: Real, count: int, seed: int) -> Iterator[Real]:
     """Sums of random subsets. One random byte picks a subset of eight cases from a table of their 256 sums."""
     padded = np.concatenate([moves, np.zeros((-len(moves) % 8, 2))])
     tables = [_subset_sums(eight).view(np.complex128)[:, 0] for eight in padded.reshape(-1, 8, 2)]
-    generator = random_bytes(seed)
+    generator = bit_generator(seed)
     for done in range(0, count, 1 << 14):
         sums = np.zeros(min(1 << 14, count - done), np.complex128)
         for table in tables:

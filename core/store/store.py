@@ -65,7 +65,9 @@ class Store:
         return self.folder / "runs" / _folder_name(suite) / run_id
 
     def remember(self, run: PastRun) -> None:
-        self.folder.write(f"history/{_folder_name(run.suite)}/{run.id}.json", run.to_json())
+        """A folder inside the store is kept by its relative path, so that the store can be moved or copied."""
+        entry = run.model_copy(update={"location": run.location.removeprefix(f"{self.folder}/")})
+        self.folder.write(f"history/{_folder_name(run.suite)}/{run.id}.json", entry.to_json())
 
     def history(self, suite: str | None = None, last: int | None = None) -> list[PastRun]:
         """Oldest first."""
@@ -94,7 +96,7 @@ class Store:
         if reference in _RECENT:
             return self._recent(reference)
         if past := next((run for run in self.history() if run.id == reference), None):
-            return Folder(past.location)
+            return self._folder_of(past)
         known = [*_RECENT, *self.baselines()]
         raise InputError(
             f"{quoted(reference, 200)} is no run's folder, and not in {self.folder}", suggestion(reference, known)
@@ -133,15 +135,19 @@ class Store:
         looks.write(f"{look.run}.json", look.to_json())
         return sum(name.endswith(".json") for name in looks.names())
 
+    def _folder_of(self, run: PastRun) -> Folder:
+        is_outside = "://" in run.location or Path(run.location).is_absolute()
+        return Folder(run.location) if is_outside else self.folder / run.location
+
     def _recent(self, which: str) -> Folder:
         """`previous` is the run before `latest`, of the same suite."""
         found: list[PastRun] = []
         for run in reversed(self.history()):
             if not found or run.suite == found[0].suite:
-                manifest = read_document(Folder(run.location), MANIFEST, Manifest)
+                manifest = read_document(self._folder_of(run), MANIFEST, Manifest)
                 found += [run] if manifest and manifest.id == run.id else []
             if len(found) > _RECENT.index(which):
-                return Folder(found[-1].location)
+                return self._folder_of(found[-1])
         raise InputError(f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store.")
 
 

@@ -43,7 +43,7 @@ class Pluggable(RubricScorer):
     )
     version: str | None = Field(None, min_length=1, description="Change it whenever the rules of scoring change.")
 
-    operational: ClassVar[frozenset[str]] = frozenset({"pass_at"})
+    operational: ClassVar[frozenset[str]] = frozenset({"pass_at", "corrected_by"})
 
     @model_validator(mode="before")
     @classmethod

@@ -89,7 +89,9 @@ class Ranking(Scorer):
         if given.documents is not None:
             identity.require_known_expectations(given.cases, given.documents)
         if self.convention == "complete":
-            items = identity.require_complete_judgments(self._cases_in_scope(given.cases), given.documents)
+            # Narrowing drops the judgments of unknown queries, which must be refused where all cases are in scope.
+            cases = given.cases.among(self.ids_in_scope(given.cases)) if self.only else given.cases
+            items = identity.require_complete_judgments(cases, given.documents)
             for batch in given.batches():
                 identity.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
         if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
@@ -147,11 +149,6 @@ class Ranking(Scorer):
 
     def _backfill_positions(self) -> range:
         return range(1, self.backfill_positions + 1)
-
-    def _cases_in_scope(self, cases: Cases) -> Cases:
-        if self.only is None:
-            return cases
-        return cases.among(pl.Series([case.id for case in cases if self.in_scope(case)], dtype=pl.String))
 
     def _check_grades(self, cases: Cases) -> None:
         grades, file = cases.judgments["grade"], cases.judgments_file or cases.file

@@ -21,6 +21,7 @@ def test_split_and_limit_choose_the_cases(project):
     cases = [{"id": str(n), "text": "", "split": ["training", "calibration"][n % 2]} for n in range(7)]
     run = project.run(cases, {"split": "calibration", "limit": 2})
     assert (run.report.cases, run.dataset.cases.ids.to_list()) == (2, ["1", "3"])
+    assert (run.report.split, run.report.limit) == ("calibration", 2)
     assert "Did you mean 'training'" in project.refusal(cases, request={"split": "trainng"})
 
 

@@ -10,7 +10,7 @@ from scoregate.core.store.store import Store
 from scoregate.tasks.baselines import as_baseline
 from scoregate.tasks.compare import compare_runs
 from scoregate.tasks.history import histories
-from tests.support.scores import METRIC, run_scores
+from tests.support.scores import METRIC, SCORER, run_scores
 
 GATED = {"baseline": "v1", "gates": [{"metric": METRIC, "not_worse_than": "baseline", "within": 0}]}
 
@@ -43,6 +43,33 @@ def test_edited_and_added_cases_are_left_out_of_the_pairs_and_counted(project, v
 def test_dropping_cases_from_the_suite_does_not_pass(project, v1):
     (gate,) = run_scores(project, {"app": [0.5] * 30}, **GATED).report.systems["app"].gates
     assert gate.verdict == "unknown" and "10 case_removed" in gate.reason
+
+
+def test_dropping_cases_from_a_slice_does_not_pass_either(project, store):
+    cases = [{"half": "ab"[n // 4]} for n in range(8)]
+    store.record_baseline("v1", as_baseline(run_scores(project, {"app": [1] * 8}, cases=cases), None))
+    gates = [GATED["gates"][0] | {"slice": name} for name in ("half=a", "half=b")]
+    run = run_scores(project, {"app": [1] * 5}, cases=cases, baseline="v1", gates=gates)
+    assert [gate.verdict for gate in run.report.systems["app"].gates] == ["pass", "unknown"]
+
+
+def test_a_corrected_mean_answers_for_the_scorer_of_its_ratings_too(project, store):
+    def verdicts(people):
+        scorers = {"given": SCORER | {"kind": "model", "corrected_by": "people"}, "people": people}
+        gates = [GATED["gates"][0] | {"metric": f"model/{METRIC}{ending}"} for ending in ("", "/corrected")]
+        run = run_scores(project, {"app": [0, 1]}, scorers=scorers, baseline="v1", gates=gates)
+        store.record_baseline("v1", as_baseline(run, None))
+        return [gate.verdict for gate in run.report.systems["app"].gates]
+
+    project.file("rater.py", "def rate(case, output):\n    return 1\n")
+    opaque = {"type": "python", "function": "rater:rate"}
+    assert [verdicts(people)[1] for people in (SCORER, SCORER, opaque, opaque)] == [
+        "unknown",
+        "pass",
+        "unknown",
+        "unknown",
+    ]
+    assert verdicts(SCORER) == ["pass", "unknown"]
 
 
 def test_a_baseline_scored_with_other_settings_decides_nothing(project, v1):
@@ -100,7 +127,12 @@ def test_compare_shows_the_worst_changed_cases_with_both_outputs(project):
 def test_compare_names_the_settings_that_differ(project):
     difference = compared(run_scores(project, {"s": [1]}), run_scores(project, {"s": [1]}, scorer={"threshold": 0.5}))
     assert len(difference.settings) == 1 and "scorer given: threshold" in difference.settings[0]
-    assert difference.systems[0].metrics[METRIC].verdict == "unknown"
+    assert difference.systems[0].metrics[METRIC].verdict == "unknown" and difference.reproducible is None
+
+
+def test_compare_names_a_system_that_only_one_run_has(project):
+    difference = compared(run_scores(project, {"a": [1], "b": [1]}), run_scores(project, {"a": [1], "c": [1]}))
+    assert difference.settings == ["system b was removed", "system c was added"]
 
 
 @pytest.mark.parametrize(("losses", "reproducible"), [(7, True), (8, False)])
@@ -115,6 +147,12 @@ def test_latest_and_previous_are_runs_of_one_suite(project, store):
     assert (store.open("previous").location, store.open("latest").location) == (first.location, last.location)
     with pytest.raises(scoregate.InputError, match="Did you mean 'latest'"):
         store.open("lastest")
+
+
+def test_a_store_that_was_moved_still_finds_its_runs(project):
+    run_scores(project, {"s": [1]})
+    moved = shutil.move(project.folder / ".scoregate", project.folder / "elsewhere")
+    assert Store.at(moved).open("latest").location.startswith(f"{moved}/runs/")
 
 
 def test_history_marks_where_the_dataset_or_a_scorer_changed(project):

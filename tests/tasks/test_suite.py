@@ -36,6 +36,8 @@ def loaded(project):
         ("gates:\n- {metric: rubric/f, at_least: 1}", 5, "Did you mean 'rubric/e'?"),
         (JUDGE + "gates:\n- {metric: rubric/j, at_least: 1}", 6, "Write model/rubric/j."),
         ("gates:\n- {metric: rubric/e}", 5, "has no clause"),
+        ("  f: {type: ranking, asked: [mrr]}", 4, "unknown key 'asked'"),
+        ("gates:\n- {metric: rubric/e, not_worse_than: baseline, within: true}", 5, "true is no number"),
         ("gates:\n- {at_least: 1}", 5, "names no metric"),
         ("gates:\n- {metric: rubric/e, at_least: high}", 5, "Give a valid number"),
         ("gates:\n- {metric: rubric/e, not_worse_than: baseline}", 5, "go together"),

@@ -101,6 +101,12 @@ def test_noise_over_all_slices_fails_only_on_a_loss_that_survives_holm(verdicts,
     assert verdicts(old, new, NOISE | {"slices": "all"}, **halves(100)) == [verdict]
 
 
+def test_under_any_a_slice_cannot_pass_on_a_noise_clause_that_shows_nothing(project, verdicts):
+    gate = {"metric": METRIC, "slices": "all", "any": [{"at_least": 0.5}, NOISE]}
+    assert verdicts([1] * 10, [0] * 5 + [1] * 5, gate, **halves(10)) == ["unknown"]
+    assert run_scores(project, {"new": [0, 1]}, gates=[gate], **halves(2)).report.verdict == "unknown"
+
+
 def test_small_slices_leave_noise_alone_but_make_other_clauses_unknown(verdicts):
     keys = halves(200) | {"slices": {"by": ["half"], "min_cases": 101}}
     gates = NOISE | {"slices": "all"}, within(0, slices="all"), NOISE | {"slice": "half=a"}

@@ -26,6 +26,11 @@ def test_an_unknown_candidate_leaves_the_choice_unknown(choose):
     assert choose({"good": [1, 1], "patchy": [0.4, None], "failing": [0, 0]}).exit_code == 12
 
 
+def test_a_candidate_that_answered_only_some_cases_is_unranked(choose):
+    selection = choose({"good": [0.9, 0.9], "patchy": [1, None]}).selection
+    assert (selection.ranked, selection.unranked) == (["good"], ["patchy"])
+
+
 def test_a_candidate_without_the_rank_metric_is_unranked(choose):
     selection = choose({"good": [1, 1]}, rank_by="latency_ms/p0.5").selection
     assert (selection.ranked, selection.unranked) == ([], ["good"])

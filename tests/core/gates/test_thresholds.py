@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import cohen_kappa_score
 
 from tests.support.project import Project
 from tests.support.scores import METRIC, run_scores
@@ -73,6 +74,18 @@ def test_a_list_of_unjudged_items_cannot_pass_but_can_still_fail(project):
     found = project.run([case], scorers={"r": {"type": "ranking"}}, gates=gates).report.systems["default"].gates
     assert [gate.verdict for gate in found] == ["unknown", "pass", "fail"]
     assert "judged@10 is 0.5" in found[0].reason
+
+
+def test_missing_cases_go_into_the_confusion_matrix_of_a_kappa(project):
+    rated = [("no", "no")] * 5 + [("yes", "yes")] * 90
+    cases = [{"id": str(n), "text": "", "a": a, "b": b} for n, (a, b) in enumerate(rated + [("?", "yes")] * 5)]
+    scorers = {side: {"type": "column", "from": side, "levels": ["no", "yes"]} for side in "ab"}
+    scorers["both"] = {"type": "agreement", "a": "a", "b": "b"}
+    fillings = (rated + [("no", "yes")] * n + [("yes", "no")] * (5 - n) for n in range(6))
+    worst = min(cohen_kappa_score(*zip(*pairs, strict=True)) for pairs in fillings)
+    gates = [{"metric": "agreement/both/kappa", "at_least": worst + margin} for margin in (0, 1e-6)]
+    found = project.run(cases, scorers=scorers, gates=gates).report.systems["default"].gates
+    assert [gate.verdict for gate in found] == ["pass", "unknown"]
 
 
 def test_hiding_a_failed_repeat_does_not_lift_pass_hat_k_over_the_bar(project):

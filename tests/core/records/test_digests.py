@@ -20,6 +20,10 @@ def test_canonical_json_is_rfc_8785s(value):
     assert canonical(value) == rfc8785.dumps(value)
 
 
+def test_a_large_integer_stays_whole():
+    assert canonical([2**70 + 1]) == b"[1180591620717411303425]"
+
+
 def test_a_digest_covers_the_schema_name_and_the_canonical_json():
     assert digest("s/1", {"b": 1.0, "a": None}) == "sha256:" + sha256(b's/1\n{"a":null,"b":1}').hexdigest()
 
