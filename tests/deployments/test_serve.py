@@ -1,7 +1,6 @@
 """`scoregate serve`, on a real Prefect server."""
 
 import re
-import signal
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,10 +17,16 @@ from tests.support.stack import Api, scoregate
 pytestmark = pytest.mark.xdist_group("flows")
 
 EAGER = {"PREFECT_RUNNER_POLL_FREQUENCY": 1}
+WAITS_FOR_GO = """import pathlib, time
+def for_go(case, output):
+    while not pathlib.Path(__file__).with_name("go").exists():
+        time.sleep(0.05)
+    return 1
+"""
 
 
 class Served:
-    """One `serve` for several tests: a suite with variables, on the shared server and cluster."""
+    """One `serve` for several tests: a suite whose gate fails, on the shared server and cluster."""
 
     def __init__(self, process, project, api):
         self.process, self.project, self.api = process, project, api
@@ -38,7 +43,9 @@ class Served:
 def served(prefect_server, dask_cluster, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("served"))
     gates = [{"metric": "rubric/right", "at_least": 0.9}]
-    suite = project.suite(graded(8), name="Help Desk", scorers={"right": {"type": "exact"}}, gates=gates)
+    project.file("waiting.py", WAITS_FOR_GO)
+    scorers = EXACT | {"waits": {"type": "python", "function": "waiting:for_go", "version": "1"}}
+    suite = project.suite(graded(4), name="Help Desk", scorers=scorers, gates=gates)
     command = "serve", suite, "--cron", "0 2 29 2 *", "--timezone", "Europe/Oslo", "--dask", dask_cluster.address
     with scoregate(project.folder / "elsewhere", *command, PREFECT_API_URL=prefect_server.url, **EAGER) as process:
         process.says("Serving")
@@ -66,15 +73,16 @@ def test_an_on_demand_run_takes_parameters(served):
 
 def test_of_missed_runs_one_runs_and_ends_as_gate_failed_with_its_report_attached(served):
     missed = [datetime.now(UTC) - timedelta(days=days) for days in (3, 2, 1)]
-    served.process.process.send_signal(signal.SIGSTOP)
-    try:
-        flow_runs = [served.api.trigger("evaluate/help-desk-scheduled", at=night) for night in missed]
-    finally:
-        served.process.process.send_signal(signal.SIGCONT)
+    flow_runs = [served.api.trigger("evaluate/help-desk-scheduled", at=night) for night in missed]
+    served.process.until(lambda: sum(bool(served.api.final_state(flow_run)) for flow_run in flow_runs) >= 2)
+    served.project.file("go", "")
     states = {flow_run: served.ended(flow_run) for flow_run in flow_runs}
     assert sorted(state["name"] for state in states.values()) == ["Cancelled", "Cancelled", "GateFailed"]
     (failed,) = (flow_run for flow_run, state in states.items() if state["type"] == "FAILED")
     assert served.api.artifact(failed, "The report") == (served.folder_of(failed) / "report.md").read_text()
+    events = {"event": {"name": ["prefect.flow-run.GateFailed"]}, "resource": {"id": [f"prefect.flow-run.{failed}"]}}
+    assert served.process.until(lambda: served.api.post("/events/filter", filter=events)["total"]) == 1
+    assert "Traceback" not in served.process.output
 
 
 def test_the_replay_deployment_works_with_the_judge_gone(served, project):

@@ -6,8 +6,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 
+import psutil
 import pytest
 
+from scoregate.core.errors import RunError
 from tests.support.chat_server import ChatServer
 from tests.support.flows import (
     EXACT,
@@ -21,7 +23,7 @@ from tests.support.flows import (
     undisturbed,
 )
 from tests.support.project import COMMAND
-from tests.support.stack import Process, recorded, scoregate, until
+from tests.support.stack import PATIENCE, Process, recorded, scoregate, until
 
 pytestmark = pytest.mark.xdist_group("flows")
 
@@ -142,6 +144,17 @@ def test_a_killed_flow_stops_its_work_on_a_cluster_that_stays(project, cluster):
         assert len(server.calls) <= CASES + IN_FLIGHT
         assert report_of(resumed.location) == undisturbed(suite)
     assert len(list((project.folder / ".scoregate/runs/test").iterdir())) == 1
+
+
+def test_a_lost_cluster_is_a_plain_error(project, api):
+    before = set(psutil.Process().children(recursive=True))
+    with ThreadPoolExecutor() as background, StallingJudge(first=0) as server:
+        running = background.submit(copy_context().run, as_flow, judged(project, server))
+        until(lambda: running.done() or server.holds(IN_FLIGHT))
+        (parent,) = set(psutil.Process().children()) - before
+        os.killpg(parent.pid, signal.SIGKILL)
+        with pytest.raises(RunError, match=r"Lost the Dask cluster.*--resume"):
+            running.result(PATIENCE)
 
 
 def test_a_full_disk_is_a_plain_error_that_harms_nothing_and_can_be_resumed(project, cluster):

@@ -124,7 +124,7 @@ class Api:
 
     def __init__(self, url):
         self.url = url
-        self._client = httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False)
+        self._client = httpx.Client(base_url=url, headers={"Connection": "close"}, timeout=PATIENCE, trust_env=False)
 
     def is_up(self):
         with suppress(httpx.TransportError):
@@ -132,10 +132,18 @@ class Api:
         return False
 
     def get(self, path):
-        return self._client.get(path).raise_for_status().json()
+        return self._request("GET", path)
 
     def post(self, path, **body):
-        return self._client.post(path, json=body).raise_for_status().json()
+        return self._request("POST", path, json=body)
+
+    def _request(self, method, path, **options):
+        def answered():
+            response = self._client.request(method, path, **options)
+            # While its database is locked, the server asks its clients to try again.
+            return response.status_code != httpx.codes.SERVICE_UNAVAILABLE and response
+
+        return until(answered).raise_for_status().json()
 
     def of_run(self, kind, flow_run_id):
         """Its `task_runs` or `artifacts`."""
