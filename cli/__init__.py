@@ -1,5 +1,7 @@
 """The command line. Each command parses its arguments, calls one function and prints; it imports only then."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -11,6 +13,7 @@ from scoregate.cli.printing import show_warnings, tell
 from scoregate.core.errors import Exit, InputError, ScoregateError
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 app = typer.Typer(
     name="scoregate",
@@ -33,6 +36,9 @@ app.callback()(setup.scoregate)
 
 
 def main() -> None:
+    # Records are made by the million and hold no cycles. Searching them every 700 objects takes a fifth of a run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     show_warnings()
     try:
         app()

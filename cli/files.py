@@ -1,12 +1,19 @@
 """The commands that need files but no suite."""
 
 from math import isfinite
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import orjson
 from typer import Argument, BadParameter, Option
 
 from scoregate.cli import options
 from scoregate.cli.printing import finish, write_json
+
+if TYPE_CHECKING:
+    from scoregate.core.files import Source
+
+_WITH_OPTIONS = '{"path": "run.csv", "decimal": ","}'
 
 
 def rank(
@@ -36,18 +43,19 @@ def rank(
 ) -> None:
     """Ranking metrics for TREC runs and the like, in one process.
 
+    A file that needs options is given as JSON: '{"path": "run.csv", "columns": {"score": "bm25"}}'
+
     Example: scoregate rank qrels.txt bm25.run dense.run -m ndcg@10 -m recall@100
     """
-    from scoregate.core.files import Source
     from scoregate.tasks import rank as ranking
 
     settings = {"metrics": metric, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
     run = ranking.rank(
-        Source.of(judgments),
-        ranking.named_after_files([Source.of(run) for run in runs]),
+        _source(judgments),
+        ranking.named_after_files([_source(run) for run in runs]),
         settings | {"ties": ties, "missing": missing, "duplicates": duplicates},
-        Source.of(queries) if queries else None,
-        Source.of(documents) if documents else None,
+        _source(queries) if queries else None,
+        _source(documents) if documents else None,
         trace,
     )
     if per_case and json:
@@ -74,12 +82,24 @@ def agree(
     Example: scoregate agree people.qrels judge.qrels --levels 0,1,2,3 --model
     """
     scale = None if levels is None else _scale(levels)
-    from scoregate.core.files import Source
     from scoregate.tasks import agree as agreeing
     from scoregate.tasks.rank import named_after_files
 
-    systems = named_after_files([Source.of(other) for other in others])
-    finish(agreeing.agree(Source.of(first), systems, scale, model).report, json)
+    systems = named_after_files([_source(other) for other in others])
+    finish(agreeing.agree(_source(first), systems, scale, model).report, json)
+
+
+def _source(argument: str) -> "Source":
+    """A path, or a file's options as JSON, for the file that is ambiguous without them."""
+    from scoregate.core.files import Source
+    from scoregate.tasks.mistakes import Origin
+
+    if not argument.startswith("{") or Path(argument).exists():
+        return Source.of(argument)
+    try:
+        return Origin(argument).validated(Source, orjson.loads(argument))
+    except orjson.JSONDecodeError:
+        raise BadParameter(f"{argument} is neither a file nor JSON such as {_WITH_OPTIONS}.") from None
 
 
 def _scale(levels: str) -> list[float]:

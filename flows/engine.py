@@ -31,6 +31,7 @@ class PrefectOnDask:
     """For use inside a flow."""
 
     name = "prefect-dask"
+    is_this_process = False
 
     def __init__(self, client: Client, *, is_local: bool) -> None:
         self.flow_run_id: str | None = flow_run.id

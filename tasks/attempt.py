@@ -1,6 +1,7 @@
 """Where a run works and where it ends up, and how an interrupted one is found again."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -51,7 +52,10 @@ class Attempt:
 
     def stage(self, files: Iterable[tuple[str, Content]]) -> dict[str, str]:
         """Writes the files aside, so that a run that is being replaced stays whole. Returns their SHA-256."""
-        return {name: self._staged.write(name, content) for name, content in files}
+        # Hashing and writing let go of the interpreter, so they go on while the next file is rendered.
+        with ThreadPoolExecutor(1) as writer:
+            checksums = {name: writer.submit(self._staged.write, name, content) for name, content in files}
+        return {name: checksum.result() for name, checksum in checksums.items()}
 
     def finish(self, staged: Iterable[str], manifest: bytes) -> None:
         self._staged.write(MANIFEST, manifest)

@@ -31,6 +31,10 @@ class Engine(Protocol):
     def flow_run_id(self) -> str | None: ...
 
     @property
+    def is_this_process(self) -> bool:
+        """Whether jobs run here, so that their input need not pass through the store."""
+
+    @property
     def workers(self) -> int:
         """How many jobs can run at once."""
 
@@ -54,6 +58,7 @@ class Inline:
 
     name = "inline"
     flow_run_id = None
+    is_this_process = True
     workers = 1
 
     def require(self, needs: Needs) -> None:

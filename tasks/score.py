@@ -1,7 +1,8 @@
 """The score step: a shard of cases in, their measures and their questions for the judges out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from scoregate.core.errors import RunError, quoted
 from scoregate.core.progress import Progress
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import exclusion, stacked
+from scoregate.core.records.parts import Parts
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import pack, unpack
 from scoregate.scorers.asking import AskingScorer, Question
@@ -34,9 +36,9 @@ class Scored(NamedTuple):
 @dataclass(frozen=True)
 class ScoreJob:
     shard: Shard
+    dataset: Callable[[], Dataset]
     work: Folder
     scorers: Scorers
-    repeats: Mapping[str, int]
     skipped: frozenset[str] = frozenset()
     deadly: bool = False
     """The shard is one case that has killed its workers, so users' code is not run on it again."""
@@ -46,7 +48,7 @@ class ScoreJob:
 
 
 def score(job: ScoreJob) -> None:
-    dataset = Dataset.from_tables(unpack(_stored(job.work, f"{job.shard}.in")), job.repeats)
+    dataset = job.dataset()
     measures = [
         frame
         for batch in dataset.batches()
@@ -82,21 +84,20 @@ def score_all(
     skipped: frozenset[str] = frozenset(),
 ) -> Scored:
     """Shards whose result is in `work` already are not scored again."""
-    done = set(work.names())
+    done, parts = set(work.names()), Parts(dataset)
 
-    def prepare(shard: Shard) -> ScoreJob | None:
+    def prepare(shard: Shard, deadly: bool = False) -> ScoreJob | None:
         if f"{shard}.out" in done:
             return None
-        part = dataset.narrowed_to(dataset.cases.slice(shard.start, shard.stop)).without_unused_documents()
-        work.write(f"{shard}.in", pack(part.tables()))
-        return ScoreJob(shard, work, scorers, dataset.repeats, skipped)
-
-    def prepare_deadly(shard: Shard) -> ScoreJob:
-        return ScoreJob(shard, work, scorers, dataset.repeats, skipped, deadly=True)
+        part = partial(parts.between, shard.start, shard.stop)
+        if not engine.is_this_process:
+            work.write(f"{shard}.in", pack(part().tables()))
+            part = partial(_stored_dataset, work, f"{shard}.in", dataset.repeats)
+        return ScoreJob(shard, part, work, scorers, skipped, deadly)
 
     with progress.stage("Scoring cases", len(dataset.cases)) as report_done:
         finished, deadly = fan_out(engine, score, Shard(0, len(dataset.cases)).cut(shard_size), prepare, report_done)
-    spared, hopeless = fan_out(engine, score, deadly, prepare_deadly, lambda done: None)
+    spared, hopeless = fan_out(engine, score, deadly, partial(prepare, deadly=True), lambda done: None)
     if hopeless:
         case = quoted(dataset.cases.ids[hopeless[0].start])
         raise RunError(
@@ -134,6 +135,10 @@ def _measure(name: str, scorer: Scorer, batch: Batch, deadly: bool) -> list[pl.D
         failure = exclusion("unscored:scorer_failed", "scoring this case killed every worker that tried")
         return [batch.measured(scorer.score_metric(name), [failure])]
     return scorer.measure(name, batch)
+
+
+def _stored_dataset(work: Folder, name: str, repeats: Mapping[str, int]) -> Dataset:
+    return Dataset.from_tables(unpack(_stored(work, name)), repeats)
 
 
 def _stored(work: Folder, name: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from math import isfinite
 from typing import Any
 
 from scoregate.core.errors import InputError, quoted
@@ -19,7 +20,9 @@ _ASSISTANTS = ("assistant", "ai", "gpt", "model")
 def _input(value: Any, dialect: Dialect) -> Any:
     if type(value) is str:
         return value or None
-    return value if isinstance(value, dict | list) else kinds.text(value, dialect)
+    if isinstance(value, dict | list | int) or (isinstance(value, float) and isfinite(value)):
+        return value
+    return kinds.text(value, dialect)
 
 
 def _expected(value: Any, dialect: Dialect) -> Any:

@@ -16,7 +16,7 @@ from scoregate.core.files.forms import open_table
 from scoregate.core.files.layout import Layout, without
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Table, empty
-from scoregate.core.records.case import as_text
+from scoregate.core.records.case import GOLD_FIELDS, in_any_form
 from scoregate.core.records.tables import Cases, Outputs
 
 _ID_DIGITS = 16
@@ -117,11 +117,11 @@ class _Reading:
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""
+        name = _short_digest(in_any_form(case, ("input",)).get("input"))
         if not (self._wants_cases and self._wants_outputs):
             if "input" not in case:
                 raise self._layout.why_unidentified()
-            return _short_digest(case["input"])
-        name = _short_digest(case.get("input"))
+            return name
         if name in self._told_by_gold or "input" not in case:
             name = _short_digest(_gold(case))
         elif self._gold_of_input.setdefault((repeat, name), gold := hash(canonical(_gold(case)))) != gold:
@@ -149,9 +149,7 @@ class _Reading:
 
 def _gold(case: dict[str, Any]) -> dict[str, Any]:
     """The case without its id, spelt the same whatever form its file had."""
-    gold = {field: value for field, value in case.items() if field not in ("id", "split", "source")}
-    if (expected := gold.get("expected")) is not None:
-        gold["expected"] = list(map(as_text, expected if isinstance(expected, list) else [expected]))
+    gold = in_any_form(case, ("input", "relevance", *GOLD_FIELDS))
     if "relevance" in gold:
         gold["relevance"] = dict(gold["relevance"])
     return gold

@@ -1,6 +1,6 @@
 """A case, and what a system answered to it."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 from unicodedata import normalize
@@ -91,6 +91,16 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     return orjson.dumps(value).decode()
+
+
+def in_any_form(record: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    """Those fields of a case, as they compare whatever form its file had: a table has no numbers, and no lists of one."""
+    spelt = {name: value for name, value in record.items() if name in names}
+    if type(spelt.get("input")) in (int, float, bool):
+        spelt["input"] = as_text(spelt["input"])
+    if (expected := spelt.get("expected")) is not None:
+        spelt["expected"] = list(map(as_text, expected)) if isinstance(expected, list) else [as_text(expected)]
+    return spelt
 
 
 def column_key(name: str) -> str:

@@ -14,7 +14,7 @@ import orjson
 import polars as pl
 
 from scoregate.core.digests import canonical, digest
-from scoregate.core.records.case import GOLD_FIELDS, Case, Output, as_text
+from scoregate.core.records.case import GOLD_FIELDS, Case, Output, in_any_form
 
 RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
 
@@ -143,11 +143,7 @@ class Documents:
 
 
 def _identity(record: dict[str, Any], judged: Mapping[str, orjson.Fragment]) -> dict[str, Any]:
-    identity = {name: value for name, value in record.items() if name in _IDENTITY_FIELDS}
-    if isinstance(identity.get("input"), int | float):
-        identity["input"] = as_text(identity["input"])
-    if (expected := identity.get("expected")) is not None:
-        identity["expected"] = list(map(as_text, expected)) if isinstance(expected, list) else [as_text(expected)]
+    identity = in_any_form(record, _IDENTITY_FIELDS)
     if judged and record["id"] in judged:
         identity["relevance"] = judged[record["id"]]
     return identity

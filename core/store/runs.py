@@ -31,7 +31,7 @@ class Index(Document):
 
 
 def run_files(run: Run) -> Iterator[tuple[str, Content]]:
-    """One at a time, so that no more than one is in memory."""
+    """The largest come as chunks that are made only as they are written."""
     files = []
     for name, table in run.dataset.tables().items():
         as_lines = table.schema == RECORDS

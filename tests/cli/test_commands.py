@@ -62,6 +62,13 @@ def test_rank_compares_further_runs_with_the_first_and_prints_each_case(project)
     assert report["per_case"]["one/run"]["q"]["ranking/main/mrr"] == 0.5
 
 
+def test_a_file_on_the_command_line_can_bring_its_options(project):
+    project.file("qrels", "q 0 a 1\n")
+    run = {"path": project.file("run.csv", "qid,docid,bm25\nq,a,1\nq,b,2\n"), "columns": {"score": "bm25"}}
+    report = json.loads(project.command("rank", "qrels", json.dumps(run), "--json").stdout)
+    assert report["systems"]["run.csv"]["metrics"]["ranking/main/mrr"]["value"] == 0.5
+
+
 def test_replay_and_reproducible_exit_13(project):
     for score in (1, 0):
         run_scores(project, {"s": [score] * 9}, {"out": project.folder / f"run{score}"})

@@ -17,6 +17,14 @@ def test_outputs_that_match_no_case_are_refused_with_an_id_from_each_side(projec
     assert "s.jsonl" in message and "'case-7'" in message and "'007'" in message
 
 
+def test_a_number_as_input_reaches_a_system_as_a_number_and_is_the_same_case_as_in_a_table(project):
+    project.file("double.py", "def answer(case):\n    return str(case['input'] * 2)\n")
+    keys = {"systems": {"s": {"python": "double:answer"}}, "scorers": EXACT}
+    report = project.run([{"input": 21, "expected": 42}], **keys).report
+    assert report.systems["s"].metrics["rubric/e"].value == 1
+    assert report.dataset == project.run(project.file("cases.csv", "input,expected\n21,42\n"), **keys).report.dataset
+
+
 def test_split_and_limit_choose_the_cases(project):
     cases = [{"id": str(n), "text": "", "split": ["training", "calibration"][n % 2]} for n in range(7)]
     run = project.run(cases, {"split": "calibration", "limit": 2})
