@@ -8,21 +8,24 @@ import orjson
 _LARGEST_EXACT_WHOLE = 2**53
 
 
-def canonical(value: Any) -> bytes:
-    """JSON as RFC 8785 writes it, but with keys in code point order and large integers kept whole."""
-    return orjson.dumps(_with_canonical_numbers(value), option=orjson.OPT_SORT_KEYS)
+def canonical(value: Any, has_floats: bool = True) -> bytes:
+    """JSON as RFC 8785 writes it, but with keys in code point order and large integers kept whole.
+
+    A caller who knows that the value holds no float spares it the search for them, which is most of the work.
+    """
+    return orjson.dumps(_with_canonical_numbers(value) if has_floats else value, None, orjson.OPT_SORT_KEYS)
 
 
-def digest(schema: str, value: Any) -> str:
+def digest(schema: str, value: Any, has_floats: bool = True) -> str:
     """SHA-256 over the schema name, a line feed and the value's canonical JSON."""
-    return "sha256:" + sha256(schema.encode() + b"\n" + canonical(value)).hexdigest()
+    return "sha256:" + sha256(b"%b\n%b" % (schema.encode(), canonical(value, has_floats))).hexdigest()
 
 
 def _with_canonical_numbers(value: Any) -> Any:
     # orjson is twenty times as fast as rfc8785, but its spelling of floats may change between releases.
     if isinstance(value, dict):
         return {key: item if type(item) is str else _with_canonical_numbers(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [item if type(item) is str else _with_canonical_numbers(item) for item in value]
     if type(value) is int and abs(value) > _LARGEST_EXACT_WHOLE:
         return orjson.Fragment(str(value))

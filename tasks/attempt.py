@@ -1,9 +1,9 @@
 """Where a run works and where it ends up, and how an interrupted one is found again."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -50,12 +50,13 @@ class Attempt:
         self.out.write(f"{_UNFINISHED}/run-id", self.start.id.encode())
         return size
 
-    def stage(self, files: Iterable[tuple[str, Content]]) -> dict[str, str]:
-        """Writes the files aside, so that a run that is being replaced stays whole. Returns their SHA-256."""
-        # Hashing and writing let go of the interpreter, so they go on while the next file is rendered.
-        with ThreadPoolExecutor(1) as writer:
-            checksums = {name: writer.submit(self._staged.write, name, content) for name, content in files}
-        return {name: checksum.result() for name, checksum in checksums.items()}
+    @contextmanager
+    def staging(self) -> Iterator["Staging"]:
+        writer = ThreadPoolExecutor(1)
+        try:
+            yield Staging(self._staged, writer)
+        finally:
+            writer.shutdown(cancel_futures=True)
 
     def finish(self, staged: Iterable[str], manifest: bytes) -> None:
         self._staged.write(MANIFEST, manifest)
@@ -69,6 +70,23 @@ class Attempt:
     @property
     def _staged(self) -> Folder:
         return self.out / _UNFINISHED / self.start.id
+
+
+@dataclass(frozen=True)
+class Staging:
+    """Writes files aside, so that a run that is being replaced stays whole, and in a thread, while the work goes on."""
+
+    folder: Folder
+    writer: ThreadPoolExecutor
+    written: dict[str, Future[str]] = field(default_factory=dict)
+
+    def add(self, files: Iterable[tuple[str, Content]]) -> None:
+        for name, content in files:
+            self.written[name] = self.writer.submit(self.folder.write, name, content)
+
+    def checksums(self) -> dict[str, str]:
+        """Each file's SHA-256, once all are written."""
+        return {name: checksum.result() for name, checksum in self.written.items()}
 
 
 def attempt_at(

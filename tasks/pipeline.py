@@ -8,9 +8,11 @@ from time import monotonic
 from scoregate.core.progress import Progress
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.run import Run
+from scoregate.core.store.runs import input_files
 from scoregate.core.store.store import Look
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.tasks.aggregate import AggregateJob, aggregate
+from scoregate.tasks.attempt import Staging
 from scoregate.tasks.calls import answer_questions
 from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.live.produce import produce
@@ -20,6 +22,11 @@ from scoregate.tasks.score import asking, fitting_shard_size, score_all
 
 
 def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
+    with loaded.attempt.staging() as staging:
+        return _steps(loaded, engine, progress, staging)
+
+
+def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging) -> Run:
     plan, request, attempt, work = loaded.plan, loaded.request, loaded.attempt, loaded.attempt.work
     seconds = {"load": loaded.seconds}
 
@@ -35,6 +42,7 @@ def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
     engine.require(Needs((work,), tuple(dict.fromkeys(name for names in keys for name in names))))
     with timed("produce"):
         dataset = _with_live_outputs(loaded, engine, progress).without_unused_documents()
+    staging.add(input_files(dataset, loaded.recorded_baseline))
     with timed("score"):
         scorers = {**plan.scorers, OUTCOMES: Outcomes.of(dataset)}
         measures, questions = score_all(dataset, scorers, work / "score", engine, progress, shard_size)
@@ -53,7 +61,7 @@ def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
             looks = loaded.store.count_look(Look(run=attempt.start.id, suite=plan.name, held_out=loaded.held_out))
             plan = plan.model_copy(update={"looks": looks})
         aggregated = engine.call(aggregate, AggregateJob(plan, dataset, measures, answers, loaded.recorded_baseline))
-    return publish(loaded, plan, aggregated, answers, Facts(engine, shard_size, usage, seconds))
+    return publish(loaded, plan, aggregated, answers, Facts(engine, shard_size, usage, seconds), staging)
 
 
 def _with_live_outputs(loaded: Loaded, engine: Engine, progress: Progress) -> Dataset:

@@ -6,13 +6,13 @@ from time import monotonic
 from typing import Any
 
 from scoregate.core.records.run import JudgeUsage, Manifest, PastRun, PastValue, Run
-from scoregate.core.store.runs import Content, run_files
+from scoregate.core.store.runs import Content, result_files
 from scoregate.reports.html import render_html
 from scoregate.reports.junit import render_junit
 from scoregate.reports.markdown import render_markdown
 from scoregate.scorers.asking import Answer
 from scoregate.tasks.aggregate import Aggregated
-from scoregate.tasks.attempt import now
+from scoregate.tasks.attempt import Staging, now
 from scoregate.tasks.bundles import bundle_lines
 from scoregate.tasks.engine import Engine
 from scoregate.tasks.evaluation import Plan
@@ -35,14 +35,19 @@ class Facts:
 
 
 def publish(
-    loaded: Loaded, plan: Plan, aggregated: Aggregated, answers: Mapping[str, Sequence[Answer]], facts: Facts
+    loaded: Loaded,
+    plan: Plan,
+    aggregated: Aggregated,
+    answers: Mapping[str, Sequence[Answer]],
+    facts: Facts,
+    staging: Staging,
 ) -> Run:
     started, attempt, store = monotonic(), loaded.attempt, loaded.store
     run = replace(aggregated.run, location=str(attempt.out))
 
     def files() -> Iterator[tuple[str, Content]]:
         yield PLAN, plan.model_dump_json(indent=2).encode() + b"\n"
-        yield from run_files(run)
+        yield from result_files(run)
         for name, own in answers.items():
             yield bundles_file(name), bundle_lines(own, run.report.scorers[name].digest)
         yield from aggregated.attachments.items()
@@ -52,7 +57,8 @@ def publish(
         yield "report.md", render_markdown(run.report).encode()
         yield "junit.xml", render_junit(run.report).encode()
 
-    checksums = attempt.stage(files())
+    staging.add(files())
+    checksums = staging.checksums()
     manifest = _manifest(loaded, replace(facts, seconds=facts.seconds | {"publish": monotonic() - started}), checksums)
     attempt.finish(checksums, manifest.to_json())
     store.remember(_for_the_history(run, manifest))

@@ -21,6 +21,8 @@ from scoregate.core.records.tables import Cases, Outputs
 
 _ID_DIGITS = 16
 _TWINS_MEND = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
+_INPUT = frozenset({"input"})
+_INPUT_AND_GOLD = _INPUT | {"relevance", *GOLD_FIELDS}
 _ANSWER_FIELDS = frozenset(names.ANSWER)
 
 
@@ -117,7 +119,7 @@ class _Reading:
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""
-        name = _short_digest(in_any_form(case, ("input",)).get("input"))
+        name = _short_digest(in_any_form(case, _INPUT).get("input"))
         if not (self._wants_cases and self._wants_outputs):
             if "input" not in case:
                 raise self._layout.why_unidentified()
@@ -149,7 +151,7 @@ class _Reading:
 
 def _gold(case: dict[str, Any]) -> dict[str, Any]:
     """The case without its id, spelt the same whatever form its file had."""
-    gold = in_any_form(case, ("input", "relevance", *GOLD_FIELDS))
+    gold = in_any_form(case, _INPUT_AND_GOLD)
     if "relevance" in gold:
         gold["relevance"] = dict(gold["relevance"])
     return gold

@@ -1,6 +1,6 @@
 """A case, and what a system answered to it."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 from unicodedata import normalize
@@ -9,6 +9,8 @@ import orjson
 
 SPLITS = ("training", "model_selection", "calibration", "final_test")
 GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
+
+_NUMBERS = (int, float, bool)
 
 
 @dataclass(slots=True)
@@ -93,10 +95,10 @@ def as_text(value: Any) -> str:
     return orjson.dumps(value).decode()
 
 
-def in_any_form(record: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+def in_any_form(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
     """Those fields of a case, as they compare whatever form its file had: a table has no numbers, and no lists of one."""
-    spelt = {name: value for name, value in record.items() if name in names}
-    if type(spelt.get("input")) in (int, float, bool):
+    spelt = record.copy() if names.issuperset(record) else {name: record[name] for name in names & record.keys()}
+    if type(spelt.get("input")) in _NUMBERS:
         spelt["input"] = as_text(spelt["input"])
     if (expected := spelt.get("expected")) is not None:
         spelt["expected"] = list(map(as_text, expected)) if isinstance(expected, list) else [as_text(expected)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
 import orjson
 import polars as pl
 
@@ -95,13 +96,17 @@ class Metric:
 
 
 def measure_columns(measures: Sequence[Measure]) -> dict[str, pl.Series]:
-    columns = {}
-    for name, values in zip(Measure._fields, zip(*measures, strict=True), strict=False):
+    # Most rows are one of a few shared objects, such as a plain pass, and each of those is converted only once.
+    identities = np.fromiter(map(id, measures), np.uint64, len(measures))
+    _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
+    distinct, columns = map(measures.__getitem__, firsts.tolist()), {}
+    for name, values in zip(Measure._fields, zip(*distinct, strict=True), strict=False):
         if values.count(None) == len(values):
             continue
         if name == "counts":
             values = tuple(orjson.dumps(counts).decode() if counts else None for counts in values)
-        columns[name] = pl.Series(values, dtype=pl.String if name == "excluded" else MEASURES[name], strict=False)
+        kind = pl.String() if name == "excluded" else MEASURES[name]
+        columns[name] = pl.Series(values, dtype=kind, strict=False).gather(places)
     return columns
 
 

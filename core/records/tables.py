@@ -34,7 +34,8 @@ RANKED = pl.Schema(
     }
 )
 
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 5_000
+_FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
@@ -48,7 +49,7 @@ def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
 
 def parsed(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
     for part in table.iter_slices(_ROWS_AT_ONCE):
-        yield from map(orjson.loads, part["record"].to_list())
+        yield from orjson.loads(f"[{part['record'].str.join(',').item()}]")
 
 
 def _among(frame: pl.DataFrame, column: str, ids: pl.Series) -> pl.DataFrame:
@@ -91,12 +92,16 @@ class Cases:
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
         judged = _canonical_judgments(self.judgments)
-        digests = [digest("scoregate.case/1", _identity(record, judged)) for record in parsed(self.table)]
-        return pl.Series("digest", digests, pl.String)
+        digests = pl.Series("digest", [], pl.String)
+        for part in self.table.iter_slices(_ROWS_AT_ONCE):
+            has_floats = part["record"].str.contains(_FLOAT).any()
+            found = [digest("scoregate.case/1", _identity(record, judged), has_floats) for record in parsed(part)]
+            digests.append(pl.Series(found, dtype=pl.String))
+        return digests
 
     @cached_property
     def digest(self) -> str:
-        return digest("scoregate.dataset/1", orjson.Fragment(orjson.dumps(self.digests.sort().to_list())))
+        return digest("scoregate.dataset/1", self.digests.sort().to_list(), has_floats=False)
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,10 @@ def pack(frames: Mapping[str, pl.DataFrame]) -> bytes:
     buffer = BytesIO()
     with ZipFile(buffer, "w") as archive:
         for name, frame in frames.items():
-            table = BytesIO()
-            frame.write_ipc_stream(table)
-            archive.writestr(name, table.getvalue())
+            archive.writestr(name, to_parquet(frame))
     return buffer.getvalue()
 
 
 def unpack(content: bytes) -> dict[str, pl.DataFrame]:
     with ZipFile(BytesIO(content)) as archive:
-        return {name: pl.read_ipc_stream(archive.read(name)) for name in archive.namelist()}
+        return {name: pl.read_parquet(archive.read(name)) for name in archive.namelist()}

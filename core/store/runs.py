@@ -31,16 +31,24 @@ class Index(Document):
 
 
 def run_files(run: Run) -> Iterator[tuple[str, Content]]:
-    """The largest come as chunks that are made only as they are written."""
+    """Tables come as chunks that are made only as they are written."""
+    yield from input_files(run.dataset, run.recorded_baseline)
+    yield from result_files(run)
+
+
+def input_files(dataset: Dataset, baseline: Run | None) -> Iterator[tuple[str, Content]]:
     files = []
-    for name, table in run.dataset.tables().items():
+    for name, table in dataset.tables().items():
         as_lines = table.schema == RECORDS
         files.append(f"{name}.{'jsonl' if as_lines else 'parquet'}")
-        yield f"inputs/{files[-1]}", _lines(table) if as_lines else to_parquet(table)
-    yield _INDEX, Index(repeats=run.dataset.repeats, files=files).to_json()
-    if run.recorded_baseline is not None:
-        yield from ((f"{_BASELINE}/{name}", content) for name, content in run_files(run.recorded_baseline))
-    yield MEASURES, to_parquet(run.measures)
+        yield f"inputs/{files[-1]}", _lines(table) if as_lines else map(to_parquet, [table])
+    yield _INDEX, Index(repeats=dataset.repeats, files=files).to_json()
+    if baseline is not None:
+        yield from ((f"{_BASELINE}/{name}", content) for name, content in run_files(baseline))
+
+
+def result_files(run: Run) -> Iterator[tuple[str, Content]]:
+    yield MEASURES, map(to_parquet, [run.measures])
     yield REPORT, run.report.to_json()
 
 
