@@ -36,9 +36,7 @@ app.callback()(setup.scoregate)
 
 
 def main() -> None:
-    # Records are made by the million and hold no cycles. Searching them every 700 objects takes a fifth of a run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    _spare_idle_work()
     show_warnings()
     try:
         app()
@@ -53,3 +51,11 @@ def main() -> None:
             raise
         tell(f"scoregate broke: {type(error).__name__}: {error}\nSet SCOREGATE_DEBUG=1 to see where.", "red")
         sys.exit(Exit.BROKE)
+
+
+def _spare_idle_work() -> None:
+    # Records are made by the million and hold no cycles. Searching them every 700 objects takes a fifth of a run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -24,6 +25,7 @@ _T = TypeVar("_T")
 _MOST_HEAPS = 64
 _HEAP_BYTES = 16 * 2**20
 _ROWS_IN_MEMORY = 500_000
+_USUAL_DEPTH = 4096
 
 
 class _QueryCameBack(Exception):
@@ -54,14 +56,12 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
         if not ranks and "score" in wanted:
             wanted.pop("rank", None)
 
-        def visited(rows: pl.DataFrame) -> _T:
-            return visit(_as_outputs(rows, table, source.name))
-
+        as_outputs = partial(_as_outputs, table=table, file=source.name)
         try:
-            return _visit_in_order(_whole_queries(_ahead(pair_frames(table, wanted))), visited)
+            return _visit_in_order(_ahead(map(as_outputs, _whole_queries(pair_frames(table, wanted)))), visit)
         except _QueryCameBack:
             pass
-        return list(map(visited, _regrouped(pair_frames(table, wanted), _heaps_for(source))))
+        return [visit(as_outputs(rows)) for rows in _regrouped(pair_frames(table, wanted), _heaps_for(source))]
 
 
 def _read(table: Table, source: Source, wanted: Wanted | None) -> list[Outputs]:
@@ -95,7 +95,7 @@ def _ranking_columns(table: Table, source: Source) -> dict[str, tuple[str, str]]
 
 
 def _as_outputs(rows: pl.DataFrame, table: Table, file: str) -> Outputs:
-    queries = _runs(rows)["value"]
+    queries = rows["query"].rle().struct.field("value")
     if queries.n_unique() < len(queries):
         rows = rows.rechunk()
         groups = rows.with_row_index("row").group_by("query", maintain_order=True).agg("row")
@@ -122,49 +122,47 @@ def _refuse_repeated_ranks(rows: pl.DataFrame, table: Table) -> None:
         Faults(table.place).note(repeated.select("line", "query", "rank"), why).refuse()
 
 
-def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same frames, each one parsed while the one before it is in use."""
+def _ahead(blocks: Iterator[Outputs]) -> Iterator[Outputs]:
+    """The same blocks, each one read while the one before it is in use. No query may be in two of them."""
+    seen: set[str] = set()
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, frames, None)
-        while (frame := coming.result()) is not None:
-            coming = thread.submit(next, frames, None)
-            yield frame
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            if not seen.isdisjoint(queries := block.ids.to_list()):
+                raise _QueryCameBack
+            seen.update(queries)
+            coming = thread.submit(next, blocks, None)
+            yield block
 
 
 def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same rows, with a query that straddles two frames moved wholly into the first."""
-    seen: set[str] = set()
     held = None
-
-    def checked(rows: pl.DataFrame) -> pl.DataFrame:
-        queries = _runs(rows)["value"].unique().to_list()
-        if not seen.isdisjoint(queries):
-            raise _QueryCameBack
-        seen.update(queries)
-        return rows
-
     for frame in frames:
         if held is not None:
-            length, query = _runs(frame).row(0)
-            start = length if query == held["query"][-1] else 0
+            start = _leading(frame["query"], held["query"][-1])
             held, frame = pl.concat([held, frame[:start]]), frame[start:]
             if frame.is_empty():
                 continue
-            yield checked(held)
+            yield held
         held = frame
     if held is not None:
-        yield checked(held)
+        yield held
 
 
-def _runs(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows["query"].rle().struct.unnest()
+def _leading(queries: pl.Series, query: str) -> int:
+    """How many rows at the start are of this query. They are few as a rule, so the first look is short."""
+    for part in (queries.head(_USUAL_DEPTH), queries):
+        if len(others := (part != query).arg_true()):
+            return int(others[0])
+    return len(queries)
 
 
-def _visit_in_order(blocks: Iterator[pl.DataFrame], visit: Callable[[pl.DataFrame], _T]) -> list[_T]:
+def _visit_in_order(blocks: Iterator[Outputs], visit: Callable[[Outputs], _T]) -> list[_T]:
     results = []
-    for rows in blocks:
+    for block in blocks:
         try:
-            results.append(visit(rows))
+            results.append(visit(block))
         except InputError:
             # A list that looks faulty may only be incomplete, with its other rows still to come.
             for _ in blocks:

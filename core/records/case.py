@@ -96,7 +96,7 @@ def as_text(value: Any) -> str:
 
 
 def in_any_form(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
-    """Those fields of a case, as they compare whatever form its file had: a table has no numbers, and no lists of one."""
+    """Those fields of a case, spelt the same from any file: a table has no numbers, and no lists of one."""
     spelt = record.copy() if names.issuperset(record) else {name: record[name] for name in names & record.keys()}
     if type(spelt.get("input")) in _NUMBERS:
         spelt["input"] = as_text(spelt["input"])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -114,8 +115,19 @@ def measure_frame(
     system: str, repeat: int, cases: pl.Series, metric: str, columns: Mapping[str, pl.Series]
 ) -> pl.DataFrame:
     """The rows of one metric for one system and repeat."""
-    frame = pl.DataFrame({"case": cases, **columns})
-    return conformed(frame.with_columns(system=pl.lit(system), repeat=pl.lit(repeat), metric=pl.lit(metric)))
+    shared: dict[str, str | int] = {"system": system, "repeat": repeat, "metric": metric}
+    given = {"case": cases, **columns}
+    whole = [
+        given[name].cast(kind).alias(name) if name in given else _filled(name, shared.get(name), len(cases))
+        for name, kind in MEASURES.items()
+    ]
+    frame = pl.DataFrame(whole)
+    return conformed(frame) if frame["excluded"].count() else frame
+
+
+@lru_cache(maxsize=64)
+def _filled(column: str, value: str | int | None, length: int) -> pl.Series:
+    return pl.Series(column, [value], MEASURES[column]).new_from_index(0, length)
 
 
 def conformed(frame: pl.DataFrame) -> pl.DataFrame:

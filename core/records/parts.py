@@ -50,4 +50,4 @@ class _ByCase:
         shifts = firsts - (np.cumsum(lengths) - lengths)
         if not len(shifts) or not np.ptp(shifts):
             return self._table.slice(int(shifts[0]) if len(shifts) else 0, int(lengths.sum()))
-        return self._table[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
+        return self._table[pl.Series(np.repeat(shifts, lengths) + np.arange(lengths.sum()))]

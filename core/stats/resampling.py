@@ -38,9 +38,14 @@ class WeightedSum:
         largest = float(np.abs(values).max(initial=0))
         self._shift = 61 - (len(values) + 2).bit_length() - frexp(largest)[1]
         self._whole = np.rint(np.ldexp(values, self._shift)).astype(np.int64)
+        self._is_constant = len(values) and not np.ptp(self._whole)
 
     def __call__(self, weights: Weights) -> Real:
-        sums: Real = np.ldexp(np.einsum("ij,j->i", weights, self._whole).astype(np.float64), -self._shift)
+        if self._is_constant:
+            totals = weights.sum(axis=1, dtype=np.uint32).astype(np.int64) * self._whole[0]
+        else:
+            totals = np.einsum("ij,j->i", weights, self._whole)
+        sums: Real = np.ldexp(totals.astype(np.float64), -self._shift)
         return sums
 
 

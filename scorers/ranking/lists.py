@@ -45,17 +45,18 @@ class Lists:
 
     def __init__(self, ids: pl.Series, ranked: pl.DataFrame, judgments: pl.DataFrame, ties: Ties) -> None:
         self.ids, self._ranked = ids, ranked
+        self._places = {case: place for place, case in enumerate(ids.to_list())}
         self._gold = pl.DataFrame({"index": self._index_of(judgments["case"])}).hstack(
             judgments.select("item", "grade")
         )
         order = ordered(ranked, ties)
-        self._rows = order.rows
+        self._rows, listed = order.rows, self._index_of(order.cases)
         # Ordering moves rows only within their list, so this holds for the file's order and for the ranked one.
-        self._case = np.repeat(self._index_of(order.cases), order.lengths)
+        self._case = np.repeat(listed, order.lengths)
         self._hashes = _pair_hashes(self._case, ranked["item"])
 
         self.length = np.zeros(len(ids), np.int64)
-        self.length[self._index_of(order.cases)] = order.lengths
+        self.length[listed] = order.lengths
         copies = self._later_copies()
         self.copies = self.count(self._case[copies])
         self.first_copy = self._entries(copies[:1])
@@ -66,7 +67,6 @@ class Lists:
             self.length -= self.copies
         self.tied = self.count(self._case[tied])
         self._start = np.zeros(len(ids), np.int64)
-        listed = self._index_of(order.cases)
         self._start[listed] = np.cumsum(self.length[listed]) - self.length[listed]
 
     def count(self, cases: Whole) -> Whole:
@@ -103,11 +103,9 @@ class Lists:
         return rows.join(self._gold, on=("index", "item"), how="left", maintain_order="left")
 
     def _index_of(self, cases: pl.Series) -> Whole:
-        runs = cases.rle().struct.unnest()
-        index = self.ids.to_frame("value").with_row_index()
-        return np.repeat(runs.join(index, on="value", maintain_order="left")["index"].to_numpy(), runs["len"]).astype(
-            int
-        )
+        runs = cases.rle().struct
+        places = np.fromiter(map(self._places.__getitem__, runs.field("value").to_list()), np.int64)
+        return np.repeat(places, runs.field("len").to_numpy())
 
     def _entries(self, places: Whole) -> pl.DataFrame:
         items = self._ranked["item"].gather(self._rows[places])

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
+import orjson
 import polars as pl
 from numpy.typing import NDArray
 
@@ -98,11 +99,9 @@ class Rows:
         first = np.zeros(len(values), np.uint8)
         for number, (_, cases) in reversed(list(enumerate(reasons, 1))):
             first[cases] = number
-        columns = {
-            "numerator": pl.Series(values),
-            "denominator": pl.Series(np.ones(len(values))),
-            "excluded": pl.Series([None, *(reason for reason, _ in reasons)], dtype=pl.String).gather(first),
-        }
+        columns = {"numerator": pl.Series(values), "denominator": pl.Series(np.ones(len(values)))}
+        if first.any():
+            columns["excluded"] = pl.Series([None, *(reason for reason, _ in reasons)], dtype=pl.String).gather(first)
         if counted := {name: values for name, values in counts.items() if values.any()}:
             columns["counts"] = _as_json(counted)
         return measure_frame(self.batch.system, self.batch.repeat, self.lists.ids, metric, columns)
@@ -115,5 +114,10 @@ def _why_no_list(output: Output | None) -> str | None:
 def _as_json(counts: Mapping[str, Whole]) -> pl.Series:
     """Without the zeros, so that a case's text is the same in any batch."""
     rows = zip(*(values.tolist() for values in counts.values()), strict=True)
-    members = (",".join(f'"{name}":{count}' for name, count in zip(counts, row, strict=True) if count) for row in rows)
-    return pl.Series([f"{{{text}}}" if text else None for text in members], dtype=pl.String)
+    return pl.Series(list(map(partial(_json_object, tuple(counts)), rows)), dtype=pl.String)
+
+
+@lru_cache(maxsize=1 << 14)
+def _json_object(names: tuple[str, ...], row: tuple[int, ...]) -> str | None:
+    counts = {name: count for name, count in zip(names, row, strict=True) if count}
+    return orjson.dumps(counts).decode() if counts else None
