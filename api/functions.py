@@ -53,7 +53,7 @@ def rank(
     gain: Literal["linear", "exponential"] = "linear",
     ties: Literal["id_desc", "id_asc", "given"] = "id_desc",
     missing: Literal["zero", "exclude", "refuse"] | None = None,
-    duplicates: Literal["refuse", "exclude", "keep_first"] | None = None,
+    duplicates: Literal["keep_first", "exclude", "refuse"] | None = None,
     queries: Any = None,
     documents: Any = None,
     trace: Location | None = None,

@@ -31,7 +31,7 @@ def rank(
     ties: Annotated[Literal["id_desc", "id_asc", "given"], Option(help="The order of equal scores.")] = "id_desc",
     missing: Annotated[Literal["zero", "exclude", "refuse"] | None, Option(help="For a query with no list.")] = None,
     duplicates: Annotated[
-        Literal["refuse", "exclude", "keep_first"] | None, Option(help="For a list that holds an id twice.")
+        Literal["keep_first", "exclude", "refuse"] | None, Option(help="For a list that holds an id twice.")
     ] = None,
     queries: Annotated[
         str | None, Option(metavar="FILE", help="The queries to score. Default: the judged ones.")
