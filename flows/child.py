@@ -5,6 +5,7 @@ The child starts importing at once, reads one order, and answers with its addres
 
 import gc
 import json
+import multiprocessing
 import os
 import select
 import signal
@@ -19,6 +20,7 @@ from typing import Any, NoReturn, Self
 from scoregate.core.errors import RunError
 
 START_SECONDS = 300
+_STOP_SECONDS = 2
 SERVED_BY = "SCOREGATE_SERVED_BY"
 
 
@@ -57,8 +59,12 @@ class Child:
         return str(answer["address"])
 
     def stop(self) -> None:
+        """The child is asked first, since only it can collect its own children, which would else stay as zombies."""
+        assert self._process.stdout
         if self._process.returncode is None:
             with self._process, suppress(ProcessLookupError, PermissionError):
+                os.kill(self._process.pid, signal.SIGUSR1)
+                select.select([self._process.stdout], [], [], _STOP_SECONDS)
                 os.killpg(self._process.pid, signal.SIGKILL)
 
 
@@ -70,6 +76,7 @@ class Parent:
         self._answers = os.dup(1)
         # Standard output is the report's alone.
         os.dup2(2, 1)
+        signal.signal(signal.SIGUSR1, lambda *_: end_group())
 
     @property
     def is_alive(self) -> bool:
@@ -111,6 +118,11 @@ def _when_orphaned(parent: int, act: Callable[[], object]) -> None:
 
 
 def end_group() -> NoReturn:
+    children = multiprocessing.active_children()
+    for child in children:
+        child.kill()
+    for child in children:
+        child.join(_STOP_SECONDS)
     os.killpg(0, signal.SIGKILL)
     os._exit(1)
 

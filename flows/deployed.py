@@ -25,5 +25,5 @@ def as_deployed(run: Callable[[ExitStack], State[Any]]) -> State[Any]:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Prefect logs a Failed state, then raises it and logs it again as an unexpected exception, with a traceback."""
-    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun))
+    """Prefect logs a Failed state or Ctrl-C, and then again as an unexpected exception, with a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | KeyboardInterrupt))

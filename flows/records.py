@@ -19,6 +19,7 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import get_run_context
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from prefect.states import Crashed
 
 from scoregate.core.progress import Progress, log
@@ -75,17 +76,20 @@ class FlowProgress(Progress):
 
     def __init__(self, also: Progress) -> None:
         self._also = also
+        # Progress is not worth Prefect's minute of retries. And it comes from any thread: on one that does not know
+        # the flow's API, Prefect would start a server of its own.
+        with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1}):
+            self._context = copy_context()
 
     @contextmanager
     def stage(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
-        client, artifact = _client(), _attach("progress", 0.0, label)
-        flow_context, shown_at = copy_context(), time.monotonic()
+        client, artifact = _client(), self._context.copy().run(_attach, "progress", 0.0, label)
+        shown_at = time.monotonic()
 
         def show(share: float) -> None:
             if artifact:
                 with suppress(HTTPError):
-                    # On a thread that does not know the flow's API, Prefect would start a server of its own.
-                    flow_context.copy().run(client.update_artifact, artifact, ArtifactUpdate(data=100 * share))
+                    self._context.copy().run(client.update_artifact, artifact, ArtifactUpdate(data=100 * share))
 
         with self._also.stage(label, total) as also:
 

@@ -66,6 +66,7 @@ def test_a_notebook_can_run_its_own_function_on_local_workers(project, api):
     cases = [case | {"notes": "x" * 100_000} for case in unanswered(8)]  # More than a flow's parameters may hold.
 
     def answer(case):
+        (project.folder / f"{os.getpid()}.pid").touch()
         return case["input"].upper() if os.getpid() != notebook else "not on a worker"
 
     async def cell():
@@ -74,3 +75,4 @@ def test_a_notebook_can_run_its_own_function_on_local_workers(project, api):
 
     assert asyncio.run(cell()).systems["app"].metrics["rubric/right"].value == 1
     assert psutil.Process().children() == before
+    assert {psutil.pid_exists(int(worker.stem)) for worker in project.folder.glob("*.pid")} == {False}
