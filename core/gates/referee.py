@@ -51,8 +51,8 @@ class Referee:
         rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
         if all(ruling.verdict == "pass" for ruling in (overall, *rulings.values())):
             return Ruling("pass", f"{overall.reason}; it also holds in {counted(len(rulings), 'slice')}")
-        own = (Ruling(one.verdict, f"in {name}: {one.reason}") for name, one in rulings.items() if one != overall)
-        return all_of([overall, *own])
+        own = {name: one for name, one in rulings.items() if gate.within != "noise" or one != overall}
+        return all_of([overall, *(Ruling(verdict, f"in {name}: {why}") for name, (verdict, why) in own.items())])
 
     def _in_scope(self, gate: Gate, scope: str | None, sweeping: bool) -> Ruling:
         rulings = []
