@@ -44,8 +44,12 @@ def run(
     from scoregate.tasks.load import Request
 
     request = Request(suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var))
-    with stdout_kept_clean():
-        finished = run_suite(request, inline=inline, workers=workers, dask=dask, progress=TerminalProgress())
+    try:
+        with stdout_kept_clean():
+            finished = run_suite(request, inline=inline, workers=workers, dask=dask, progress=TerminalProgress())
+    except KeyboardInterrupt:
+        tell("Interrupted. The same command with --resume continues the run.", "yellow")
+        raise
     finish(finished.report, json, f"Report: {finished.location}/report.html")
 
 

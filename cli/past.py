@@ -28,9 +28,14 @@ def record(
     from scoregate.reports.terminal import say
     from scoregate.tasks.baselines import as_baseline
 
-    baseline = as_baseline(Store.at(store).open(run), system)
-    Store.at(store).record_baseline(name, baseline)
-    say(f"Recorded the system {next(iter(baseline.report.systems))} as the baseline {name} in {Store.at(store).folder}")
+    kept = Store.at(store)
+    baseline = as_baseline(kept.open(run), system)
+    replaced = kept.record_baseline(name, baseline)
+    report = baseline.report
+    say(f"The baseline {name} is now the system {next(iter(report.systems))} of the suite {report.suite}.")
+    say(f"Recorded from {baseline.location} in {kept.folder}")
+    if replaced:
+        say(f"To go back: scoregate baseline record {replaced} {name}")
 
 
 def show(

@@ -38,6 +38,7 @@ def serve(
     every: Annotated[str | None, Option(metavar="6h", help="The schedule, as an interval: 90s, 15m, 6h or 1d.")] = None,
     store: options.SuiteStore = None,
     dask: options.Dask = None,
+    var: options.Variables = None,
     port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="Of the server that it starts.")] = None,
 ) -> None:
     """Serve a scheduled and an on-demand deployment for each suite, and one for replay.
@@ -49,9 +50,12 @@ def serve(
     if every and (cron or timezone):
         raise BadParameter("it cannot go with --cron or --timezone.", param_hint="--every")
     interval = None if every is None else _interval(every)
+    variables = options.variables(var)
     from scoregate.flows import serve as serving
 
-    serving.serve(suites, cron=cron, timezone=timezone, every=interval, store=store, dask=dask, port=port)
+    serving.serve(
+        suites, cron=cron, timezone=timezone, every=interval, store=store, dask=dask, port=port, variables=variables
+    )
 
 
 def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path()) -> None:

@@ -48,7 +48,8 @@ class InputError(ScoregateError):
 
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.file, self.place) if part)
-        return f"{where}{': ' if where else ''}{self.cause.rstrip('.')}. {self.mend}".strip()
+        cause = self.cause if self.cause.endswith("?") else f"{self.cause.rstrip('.')}."
+        return f"{where}{': ' if where else ''}{cause} {self.mend}".strip()
 
 
 def quoted(text: object, limit: int = 80) -> str:

@@ -12,7 +12,7 @@ from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.store.folder import Folder
 from scoregate.flows.child import SERVED_BY, first_line
 from scoregate.flows.services import Api, without_password
-from scoregate.tasks.suite import suite_name
+from scoregate.tasks.suite import read_suite, suite_name
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
@@ -28,13 +28,18 @@ def serve(
     store: str | None,
     dask: str | None,
     port: int | None,
+    variables: dict[str, str],
 ) -> None:
     """Serves until Ctrl-C or SIGTERM, then pauses the schedules. `port` is that of our own server, if one is needed."""
     from httpx import HTTPError
     from prefect.runner import Runner
     from prefect.settings import PREFECT_UI_URL
 
-    deployments = _deployments(suites, _schedule(cron, timezone, every), store, dask)
+    schedule = _schedule(cron, timezone, every)
+    for suite in suites if schedule else ():
+        # Nobody gives a scheduled run its variables, and nobody is there to read its refusal.
+        read_suite(suite, variables)
+    deployments = _deployments(suites, schedule, store, dask, variables)
     os.environ[SERVED_BY] = str(os.getpid())
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "scoregate")
     with ExitStack() as stack, suppress(KeyboardInterrupt):
@@ -75,7 +80,7 @@ def _schedule(cron: str | None, timezone: str | None, every: timedelta | None) -
 
 
 def _deployments(
-    suites: list[Path], schedule: "Schedule | None", store: str | None, dask: str | None
+    suites: list[Path], schedule: "Schedule | None", store: str | None, dask: str | None, variables: dict[str, str]
 ) -> list["RunnerDeployment"]:
     from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
     from prefect.deployments.runner import RunnerDeployment
@@ -85,7 +90,7 @@ def _deployments(
     from scoregate.flows.records import slug
     from scoregate.flows.replay import replay
 
-    def deployment(flow: Any, name: str, parameters: dict[str, str | None], **options: Any) -> RunnerDeployment:
+    def deployment(flow: Any, name: str, parameters: dict[str, Any], **options: Any) -> RunnerDeployment:
         given = {key: value for key, value in parameters.items() if value is not None}
         made = RunnerDeployment.from_flow(
             flow, name, parameters=given, tags=["scoregate"], entrypoint_type=EntrypointType.MODULE_PATH, **options
@@ -103,7 +108,12 @@ def _deployments(
         if named.setdefault(name, suite) != suite:
             cause = f"its deployments would have the same names as those of {named[name]}"
             raise InputError(cause, "Give the suites different names.", str(suite))
-        parameters = {"suite": str(suite), "store": store and str(Folder.at(store)), "dask": dask}
+        parameters = {
+            "suite": str(suite),
+            "store": store and str(Folder.at(store)),
+            "dask": dask,
+            "vars": variables or None,
+        }
         deployments += [
             deployment(evaluate, f"{name}-scheduled", parameters, schedule=schedule, concurrency_limit=one_at_a_time),
             deployment(evaluate, f"{name}-on-demand", parameters),

@@ -91,6 +91,8 @@ def scope(report: Report) -> str:
         alike = all(system.repeats == repeats for system in report.systems.values())
         parts.append(f"{'' if alike else 'up to '}{repeats} repeats")
     parts += [f"--{flag} {value}" for flag, value in (("split", report.split), ("limit", report.limit)) if value]
+    if len(conventions := {one.config.get("convention") for one in report.scorers.values()} - {None}) == 1:
+        parts.append(f"convention {conventions.pop()}")
     if used := report.baseline:
         how = {"system": "", "recorded": " (recorded)", "absent": " (not in the store)"}[used.kind]
         parts.append(f"baseline {used.name}{how}")

@@ -14,7 +14,7 @@ from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, 
 from scoregate.core.records.run import Run
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.tasks.evaluation import Plan
-from scoregate.tasks.slicing import slices_of
+from scoregate.tasks.slicing import in_split, slices_of
 
 
 def assess(
@@ -29,6 +29,10 @@ def assess(
     digests = scorer_digests(definitions, scorers)
     sides = {name: Side(name, count, measures, dataset.cases, digests) for name, count in dataset.repeats.items()}
     baseline = side_of(recorded) if recorded else sides.get(plan.baseline or "")
+    if recorded and baseline and plan.split is not None:
+        # A case that has moved into the split since is still a pair.
+        ids = pl.concat([in_split(baseline.cases, plan.split).ids, dataset.cases.ids])
+        baseline = replace(baseline, cases=baseline.cases.among(ids))
     candidates = [side for side in sides.values() if side is not baseline]
     slices = slices_of(dataset.cases, plan.slices)
     if recorded:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from scoregate.core.errors import RunError
+from scoregate.core.progress import log
 from scoregate.core.wording import counted
 from scoregate.tasks.calls import estimate_calls
 from scoregate.tasks.load import Loaded
@@ -33,5 +35,10 @@ def findings(loaded: Loaded) -> Iterator[str]:
                 else f"at a cost of about {estimate.cost:,.0f}"
             )
         yield f"Judge {name}: {', '.join(parts)}."
+        try:
+            if estimate.calls:
+                asking(plan.scorers)[name].check_environment()
+        except RunError as lack:
+            log.warning("A run on this machine would stop. %s", lack)
     beyond = ", and more for what the live systems answer" if estimates and loaded.live else ""
     yield f"A run would make {counted(sum(one.calls for one in estimates.values()), 'call')} to judges{beyond}."

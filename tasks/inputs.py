@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-import polars as pl
-
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.files import read_cases, read_documents, read_judgments, read_outputs
 from scoregate.core.records.case import SPLITS
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases
 from scoregate.tasks.joins import require_a_match, with_judgments
+from scoregate.tasks.slicing import in_split
 from scoregate.tasks.suite import DEFAULT_SYSTEM, Suite
 
 _MOST_REPEATS = 1000
@@ -45,12 +44,6 @@ def chosen(dataset: Dataset, split: str | None, limit: int | None) -> Dataset:
         used = sorted({str(case.split) for case in dataset.cases.with_field("split")})
         raise InputError(f"no case is in the split {quoted(split)}", suggestion(str(split), used or SPLITS), cases.file)
     return dataset.narrowed_to(cases.slice(0, limit or len(cases)))
-
-
-def in_split(cases: Cases, split: str) -> Cases:
-    return cases.among(
-        pl.Series([case.id for case in cases.with_field("split") if case.split == split], dtype=pl.String)
-    )
 
 
 def _refuse_shared_sources(cases: Cases) -> None:

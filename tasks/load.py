@@ -19,9 +19,10 @@ from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.tasks.attempt import Attempt, attempt_at
 from scoregate.tasks.evaluation import Plan
-from scoregate.tasks.inputs import chosen, in_split, read_inputs
+from scoregate.tasks.inputs import chosen, read_inputs
 from scoregate.tasks.live.systems import LiveSystem
 from scoregate.tasks.plan import plan_of
+from scoregate.tasks.slicing import in_split
 from scoregate.tasks.suite import Suite, read_suite
 
 
@@ -85,6 +86,8 @@ def load(request: Request) -> Loaded:
             log.warning(
                 "The baseline %r is neither a system nor recorded in %s. %s", suite.baseline, store.folder, mend
             )
+        elif request.limit is not None and request.limit < len(recorded.dataset.cases):
+            log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
     # Of all such cases, so that --limit cannot make old data look new.
     held_out = in_split(as_read.cases, "final_test").digest if len(in_split(dataset.cases, "final_test")) else None
     attempt = attempt_at(

@@ -8,7 +8,7 @@ from scoregate.core.gates.gate import Gate
 from scoregate.core.progress import log
 from scoregate.core.records.measures import MODEL_PREFIX, Metric
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import Scorers, Setting
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.tasks.evaluation import Evaluation, Plan, SliceBy
 from scoregate.tasks.mistakes import Origin
@@ -33,6 +33,7 @@ def plan_of(suite: Suite, setting: Setting, origin: Origin) -> Plan:
         for column in suite.slices.by:
             _require_column(column, known, cases)
     _check_gates(suite, metrics, known, origin)
+    _warn_of_opaque_scorers(suite, scorers)
     if set(setting.dataset.systems) == {suite.baseline} and (suite.gates or suite.select):
         with origin.blame("baseline"):
             cause = f"the gates apply to no system: the only one, {quoted(suite.baseline)}, is the baseline"
@@ -80,13 +81,27 @@ def _check_gate(gate: Gate, metrics: list[Metric], slices: list[str]) -> None:
         if gate.within == "noise" and gate.limit is None and metric.limits is None:
             cause = f"{gate.metric} has no bounds, so `within: noise` has no default limit"
             raise InputError(cause, "Add `limit:`, the largest loss that you would accept.")
-        allowed = gate.within if isinstance(gate.within, float) else gate.limit
-        if allowed and metric.limits and allowed > metric.limits[1] - metric.limits[0]:
-            log.warning("The gate `%s` allows more than the metric can lose, so it can never fail.", gate)
+        if metric.limits:
+            _warn_of_numbers_off_the_scale(gate, *metric.limits)
     if gate.slice and gate.slice not in slices:
         raise InputError(f"no case is in the slice {quoted(gate.slice)}", suggestion(gate.slice, slices))
     if gate.slices and not slices:
         raise InputError("the gate says `slices: all`, and the suite has no slices", "Add `slices: [column]`.")
+
+
+def _warn_of_numbers_off_the_scale(gate: Gate, low: float, high: float) -> None:
+    """Such as 80, meant as a percentage."""
+    bars = (bar for bar in (gate.at_least, gate.at_most) if bar is not None)
+    loss = gate.within if isinstance(gate.within, float) else gate.limit
+    if any(not low <= bar <= high for bar in bars) or (loss or 0) > high - low:
+        log.warning("The gate `%s` has a number beyond its metric's range, which is %g to %g.", gate, low, high)
+
+
+def _warn_of_opaque_scorers(suite: Suite, scorers: Scorers) -> None:
+    gated = [gate.metric for gate in _all_gates(suite) if gate.metric]
+    for name, scorer in scorers.items():
+        if scorer.opaque and any(any(map(metric.covers, gated)) for metric in scorer.metrics(name, scorers)):
+            log.warning("The scorer %s has no `version`, so every gate on it will be unknown.", name)
 
 
 def _declared(name: str, metrics: list[Metric]) -> Metric:

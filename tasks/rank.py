@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_cases, read_documents, read_judgments, scan_outputs
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
@@ -32,6 +33,7 @@ class _Block(NamedTuple):
     ids: pl.Series
     measures: list[pl.DataFrame]
     trace: Trace | None
+    has_lists: bool
 
 
 def rank(
@@ -88,7 +90,7 @@ def _scan(
     def measured(part: Cases, outputs: Outputs) -> _Block:
         batch = Batch(system, 1, part, outputs.among(part.ids))
         measures = [*scorer.measure(SCORER, batch), *outcomes.measure(OUTCOMES, batch)]
-        return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None)
+        return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None, outputs.has_lists)
 
     def visit(outputs: Outputs) -> _Block:
         if items is not None:
@@ -96,6 +98,8 @@ def _scan(
         return measured(cases.among(outputs.ids), outputs)
 
     blocks = scan_outputs(run, visit, ranks=items is not None)
+    if not any(block.has_lists for block in blocks):
+        raise InputError("it holds no ranking", "Give a TREC run, or outputs that have `ranking`.", run.name)
     listed = pl.concat([block.ids for block in blocks])
     require_a_match(listed, cases.ids, run.name, "query")
     unlisted = cases.among(cases.ids.filter(~cases.ids.is_in(listed.implode())))

@@ -1,4 +1,4 @@
-"""Which cases are in which slice."""
+"""Which cases are in which slice or split."""
 
 from collections import defaultdict
 
@@ -24,3 +24,9 @@ def slices_of(cases: Cases, rule: SliceBy) -> Slices:
                 raise InputError(cause, "Slice by a column with fewer.")
     named = {f"{column}={label}": ids for column, found in members.items() for label, ids in sorted(found.items())}
     return Slices({name: pl.Series(ids, dtype=pl.String) for name, ids in named.items()}, rule.min_cases)
+
+
+def in_split(cases: Cases, split: str) -> Cases:
+    return cases.among(
+        pl.Series([case.id for case in cases.with_field("split") if case.split == split], dtype=pl.String)
+    )

@@ -119,6 +119,11 @@ class Outputs:
     def ids(self) -> pl.Series:
         return self.table["id"]
 
+    @property
+    def has_lists(self) -> bool:
+        """Whether any output gave a ranking, if only an empty one."""
+        return bool(self.ranked.height) or any(output.ranked for output in self)
+
     def among(self, ids: pl.Series) -> Self:
         table = _among(self.table, "id", ids)
         return (

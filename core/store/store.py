@@ -1,6 +1,7 @@
 """The store's layout. Every entry is a file of its own, so concurrent runs need no lock, on a disk or on S3."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -16,7 +17,7 @@ from scoregate.core.records.report import Document
 from scoregate.core.records.run import Manifest, PastRun, Run
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import MANIFEST, read_manifest, read_run, run_files
+from scoregate.core.store.runs import MANIFEST, REPORT, read_manifest, read_run, run_files
 
 DEFAULT_STORE = ".scoregate"
 
@@ -114,20 +115,26 @@ class Store:
         return [name.removesuffix(".json") for name in (self.folder / "baselines").names() if name.endswith(".json")]
 
     def baseline(self, name: str) -> Run | None:
+        """By its name, or by the id of one of its versions."""
         if not _BASELINE_NAME.fullmatch(name):
             return None
         entry = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
-        return None if entry is None else read_run(self.folder / "baselines" / entry.version)
+        folder = self.folder / "baselines" / (entry.version if entry else name)
+        return read_run(folder) if entry or folder.has(REPORT) else None
 
-    def record_baseline(self, name: str, run: Run) -> None:
-        """Earlier versions stay, because a run may be reading one."""
+    def record_baseline(self, name: str, run: Run) -> str | None:
+        """Returns the version that it replaced, which `open` takes. That stays, as a run may be reading it."""
         if name in _RECENT or not _BASELINE_NAME.fullmatch(name):
             mend = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
             raise InputError(f"{quoted(name)} cannot name a baseline", mend)
+        before = None
+        with suppress(InputError):
+            before = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
         entry = BaselineEntry(version=new_id(), recorded_from=run.location)
         for file, content in run_files(run):
             self.folder.write(f"baselines/{entry.version}/{file}", content)
         self.folder.write(f"baselines/{name}.json", entry.to_json())
+        return before.version if before else None
 
     def count_look(self, look: Look) -> int:
         """Enters a run in the ledger, once however often it is resumed, and returns all looks at its held-out cases."""

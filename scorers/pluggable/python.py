@@ -1,5 +1,7 @@
 """A scorer that is a Python function."""
 
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any, Literal, Self
 
 import polars as pl
@@ -52,14 +54,23 @@ class Python(Program):
             calls = {one.id: (one.case, one.output) for one in answered}
         with self._code.loaded() as functions:
             outcomes = call_each(functions["function"], list(calls.values()), self.timeout, keep=self.on_scale)
+            measures = [_measure(outcome, getattr(functions["function"], "__module__", None)) for outcome in outcomes]
         scores = dict.fromkeys((one.id for one in answered), exclusion("missing_output"))
-        return [self.rows(name, batch, scores | dict(zip(calls, map(_measure, outcomes), strict=True)))]
+        return [self.rows(name, batch, scores | dict(zip(calls, measures, strict=True)))]
 
 
-def _measure(outcome: Outcome) -> Measure:
+def _measure(outcome: Outcome, module: str | None) -> Measure:
     if outcome.error is None:
         measure: Measure = outcome.value
         return measure
-    return unscored(
-        "scorer_deadline" if isinstance(outcome.error, Overdue) else "scorer_failed", describe(outcome.error)
-    )
+    if isinstance(outcome.error, Overdue):
+        return unscored("scorer_deadline", describe(outcome.error))
+    return unscored("scorer_failed", describe(outcome.error) + _where(outcome.error, module))
+
+
+def _where(error: BaseException, module: str | None) -> str:
+    """The last line that the error passed in the scorer's own module."""
+    places = [
+        (frame, line) for frame, line in walk_tb(error.__traceback__) if frame.f_globals.get("__name__") == module
+    ]
+    return "".join(f" ({Path(frame.f_code.co_filename).name}, line {line})" for frame, line in places[-1:])

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field, field_validator
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.progress import log
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
@@ -86,6 +87,9 @@ class Ranking(Scorer):
     def resolve(self, name: str, setting: Setting) -> Self:
         given = setting.as_read
         self._check_grades(given.cases)
+        for batch in given.batches():
+            if not batch.outputs.has_lists:
+                log.warning("Scorer %s: no output in %s has a `ranking`.", name, batch.outputs.file)
         if given.documents is not None:
             identity.require_known_expectations(given.cases, given.documents)
         if self.convention == "complete":

@@ -107,9 +107,11 @@ def test_sigterm_pauses_the_schedules_and_leaves_nothing_running(project, api):
 def test_on_its_own_server_a_schedule_fires_by_itself_and_kill_9_leaves_nothing_running(project):
     with StallingJudge(first=2) as server:
         # Each run asks the live model about both cases, so the second run is held in mid-flight.
-        model = {"openai": {"model": "tiny", "base_url": server.url, "prompt": "{{ input }}"}}
+        model = {"openai": {"model": "${model}", "base_url": server.url, "prompt": "{{ input }}"}}
         suite = project.suite(graded(2), systems={"model": model}, scorers=EXACT)
-        with scoregate(project.folder, "serve", suite, "--every", "5s", "--port", 0, **EAGER) as process:
+        with scoregate(
+            project.folder, "serve", suite, "--every", "5s", "--port", 0, "--var", "model=m", **EAGER
+        ) as process:
             ui = process.says(r"The Prefect UI is at (http://127\.0\.0\.1:\d+)\n")[1]
             assert "<html" in httpx.get(ui, follow_redirects=True, trust_env=False).text
             process.until(lambda: server.holds(1))
@@ -135,10 +137,12 @@ def test_on_its_own_server_a_schedule_fires_by_itself_and_kill_9_leaves_nothing_
         ({"cron": "0 2 * * *", "timezone": "Europe/Olso"}, "Did you mean 'Europe/Oslo'?"),
         ({"suites": ["suite.yaml", "twin.yaml"]}, "would have the same names"),
         ({"suites": ["absent.yaml"]}, "absent.yaml"),
+        ({"suites": ["open.yaml"], "cron": "0 2 * * *"}, "Pass `--var file=VALUE`"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_served(project, options, message):
     project.file("twin.yaml", Path(project.suite(graded(1), scorers=EXACT)).read_text())
-    options = dict.fromkeys(["cron", "timezone", "every", "store", "dask", "port"]) | options
+    project.file("open.yaml", "cases: ${file}")
+    options = dict.fromkeys(["cron", "timezone", "every", "store", "dask", "port"]) | {"variables": {}} | options
     with pytest.raises(InputError, match=re.escape(message)):
         serve([project.folder / name for name in options.pop("suites", ["suite.yaml"])], **options)

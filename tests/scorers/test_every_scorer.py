@@ -241,3 +241,10 @@ def test_the_digest_changes_with_every_option_but_the_operational_ones(kind, exa
 
 def _listed(schema):
     return schema.get("enum", [schema["const"]] if "const" in schema else [])
+
+
+def test_only_options_that_cannot_change_a_score_are_left_out_of_a_digest():
+    which_metrics = {"asked", "backfill_positions", "families", "pass_at", "corrected_by", "trace"}
+    where = {"base_url", "api_key_env", "api_version", "command", "scores"}
+    limits = {"timeout", "retries", "concurrency", "requests_per_minute", "budget", "price"}
+    assert {option for kind in SCORERS for option in scorer_class(kind).operational} <= which_metrics | where | limits

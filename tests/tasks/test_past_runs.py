@@ -28,8 +28,19 @@ def v1(project, store):
 def test_a_recorded_baseline_moves_only_when_it_is_recorded_again(project, store, v1):
     better = run_scores(project, {"app": [0.9] * 40}, **GATED)
     assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "pass"
-    store.record_baseline("v1", as_baseline(better, None))
+    replaced = store.record_baseline("v1", as_baseline(better, None))
     assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "fail"
+    store.record_baseline("v1", as_baseline(store.open(replaced), None))
+    assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "pass"
+
+
+def test_a_run_of_one_split_owes_only_that_split_of_the_baseline_but_a_limit_excuses_nothing(project, store, caplog):
+    cases = [{"split": split} for split in ("training", "calibration")]
+    store.record_baseline("v1", as_baseline(run_scores(project, {"app": [1, 1]}, cases=cases), None))
+    runs = (
+        run_scores(project, {"app": [1, 1]}, one, cases=cases, **GATED) for one in ({"split": "training"}, {"limit": 1})
+    )
+    assert [run.report.verdict for run in runs] == ["pass", "unknown"] and "--limit leaves out" in caplog.text
 
 
 def test_edited_and_added_cases_are_left_out_of_the_pairs_and_counted(project, v1):

@@ -62,6 +62,22 @@ def test_a_suite_is_named_after_its_file_and_variables_are_filled(loaded):
     assert (found.plan.name, len(found.dataset.cases)) == ("my", 1)
 
 
+@pytest.mark.parametrize(
+    ("rest", "words"),
+    [
+        ("gates: [{metric: rubric/e, at_most: 5}]", "beyond its metric's range, which is 0 to 1"),
+        ("gates: [{metric: rubric/e, not_worse_than: baseline, within: 5}]", "beyond its metric's range"),
+        ("  p: {type: python, function: 'mine:f'}\ngates: [{metric: rubric/p, at_least: 1}]", "no `version`"),
+        ("  r: {type: ranking}", "no output in cases.jsonl has a `ranking`"),
+        ("baseline: defualt", "Did you mean 'default'?"),
+    ],
+)
+def test_a_suite_that_can_hardly_mean_what_it_says_gets_a_warning(project, loaded, caplog, rest, words):
+    project.file("mine.py", "def f(case, output):\n    return 1\n")
+    loaded(OPENING + rest)
+    assert words in caplog.text
+
+
 def test_no_stays_a_word(loaded):
     assert loaded(OPENING + JUDGE).plan.scorers["j"].scale.levels == ("no", "yes")
 

@@ -115,3 +115,9 @@ def test_a_function_that_cannot_score_is_refused_with_its_suite(project, functio
     message = project.refusal(answers("a"), scorers={"s": SCORER | {"function": function}})
     assert words in message
     assert "suite.yaml" in message
+
+
+def test_a_failure_names_the_line_of_the_scorer(project):
+    project.file("mine.py", "import json\n\ndef score(case, output):\n    return json.loads(output.text)\n")
+    run = project.run([{"id": "1", "text": "prose"}], scorers={"p": {"type": "python", "function": "mine:score"}})
+    assert run.measures.filter(metric="rubric/p")["detail"].item().endswith("(mine.py, line 4)")
