@@ -59,6 +59,7 @@ linked: $(VENV)/dependencies
 	if [ "$$files" != "$$(cat $(VENV)/files 2>/dev/null)" ] || [ ! -d build ]; then \
 		$(INSTALL) --no-deps --reinstall --editable . --config-setting editable_mode=strict && echo "$$files" > $(VENV)/files; \
 	fi
+	@$(BIN)/python -m compileall -q build/__editable__.*
 
 browser: $(VENV)/tools
 	@command -v chromium >/dev/null \

@@ -28,3 +28,11 @@ settings.load_profile("quick")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share servers, or a file's fixtures, go to one process, so that those are set up once."""
+    for item in items:
+        shares_servers = {"prefect_server", "dask_cluster"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("servers" if shares_servers else item.nodeid.partition("::")[0]))

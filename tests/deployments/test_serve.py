@@ -14,8 +14,6 @@ from tests.support.flows import EXACT, StallingJudge, graded, manifest_of, repor
 from tests.support.project import Project
 from tests.support.stack import Api, scoregate
 
-pytestmark = pytest.mark.xdist_group("flows")
-
 EAGER = {"PREFECT_RUNNER_POLL_FREQUENCY": 1}
 WAITS_FOR_GO = """import pathlib, time
 def for_go(case, output):

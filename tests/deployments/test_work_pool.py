@@ -10,13 +10,10 @@ import zipfile
 from contextlib import suppress
 
 import httpx
-import pytest
 
 from tests.support.flows import graded, manifest_of
 from tests.support.project import REPOSITORY
 from tests.support.stack import Process
-
-pytestmark = pytest.mark.xdist_group("flows")
 
 
 def python_with_the_wheel(folder):

@@ -18,8 +18,6 @@ from tests.support.chat_server import ChatServer, problem, verdict
 from tests.support.flows import EXACT, StallingJudge, as_flow, graded, summary, unanswered, undisturbed
 from tests.support.stack import BIN, KEY, KEY_VARIABLE, Process, free_port
 
-pytestmark = pytest.mark.xdist_group("flows")
-
 
 @pytest.fixture
 def bucket(cluster, tmp_path, monkeypatch):

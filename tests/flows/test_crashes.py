@@ -25,8 +25,6 @@ from tests.support.flows import (
 from tests.support.project import COMMAND
 from tests.support.stack import PATIENCE, Process, recorded, scoregate, until
 
-pytestmark = pytest.mark.xdist_group("flows")
-
 CASES, IN_FLIGHT = 40, 4
 
 

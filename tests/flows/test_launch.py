@@ -4,13 +4,10 @@ import asyncio
 import os
 
 import psutil
-import pytest
 
 import scoregate as package
 from tests.support.flows import EXACT, StallingJudge, graded, manifest_of, report_of, unanswered, undisturbed
 from tests.support.stack import free_port, recorded, scoregate
-
-pytestmark = pytest.mark.xdist_group("flows")
 
 
 def test_two_first_runs_at_once_share_a_store_and_a_home_stay_on_loopback_and_leave_only_their_records(project):

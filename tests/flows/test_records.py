@@ -13,8 +13,6 @@ from tests.support.chat_server import ChatServer, problem
 from tests.support.flows import EXACT, StallingJudge, as_flow, graded, manifest_of, report_of, summary, undisturbed
 from tests.support.stack import until
 
-pytestmark = pytest.mark.xdist_group("flows")
-
 
 def test_every_shard_and_the_aggregation_are_recorded_as_completed(project, api, cluster):
     run = as_flow(project.suite(graded(12), scorers=EXACT), cluster, shard_size=5)
