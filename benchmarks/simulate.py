@@ -27,6 +27,7 @@ from scoregate.core.stats.sample import Real, Sample
 
 Random = np.random.Generator
 SCORE, CORRECTED = Metric("score"), Metric("corrected", reducer="corrected")
+TRIALS_OF_AN_INTERVAL, TRIALS_OF_A_GATE = 4000, 1000
 LIMIT = 0.05
 BETTER = Gate(metric="score", better_than="baseline")
 NOISE = Gate(metric="score", not_worse_than="baseline", within="noise")
@@ -159,8 +160,8 @@ def rows() -> Iterator[Row]:
         yield from (Row(claim, cases, bound, False, scenarios) for cases in (50, 200, 1000))
 
 
-def worst_share(row: Row, trials: int) -> tuple[float, str]:
-    shares = []
+def worst_share(row: Row) -> tuple[float, str]:
+    shares, trials = [], TRIALS_OF_AN_INTERVAL if row.is_floor else TRIALS_OF_A_GATE
     for name, happens in row.scenarios.items():
         rng = np.random.default_rng(crc32(f"{row.claim} {row.cases} {name}".encode()))
         shares.append((sum(bool(happens(rng, row.cases)) for _ in range(trials)) / trials, name))
@@ -170,12 +171,11 @@ def worst_share(row: Row, trials: int) -> tuple[float, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="?", default="", help="Only the rows whose claim has these words.")
-    parser.add_argument("--trials", type=int, default=2000)
     options = parser.parse_args()
     chosen, missed = [row for row in rows() if options.words in row.claim], False
     print("| Claim | Cases | Worst share | In the scenario | Bound |\n|---|--:|--:|---|---|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        results = pool.map(partial(worst_share, trials=options.trials), chosen)
+        results = pool.map(worst_share, chosen)
         for row, (share, scenario) in zip(chosen, results, strict=True):
             holds = share >= row.bound if row.is_floor else share <= row.bound
             bound = f"{'at least' if row.is_floor else 'at most'} {row.bound:.0%}{'' if holds else ': MISSED'}"

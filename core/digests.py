@@ -1,5 +1,6 @@
 """Canonical JSON, and the digests that identify cases, scorers, requests and bundles."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -19,6 +20,14 @@ def canonical(value: Any, has_floats: bool = True) -> bytes:
 def digest(schema: str, value: Any, has_floats: bool = True) -> str:
     """SHA-256 over the schema name, a line feed and the value's canonical JSON."""
     return "sha256:" + sha256(b"%b\n%b" % (schema.encode(), canonical(value, has_floats))).hexdigest()
+
+
+def digest_of_pieces(schema: str, pieces: Iterable[str]) -> str:
+    """The same, for canonical JSON that is too large to hold at once."""
+    checksum = sha256(f"{schema}\n".encode())
+    for piece in pieces:
+        checksum.update(piece.encode())
+    return f"sha256:{checksum.hexdigest()}"
 
 
 def _with_canonical_numbers(value: Any) -> Any:

@@ -57,7 +57,8 @@ def aggregate(job: AggregateJob) -> Aggregated:
 
 def _reported_metrics(scorers: Scorers, measures: pl.DataFrame) -> dict[str, list[Metric]]:
     """Each scorer's metrics, with the names that the data gave in place of its `*`s."""
-    found = dict(measures.group_by("metric").agg(pl.col("excluded").is_null().any()).iter_rows())
+    measured = measures.lazy().group_by("metric").agg(pl.len() > pl.col("excluded").count())
+    found = dict(measured.collect(engine="streaming").iter_rows())
     metrics: dict[str, list[Metric]] = {}
     taken: set[str] = set()
     for name, scorer in scorers.items():

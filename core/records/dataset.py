@@ -25,6 +25,8 @@ class Batch:
     @cached_property
     def answers(self) -> list[Output | None]:
         """For every case, in order, its output if it has one."""
+        if self.outputs.ids.equals(self.cases.ids):
+            return list(self.outputs)
         outputs = {output.id: output for output in self.outputs}
         return list(map(outputs.get, self.cases.ids.to_list()))
 

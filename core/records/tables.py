@@ -7,14 +7,14 @@ Judgments and ranked entries are columns, and never become Python objects.
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Self
 
 import orjson
 import polars as pl
 
-from scoregate.core.digests import canonical, digest
-from scoregate.core.records.case import GOLD_FIELDS, Case, Output, in_any_form
+from scoregate.core.digests import canonical, digest, digest_of_pieces
+from scoregate.core.records.case import GOLD_FIELDS, Case, Output, in_any_form, made_from
 
 RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
 
@@ -69,7 +69,7 @@ class Cases:
         return self.table.height
 
     def __iter__(self) -> Iterator[Case]:
-        return (Case(**record) for record in parsed(self.table))
+        return made_from(Case, parsed(self.table))
 
     @property
     def ids(self) -> pl.Series:
@@ -86,7 +86,7 @@ class Cases:
     def with_field(self, name: str) -> list[Case]:
         """The cases that have a field, found without parsing the others."""
         likely = self.table.filter(pl.col("record").str.contains(f'"{name}":', literal=True))
-        return [Case(**record) for record in parsed(likely) if record.get(name) is not None]
+        return [case for case in made_from(Case, parsed(likely)) if getattr(case, name) is not None]
 
     @cached_property
     def digests(self) -> pl.Series:
@@ -101,7 +101,14 @@ class Cases:
 
     @cached_property
     def digest(self) -> str:
-        return digest("scoregate.dataset/1", self.digests.sort().to_list(), has_floats=False)
+        """Over the sorted list of the cases' digests."""
+        # They sort several times as fast without the prefix that they share.
+        in_order = self.digests.str.strip_prefix("sha256:").sort().to_frame().iter_slices(_ROWS_AT_ONCE)
+        pieces = (
+            f'{"," if number else ""}"sha256:' + part.to_series().str.join('","sha256:').item() + '"'
+            for number, part in enumerate(in_order)
+        )
+        return digest_of_pieces("scoregate.dataset/1", chain("[", pieces, "]"))
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,7 @@ class Outputs:
     file: str = ""
 
     def __iter__(self) -> Iterator[Output]:
-        return (Output(**record) for record in parsed(self.table))
+        return made_from(Output, parsed(self.table))
 
     @property
     def ids(self) -> pl.Series:

@@ -86,11 +86,12 @@ class Number(ReferenceGrader):
         if self.which == "first":
             first = _NUMBER.search(text)
             return [(first[1] or "", first[2], first[3] or "")] if first else []
+        if (word := text[text.rfind(" ") + 1 :]).isdecimal():
+            return [("", word, "")]
         if (digits := _THROUGH_LAST_DIGIT.match(text)) is None:
             return []
         # No number holds a plain space, so reading may start at the one before the last digit.
-        word = digits[0].rpartition(" ")[2]
-        return [("", word, "")] if word.isdecimal() else _NUMBER.findall(word)[-1:]
+        return _NUMBER.findall(digits[0].rpartition(" ")[2])[-1:]
 
 
 def _value(written: Written) -> Decimal:
