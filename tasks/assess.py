@@ -1,7 +1,6 @@
 """From a complete table of measures to the report."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import polars as pl
@@ -45,16 +44,14 @@ def assess(
     if plan.baseline is not None:
         mend = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {mend}")
-    with ThreadPoolExecutor(1) as meanwhile:
-        dataset_digest = meanwhile.submit(lambda: dataset.cases.digest)
-        systems = {name: _result(evidence, side, rules, plan) for name, side in sides.items()}
+    systems = {name: _result(evidence, side, rules, plan) for name, side in sides.items()}
 
     selection, verdict = None, worst(result.verdict for result in systems.values())
     if plan.select:
         selection, verdict = plan.select.among({side.system: systems[side.system] for side in candidates}, definitions)
     return Report(
         suite=plan.name,
-        dataset=dataset_digest.result(),
+        dataset=dataset.cases.digest,
         cases=len(dataset.cases),
         split=plan.split,
         limit=plan.limit,

@@ -43,7 +43,7 @@ def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging)
     with timed("produce"):
         dataset = _with_live_outputs(loaded, engine, progress).without_unused_documents()
     staging.add(input_files(dataset, loaded.recorded_baseline))
-    with timed("score"):
+    with timed("score"), dataset.cases.digested_meanwhile():
         scorers = {**plan.scorers, OUTCOMES: Outcomes.of(dataset)}
         measures, questions = score_all(dataset, scorers, work / "score", engine, progress, shard_size)
     with timed("call"):

@@ -53,9 +53,9 @@ def rank(
     items = identity.require_complete_judgments(cases, gold.documents) if scorer.convention == "complete" else None
     cases = cases.among(cases.ids)
 
-    blocks = [
-        block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, trace is not None)
-    ]
+    with cases.digested_meanwhile():
+        tracing = trace is not None
+        blocks = [block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, tracing)]
     if trace is not None:
         for file, content in trace_files([block.trace for block in blocks if block.trace], cases.ids).items():
             Folder.at(trace).write(file, content)

@@ -29,13 +29,19 @@ print(json.dumps([sum(one[name.replace(".", "_")] for one in queries) / len(quer
 
 
 def beside_trec_eval(bench: Bench) -> Iterator[Figure]:
-    commands = [_rank(bench, "big", QUERIES), bench.script("peer.py", PYTREC_EVAL)]
+    """trec_eval sorts each list by id, which takes it much less time where the ids rise already."""
+    yield from _beside_peers(bench, "`rank`, 7 million rows, ids shuffled", shuffled=True)
+    yield from _beside_peers(bench, "`rank`, 7 million rows, ids rising", shuffled=False)
+
+
+def _beside_peers(bench: Bench, work: str, shuffled: bool) -> Iterator[Figure]:
+    commands = [_rank(bench, "big", QUERIES, shuffled=shuffled), bench.script("peer.py", PYTREC_EVAL)]
     if shutil.which("trec_eval"):
         commands.append(["trec_eval", *(f"-m{name}" for name in TREC_NAMES.values()), "big.qrels", "big.run"])
     else:
         print("trec_eval is not on the PATH, so its rows are left out. conda-forge has it.", file=sys.stderr)
     ours, pytrec_eval, *others = bench.in_turn(*commands)
-    values, work = [ours.values[f"ranking/main/{name}"] for name in TREC_NAMES], "`rank`, 7 million rows"
+    values = [ours.values[f"ranking/main/{name}"] for name in TREC_NAMES]
     for trec_eval in others:
         printed = {name: float(value) for name, _, value in map(str.split, trec_eval.printed.splitlines())}
         require_agreement(values, (printed[name.replace(".", "_")] for name in TREC_NAMES.values()), 5.1e-5)
@@ -59,14 +65,14 @@ def at_ten_times(bench: Bench) -> list[Figure]:
     return growth("`rank`, 70 million rows", *bench.in_turn(*commands))
 
 
-def _rank(bench: Bench, name: str, queries: int, judged: int = 25) -> list[str]:
+def _rank(bench: Bench, name: str, queries: int, judged: int = 25, shuffled: bool = True) -> list[str]:
     """Writes the files, and returns the command. Scores have four decimals, so some tie."""
     rng = np.random.default_rng(0)
     with (bench.folder / f"{name}.run").open("wb") as run, (bench.folder / f"{name}.qrels").open("wb") as qrels:
         for ids in np.array_split(rng.permutation(10 * queries)[:queries], -(-queries // 200)):
             # One more document than is returned, so that a relevant one can be missed.
             steps = rng.integers(1, CORPUS // (DEPTH + 1), (len(ids), DEPTH + 1))
-            documents = rng.permuted(steps.cumsum(axis=1), axis=1)
+            documents = rng.permuted(steps.cumsum(axis=1), axis=1) if shuffled else 10**6 + steps.cumsum(axis=1)
             scores = -np.sort(-rng.lognormal(2, 0.4, (len(ids), DEPTH)))
             ranks = np.tile(np.arange(DEPTH) + 1, len(ids))
             rows = [ids.repeat(DEPTH), "Q0", documents[:, :-1].ravel(), ranks, scores.ravel(), "mine"]

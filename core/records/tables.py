@@ -5,16 +5,18 @@ Judgments and ranked entries are columns, and never become Python objects.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self
 
 import orjson
 import polars as pl
 
-from scoregate.core.digests import canonical, digest, digest_of_pieces
-from scoregate.core.records.case import GOLD_FIELDS, Case, Output, in_any_form, made_from
+from scoregate.core.records.case import Case, Output, made_from
+from scoregate.core.records.digesting import case_digests, dataset_digest
 
 RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
 
@@ -35,7 +37,6 @@ RANKED = pl.Schema(
 )
 
 _ROWS_AT_ONCE = 5_000
-_FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
@@ -91,24 +92,17 @@ class Cases:
     @cached_property
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
-        judged = _canonical_judgments(self.judgments)
-        digests = pl.Series("digest", [], pl.String)
-        for part in self.table.iter_slices(_ROWS_AT_ONCE):
-            has_floats = part["record"].str.contains(_FLOAT).any()
-            found = [digest("scoregate.case/1", _identity(record, judged), has_floats) for record in parsed(part)]
-            digests.append(pl.Series(found, dtype=pl.String))
-        return digests
+        return case_digests(self.table, self.judgments)
+
+    @contextmanager
+    def digested_meanwhile(self) -> Iterator[None]:
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(lambda: self.digest)
+            yield
 
     @cached_property
     def digest(self) -> str:
-        """Over the sorted list of the cases' digests."""
-        # They sort several times as fast without the prefix that they share.
-        in_order = self.digests.str.strip_prefix("sha256:").sort().to_frame().iter_slices(_ROWS_AT_ONCE)
-        pieces = (
-            f'{"," if number else ""}"sha256:' + part.to_series().str.join('","sha256:').item() + '"'
-            for number, part in enumerate(in_order)
-        )
-        return digest_of_pieces("scoregate.dataset/1", chain("[", pieces, "]"))
+        return dataset_digest(self.digests)
 
 
 @dataclass(frozen=True)
@@ -157,23 +151,3 @@ class Documents:
     @cached_property
     def by_id(self) -> dict[str, dict[str, Any]]:
         return {record["id"]: record for record in parsed(self.table)}
-
-
-def _identity(record: dict[str, Any], judged: Mapping[str, orjson.Fragment]) -> dict[str, Any]:
-    identity = in_any_form(record, _IDENTITY_FIELDS)
-    if judged and record["id"] in judged:
-        identity["relevance"] = judged[record["id"]]
-    return identity
-
-
-_IDENTITY_FIELDS = frozenset(("id", "input", *GOLD_FIELDS))
-
-
-def _canonical_judgments(judgments: pl.DataFrame) -> dict[str, orjson.Fragment]:
-    """For each case, `[{"grade":1,"item":"a"},…]` in the order of the items."""
-    if judgments.is_empty():
-        return {}
-    openings = {grade: f'{{"grade":{canonical(grade).decode()},' for grade in judgments["grade"].unique()}
-    entry = pl.col("grade").replace_strict(openings) + pl.struct("item").struct.json_encode().str.slice(1)
-    lists = judgments.sort("item").select("case", entry=entry).group_by("case").agg(pl.col("entry").str.join(","))
-    return {case: orjson.Fragment(f"[{entries}]") for case, entries in lists.iter_rows()}
