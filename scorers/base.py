@@ -65,6 +65,10 @@ class Scorer(Options, ABC):
         """Files for people, by their path in the run folder."""
         return {}
 
+    def reads(self, field: str, cases: Cases) -> bool:
+        """Whether its scores of these cases rest on that field of the outputs."""
+        return False
+
     @property
     def opaque(self) -> bool:
         """Whether its rules can change with nothing in its digest to show it."""

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from scoregate.core.errors import InputError
 from scoregate.core.files import names
 from scoregate.core.files.cells import Dialect, structure_in
-from scoregate.core.files.fields import READERS, Reader, other_cell, read_transcript
+from scoregate.core.files.fields import READERS, Reader, other_cell
+from scoregate.core.files.transcripts import read_transcript
 from scoregate.core.records.case import GOLD_FIELDS, column_key, dig
 
 _GOLD = (*GOLD_FIELDS, "relevance")

@@ -66,6 +66,8 @@ class Output:
     error: str | None = None
     latency_ms: float | None = None
     cost: float | None = None
+    wrapped: str | None = None
+    """The value that held `text`, such as a chat completion, as JSON."""
     columns: dict[str, Any] = field(default_factory=dict)
 
     def lookup(self, path: str) -> Any:
@@ -74,7 +76,7 @@ class Output:
 
 
 CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns"}
-OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", "ranked"}
+OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", "ranked", "wrapped"}
 
 _Record = TypeVar("_Record", Case, Output)
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.case import Case, Output
+from scoregate.core.records.tables import Cases
 from scoregate.core.records.verdict import Severity, Unscored, Verdict
 from scoregate.scorers.base import Setting
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, SEVERITIES, Grade, Grader
@@ -35,6 +36,10 @@ class Checks(Grader):
                 except InputError as error:
                     raise error.at(cases.file, f"case {quoted(case.id)}, check {number}") from None
         return super().resolve(name, setting)
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        checks = (check for case in cases.with_field("checks") for check in case.checks or ())
+        return any(self._grader(check).reads(field, cases) for check in checks)
 
     def gold(self, case: Case) -> Any:
         graders = [self._grader(check) for check in case.checks or ()]

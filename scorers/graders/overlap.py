@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from scoregate.core.records.case import Output
+from scoregate.core.records.tables import Cases
 from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import PASSED, Grade, PartialCredit, ReferenceGrader, TextGrader, listed
 from scoregate.scorers.graders.normal import folded, squad_tokens
@@ -50,6 +51,9 @@ class Grounding(PartialCredit, TextGrader):
     """
 
     type: Literal["grounding"] = "grounding"
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return field == "contexts"
 
     def grade(self, output: Output, gold: None) -> Grade:
         if output.text is not None and not any(context.strip() for context in output.contexts or ()):

@@ -9,7 +9,7 @@ from pydantic import Field
 from scoregate.core.errors import quoted
 from scoregate.core.progress import log
 from scoregate.core.records.case import Case, Output
-from scoregate.core.records.tables import Outputs
+from scoregate.core.records.tables import Cases, Outputs
 from scoregate.scorers.base import Setting
 from scoregate.scorers.graders.base import (
     MISSING_OUTPUT,
@@ -27,6 +27,9 @@ Calls = Sequence[dict[str, Any]]
 class ToolGrader(Grader):
     @abstractmethod
     def grade_calls(self, calls: Calls, gold: Any) -> Grade: ...
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return field == "tool_calls"
 
     def grade(self, output: Output, gold: Any) -> Grade:
         if output.tool_calls is None and output.text is None and output.messages is None:

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from scoregate.core.records.case import OUTPUT_FIELDS, Case, Output, why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Measure, exclusion
+from scoregate.core.records.tables import Cases
 from scoregate.scorers.asking import Answer, Question, Settlement
 from scoregate.scorers.base import Scorers
 from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
@@ -48,6 +49,9 @@ class Judge(ModelJudge, RubricScorer):
     @property
     def default_prompt(self) -> str:
         return _INPUT + SHOWN_COLUMNS + _CONTEXTS + (_REFERENCES if self.reads_gold else "") + _ANSWER
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return self._reads(field) or field in self.show
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         _, excluded = self._sorted_out(batch)
