@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from scoregate.core.errors import InputError, NotReproduced, quoted
 from scoregate.core.files import Source
-from scoregate.core.progress import Progress
+from scoregate.core.progress import Progress, log
 from scoregate.core.records.verdict import Unscored, Verdict
 from scoregate.result import Report, report_of
 
@@ -86,6 +86,8 @@ def replay(run: Location, *, rescore: bool = False, expect: str | None = None, s
 
     kept = replaying.open_kept(fspath(run), _text(store), rescore=rescore, expect=expect)
     replayed = replaying.replay(kept, Inline(), Progress())
+    for correction in replayed.corrections_in_words():
+        log.warning("%s", correction)
     if replayed.run is None or replayed.differences:
         raise NotReproduced(replayed.differences)
     return report_of(replayed.run)

@@ -27,8 +27,7 @@ def _gate(suite: Any, **options: Any) -> "Report":
     if report.verdict != "pass":
         reasons = [
             f"{gate.verdict}: {name}: {gate.gate}\n    {gate.reason}"
-            for name, system in report.systems.items()
-            for gate in system.gates
+            for name, gate in report.rulings()
             if gate.verdict != "pass"
         ]
         pytest.fail("\n".join([*reasons, f"Report: {report.folder}/report.html"]), pytrace=False)

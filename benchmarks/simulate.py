@@ -139,7 +139,7 @@ def rules(systems: Callable, gate: Gate, verdict: str, drops: list[float], rng: 
         measures = measure_frame(str(number), 1, roster.ids, "score", columns)
         sides.append(Side(str(number), 1, measures, roster, {"score": ""}))
     slices = Slices({f"part={part}": roster.ids[part::8] for part in range(8)} if gate.slices else {})
-    evidence = Evidence({"score": SCORE}, sides[1:], sides[0], slices, Statistics())
+    evidence = Evidence({"score": SCORE}, sides, sides[0], slices, Statistics())
     return any(Referee(evidence, side, Rules([gate])).results()[0].verdict == verdict for side in sides[1:])
 
 

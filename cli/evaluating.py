@@ -107,9 +107,12 @@ def replay(
 
     with stdout_kept_clean():
         kept = replaying.open_kept(run, store, rescore=rescore, expect=expect)
-        differences = replaying.replay(kept, Inline(), TerminalProgress()).differences
-    if not differences:
-        say(f"Reproduced: {kept.folder}\nrun.json has the digest {kept.checksum}")
+        replayed = replaying.replay(kept, Inline(), TerminalProgress())
+    for correction in replayed.corrections_in_words():
+        say(correction)
+    if not (differences := replayed.differences):
+        outcome = "Reproduced, but for those corrections" if replayed.corrections else "Reproduced"
+        say(f"{outcome}: {kept.folder}\nrun.json has the digest {kept.checksum}")
         return
     say("\n".join(differences[:_MOST_DIFFERENCES]))
     tell(f"Not reproduced: {kept.folder} differs in {len(differences):,} places.", "red")

@@ -92,8 +92,7 @@ def _execute(given: Handover) -> State[Any]:
 def _why(report: "Report") -> str:
     gates = [
         f"{name}: {gate.gate}: {gate.reason.rstrip('.')}. "
-        for name, system in report.systems.items()
-        for gate in system.gates
+        for name, gate in report.rulings()
         if gate.verdict == report.verdict
     ]
     return "".join(gates[:_GATES_NAMED])

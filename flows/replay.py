@@ -32,6 +32,8 @@ def _replay(run: str, dask: str | None, stack: ExitStack) -> State[Any]:
     with engine_on(Cluster(stack, dask)) as engine:
         replayed = replaying.replay(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)
     attach_run(f"replay {kept.manifest.suite}", str(kept.folder))
+    if replayed.corrections:
+        attach_differences(replayed.corrections_in_words())
     if replayed.reproduced:
         return Completed(message=f"Reproduced {kept.folder}.")
     attach_differences(replayed.differences)

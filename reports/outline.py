@@ -71,6 +71,8 @@ def baseline_and_candidates(report: Report) -> tuple[Contender | None, list[Cont
 def headline(report: Report) -> Headline:
     tally = Counter(gate.verdict for system in report.systems.values() for gate in system.gates)
     word, total = {"pass": "Passed", "fail": "Failed", "unknown": "Unknown"}[report.verdict], tally.total()
+    if silent := [name for name, system in report.systems.items() if system.unknown]:
+        return Headline(report.verdict, word, f"No case was answered by {', '.join(silent)}.")
     if report.selection is not None:
         return Headline(report.verdict, word, _choice(report))
     if not total:
@@ -95,14 +97,15 @@ def scope(report: Report) -> str:
         parts.append(f"convention {conventions.pop()}")
     if used := report.baseline:
         how = {"system": "", "recorded": " (recorded)", "absent": " (not in the store)"}[used.kind]
+        if used.rescored:
+            how = f" (recorded, and scored again by {', '.join(used.rescored)})"
         parts.append(f"baseline {used.name}{how}")
     return ", ".join(parts)
 
 
 def gates_by_urgency(report: Report) -> list[tuple[str, GateResult]]:
     """Each with its system: failed ones first, then unknown ones."""
-    gates = [(name, gate) for name, system in report.systems.items() for gate in system.gates]
-    return sorted(gates, key=lambda pair: _URGENCY[pair[1].verdict])
+    return sorted(report.rulings(), key=lambda pair: _URGENCY[pair[1].verdict])
 
 
 def decisive_metrics(report: Report) -> list[str]:

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.options import Options
-from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.dataset import Batch
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.models.endpoint import Endpoint
 
@@ -78,4 +78,6 @@ class AskingScorer(Endpoint, Scorer):
     def ask(self, name: str, batch: Batch, scorers: Scorers) -> list[Question]: ...
 
     @abstractmethod
-    def settle(self, name: str, answers: Sequence[Answer], dataset: Dataset, scorers: Scorers) -> Settlement: ...
+    def settle(
+        self, name: str, answers: Sequence[Answer], batches: Sequence[Batch], scorers: Scorers
+    ) -> Settlement: ...

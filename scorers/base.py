@@ -39,11 +39,13 @@ class Scorer(Options, ABC):
     )
 
     revision: ClassVar[int] = 1
-    """Raised whenever a release changes this scorer's scores, so that old baselines are not compared with new runs."""
+    """Raised whenever a release changes this scorer's scores, so that old baselines are scored again."""
     operational: ClassVar[frozenset[str]] = frozenset()
     """The fields that cannot change a score, and so stay out of the digest."""
     runs_user_code: ClassVar[bool] = False
     """Replay takes the kept scores of such a scorer, and a case that kills its worker is blamed on it."""
+    pools_systems: ClassVar[bool] = False
+    """One system's scores depend on what the others answered, so a recorded baseline is always scored again."""
 
     @abstractmethod
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
@@ -68,6 +70,11 @@ class Scorer(Options, ABC):
     def reads(self, field: str, cases: Cases) -> bool:
         """Whether its scores of these cases rest on that field of the outputs."""
         return False
+
+    @property
+    def depends_on_gold(self) -> bool:
+        """If not, a recorded baseline keeps its scores when the gold changes."""
+        return True
 
     @property
     def opaque(self) -> bool:

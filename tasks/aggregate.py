@@ -11,12 +11,17 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.measures import ROW_KEY, Metric, conformed, rows_of, stacked
 from scoregate.core.records.report import ScorerIdentity
 from scoregate.core.records.run import Run
+from scoregate.core.records.tables import Cases
 from scoregate.scorers.asking import Answer
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
-from scoregate.tasks.assess import assess
+from scoregate.tasks.assess import Recorded, assess
 from scoregate.tasks.evaluation import Plan
+from scoregate.tasks.rescoring import Rescoring
 from scoregate.tasks.score import asking
+
+Metrics = Mapping[str, list[Metric]]
+"""By scorer."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,9 @@ class AggregateJob:
     plan: Plan
     dataset: Dataset
     measures: pl.DataFrame
+    """Those of a recorded baseline that was scored again stand under its name."""
     answers: Mapping[str, Sequence[Answer]]
-    recorded_baseline: Run | None = None
+    rescoring: Rescoring | None = None
 
     def __str__(self) -> str:
         return self.plan.name
@@ -37,22 +43,41 @@ class Aggregated(NamedTuple):
 
 
 def aggregate(job: AggregateJob) -> Aggregated:
-    plan, dataset = job.plan, job.dataset
+    plan, dataset, rescoring = job.plan, job.dataset, job.rescoring
     scorers = {**plan.scorers, OUTCOMES: Outcomes()}
-    settled = [one.settle(name, job.answers[name], dataset, scorers) for name, one in asking(scorers).items()]
-    measures = stacked([job.measures, *(frame for one in settled for frame in one.measures)])
-    measures = stacked([measures, *(f for name, one in scorers.items() for f in one.derive(name, measures, scorers))])
+    settled = []
+    for name, scorer in asking(scorers).items():
+        batches = (*dataset.batches(), *(rescoring.batches(name) if rescoring else ()))
+        settled.append(scorer.settle(name, job.answers[name], list(map(scorer.scoped, batches)), scorers))
+    scored = stacked([job.measures, *(frame for one in settled for frame in one.measures)])
+    is_ours = pl.col("system").is_in(list(dataset.systems))
+    measures = scored.filter(is_ours) if rescoring else scored
+    measures = stacked([measures, _derived(measures, scorers)])
 
     metrics = _reported_metrics(scorers, measures)
-    for name, scorer in scorers.items():
-        measures = _with_rows_out_of_scope(measures, scorer, metrics[name], dataset)
     reported = [metric for own in metrics.values() for metric in own]
-    measures = _reconciled(measures, reported, dataset)
+    measures = _reconciled(_with_rows_out_of_scope(measures, scorers, metrics, dataset.cases), reported, dataset)
 
+    baseline = rescored = None
+    if rescoring:
+        if rescoring.due:
+            rescored = _rescored(rescoring, scored.filter(~is_ours), scorers, metrics)
+        baseline = Recorded(rescoring.recorded, rescoring.reworded, rescored, list(rescoring.due))
     identities = {name: _identity(scorer, metrics[name], scorers) for name, scorer in plan.scorers.items()}
-    report = assess(plan, dataset, measures, reported, identities, job.recorded_baseline)
+    report = assess(plan, dataset, measures, reported, identities, baseline)
     attachments = {path: content for one in settled for path, content in one.attachments.items()}
-    return Aggregated(Run(report, measures, dataset, job.recorded_baseline), attachments)
+    run = Run(report, measures, dataset, baseline.run if baseline else None, rescored_baseline=rescored)
+    return Aggregated(run, attachments)
+
+
+def _derived(measures: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
+    return stacked(frame for name, scorer in scorers.items() for frame in scorer.derive(name, measures, scorers))
+
+
+def _rescored(rescoring: Rescoring, new: pl.DataFrame, scorers: Scorers, metrics: Metrics) -> pl.DataFrame:
+    rows = stacked([rescoring.still_valid(metrics), new])
+    rows = stacked([rows, _derived(rows, scorers)]).unique((*ROW_KEY, "metric"), keep="last", maintain_order=True)
+    return rescoring.completed(_with_rows_out_of_scope(rows, scorers, metrics, rescoring.pairs.cases), metrics, scorers)
 
 
 def _reported_metrics(scorers: Scorers, measures: pl.DataFrame) -> dict[str, list[Metric]]:
@@ -71,16 +96,15 @@ def _reported_metrics(scorers: Scorers, measures: pl.DataFrame) -> dict[str, lis
     return metrics
 
 
-def _with_rows_out_of_scope(
-    measures: pl.DataFrame, scorer: Scorer, metrics: list[Metric], dataset: Dataset
-) -> pl.DataFrame:
-    if scorer.only is None:
-        return measures
-    is_outside = ~pl.col("case").is_in(scorer.ids_in_scope(dataset.cases).implode())
-    names = [metric.name for metric in metrics]
-    keys = rows_of(measures, "coverage").filter(is_outside).select(*ROW_KEY, excluded=pl.lit("out_of_scope"))
-    inside = measures.filter(~(is_outside & pl.col("metric").is_in(names)))
-    return stacked([inside, *(conformed(keys.with_columns(metric=pl.lit(name))) for name in names)])
+def _with_rows_out_of_scope(measures: pl.DataFrame, scorers: Scorers, metrics: Metrics, cases: Cases) -> pl.DataFrame:
+    for key, scorer in scorers.items():
+        if scorer.only is not None:
+            is_outside = ~pl.col("case").is_in(scorer.ids_in_scope(cases).implode())
+            names = [metric.name for metric in metrics[key]]
+            keys = rows_of(measures, "coverage").filter(is_outside).select(*ROW_KEY, excluded=pl.lit("out_of_scope"))
+            inside = measures.filter(~(is_outside & pl.col("metric").is_in(names)))
+            measures = stacked([inside, *(conformed(keys.with_columns(metric=pl.lit(name))) for name in names)])
+    return measures
 
 
 def _reconciled(measures: pl.DataFrame, metrics: list[Metric], dataset: Dataset) -> pl.DataFrame:

@@ -15,11 +15,11 @@ from scoregate.core.progress import log
 from scoregate.core.records.report import Document
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, Content
+from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, Content
 from scoregate.core.store.store import Store, new_id
 
 _START, _UNFINISHED = "start.json", "unfinished"
-_OURS = ("inputs", "bundles", "trace", "labels", REPORT, MEASURES, "report.html", "report.md", "junit.xml")
+_OURS = ("inputs", "bundles", "trace", "labels", REPORT, MEASURES, RESCORED, "report.html", "report.md", "junit.xml")
 
 
 class Start(Document):

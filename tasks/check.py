@@ -19,7 +19,11 @@ def findings(loaded: Loaded) -> Iterator[str]:
 
     for name, system in loaded.live.items():
         yield f"The live system {name} would be called {counted(system.repeats * len(dataset.cases), 'time')}."
-    estimates = estimate_calls(asking(plan.scorers), questions_of(dataset, plan.scorers), cache=loaded.cache)
+    questions = questions_of(dataset, plan.scorers)
+    for cases, due in loaded.rescoring.jobs() if loaded.rescoring else ():
+        for name, more in questions_of(cases, plan.scorers, plan.scorers.keys() - due).items():
+            questions[name] += more
+    estimates = estimate_calls(asking(plan.scorers), questions, cache=loaded.cache)
     for name, estimate in estimates.items():
         parts = [
             f"{counted(estimate.requests, 'request')}",

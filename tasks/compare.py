@@ -11,7 +11,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
 from scoregate.core.stats.comparison import compare
-from scoregate.core.stats.evidence import Evidence, Slices, changed_cases
+from scoregate.core.stats.evidence import Evidence, Slices
 from scoregate.core.stats.pairing import Pairing
 from scoregate.scorers.ranking.order import Ties, top_items
 from scoregate.tasks.assess import side_of
@@ -31,7 +31,7 @@ def compare_runs(before: Run, after: Run, names: tuple[str, str], *, corrected: 
         cases={
             "added": sorted(set(new.ids) - set(old.ids)),
             "removed": sorted(set(old.ids) - set(new.ids)),
-            "case_changed": changed_cases(old, new).to_list(),
+            "case_changed": new.changed_since(old).to_list(),
         },
         settings=_changed_settings(before.report, after.report),
         systems=systems,
@@ -60,7 +60,10 @@ def _counterparts(before: Run, after: Run) -> list[tuple[str, str]]:
 
 def _difference(before: Run, after: Run, pair: tuple[str, str], corrected: bool, most_cases: int) -> SystemDifference:
     (old, new), metrics = pair, after.report.definitions
-    evidence = Evidence(metrics, [side_of(after, new)], side_of(before, old), Slices(), after.report.statistics)
+    changed = after.dataset.cases.changed_since(before.dataset.cases)
+    evidence = Evidence(
+        metrics, [side_of(after, new)], side_of(before, old), Slices(), after.report.statistics, changed
+    )
     shared = [metric for metric in metrics if metric in before.report.definitions]
     pairings = {metric: evidence.pairing(new, metric) for metric in shared if not evidence.incomparable(new, metric)}
     family = (

@@ -14,14 +14,17 @@ _MOST_CASES = 200
 _RESULTS = ("value", "delta", "verdict", "ranked")
 
 
-def differing_results(old: Any, new: Any) -> list[str]:
-    """Every value and verdict that the old report has, and the new one lacks or gives otherwise."""
+Path = tuple[str, ...]
+
+
+def differing_results(old: Any, new: Any) -> dict[Path, str]:
+    """Every value and verdict that the old report has, and the new one lacks or gives otherwise, by its keys."""
     now = dict(_results(new))
-    return [
-        f"report.json: {' '.join(path)} was {before}, and is now {now.get(path, 'absent')}"
+    return {
+        path: f"report.json: {' '.join(path)} was {before}, and is now {now.get(path, 'absent')}"
         for path, before in _results(old)
         if path not in now or not _same(before, now[path])
-    ]
+    }
 
 
 def differing_cases(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
@@ -38,7 +41,7 @@ def differing_cases(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
     return lines + [f"and {changed.height - _MOST_CASES:,} more measures"] * (changed.height > _MOST_CASES)
 
 
-def _results(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _results(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     children = node.items() if isinstance(node, dict) else enumerate(node, 1) if isinstance(node, list) else ()
     for key, child in children:
         if key in _RESULTS and not isinstance(child, dict):

@@ -12,7 +12,6 @@ from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, suggestion
 from scoregate.core.progress import log
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.run import Run
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
 from scoregate.core.usercode.code import start_afresh
@@ -22,6 +21,7 @@ from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.inputs import chosen, read_inputs
 from scoregate.tasks.live.systems import LiveSystem
 from scoregate.tasks.plan import plan_of
+from scoregate.tasks.rescoring import Rescoring
 from scoregate.tasks.slicing import in_split
 from scoregate.tasks.suite import Suite, read_suite
 
@@ -57,7 +57,8 @@ class Loaded:
     live: Mapping[str, LiveSystem]
     store: Store
     cache: Folder
-    recorded_baseline: Run | None
+    rescoring: Rescoring | None
+    """Set where the baseline is a recorded one."""
     held_out: str | None
     """The digest of all `final_test` cases, if the run scores any of them."""
     attempt: Attempt
@@ -78,28 +79,35 @@ def load(request: Request) -> Loaded:
         with origin.blame("systems", name):
             live[name] = system.resolve(folder)
 
-    recorded = None
-    if suite.baseline is not None and suite.baseline not in dataset.systems:
-        recorded = store.baseline(suite.baseline)
-        if recorded is None:
-            mend = suggestion(suite.baseline, [*dataset.systems, *store.baselines()])
-            log.warning(
-                "The baseline %r is neither a system nor recorded in %s. %s", suite.baseline, store.folder, mend
-            )
-        elif request.limit is not None and request.limit < len(recorded.dataset.cases):
-            log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
+    rescoring = _recorded_baseline(plan, dataset, store)
     # Of all such cases, so that --limit cannot make old data look new.
     held_out = in_split(as_read.cases, "final_test").digest if len(in_split(dataset.cases, "final_test")) else None
     attempt = attempt_at(
-        store, suite.name, _fingerprint(plan, dataset, live), request.out, request.overwrite, request.resume
+        store, suite.name, _fingerprint(plan, dataset, live, rescoring), request.out, request.overwrite, request.resume
     )
     cache = store.cache if suite.cache is None else Folder.at(suite.cache, folder)
     return Loaded(
-        request, suite, folder, plan, dataset, live, store, cache, recorded, held_out, attempt, monotonic() - started
+        request, suite, folder, plan, dataset, live, store, cache, rescoring, held_out, attempt, monotonic() - started
     )
 
 
-def _fingerprint(plan: Plan, dataset: Dataset, live: Mapping[str, LiveSystem]) -> str:
+def _recorded_baseline(plan: Plan, dataset: Dataset, store: Store) -> Rescoring | None:
+    if (name := plan.baseline) is None or name in dataset.systems:
+        return None
+    if (recorded := store.baseline(name)) is None:
+        mend = suggestion(name, [*dataset.systems, *store.baselines()])
+        log.warning("The baseline %r is neither a system nor recorded in %s. %s", name, store.folder, mend)
+        return None
+    if plan.limit is not None and plan.limit < len(recorded.dataset.cases):
+        log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
+    rescoring = Rescoring.of(name, recorded, dataset, plan.scorers)
+    if changed := [key for key in rescoring.due if not plan.scorers[key].pools_systems]:
+        cause = "Scorers or gold have changed since the baseline %r was recorded"
+        log.warning(f"{cause}, so its outputs are scored again by: %s.", name, ", ".join(changed))
+    return rescoring
+
+
+def _fingerprint(plan: Plan, dataset: Dataset, live: Mapping[str, LiveSystem], rescoring: Rescoring | None) -> str:
     """Changes with whatever would make the shards of an interrupted run wrong for this one."""
     scorers = {
         name: [scorer.digest(plan.scorers), [metric.name for metric in scorer.metrics(name, plan.scorers)]]
@@ -111,4 +119,5 @@ def _fingerprint(plan: Plan, dataset: Dataset, live: Mapping[str, LiveSystem]) -
         for name, table in dataset.tables().items()
     }
     systems = {name: one.model_dump(mode="json", exclude={"concurrency"}) for name, one in live.items()}
-    return digest("scoregate.work/1", [scorers, tables, list(dataset.systems), systems, pl.__version__])
+    baseline = rescoring.recorded.location if rescoring and rescoring.due else None
+    return digest("scoregate.work/1", [scorers, tables, list(dataset.systems), systems, baseline, pl.__version__])

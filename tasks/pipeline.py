@@ -18,7 +18,7 @@ from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.live.produce import produce
 from scoregate.tasks.load import Loaded
 from scoregate.tasks.publish import Facts, publish
-from scoregate.tasks.score import asking, fitting_shard_size, score_all
+from scoregate.tasks.score import asking, fitting_shard_size, score_with_baseline
 
 
 def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
@@ -28,7 +28,7 @@ def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
 
 def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging) -> Run:
     plan, request, attempt, work = loaded.plan, loaded.request, loaded.attempt, loaded.attempt.work
-    seconds = {"load": loaded.seconds}
+    seconds, rescoring = {"load": loaded.seconds}, loaded.rescoring
 
     @contextmanager
     def timed(step: str) -> Iterator[None]:
@@ -41,11 +41,14 @@ def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging)
     keys = (*(system.key_variables for system in loaded.live.values()), *(judge.key_variables for judge in judges))
     engine.require(Needs((work,), tuple(dict.fromkeys(name for names in keys for name in names))))
     with timed("produce"):
-        dataset = _with_live_outputs(loaded, engine, progress).without_unused_documents()
-    staging.add(input_files(dataset, loaded.recorded_baseline))
+        dataset = _with_live_outputs(loaded, engine, progress)
+        dataset = dataset.without_unused_documents(rescoring.pairs if rescoring else None)
+    staging.add(input_files(dataset, rescoring.recorded if rescoring else None))
     with timed("score"), dataset.cases.digested_meanwhile():
         scorers = {**plan.scorers, OUTCOMES: Outcomes.of(dataset)}
-        measures, questions = score_all(dataset, scorers, work / "score", engine, progress, shard_size)
+        measures, questions = score_with_baseline(
+            dataset, rescoring, scorers, work / "score", engine, progress, shard_size
+        )
     with timed("call"):
         answers, usage = answer_questions(
             asking(plan.scorers),
@@ -60,7 +63,7 @@ def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging)
         if loaded.held_out is not None:
             looks = loaded.store.count_look(Look(run=attempt.start.id, suite=plan.name, held_out=loaded.held_out))
             plan = plan.model_copy(update={"looks": looks})
-        aggregated = engine.call(aggregate, AggregateJob(plan, dataset, measures, answers, loaded.recorded_baseline))
+        aggregated = engine.call(aggregate, AggregateJob(plan, dataset, measures, answers, rescoring))
     return publish(loaded, plan, aggregated, answers, Facts(engine, shard_size, usage, seconds), staging)
 
 

@@ -1,8 +1,8 @@
 """Recomputes a run from its folder alone, and says what came out differently. It changes nothing there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +21,7 @@ from scoregate.core.store.runs import (
     MANIFEST,
     MEASURES,
     REPORT,
+    RESCORED,
     read_baseline,
     read_dataset,
     read_manifest,
@@ -32,16 +33,19 @@ from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.rubric import RubricScorer
+from scoregate.tasks.across_releases import changes_since
 from scoregate.tasks.aggregate import AggregateJob, aggregate
 from scoregate.tasks.bundles import answers_from_bundles
+from scoregate.tasks.corrections import RESCORING
 from scoregate.tasks.discrepancies import differing_cases, differing_results
 from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.publish import PLAN, bundles_file
-from scoregate.tasks.score import fitting_shard_size, score_all
+from scoregate.tasks.rescoring import Rescoring
+from scoregate.tasks.score import fitting_shard_size, score_with_baseline
 from scoregate.tasks.versions import our_version
 
-_EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES)
+_EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES, RESCORED)
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,15 @@ class Replayed:
     run: Run | None
     """The run as it came out this time; None where its inputs are too damaged to score."""
     differences: list[str]
+    corrections: Mapping[str, list[str]] = field(default_factory=dict)
+    """What a later release has corrected, with what that changes. It is no failure to reproduce."""
 
     @property
     def reproduced(self) -> bool:
         return not self.differences
+
+    def corrections_in_words(self) -> list[str]:
+        return ["\n  ".join([f"{correction}. That changes:", *lines]) for correction, lines in self.corrections.items()]
 
     @property
     def report(self) -> Report | None:
@@ -98,6 +107,7 @@ def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None =
     try:
         plan, dataset = required(kept.folder, PLAN, Plan), read_dataset(kept.folder)
         measures, baseline = read_table(kept.folder, MEASURES), read_baseline(kept.folder)
+        rescored = read_table(kept.folder, RESCORED) if RESCORED in kept.manifest.files else None
         _require_whole_records(kept, dataset)
     except InputError as error:
         if not kept.faults:
@@ -112,41 +122,51 @@ def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None =
             setting = replace(setting, folder=Path.cwd())
         scorers = plan.scorers | {name: scorer.resolve(name, setting) for name, scorer in theirs.items()}
         plan, theirs = plan.model_copy(update={"scorers": scorers}), {}
-    kept_scores = measures.filter(pl.col("metric").is_in([one.score_metric(name) for name, one in theirs.items()]))
-
+    is_theirs = pl.col("metric").is_in([one.score_metric(name) for name, one in theirs.items()])
+    kept_scores = [rows.filter(is_theirs) for rows in (measures, rescored) if rows is not None]
+    rescoring = Rescoring.of(str(plan.baseline), baseline, dataset, plan.scorers) if baseline else None
     with _scratch(work) as folder:
         engine.require(Needs((folder,), ()))
         size = fitting_shard_size(dataset, plan.scorers if kept.rescore else {}, engine.workers)
         scorers = plan.scorers | {OUTCOMES: Outcomes.of(dataset)}
-        scored = score_all(dataset, scorers, folder, engine, progress, size, frozenset(theirs))
+        scored = score_with_baseline(dataset, rescoring, scorers, folder, engine, progress, size, frozenset(theirs))
 
+    report, written_by = _kept_report(kept), kept.manifest.versions.get("scoregate")
     answers, differences = {}, list(kept.faults)
     for name, questions in scored.questions.items():
-        file, digest = bundles_file(name), plan.scorers[name].digest(plan.scorers)
+        if RESCORING.is_later_than(written_by):
+            questions = [question for question in questions if question.system in dataset.systems]
+        stored = report.scorers.get(name) if report else None
+        file, digest = bundles_file(name), stored.digest if stored else plan.scorers[name].digest(plan.scorers)
         answers[name], faults = answers_from_bundles(file, kept.folder.read(file), questions, digest)
         differences += faults
-    job = AggregateJob(plan, dataset, stacked([scored.measures, kept_scores]), answers, baseline)
+    job = AggregateJob(plan, dataset, stacked([scored.measures, *kept_scores]), answers, rescoring)
     run = replace(engine.call(aggregate, job).run, location=str(kept.folder))
-    if changed := _report_differences(kept, run.report):
-        differences += changed + differing_cases(measures, run.measures)
-    return Replayed(kept, run, differences)
+
+    if report is None:
+        return Replayed(kept, run, [*differences, f"{REPORT}: it is no report"])
+    if written_by == our_version():
+        return Replayed(kept, run, differences + _differences_in_bytes(kept, measures, run))
+    log.warning("Written by scoregate %s and replayed by %s: comparing values.", written_by, our_version())
+    changes = changes_since(Run(report, measures, dataset, baseline, rescored_baseline=rescored), run, plan, written_by)
+    corrections = {str(correction): lines for correction, lines in changes.items() if correction}
+    return Replayed(kept, run, differences + changes.get(None, []), corrections)
 
 
-def _report_differences(kept: Kept, report: Report) -> list[str]:
-    """Bytes are promised within one version; across versions, the old report's values and verdicts are."""
-    old, new = kept.folder.read(REPORT) or b"", report.to_json()
-    written_by = kept.manifest.versions.get("scoregate")
-    if written_by != our_version():
-        log.warning("Written by scoregate %s and replayed by %s: comparing values.", written_by, our_version())
+def _kept_report(kept: Kept) -> Report | None:
+    try:
+        return required(kept.folder, REPORT, Report)
+    except InputError:
+        return None
+
+
+def _differences_in_bytes(kept: Kept, measures: pl.DataFrame, run: Run) -> list[str]:
+    old, new = kept.folder.read(REPORT) or b"", run.report.to_json()
     if old == new:
         return []
-    try:
-        differences = differing_results(orjson.loads(old), orjson.loads(new))
-    except orjson.JSONDecodeError:
-        return [f"{REPORT}: it is not JSON"]
-    return differences or (
-        [f"{REPORT}: its bytes differ, though no value or verdict does"] * (written_by == our_version())
-    )
+    results = list(differing_results(orjson.loads(old), orjson.loads(new)).values())
+    results = results or [f"{REPORT}: its bytes differ, though no value or verdict does"]
+    return results + differing_cases(measures, run.measures)
 
 
 def _require_whole_records(kept: Kept, dataset: Dataset) -> None:

@@ -1,6 +1,6 @@
 """The score step: a shard of cases in, their measures and their questions for the judges out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -19,6 +19,7 @@ from scoregate.scorers.asking import AskingScorer, Question
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer
 from scoregate.tasks.engine import Engine
+from scoregate.tasks.rescoring import Rescoring
 from scoregate.tasks.shards import Shard, fan_out
 
 _ANSWERS_A_SHARD = 20_000
@@ -58,20 +59,43 @@ def score(job: ScoreJob) -> None:
     ]
     tables = {
         f"questions/{name}": pl.DataFrame(questions, _QUESTIONS, orient="row")
-        for name, questions in questions_of(dataset, job.scorers).items()
+        for name, questions in questions_of(dataset, job.scorers, job.skipped).items()
     }
     job.work.write(f"{job.shard}.out", pack({"measures": stacked(measures), **tables}))
 
 
-def questions_of(dataset: Dataset, scorers: Scorers) -> dict[str, list[Question]]:
+def questions_of(dataset: Dataset, scorers: Scorers, skipped: Set[str] = frozenset()) -> dict[str, list[Question]]:
     return {
-        name: [question for batch in dataset.batches() for question in scorer.ask(name, scorer.scoped(batch), scorers)]
+        name: [
+            question
+            for batch in (() if name in skipped else dataset.batches())
+            for question in scorer.ask(name, scorer.scoped(batch), scorers)
+        ]
         for name, scorer in asking(scorers).items()
     }
 
 
 def asking(scorers: Scorers) -> dict[str, AskingScorer]:
     return {name: scorer for name, scorer in scorers.items() if isinstance(scorer, AskingScorer)}
+
+
+def score_with_baseline(
+    dataset: Dataset,
+    rescoring: Rescoring | None,
+    scorers: Scorers,
+    work: Folder,
+    engine: Engine,
+    progress: Progress,
+    shard_size: int,
+    skipped: frozenset[str] = frozenset(),
+) -> Scored:
+    """The run's own systems, and then what is due of a recorded baseline."""
+    parts = [score_all(dataset, scorers, work, engine, progress, shard_size, skipped)]
+    for number, (cases, due) in enumerate(rescoring.jobs() if rescoring else ()):
+        others = skipped.union(scorers.keys() - due)
+        parts.append(score_all(cases, scorers, work / f"baseline-{number}", engine, progress, shard_size, others))
+    questions = {name: [question for part in parts for question in part.questions[name]] for name in asking(scorers)}
+    return Scored(stacked(part.measures for part in parts), questions)
 
 
 def score_all(

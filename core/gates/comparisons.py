@@ -3,7 +3,7 @@
 from scoregate.core.gates.gate import CaseRegressions
 from scoregate.core.gates.thresholds import told_apart
 from scoregate.core.gates.verdicts import Ruling
-from scoregate.core.records.report import AcrossRepeats, Comparison
+from scoregate.core.records.report import Comparison
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import ROUNDING, at_least
 from scoregate.core.wording import counted, figure
@@ -19,11 +19,11 @@ def within(pairing: Pairing, tolerance: float) -> Ruling:
     return Ruling("pass" if passes else "fail", f"behind by {loss}, {'within' if passes else 'more than'} {allowed}")
 
 
-def within_band(pairing: Pairing, k_sd: float, repeats: AcrossRepeats | None) -> Ruling:
-    if repeats is None or repeats.sd is None:
+def within_band(pairing: Pairing, k_sd: float, sd: float | None) -> Ruling:
+    if sd is None:
         return Ruling("unknown", "the baseline has no two repeats to give an sd; run it with repeats")
-    verdict, reason = within(pairing, k_sd * repeats.sd)
-    return Ruling(verdict, f"{reason} (the baseline's sd is {figure(repeats.sd)})")
+    verdict, reason = within(pairing, k_sd * sd)
+    return Ruling(verdict, f"{reason} (the baseline's sd is {figure(sd)})")
 
 
 def within_noise(pairing: Pairing, comparison: Comparison, limit: float | None) -> Ruling:

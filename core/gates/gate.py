@@ -79,6 +79,10 @@ class Gate(Options):
         return any(getattr(self, clause) is not None for clause in _METRIC_CLAUSES)
 
     @property
+    def compares(self) -> bool:
+        return bool(self.not_worse_than or self.better_than or self.case_regressions)
+
+    @property
     def alternatives(self) -> list["Gate"]:
         """The gates under `any`, with this one's metric and thresholds where they have none of their own."""
         return [

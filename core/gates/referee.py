@@ -1,21 +1,24 @@
 """Applies a suite's gates to one candidate."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from scoregate.core.gates import comparisons
-from scoregate.core.gates.gate import Band, Gate
-from scoregate.core.gates.thresholds import threshold, told_apart, too_little_coverage
+from scoregate.core.gates.contest import Contest
+from scoregate.core.gates.gaps import Advisor
+from scoregate.core.gates.gate import Gate
+from scoregate.core.gates.thresholds import threshold, told_apart
 from scoregate.core.gates.verdicts import Ruling, all_of, any_of
 from scoregate.core.records.report import Comparison, GateResult
-from scoregate.core.stats.comparison import compare
+from scoregate.core.stats.comparison import compare, compare_among
 from scoregate.core.stats.evidence import Evidence, Side
+from scoregate.core.stats.filling import reach
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import at_least
-from scoregate.core.wording import counted, listed
+from scoregate.core.wording import counted
 
 _MIN_JUDGED = 0.8
+_JUDGE_MORE = "judge more items, or use `convention: trec`"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Rules:
     looks: int | None = None
     """How often the held-out cases have been scored, this run included; None if it scored none."""
     no_baseline: str = "the suite names no baseline; add `baseline:`"
+    advisor: Advisor = field(default_factory=Advisor)
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,21 @@ class Referee:
         return all_of(rulings)
 
     def _on_the_metric(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
+        """Where unjudged items are dropped, junk costs nothing. So a pass must also hold with them counted."""
+        rulings = self._clauses(gate, metric, scope, sweeping)
+        drops_items = metric in self.evidence.metrics and self.evidence.metrics[metric].judged_share
+        if not drops_items or all_of(rulings).verdict != "pass":
+            return rulings
+        if (strictly := all_of(self._strict._clauses(gate, metric, scope, sweeping))).verdict != "pass":
+            doubt = f"with unjudged items counted as not relevant, it gives: {strictly.reason}"
+            return [Ruling("unknown", f"{doubt}; {_JUDGE_MORE}")]
+        return rulings
+
+    @cached_property
+    def _strict(self) -> "Referee":
+        return replace(self, evidence=self.evidence.strict)
+
+    def _clauses(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         rulings = []
         if sweeping and gate.within == "noise":
             rulings.append(self._no_proven_loss(gate, metric, scope))
@@ -74,7 +93,7 @@ class Referee:
                 return rulings
         if doubt := self._why_unknown(metric, scope):
             return [*rulings, Ruling("unknown", doubt)]
-        clauses = [*self._thresholds(gate, metric, scope), *self._comparisons(gate, metric, scope)]
+        clauses = [*self._thresholds(gate, metric, scope), *self._comparisons(gate, metric, scope, sweeping)]
         if doubt := self._too_few_judged(gate, metric, scope):
             clauses = [Ruling("unknown", doubt) if ruling.verdict == "pass" else ruling for ruling in clauses]
         return rulings + clauses
@@ -84,17 +103,27 @@ class Referee:
             return f"no output gave anything to measure {metric} by"
         if metric in self.rules.opaque:
             return "the scorer is opaque: nothing would show a change in its rules; give it a `version`"
-        return self.evidence.summary(self.side, metric, scope).unknown
+        summary, column = (
+            self.evidence.summary(self.side, metric, scope),
+            self.evidence.column(self.side, metric, scope),
+        )
+        if not summary.cases and column.gaps:
+            return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, column.gaps))
+        return summary.unknown
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
-        if (name := self.evidence.metrics[metric].judged_share) is None:
+        is_floor_alone = not gate.compares and gate.at_most is None
+        if (name := self.evidence.metrics[metric].judged_share) is None or (is_floor_alone and gate.min_judged is None):
             return None
         needed = _MIN_JUDGED if gate.min_judged is None else gate.min_judged
-        if at_least(share := self.evidence.summary(self.side, name, scope).value or 0, needed):
+        column = self.evidence.column(self.side, name, scope)
+        measured_alone = gate.min_coverage is not None or not column.gaps
+        share = (self.evidence.summary(self.side, name, scope).value or 0) if measured_alone else reach(column)[0]
+        if at_least(share, needed):
             return None
         found, wanted = told_apart(share, needed, False)
-        cause = f"{name} is {found}, below min_judged {wanted}, and unjudged items cost nothing under this convention"
-        return f"{cause}; judge more items, or use `convention: trec`"
+        cause = f"{name} {'is' if measured_alone else 'may be as low as'} {found}, below min_judged {wanted}"
+        return f"{cause}, and unjudged items cost nothing under this convention; {_JUDGE_MORE}"
 
     def _thresholds(self, gate: Gate, metric: str, scope: str | None) -> Iterator[Ruling]:
         value = self.evidence.summary(self.side, metric, scope).value
@@ -103,31 +132,15 @@ class Referee:
             if bar is not None:
                 yield threshold(value, self.evidence.column(self.side, metric, scope), bar, is_floor, gate.min_coverage)
 
-    def _comparisons(self, gate: Gate, metric: str, scope: str | None) -> Iterator[Ruling]:
-        if not (gate.not_worse_than or gate.better_than or gate.case_regressions):
-            return
-        if (baseline := self.evidence.baseline) is None:
-            yield Ruling("unknown", self.rules.no_baseline)
-            return
-        comparison = self.evidence.comparison(self.side.system, metric, scope)
-        if comparison.verdict == "unknown":
-            yield Ruling("unknown", comparison.reason)
-            return
-        pairing = self.evidence.pairing(self.side.system, metric, scope)
-        if doubt := too_little_coverage(pairing.coverage, gate.min_coverage, listed(pairing.exclusions)):
-            yield doubt
-            return
-        if gate.within == "noise":
-            yield comparisons.within_noise(pairing, comparison, gate.limit)
-        elif isinstance(gate.within, Band):
-            repeats = self.evidence.summary(baseline, metric, scope).across_repeats
-            yield comparisons.within_band(pairing, gate.within.k_sd, repeats)
-        elif gate.within is not None:
-            yield comparisons.within(pairing, gate.within)
-        if gate.better_than:
-            yield comparisons.better(comparison, pairing.gain)
-        if gate.case_regressions:
-            yield comparisons.few_regressions(pairing, gate.case_regressions)
+    def _comparisons(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
+        if not gate.compares:
+            return []
+        if self.evidence.baseline is None:
+            return [Ruling("unknown", self.rules.no_baseline)]
+        # A slice that was added since the baseline has nothing to be compared with, and takes the overall ruling.
+        is_new = sweeping and not self.evidence.pairing(self.side.system, metric, scope).due
+        contest = Contest(self.evidence, self.side.system, metric, None if is_new else scope, gate, self.rules.advisor)
+        return contest.rulings()
 
     def _held_out(self, allowed: int) -> Ruling:
         if (looks := self.rules.looks) is None:
@@ -151,12 +164,40 @@ class Referee:
         test = self._slice_tests.get((metric, scope))
         if test and test.verdict == "worse":
             return Ruling("fail", test.reason)
+        if gate.min_coverage is None and (doubt := self._loss_in_the_gaps(metric, scope)):
+            return Ruling("unknown", doubt)
         alone = gate.model_copy(update=dict.fromkeys(("at_least", "at_most", "better_than", "case_regressions")))
-        return all_of(self._on_the_metric(alone, metric, None, False))
+        return all_of(self._clauses(alone, metric, None, False))
+
+    def _loss_in_the_gaps(self, metric: str, scope: str | None) -> str | None:
+        """Whether some filling of the missing evidence would prove a loss in this slice."""
+        family = self._slice_pairings
+        pairing = family.get((metric, scope))
+        if pairing is None or pairing.at_worst.unknown or pairing.at_worst.gain >= 0 or not self._slices_have_gaps:
+            return None
+        # A small p in another slice eases Holm's correction for this one, so each is taken at its smallest.
+        others = [
+            min(one.at_worst.p(len(family)), one.at_best.p(len(family)))
+            for one in family.values()
+            if one is not pairing
+        ]
+        if (at_worst := compare_among(pairing.at_worst, others, shield_losses=True)).verdict != "worse":
+            return None
+        where, steps = self.rules.advisor.gaps(metric, *(side.gaps for side in pairing.shared))
+        cause = f"evidence is missing {where or 'in other slices'}"
+        return f"{cause}, and at worst that gives: {at_worst.reason}; {steps or 'supply it'}"
+
+    @cached_property
+    def _slices_have_gaps(self) -> bool:
+        return any(pairing.has_gaps for pairing in self._slice_pairings.values())
 
     @cached_property
     def _slice_tests(self) -> dict[tuple[str, str | None], Comparison]:
-        """Every slice test that `within: noise` makes for this system, as one family."""
+        return compare({key: one for key, one in self._slice_pairings.items() if one.pairs}, shield_losses=True)
+
+    @cached_property
+    def _slice_pairings(self) -> dict[tuple[str, str | None], Pairing]:
+        """Every slice that `within: noise` tests for this system. They make one family."""
         evidence, system = self.evidence, self.side.system
         sweeps = (one for gate in self.rules.gates for one in gate.family() if one.slices)
         swept = {one.metric for gate in sweeps for one in gate.family() if one.within == "noise"} - self.rules.opaque
@@ -166,4 +207,4 @@ class Referee:
             if metric in swept and not evidence.incomparable(system, metric)
             for name in evidence.slices.cases
         }
-        return compare({key: pairing for key, pairing in pairings.items() if pairing.pairs}, shield_losses=True)
+        return {key: pairing for key, pairing in pairings.items() if pairing.at_worst.pairs}

@@ -1,8 +1,9 @@
 """`at_least` and `at_most`, and what missing evidence does to them."""
 
+from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.verdicts import Ruling
-from scoregate.core.stats.reducers import reducer_of
-from scoregate.core.stats.sample import Column, at_least, tally
+from scoregate.core.stats.filling import reach
+from scoregate.core.stats.sample import Column, at_least
 from scoregate.core.wording import figure, listed
 
 MIN_COVERAGE = 0.95
@@ -22,28 +23,25 @@ def threshold(value: float, column: Column, bar: float, is_floor: bool, min_cove
     plain = Ruling("pass" if meets(value) else "fail", stated(value))
     if measured == owed:
         return plain
-    missing = listed(tally(column.owed["excluded"]))
+    where, advice = Advisor().gaps(column.metric.name, column.gaps)
     if min_coverage is not None or column.metric.limits is None:
-        return too_little_coverage(measured / owed, min_coverage, missing) or plain
-
-    settled = column.settled
-    low, high = reducer_of(column.metric, settled.sample).reach(owed - settled.measured.height)
+        return too_little_coverage(measured / owed, min_coverage, f"evidence is missing {where}", advice) or plain
+    low, high = reach(column)
     hardest, easiest = (low, high) if is_floor else (high, low)
     if meets(hardest):
-        return Ruling("pass", f"{stated(hardest)} even if the missing cases ({missing}) all go against it")
+        return Ruling("pass", f"{stated(hardest)} even if the missing cases ({listed(column.gaps)}) all go against it")
     if not meets(easiest):
-        return Ruling("fail", f"{stated(easiest)} even if the missing cases ({missing}) all go its way")
-    reach = f"from {figure(low)} to {figure(high)}"
-    return Ruling("unknown", f"the missing cases ({missing}) leave the value anywhere {reach}; get them measured")
+        return Ruling("fail", f"{stated(easiest)} even if the missing cases ({listed(column.gaps)}) all go its way")
+    anywhere = f"anywhere from {figure(low)} to {figure(high)}"
+    return Ruling("unknown", f"evidence is missing {where}, which leaves the value {anywhere}; {advice}")
 
 
-def too_little_coverage(coverage: float, min_coverage: float | None, missing: str) -> Ruling | None:
+def too_little_coverage(coverage: float, min_coverage: float | None, cause: str, advice: str) -> Ruling | None:
     needed = MIN_COVERAGE if min_coverage is None else min_coverage
     if at_least(coverage, needed):
         return None
     share, wanted = told_apart(100 * coverage, 100 * needed, False)
-    cause = f"only {share}% of the cases count ({missing or 'some repeats are missing'}), and it takes {wanted}%"
-    return Ruling("unknown", f"{cause}; get them measured, or lower min_coverage")
+    return Ruling("unknown", f"{cause}, so only {share}% of the cases count, and it takes {wanted}%; {advice}")
 
 
 def told_apart(value: float, bar: float, may_look_equal: bool) -> tuple[str, str]:

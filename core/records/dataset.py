@@ -87,9 +87,11 @@ class Dataset:
         documents = Documents(tables["documents"]) if "documents" in tables else None
         return cls(Cases(tables["cases"], tables["judgments"]), systems, documents)
 
-    def without_unused_documents(self) -> Self:
+    def without_unused_documents(self, baseline: "Dataset | None" = None) -> Self:
         """A catalogue may dwarf the run; only what is ranked or judged has to travel and be kept."""
         if self.documents is None:
             return self
-        ranked = [outputs.ranked["item"] for repeats in self.systems.values() for outputs in repeats]
+        ranked = [
+            batch.outputs.ranked["item"] for batch in (*self.batches(), *(baseline.batches() if baseline else ()))
+        ]
         return replace(self, documents=self.documents.among(pl.concat([self.cases.judgments["item"], *ranked])))

@@ -28,6 +28,7 @@ MEASURES = pl.Schema(
 ROW_KEY = ("system", "repeat", "case")
 
 GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scope"})
+NO_ANSWER_REASONS = frozenset({"missing_output", "system_error", "not_a_ranking"})
 MODEL_PREFIX = "model/"
 
 Direction = Literal["higher", "lower"]
@@ -64,7 +65,10 @@ class Metric:
     excused: tuple[str, ...] = ()
     """Exclusions that, like those in the gold, are not missing evidence."""
     judged_share: str | None = None
-    """The metric that must be high before this one may pass a gate."""
+    """Set where unjudged items are dropped, to the metric that says how few were.
+
+    Each row's `paired` is then its value with those items counted as not relevant.
+    """
     sources: tuple[str, ...] = ()
     """Other scorers whose scores enter it. Their settings and their opacity count as its own."""
     spans_repeats: bool = False
@@ -131,12 +135,12 @@ def _filled(column: str, value: str | int | None, length: int) -> pl.Series:
 
 
 def conformed(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame in the table's schema: absent columns are null, and an excluded row holds no number."""
+    """The frame in the table's schema: absent columns are null, and an excluded row holds no score."""
     present = set(frame.columns)
 
     def column(name: str) -> pl.Expr:
         value = (pl.col(name) if name in present else pl.lit(None)).cast(MEASURES[name])
-        if name in ("numerator", "denominator", "passed", "paired") and present >= {name, "excluded"}:
+        if name in ("numerator", "denominator", "passed") and present >= {name, "excluded"}:
             value = pl.when(pl.col("excluded").is_null()).then(value)
         return value.alias(name)
 

@@ -87,6 +87,8 @@ class SliceResult(Document):
 class SystemResult(Document):
     repeats: int
     verdict: Decision
+    unknown: IfAny[str] = None
+    """Why no gate can vouch for this system: it answered no case."""
     about: IfAny[dict[str, Any]] = None
     metrics: dict[str, Summary]
     slices: dict[str, SliceResult] = {}
@@ -107,6 +109,9 @@ class BaselineUsed(Document):
     name: str
     kind: Literal["system", "recorded", "absent"]
     metrics: IfAny[dict[str, Summary]] = None
+    rescored: IfAny[list[str]] = None
+    """The scorers under which this run scored a recorded baseline's outputs again."""
+    slices: IfAny[dict[str, SliceResult]] = None
 
 
 class Selection(Document):
@@ -146,6 +151,15 @@ class Report(Document):
     @property
     def exit_code(self) -> Exit:
         return {"pass": Exit.PASSED, "fail": Exit.GATE_FAILED, "unknown": Exit.GATE_UNKNOWN}[self.verdict]
+
+    def rulings(self) -> list[tuple[str, GateResult]]:
+        """All that the verdict rests on, each with its system: the gates, and the demand to answer at all."""
+        rulings = []
+        for name, system in self.systems.items():
+            if system.unknown:
+                rulings.append((name, GateResult(gate="answers a case", verdict="unknown", reason=system.unknown)))
+            rulings += [(name, gate) for gate in system.gates]
+        return rulings
 
     def scorer_of(self, metric: str) -> ScorerIdentity | None:
         return next((scorer for scorer in self.scorers.values() if metric in scorer.metrics), None)

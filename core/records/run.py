@@ -85,6 +85,15 @@ class Run:
     dataset: Dataset
     recorded_baseline: "Run | None" = None
     location: str = ""
+    rescored_baseline: pl.DataFrame | None = None
+    """The recorded baseline's measures, where this run has scored any of its outputs again."""
+
+    @property
+    def baseline_measures(self) -> pl.DataFrame | None:
+        """Those that the recorded baseline was compared by."""
+        if self.rescored_baseline is None and self.recorded_baseline:
+            return self.recorded_baseline.measures
+        return self.rescored_baseline
 
 
 class ChangedCase(Document):

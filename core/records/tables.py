@@ -15,7 +15,7 @@ from typing import Any, Self
 import orjson
 import polars as pl
 
-from scoregate.core.records.case import Case, Output, made_from
+from scoregate.core.records.case import Case, Output, in_any_form, made_from
 from scoregate.core.records.digesting import case_digests, dataset_digest
 
 RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
@@ -37,6 +37,8 @@ RANKED = pl.Schema(
 )
 
 _ROWS_AT_ONCE = 5_000
+# What every system is shown of a case.
+_REQUEST = frozenset({"input", "requested"})
 
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
@@ -93,6 +95,20 @@ class Cases:
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
         return case_digests(self.table, self.judgments)
+
+    def changed_since(self, before: "Cases") -> pl.Series:
+        """The ids that both have, with another input or other gold."""
+        both = pl.DataFrame([before.ids, before.digests]).join(pl.DataFrame([self.ids, self.digests]), on="id")
+        return both.filter(pl.col("digest") != pl.col("digest_right"))["id"].sort()
+
+    def reworded_since(self, before: "Cases") -> pl.Series:
+        """The ids that both have, with another request: an answer to the one is no answer to the other."""
+        changed = self.changed_since(before)
+        old, new = (
+            {record["id"]: in_any_form(record, _REQUEST) for record in parsed(cases.among(changed).table)}
+            for cases in (before, self)
+        )
+        return pl.Series("id", [case for case in changed if old[case] != new[case]], pl.String)
 
     @contextmanager
     def digested_meanwhile(self) -> Iterator[None]:

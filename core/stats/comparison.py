@@ -1,6 +1,6 @@
 """What a pairing shows: better, worse, or too little to tell."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from scoregate.core.records.report import Comparison, Finding
@@ -17,11 +17,17 @@ def compare(pairings: Mapping[Key, Pairing], *, shield_losses: bool = False) -> 
     Among candidates only a gain must survive the correction, so that adding a candidate never hides another's loss.
     With `shield_losses`, for the slices or metrics of one system, a loss must survive it too.
     """
-    ps = [1.0 if pairing.unknown else pairing.p(len(pairings)) for pairing in pairings.values()]
+    ps = [pairing.p(len(pairings)) for pairing in pairings.values()]
     return {
         key: _concluded(pairing, p, adjusted, len(pairings), shield_losses)
         for (key, pairing), p, adjusted in zip(pairings.items(), ps, holm(ps), strict=True)
     }
+
+
+def compare_among(pairing: Pairing, other_ps: Sequence[float], *, shield_losses: bool = False) -> Comparison:
+    """One test of a family in which the others have these p-values."""
+    tests = len(other_ps) + 1
+    return _concluded(pairing, pairing.p(tests), holm([pairing.p(tests), *other_ps])[0], tests, shield_losses)
 
 
 def _concluded(pairing: Pairing, p: float, adjusted: float, tests: int, shield_losses: bool) -> Comparison:

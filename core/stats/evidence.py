@@ -1,7 +1,8 @@
 """All figures of a run, each computed once and only when it is asked for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -35,37 +36,49 @@ class Slices:
     """The slices of a recorded baseline. A case that has since been removed is still owed by its slice."""
 
 
+@dataclass(eq=False)
 class Evidence:
     """A scope is the name of a slice, or None for all cases. Candidates are named by their system."""
 
-    def __init__(
-        self,
-        metrics: Mapping[str, Metric],
-        candidates: list[Side],
-        baseline: Side | None,
-        slices: Slices,
-        settings: Statistics,
-    ) -> None:
-        self.metrics, self.baseline, self.slices, self.settings = metrics, baseline, slices, settings
-        self.candidates = {side.system: side for side in candidates}
-        cases = (candidates[0] if candidates else baseline).cases  # type: ignore[union-attr]
-        earlier = baseline.cases if baseline else cases
+    metrics: Mapping[str, Metric]
+    sides: list[Side]
+    baseline: Side | None
+    slices: Slices
+    settings: Statistics
+    changed: Sequence[str] | pl.Series = ()
+    """The cases that are no longer the ones that the baseline answered."""
+    unjudged_is_irrelevant: bool = False
+
+    def __post_init__(self) -> None:
+        self.candidates = {side.system: side for side in self.sides if side is not self.baseline}
+        cases = self.sides[0].cases
+        earlier = self.baseline.cases if self.baseline else cases
         self.roster = Roster(cases.ids) if earlier is cases else Roster(cases.ids, earlier.ids)
-        self._changed = self.roster.mask(changed_cases(earlier, cases))
+        self._changed = self.roster.mask(pl.Series(self.changed, dtype=pl.String))
+        slices = self.slices
         self._masks: dict[str | None, Mask] = {name: self.roster.mask(ids) for name, ids in slices.cases.items()}
         for name in slices.earlier.keys() & slices.cases.keys():
-            self._masks[name] = self._masks[name] | self.roster.mask(slices.earlier[name]) & ~self.roster.mask(
-                cases.ids
-            )
+            self._masks[name] |= self.roster.mask(slices.earlier[name]) & ~self.roster.mask(cases.ids)
         self._columns: dict[tuple[int, str], Column] = {}
         self._summaries: dict[tuple[int, str, str | None], Summary] = {}
         self._pairings: dict[tuple[str, str, str | None], Pairing] = {}
         self._comparisons: dict[tuple[str, str | None], dict[str, Comparison]] = {}
 
+    @cached_property
+    def strict(self) -> "Evidence":
+        """The same, with the items that the `judged` convention drops counted as not relevant."""
+        return replace(self, unjudged_is_irrelevant=True)
+
     def column(self, side: Side, metric: str, scope: str | None = None) -> Column:
         if (key := (id(side), metric)) not in self._columns:
-            self._columns[key] = self.roster.column(side.measures, side.system, side.repeats, self.metrics[metric])
+            column = self.roster.column(side.measures, side.system, side.repeats, self.metrics[metric])
+            self._columns[key] = column.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else column
         return self._columns[key].within(self._masks.get(scope))
+
+    def baseline_column(self, metric: str, scope: str | None = None) -> Column:
+        """As comparisons see it: no candidate gains from a list that the baseline did not give."""
+        assert self.baseline is not None
+        return self.column(self.baseline, metric, scope).without_stand_ins()
 
     def summary(self, side: Side, metric: str, scope: str | None = None) -> Summary:
         if (key := (id(side), metric, scope)) not in self._summaries:
@@ -82,16 +95,15 @@ class Evidence:
         if self.baseline is None:
             return "there is no baseline"
         if metric not in self.baseline.digests:
-            return f"the baseline has no {quoted(metric, 200)}; record it again with this suite"
+            return f"the baseline has no {quoted(metric, 200)}; record the baseline again with this suite"
         if self.baseline.digests[metric] != self.candidates[system].digests[metric]:
-            return "the baseline was scored with other settings (its scorer digest differs); record it again"
+            return "the baseline was scored with other settings (its scorer digest differs); record the baseline again"
         return None
 
     def pairing(self, system: str, metric: str, scope: str | None = None) -> Pairing:
-        assert self.baseline is not None
         if (key := (system, metric, scope)) not in self._pairings:
-            columns = (self.column(side, metric, scope) for side in (self.candidates[system], self.baseline))
-            self._pairings[key] = Pairing(next(columns), next(columns), self._changed, self.settings)
+            columns = self.column(self.candidates[system], metric, scope), self.baseline_column(metric, scope)
+            self._pairings[key] = Pairing(*columns, self._changed, self.settings)
         return self._pairings[key]
 
     def comparison(self, system: str, metric: str, scope: str | None = None) -> Comparison:
@@ -100,11 +112,3 @@ class Evidence:
         if (key := (metric, scope)) not in self._comparisons:
             self._comparisons[key] = compare({name: self.pairing(name, metric, scope) for name in self.candidates})
         return self._comparisons[key][system]
-
-
-def changed_cases(before: Cases, after: Cases) -> pl.Series:
-    """The ids that both have, with different digests."""
-    if before is after:
-        return before.ids.clear()
-    both = pl.DataFrame([before.ids, before.digests]).join(pl.DataFrame([after.ids, after.digests]), on="id")
-    return both.filter(pl.col("digest") != pl.col("digest_right"))["id"].sort()

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.records.report import Interval, Statistics
+from scoregate.core.stats.filling import filled
 from scoregate.core.stats.intervals import z_score
 from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
@@ -24,6 +25,7 @@ class Pairing:
         self._columns, self._changed = (candidate, baseline), changed
         self.paired = ~changed & (self._rows(candidate.measured) > 0) & (self._rows(baseline.measured) > 0)
         self.pairs = int(self.paired.sum())
+        self._ps: dict[int, float] = {}
         self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).sample) for c in self._columns)
 
     @cached_property
@@ -55,10 +57,48 @@ class Pairing:
         return differing if differing or not self.delta else self.pairs
 
     @cached_property
+    def due(self) -> int:
+        """How many cases should be pairs: those that either side owes, but for those added since the baseline."""
+        return int((self._owed & (self._rows(self._columns[1].rows) > 0)).sum())
+
+    @cached_property
     def coverage(self) -> float:
-        """The pairs over the cases that either side owes. A case counts by the measured share of its repeats."""
+        """The pairs over the cases that are due. A case counts by the measured share of its repeats."""
         shares = [self._rows(side.measured) / np.maximum(self._rows(side.owed), 1) for side in self._columns]
-        return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(int(self._owed.sum()), 1)
+        return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(self.due, 1)
+
+    @cached_property
+    def shared(self) -> tuple[Column, Column]:
+        """The candidate's and the baseline's rows of the cases that would be pairs if no evidence were missing."""
+        candidate, baseline = self._columns
+        cases = ~self._changed & (self._rows(candidate.owed) > 0) & (self._rows(baseline.owed) > 0)
+        return candidate.within(cases), baseline.within(cases)
+
+    @cached_property
+    def unshared(self) -> dict[str, int]:
+        """Why the other cases that are due can be no pairs, whatever is measured."""
+        left = self._rows(self.shared[0].rows) == 0
+        rest = Pairing(self._columns[0].within(left), self._columns[1].within(left), self._changed, self.settings)
+        return {reason: count for reason, count in rest.exclusions.items() if reason != "case_added"}
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(side.gaps for side in self._columns) and any(side.gaps for side in self.shared)
+
+    @cached_property
+    def at_worst(self) -> "Pairing":
+        """With the candidate's missing values at their worst, and the baseline's at their best."""
+        return self._filled(high=self.metric.sign < 0)
+
+    @cached_property
+    def at_best(self) -> "Pairing":
+        return self._filled(high=self.metric.sign > 0)
+
+    def _filled(self, high: bool) -> "Pairing":
+        if self.metric.limits is None or not self.has_gaps:
+            return self
+        candidate, baseline = self.shared
+        return Pairing(filled(candidate, high=high), filled(baseline, high=not high), self._changed, self.settings)
 
     @cached_property
     def exclusions(self) -> dict[str, int]:
@@ -75,8 +115,11 @@ class Pairing:
 
     def p(self, tests: int = 1) -> float:
         """`tests` is how many tests will share alpha."""
-        if not self.differing:
-            return 1.0
+        if tests not in self._ps:
+            self._ps[tests] = 1.0 if self.unknown or not self.differing else self._p(tests)
+        return self._ps[tests]
+
+    def _p(self, tests: int) -> float:
         if isinstance(self.candidate, Mean):
             candidate, baseline = map(self._contributions, (self.candidate, self.baseline), self._columns)
             return permutation_p(candidate, baseline, self.settings.alpha / tests, self.settings.seed)
@@ -175,4 +218,5 @@ class Pairing:
 
 def _outcomes(column: Column) -> pl.DataFrame:
     """For each case, how many repeats gave each value."""
-    return column.measured.group_by("index", "paired", value=pl.col("numerator") / pl.col("denominator")).len()
+    paired = () if column.metric.reducer == "mean" else ("paired",)
+    return column.measured.group_by("index", *paired, value=pl.col("numerator") / pl.col("denominator")).len()

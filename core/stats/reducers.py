@@ -24,11 +24,12 @@ class Reducer(ABC):
     def value(self) -> float:
         return float(self.resampled(np.ones((1, self.sample.cases), np.uint8))[0])
 
-    def reach(self, missing: int) -> tuple[float, float]:
-        """The lowest and the highest that a bounded value could be, were this many more rows measured."""
-        known, (low, high) = len(self.sample.case), self.metric.limits or (nan, nan)
-        total = self.value * known if known else 0
-        return (total + low * missing) / (known + missing), (total + high * missing) / (known + missing)
+    def extreme(self, paired: Real, high: bool) -> tuple[Real, Real]:
+        """The scores and `paired` values of further rows that would move a bounded value furthest up, or down.
+
+        `paired` has what is known of those rows.
+        """
+        return np.full(len(paired), (self.metric.limits or (nan, nan))[high]), paired
 
     @property
     def case_values(self) -> Real:
@@ -96,6 +97,11 @@ class Corrected(Reducer):
     def resampled(self, weights: Weights) -> Real:
         return self.scores.resampled(weights) + self.residuals.resampled(weights)
 
+    def extreme(self, paired: Real, high: bool) -> tuple[Real, Real]:
+        """A high score on a rated case lowers the value, since it shows the judge to be lenient."""
+        limits = self.metric.limits or (nan, nan)
+        return np.where(np.isnan(paired), limits[high], limits[not high]), paired
+
     @property
     def case_values(self) -> Real:
         return self.sample.case_means(self.sample.numerator + self.residuals.sample.numerator)
@@ -116,14 +122,15 @@ class BeyondChance(Reducer):
     def resampled(self, weights: Weights) -> Real:
         return self._of_matrices(self.confusion(weights).astype(np.float64))
 
-    def reach(self, missing: int) -> tuple[float, float]:
+    def extreme(self, paired: Real, high: bool) -> tuple[Real, Real]:
         """A few rows can move it far, so they go into the matrix: shared in tenths between a cell and its opposite."""
         seen = self.confusion(np.ones((1, self.sample.cases), np.uint8))[0].astype(np.float64)
         cells = np.eye(seen.size).reshape(-1, *seen.shape)
-        shares = np.round(np.linspace(0, missing, 11))
-        fillings = [seen + share * cells + (missing - share) * cells[::-1] for share in np.unique(shares)]
-        values = self._of_matrices(np.concatenate(fillings))
-        return float(np.nanmin(values)), float(np.nanmax(values))
+        shares = np.unique(np.round(np.linspace(0, len(paired), 11)))
+        fillings = np.concatenate([share * cells + (len(paired) - share) * cells[::-1] for share in shares])
+        best = fillings[(np.nanargmax if high else np.nanargmin)(self._of_matrices(seen + fillings))]
+        a, b = np.divmod(np.repeat(np.arange(seen.size), best.ravel().astype(np.int64)), len(seen))
+        return a.astype(np.float64), b.astype(np.float64)
 
     def _of_matrices(self, seen: Real) -> Real:
         a, b, pairs = seen.sum(axis=2), seen.sum(axis=1), seen.sum(axis=(1, 2))

@@ -10,7 +10,7 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from scoregate.core.records.measures import Metric
+from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
 
 Real = NDArray[np.float64]
 Whole = NDArray[np.int64]
@@ -73,12 +73,21 @@ class Column:
         excused = pl.col("excluded").cast(pl.String).is_in(self.metric.excuses)
         return self.rows.filter(~excused.fill_null(False))
 
-    @property
-    def settled(self) -> "Column":
-        """Without the rows whose value a missing row could still change, as one repeat changes its case's pass^k."""
-        if not self.metric.spans_repeats:
+    @cached_property
+    def gaps(self) -> dict[str, int]:
+        """The missing evidence, counted by reason."""
+        return tally(self.owed["excluded"])
+
+    def without_stand_ins(self) -> "Column":
+        """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
+        reason = pl.col("counts").str.extract(f'"({"|".join(sorted(NO_ANSWER_REASONS))})":')
+        excluded = pl.col("excluded").cast(pl.String).fill_null(reason)
+        return replace(self, rows=self.rows.with_columns(excluded))
+
+    def with_unjudged_as_irrelevant(self) -> "Column":
+        if self.metric.judged_share is None:
             return self
-        return replace(self, rows=self.owed.filter(pl.col("excluded").is_null().all().over("index")))
+        return replace(self, rows=self.rows.with_columns(numerator=pl.coalesce("paired", "numerator")))
 
     @property
     def sample(self) -> Sample:
@@ -110,7 +119,7 @@ class Roster:
         return len(self.ids)
 
     def mask(self, ids: pl.Series) -> Mask:
-        return self.ids.is_in(ids.implode()).to_numpy()
+        return self.ids.is_in(ids.implode()).to_numpy(writable=True)
 
     def column(self, measures: pl.DataFrame, system: str, repeats: int, metric: Metric) -> Column:
         rows = measures.lazy().filter(pl.col("metric") == metric.name, pl.col("system") == system)

@@ -17,6 +17,7 @@ from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import to_parquet
 
 MANIFEST, REPORT, MEASURES = "run.json", "report.json", "measures.parquet"
+RESCORED = "baseline-measures.parquet"
 _INDEX, _BASELINE = "inputs/index.json", "inputs/baseline"
 
 Content = bytes | Iterable[bytes]
@@ -49,12 +50,15 @@ def input_files(dataset: Dataset, baseline: Run | None) -> Iterator[tuple[str, C
 
 def result_files(run: Run) -> Iterator[tuple[str, Content]]:
     yield MEASURES, map(to_parquet, [run.measures])
+    if run.rescored_baseline is not None:
+        yield RESCORED, map(to_parquet, [run.rescored_baseline])
     yield REPORT, run.report.to_json()
 
 
 def read_run(folder: Folder) -> Run:
     report = required(folder, REPORT, Report)
-    return Run(report, read_table(folder, MEASURES), read_dataset(folder), read_baseline(folder), str(folder))
+    rescored = read_table(folder, RESCORED) if report.baseline and report.baseline.rescored else None
+    return Run(report, read_table(folder, MEASURES), read_dataset(folder), read_baseline(folder), str(folder), rescored)
 
 
 def read_manifest(folder: Folder) -> Manifest:

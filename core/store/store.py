@@ -97,6 +97,9 @@ class Store:
         if reference in _RECENT:
             return self._recent(reference)
         if past := next((run for run in self.history() if run.id == reference), None):
+            if not self._still_holds(past):
+                cause = f"the run {reference} is no longer there: its folder was overwritten or removed"
+                raise InputError(cause, "`scoregate history` still has its figures.", str(self._folder_of(past)))
             return self._folder_of(past)
         known = [*_RECENT, *self.baselines()]
         raise InputError(
@@ -146,13 +149,16 @@ class Store:
         is_outside = "://" in run.location or Path(run.location).is_absolute()
         return Folder(run.location) if is_outside else self.folder / run.location
 
+    def _still_holds(self, run: PastRun) -> bool:
+        manifest = read_document(self._folder_of(run), MANIFEST, Manifest)
+        return manifest is not None and manifest.id == run.id
+
     def _recent(self, which: str) -> Folder:
         """`previous` is the run before `latest`, of the same suite."""
         found: list[PastRun] = []
         for run in reversed(self.history()):
-            if not found or run.suite == found[0].suite:
-                manifest = read_document(self._folder_of(run), MANIFEST, Manifest)
-                found += [run] if manifest and manifest.id == run.id else []
+            if (not found or run.suite == found[0].suite) and self._still_holds(run):
+                found.append(run)
             if len(found) > _RECENT.index(which):
                 return self._folder_of(found[-1])
         raise InputError(f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store.")

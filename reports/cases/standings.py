@@ -7,7 +7,6 @@ import polars as pl
 from scoregate.core.records.measures import GOLD_REASONS
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
-from scoregate.core.stats.evidence import changed_cases
 from scoregate.reports import outline
 
 _ROUNDING = 1e-9
@@ -30,9 +29,9 @@ def case_metrics(report: Report) -> list[str]:
 def measures_with_baseline(run: Run, rows: pl.Expr) -> pl.LazyFrame:
     """Some rows of the measures. Those of a recorded baseline go by the baseline's name."""
     parts = [run.measures.lazy().filter(rows)]
-    if run.recorded_baseline and run.report.baseline:
+    if run.baseline_measures is not None and run.report.baseline:
         name = pl.lit(run.report.baseline.name, pl.Categorical())
-        parts.append(run.recorded_baseline.measures.lazy().filter(rows).with_columns(system=name))
+        parts.append(run.baseline_measures.lazy().filter(rows).with_columns(system=name))
     return pl.concat(parts)
 
 
@@ -120,11 +119,11 @@ def _scales(report: Report, metrics: Sequence[str], values: pl.DataFrame) -> tup
 
 
 def edited_cases(run: Run) -> pl.Series:
-    """The ids whose input or gold is not what the recorded baseline had."""
+    """The ids whose input is not what the recorded baseline had."""
     compared = (one for system in run.report.systems.values() for one in system.versus_baseline.values())
     if run.recorded_baseline is None or not any("case_changed" in one.excluded for one in compared):
         return run.dataset.cases.ids.clear()
-    return changed_cases(run.recorded_baseline.dataset.cases, run.dataset.cases)
+    return run.dataset.cases.reworded_since(run.recorded_baseline.dataset.cases)
 
 
 def _comparable(run: Run) -> pl.Expr:

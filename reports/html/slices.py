@@ -38,6 +38,7 @@ def slice_tables(run: Run) -> SliceTables | None:
         return None
     everyone = outline.contenders(report)
     recorded = next(iter(run.recorded_baseline.report.systems.values())).slices if run.recorded_baseline else {}
+    recorded = (report.baseline and report.baseline.slices) or recorded
     sliced = [report.systems[one.name].slices if one.name in report.systems else recorded for one in everyone]
     metrics = list(dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report)))
     rows_in_all = _MOST_FIGURES // len(everyone)

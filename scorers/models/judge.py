@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from scoregate.core.records.case import OUTPUT_FIELDS, Case, Output, why_unanswered
-from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.records.tables import Cases
 from scoregate.scorers.asking import Answer, Question, Settlement
@@ -50,6 +50,10 @@ class Judge(ModelJudge, RubricScorer):
     def default_prompt(self) -> str:
         return _INPUT + SHOWN_COLUMNS + _CONTEXTS + (_REFERENCES if self.reads_gold else "") + _ANSWER
 
+    @property
+    def depends_on_gold(self) -> bool:
+        return self.reads_gold
+
     def reads(self, field: str, cases: Cases) -> bool:
         return self._reads(field) or field in self.show
 
@@ -75,14 +79,14 @@ class Judge(ModelJudge, RubricScorer):
                 questions.append(Question(batch.system, batch.repeat, case.id, None, sample, judged, request))
         return questions
 
-    def settle(self, name: str, answers: Sequence[Answer], dataset: Dataset, scorers: Scorers) -> Settlement:
+    def settle(self, name: str, answers: Sequence[Answer], batches: Sequence[Batch], scorers: Scorers) -> Settlement:
         measures: dict[tuple[str, int], dict[str, Measure]] = defaultdict(dict)
         for (system, repeat, case, _), (level, detail, unscored) in self._readings(name, answers).items():
             measure = exclusion(f"unscored:{unscored}", detail) if level is None else Measure(level, detail=detail)
             measures[system, repeat][case] = measure
         frames = [
             batch.measured(self.score_metric(name), list(rows.values()), list(rows))
-            for batch in dataset.batches()
+            for batch in batches
             if (rows := measures.get((batch.system, batch.repeat)))
         ]
         return Settlement(frames, {})

@@ -13,7 +13,7 @@ from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import log
 from scoregate.core.records.case import as_text
-from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import MODEL_PREFIX, Metric, conformed, exclusion
 from scoregate.core.records.tables import JUDGMENTS
 from scoregate.scorers.asking import Answer, Question, Settlement
@@ -46,6 +46,7 @@ class RelevanceJudge(ModelJudge):
     )
 
     own_names = frozenset({"document", "item"})
+    pools_systems = True
 
     @property
     def default_prompt(self) -> str:
@@ -94,9 +95,8 @@ class RelevanceJudge(ModelJudge):
                 questions.append(Question(batch.system, batch.repeat, case_id, item, sample, judged, request))
         return questions
 
-    def settle(self, name: str, answers: Sequence[Answer], dataset: Dataset, scorers: Scorers) -> Settlement:
+    def settle(self, name: str, answers: Sequence[Answer], batches: Sequence[Batch], scorers: Scorers) -> Settlement:
         ranking = self._ranking(scorers)
-        batches = [self.scoped(batch) for batch in dataset.batches()]
         readings = {(case, item): reading for (_, _, case, item), reading in self._readings(name, answers).items()}
         holes = {pair for batch in batches for pair in ranking.unjudged(ranking.scoped(batch), self.depth).iter_rows()}
         if not_asked := sorted(holes - readings.keys()):
@@ -105,7 +105,7 @@ class RelevanceJudge(ModelJudge):
         pool = pl.DataFrame([(*pair, *readings.get(pair, _NOT_ASKED)) for pair in sorted(holes)], _POOL, orient="row")
         labels, gaps = pool.drop_nulls("grade"), pool.drop_nulls("unscored")
         frames = [frame for batch in batches for frame in self._measured(batch, labels, gaps, scorers)]
-        return Settlement(frames, {f"labels/{name}.model-labelled.qrels": self._as_trec(labels)})
+        return Settlement(frames, {f"labels/{name}.model-labelled.qrels": _as_trec(labels)})
 
     def _ranking(self, scorers: Scorers) -> Ranking:
         rankings = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Ranking)}
@@ -134,11 +134,10 @@ class RelevanceJudge(ModelJudge):
         for frame in ranking.measure(self.ranking, filled) if len(filled.cases) else ():
             yield conformed(frame.with_columns(metric=MODEL_PREFIX + pl.col("metric").cast(pl.String)))
 
-    def _as_trec(self, labels: pl.DataFrame) -> bytes:
-        lines = [f"# model-labelled by {_one_field(self.model)}, not by people\n"]
-        for case, item, grade in labels.select(*_PAIR, "grade").iter_rows():
-            lines.append(f"{_one_field(case)} 0 {_one_field(item)} {grade:g}\n")
-        return "".join(lines).encode()
+
+def _as_trec(labels: pl.DataFrame) -> bytes:
+    rows = labels.select(*_PAIR, "grade").iter_rows()
+    return "".join(f"{_one_field(case)} 0 {_one_field(item)} {grade:g}\n" for case, item, grade in rows).encode()
 
 
 def _one_field(text: str) -> str:

@@ -35,6 +35,10 @@ class Program(Pluggable):
     operational: ClassVar[frozenset[str]] = Pluggable.operational | {"timeout"}
 
     @property
+    def depends_on_gold(self) -> bool:
+        return self.reads_gold
+
+    @property
     def opaque(self) -> bool:
         return self.version is None
 

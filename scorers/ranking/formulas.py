@@ -1,7 +1,7 @@
 """The ranking metrics. Each gives one value for every case, and 0 where its divisor is 0."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log2
 from typing import Literal
@@ -23,11 +23,17 @@ class Cut:
     convention: Convention
     relevant_at_least: float
     gain: Gain
+    unjudged_is_irrelevant: bool = False
+    """Under `judged`: as if every unjudged item had been judged not relevant."""
+
+    @cached_property
+    def strict(self) -> "Cut":
+        return replace(self, unjudged_is_irrelevant=True)
 
     @cached_property
     def judged(self) -> Graded:
         top = self.lists.judged.top(self.k)
-        return top.closed_up() if self.convention == "judged" else top
+        return top.closed_up() if self.convention == "judged" and not self.unjudged_is_irrelevant else top
 
     @cached_property
     def hits(self) -> Graded:
@@ -50,7 +56,8 @@ class Cut:
 
 def precision(cut: Cut) -> Real:
     """Hits over k under `trec`; otherwise over the judged items in the top k."""
-    divisor = np.full_like(cut.items, cut.k) if cut.convention == "trec" else cut.judged_items
+    counted = cut.items if cut.unjudged_is_irrelevant else cut.judged_items
+    divisor = np.full_like(cut.items, cut.k) if cut.convention == "trec" else counted
     return _share(cut.lists.count(cut.hits.case), divisor)
 
 
@@ -99,6 +106,8 @@ def bpref(cut: Cut) -> Real:
     gold, case = cut.lists.ideal, cut.hits.case
     in_gold = cut.lists.count(gold.case[not_relevant(gold) == 1])
     above = cut.judged.running_total(not_relevant(cut.judged))[cut.judged.grade >= cut.relevant_at_least]
+    if cut.unjudged_is_irrelevant:
+        in_gold, above = in_gold + cut.items - cut.judged_items, cut.hits.position - cut.hits.closed_up().position
     lost = _share(np.minimum(above, cut.relevant[case]), np.minimum(in_gold, cut.relevant)[case])
     return _share(cut.lists.total(case, 1 - lost), cut.relevant)
 

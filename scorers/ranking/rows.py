@@ -40,7 +40,10 @@ class Rows:
         if cut.convention != "trec":
             reasons.append(("no_judged_items", (cut.judged_items == 0) & self._has_a_list))
         counts = self._counts(self._has_gold) | {"unjudged_items": (cut.items - cut.judged_items) * self._has_gold}
-        return self._frame(metric, FORMULAS[name.kind](cut), reasons, counts)
+        frame = self._frame(metric, FORMULAS[name.kind](cut), reasons, counts)
+        if cut.convention != "judged":
+            return frame
+        return frame.with_columns(paired=pl.when(pl.col("excluded").is_null()).then(FORMULAS[name.kind](cut.strict)))
 
     def description(self, metric: str, name: Name, cut: Cut) -> pl.DataFrame:
         reasons = self._unusable()
@@ -85,13 +88,14 @@ class Rows:
         return ~has_none
 
     def _unusable(self, missing_is_zero: bool = False) -> Reasons:
-        reasons = [] if missing_is_zero else list(self.without_a_list.items())
+        """A failed call is never a score: only a list that is simply absent can count as 0."""
+        reasons = [one for one in self.without_a_list.items() if not (missing_is_zero and one[0] == "missing_output")]
         return reasons if self.copies_are_dropped else [*reasons, ("invalid_ranking", self.lists.copies > 0)]
 
     def _counts(self, among: Mask) -> dict[str, Whole]:
         counts = {"tied_items": self.lists.tied, "duplicate_items": self.lists.copies}
-        if self.missing_is_zero:
-            counts |= {reason: cases.astype(np.int64) for reason, cases in self.without_a_list.items()}
+        if self.missing_is_zero and (absent := self.without_a_list.get("missing_output")) is not None:
+            counts["missing_output"] = absent.astype(np.int64)
         return {name: values * among for name, values in counts.items()}
 
     def _frame(self, metric: str, values: Real, reasons: Reasons, counts: Mapping[str, Whole] = {}) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.tables import JUDGMENTS, Cases
-from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.base import Scorer, Scorers, Setting, scorer_digest
 from scoregate.scorers.ranking import identity
 from scoregate.scorers.ranking.formulas import Convention, Cut, Gain
 from scoregate.scorers.ranking.lists import Lists
@@ -52,7 +52,8 @@ class Ranking(Scorer):
     gain: Gain = Field("linear", description="What a grade g adds to nDCG: g, or 2^g − 1.")
     ties: Ties = Field("id_desc", description="The order of equal scores in a map or table: by id, or as in the file.")
     missing: Literal["zero", "exclude", "refuse"] | None = Field(
-        None, description="What becomes of a case with no list. The convention sets the default."
+        None,
+        description="What becomes of a case with no output; a failed call is never 0. Default: by convention.",
     )
     duplicates: Literal["keep_first", "exclude", "refuse"] | None = Field(
         None, description="What becomes of a list that holds an id twice. The convention sets the default."
@@ -74,6 +75,11 @@ class Ranking(Scorer):
 
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | {"missing": self._rule("missing"), "duplicates": self._rule("duplicates")}
+
+    def digest(self, scorers: Scorers) -> str:
+        """The second revision left the scores alone but for `missing: zero` and `complete`, so other digests stay."""
+        is_revised = self._rule("missing") == "zero" or self.convention == "complete"
+        return scorer_digest(self.config(scorers), 2 if is_revised else 1)
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         metrics = []

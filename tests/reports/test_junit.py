@@ -15,3 +15,9 @@ def test_hostile_text_leaves_the_xml_well_formed(hostile_run):
     case = ElementTree.fromstring(render_junit(hostile_run.report).encode()).find(".//testcase")
     assert case.get("classname") == f"test.{HOSTILE_AS_SHOWN}"
     assert HOSTILE_AS_SHOWN in case.find("failure").text
+
+
+def test_a_suite_without_gates_has_one_case_which_errs_if_nothing_was_answered(project):
+    for output, tag in (({"text": "a"}, "system-out"), ({"error": "down"}, "error")):
+        root = ElementTree.fromstring(render_junit(project.run([{"id": "1", **output}]).report).encode())
+        assert [case[0].tag for case in root.iter("testcase")] == [tag]

@@ -10,7 +10,7 @@ from scoregate.core.store.store import Store
 from scoregate.tasks.baselines import as_baseline
 from scoregate.tasks.compare import compare_runs
 from scoregate.tasks.history import histories
-from tests.support.scores import METRIC, SCORER, run_scores
+from tests.support.scores import METRIC, run_scores
 
 GATED = {"baseline": "v1", "gates": [{"metric": METRIC, "not_worse_than": "baseline", "within": 0}]}
 
@@ -48,7 +48,7 @@ def test_edited_and_added_cases_are_left_out_of_the_pairs_and_counted(project, v
     run = run_scores(project, {"app": [0, *[0.5] * 39, 0]}, cases=cases, **GATED)
     found = run.report.systems["app"].versus_baseline[METRIC]
     assert (found.pairs, found.verdict, found.excluded) == (39, "identical", {"case_added": 1, "case_changed": 1})
-    assert (found.coverage, run.report.verdict) == (39 / 41, "pass")
+    assert (found.coverage, run.report.verdict) == (39 / 40, "pass")
 
 
 def test_dropping_cases_from_the_suite_does_not_pass(project, v1):
@@ -62,30 +62,6 @@ def test_dropping_cases_from_a_slice_does_not_pass_either(project, store):
     gates = [GATED["gates"][0] | {"slice": name} for name in ("half=a", "half=b")]
     run = run_scores(project, {"app": [1] * 5}, cases=cases, baseline="v1", gates=gates)
     assert [gate.verdict for gate in run.report.systems["app"].gates] == ["pass", "unknown"]
-
-
-def test_a_corrected_mean_answers_for_the_scorer_of_its_ratings_too(project, store):
-    def verdicts(people):
-        scorers = {"given": SCORER | {"kind": "model", "corrected_by": "people"}, "people": people}
-        gates = [GATED["gates"][0] | {"metric": f"model/{METRIC}{ending}"} for ending in ("", "/corrected")]
-        run = run_scores(project, {"app": [0, 1]}, scorers=scorers, baseline="v1", gates=gates)
-        store.record_baseline("v1", as_baseline(run, None))
-        return [gate.verdict for gate in run.report.systems["app"].gates]
-
-    project.file("rater.py", "def rate(case, output):\n    return 1\n")
-    opaque = {"type": "python", "function": "rater:rate"}
-    assert [verdicts(people)[1] for people in (SCORER, SCORER, opaque, opaque)] == [
-        "unknown",
-        "pass",
-        "unknown",
-        "unknown",
-    ]
-    assert verdicts(SCORER) == ["pass", "unknown"]
-
-
-def test_a_baseline_scored_with_other_settings_decides_nothing(project, v1):
-    (gate,) = run_scores(project, {"app": [1] * 40}, scorer={"range": [0, 2]}, **GATED).report.systems["app"].gates
-    assert gate.verdict == "unknown" and "scorer digest differs" in gate.reason
 
 
 def test_an_absent_baseline_is_unknown_and_says_how_to_record_it(project):
@@ -177,3 +153,12 @@ def test_history_marks_where_the_dataset_or_a_scorer_changed(project):
     assert changes == [[], ["dataset changed"], ["scorer given changed"]]
     one, other = (runs[0].model_copy(update={"answering_models": {"j": [model]}}) for model in ("may", "june"))
     assert other.changes_since(one) == ["answering model of j changed from may to june"]
+
+
+def test_the_id_of_a_run_whose_folder_was_overwritten_opens_nothing(project, store):
+    for score in (0, 1):
+        run_scores(project, {"s": [score]}, {"out": project.folder / "out", "overwrite": True})
+    first, second = store.history()
+    assert store.open(second.id).report.systems["s"].metrics[METRIC].value == 1
+    with pytest.raises(scoregate.InputError, match=f"{first.id} is no longer there"):
+        store.open(first.id)

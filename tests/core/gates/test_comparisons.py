@@ -65,10 +65,74 @@ def test_case_regressions_count_losses_of_at_least_the_size_whatever_the_gains(v
     assert verdicts([0.3, 0.9, 0.5, 0], [0.1, 0.4, 0.4, 1], *gates) == ["fail", "pass"]
 
 
-def test_a_comparison_needs_95_percent_of_the_cases_unless_told_otherwise(verdicts):
-    assert verdicts([1] * 20, [None] + [1] * 19, within(0)) == ["pass"]
-    gates = within(0), within(0, min_coverage=0.9)
-    assert verdicts([1] * 19 + [None], [None] + [1] * 19, *gates) == ["unknown", "pass"]
+@pytest.mark.parametrize("side", ["candidate", "baseline"])
+def test_a_pass_must_hold_with_the_candidates_gaps_at_their_worst_and_the_baselines_at_their_best(rulings, side):
+    # Either way, the two missing cases could hide a loss of 0.5 each: 0.05 in all.
+    whole, holed = [0.5] * 20, [None] * 2 + [0.5] * 18
+    found = rulings(*((whole, holed) if side == "candidate" else (holed, whole)), within(0.05), within(0.049))
+    assert [ruling.verdict for ruling in found] == ["pass", "unknown"]
+    assert f"on the {side}'s side (2 system_error)" in found[1].reason and "mend the system" in found[1].reason
+
+
+def test_a_stated_min_coverage_judges_the_pairs_instead(verdicts):
+    gates = within(0, min_coverage=0.9), within(0, min_coverage=0.91)
+    assert verdicts([1] * 19 + [None], [None] + [1] * 19, *gates) == ["pass", "unknown"]
+
+
+def test_with_many_gaps_a_comparison_fails_only_if_it_would_at_best_too(verdicts):
+    # The pairs lose 1 each. At best, the loss is 0.5 in all.
+    assert verdicts([1] * 10, [0] * 5 + [None] * 5, within(0.49), within(0.5)) == ["fail", "unknown"]
+
+
+def test_a_gap_in_the_baseline_cannot_widen_its_band(verdicts):
+    # As measured, the repeats' means are 0.5 and 1. With the gap a 0 they are equal, and the band is 0.
+    assert verdicts(([1, 0], [1, None]), [0.9, 0], within({"k_sd": 3})) == ["unknown"]
+
+
+def test_gaps_that_could_hide_a_proven_loss_in_a_slice_leave_noise_unknown(verdicts):
+    old, new = [1] * 100 + [0] * 100, [None] * 7 + [1] * 193
+    assert verdicts(old, new, NOISE, NOISE | {"slices": "all"}, **halves(200)) == ["pass", "unknown"]
+
+
+def test_a_system_that_answered_no_case_makes_the_run_unknown_without_any_gate(project):
+    for systems in ({"new": [None, None]}, {"old": [None, None], "new": [1, 1]}):
+        report = run_scores(project, systems).report
+        assert (report.verdict, report.exit_code) == ("unknown", 12)
+    assert run_scores(project, systems, select={"rank_by": [METRIC]}).report.verdict == "unknown"
+    assert run_scores(project, {"new": [None, 1]}).report.verdict == "pass"
+
+
+def test_outputs_that_hold_nothing_to_score_are_no_answers(project):
+    run = project.run([{"id": "1", "expected": "a", "reply": "a"}], scorers={"e": {"type": "exact"}})
+    assert run.report.verdict == "unknown" and "`columns`" in run.report.systems["default"].unknown
+
+
+def ranked(project, old, new, gates, relevance, **scorer):
+    """A list for each case, or None where the system gave no output."""
+    cases = [{"id": str(n), "relevance": relevance} for n in range(len(old))]
+    systems = {
+        name: project.file(f"{name}.jsonl", [{"id": str(n), "ranking": one} for n, one in enumerate(lists) if one])
+        for name, lists in (("old", old), ("new", new))
+    }
+    gates = [{"metric": "ranking/r/mrr", **gate} for gate in gates]
+    scorers = {"r": {"type": "ranking", "metrics": ["mrr"], **scorer}}
+    return project.run(cases, systems=systems, baseline="old", scorers=scorers, gates=gates).report
+
+
+def test_a_list_that_the_baseline_lacks_is_0_in_its_value_and_missing_in_a_comparison(project):
+    gates = BETTER, within(0.2, min_coverage=0.9)
+    report = ranked(project, [["a"]] * 2 + [None] * 18, [["b", "a"]] * 20, gates, ["a"], convention="trec")
+    versus = report.systems["new"].versus_baseline["ranking/r/mrr"]
+    assert report.systems["old"].metrics["ranking/r/mrr"].value == 2 / 20
+    assert (versus.pairs, versus.delta, versus.excluded) == (2, -0.5, {"missing_output": 18})
+    assert [gate.verdict for gate in report.systems["new"].gates] == ["unknown", "unknown"]
+
+
+def test_a_comparison_must_also_hold_with_unjudged_items_counted_on_both_sides(project):
+    judged = dict.fromkeys("bcdefghij", 0) | {"a": 1}
+    clean, with_junk = [sorted(judged)] * 5, [["junk", *sorted(judged)]] * 5
+    reports = (ranked(project, *sides, [within(0)], judged) for sides in ((clean, with_junk), (with_junk, with_junk)))
+    assert [report.verdict for report in reports] == ["unknown", "pass"]
 
 
 def test_any_passes_on_one_and_is_unknown_before_it_fails(verdicts):

@@ -67,13 +67,14 @@ def test_an_opaque_scorer_passes_no_gate(project, version, verdict):
 PYTHON = {"type": "python", "function": "lenient:score"}
 
 
-def test_a_list_of_unjudged_items_cannot_pass_but_can_still_fail(project):
+def test_a_floor_must_also_be_met_with_unjudged_items_counted_as_not_relevant(project):
+    # The first hit is second of the judged items, and fourth of all. Half of the items are judged.
     case = {"id": "1", "relevance": {"a": 1, "b": 0}, "ranking": ["x", "y", "b", "a"]}
-    gates = [{"at_least": 0.5}, {"at_least": 0.5, "min_judged": 0.5}, {"at_least": 0.6}]
+    gates = [{"at_least": 0.25}, {"at_least": 0.26}, {"at_least": 0.6}, {"at_least": 0.25, "min_judged": 0.6}]
     gates = [{"metric": "ranking/r/mrr", **gate} for gate in gates]
     found = project.run([case], scorers={"r": {"type": "ranking"}}, gates=gates).report.systems["default"].gates
-    assert [gate.verdict for gate in found] == ["unknown", "pass", "fail"]
-    assert "judged@10 is 0.5" in found[0].reason
+    assert [gate.verdict for gate in found] == ["pass", "unknown", "fail", "unknown"]
+    assert "0.25 < 0.26" in found[1].reason and "judged@10 is 0.5" in found[3].reason
 
 
 def test_missing_cases_go_into_the_confusion_matrix_of_a_kappa(project):
@@ -107,3 +108,14 @@ def test_hiding_cases_never_makes_a_failing_system_pass(tmp_path_factory, rows, 
     gates = [{"metric": name, "at_least": one.value + margin} for name, one in whole.metrics.items() if METRIC in name]
     hidden = in_repeats([None if hide else score / 4 for score, hide in rows])
     assert len(gates) >= 3 and "pass" not in verdicts(project, hidden, *gates, **keys)
+
+
+def test_a_missing_score_of_a_rated_case_could_show_the_judge_to_be_lenient(project):
+    # Had the judge given the last case 1 against its rating of 0, the corrected mean would be 1 - 1/2.
+    pairs = [(1, 1), *[(1, None)] * 8, ("?", 0)]
+    cases = [{"id": str(n), "text": "", "judge": score, "person": rating} for n, (score, rating) in enumerate(pairs)]
+    scorers = {name: {"type": "column", "from": name} for name in ("judge", "person")}
+    scorers["judge"] |= {"kind": "model", "corrected_by": "person"}
+    gates = [{"metric": "model/rubric/judge/corrected", "at_least": bar} for bar in (0.5, 0.51)]
+    found = project.run(cases, scorers=scorers, gates=gates).report.systems["default"].gates
+    assert [gate.verdict for gate in found] == ["pass", "unknown"]

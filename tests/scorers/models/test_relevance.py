@@ -44,7 +44,7 @@ def test_the_pool_is_judged_once_and_given_judgments_win(project, server, suite)
     assert (old["ranking/search/mrr"].value, old[MRR].value) == (0, 1 / 2)
     assert old["model/ranking/search/ndcg@3"].value == pytest.approx((1 / log2(3) + 2 / 2) / (2 + 1 / log2(3)))
     labels = Path(run.location, "labels/fill.model-labelled.qrels").read_text().splitlines()
-    assert labels == ["# model-labelled by tiny, not by people", "1 0 hit 2", "1 0 near 1"]
+    assert labels == ["1 0 hit 2", "1 0 near 1"]
 
 
 def test_a_pair_without_a_verdict_never_counts_as_not_relevant(project, suite):
@@ -65,7 +65,7 @@ def test_nothing_is_asked_outside_either_scope_or_of_a_failed_output(project, se
     cases = [case(f"{a}{b}", ["hit"], a=a, b=b, relevance=["known"]) for a in "yn" for b in "yn"]
     cases.append({**cases[0], "id": "failed", "error": "down"})
     mrr = project.metrics(cases, **suite({"only": "a=y"}, only="b=y"))[MRR]
-    assert (mrr.value, mrr.excluded, len(server.calls)) == ((1 + 0) / 2, {"out_of_scope": 3}, 1)
+    assert (mrr.value, mrr.excluded, len(server.calls)) == (1, {"out_of_scope": 3, "system_error": 1}, 1)
 
 
 def test_the_digest_follows_the_rankings_rules_and_the_guard_follows_the_labels(project, suite):

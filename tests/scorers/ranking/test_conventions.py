@@ -86,9 +86,11 @@ def test_judged_excludes_what_it_cannot_measure_and_blames_the_gold_first(measur
     assert found["precision@1"].excluded == {"no_gold": 1, "no_judged_items": 3, **NO_LIST}
 
 
-def test_trec_scores_a_missing_list_as_zero_and_counts_it_unless_told_to_exclude(measure):
+def test_trec_scores_an_absent_list_as_zero_unless_told_to_exclude_and_a_failed_call_never(measure):
     zeroed = measure(AWKWARD, "recall@1", convention="trec")["recall@1"]
-    assert (zeroed.value, zeroed.excluded, zeroed.counts) == (1 / 8, {"no_gold": 1}, {"unjudged_items": 2, **NO_LIST})
+    failed = {reason: count for reason, count in NO_LIST.items() if reason != "missing_output"}
+    assert (zeroed.value, zeroed.excluded) == (1 / (5 + NO_LIST["missing_output"]), {"no_gold": 1, **failed})
+    assert zeroed.counts == {"unjudged_items": 2, "missing_output": NO_LIST["missing_output"]}
     excluded = measure(AWKWARD, "recall@1", convention="trec", missing="exclude")["recall@1"]
     assert (excluded.value, excluded.excluded) == (1 / 5, {"no_gold": 1, **NO_LIST})
 

@@ -1,0 +1,149 @@
+"""A candidate against the baseline on one metric, and what missing evidence does to the clauses that compare them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from scoregate.core.gates import comparisons
+from scoregate.core.gates.gaps import Advisor, advice
+from scoregate.core.gates.gate import Band, Gate
+from scoregate.core.gates.thresholds import MIN_COVERAGE, too_little_coverage
+from scoregate.core.gates.verdicts import Ruling
+from scoregate.core.records.report import Comparison
+from scoregate.core.stats.comparison import compare_among
+from scoregate.core.stats.evidence import Evidence
+from scoregate.core.stats.filling import least_sd
+from scoregate.core.stats.pairing import Pairing
+from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.summary import across_repeats
+from scoregate.core.wording import listed
+
+
+class Outcome(NamedTuple):
+    """One way in which the evidence could stand. `sd` is that of the baseline's repeats."""
+
+    pairing: Pairing
+    comparison: Comparison
+    sd: float | None
+
+
+Clause = Callable[[Outcome], Ruling]
+
+
+@dataclass(frozen=True)
+class Contest:
+    evidence: Evidence
+    system: str
+    metric: str
+    scope: str | None
+    gate: Gate
+    advisor: Advisor
+
+    def rulings(self) -> list[Ruling]:
+        if reason := self.evidence.incomparable(self.system, self.metric):
+            return [Ruling("unknown", reason)]
+        if self._pairing.unknown:
+            cause, steps = self._shortfall()
+            return [Ruling("unknown", "; ".join(filter(None, (self._pairing.unknown, cause, steps))))]
+        if self.gate.min_coverage is None and self._pairing.metric.limits:
+            return [self._whatever_is_missing(clause) for clause in self._clauses()]
+        if doubt := too_little_coverage(self._pairing.coverage, self.gate.min_coverage, *self._shortfall()):
+            return [doubt]
+        return [clause(self._as_measured) for clause in self._clauses()]
+
+    def _clauses(self) -> Iterator[Clause]:
+        gate = self.gate
+        match gate.within:
+            case "noise":
+                yield lambda outcome: comparisons.within_noise(outcome.pairing, outcome.comparison, gate.limit)
+            case Band(k_sd=k_sd):
+                yield lambda outcome: comparisons.within_band(outcome.pairing, k_sd, outcome.sd)
+            case float(tolerance):
+                yield lambda outcome: comparisons.within(outcome.pairing, tolerance)
+        if gate.better_than:
+            yield lambda outcome: comparisons.better(outcome.comparison, outcome.pairing.gain)
+        if regressions := gate.case_regressions:
+            yield lambda outcome: comparisons.few_regressions(outcome.pairing, regressions)
+
+    def _whatever_is_missing(self, clause: Clause) -> Ruling:
+        """A pass must hold at worst. A failure stands where nearly all cases are pairs, or where it holds at best."""
+        pairing, ruling = self._pairing, clause(self._as_measured)
+        cause, steps = self._shortfall()
+        if doubt := too_little_coverage(pairing.at_worst.pairs / pairing.due, None, cause, steps):
+            return doubt
+        if ruling.verdict == "pass":
+            at_worst = ruling if self._at_worst is None else clause(self._at_worst)
+            if at_worst.verdict != "pass":
+                cause, steps = (cause, steps) if pairing.has_gaps else self._shortfall_elsewhere()
+                return Ruling("unknown", f"{cause}, and at worst that gives: {at_worst.reason}; {steps}")
+            return (
+                Ruling("pass", f"{ruling.reason}, and it holds however the missing cases go")
+                if pairing.has_gaps
+                else ruling
+            )
+        if not pairing.has_gaps or (ruling.verdict == "fail" and at_least(pairing.coverage, MIN_COVERAGE)):
+            return ruling
+        if ruling.verdict == "fail" and clause(self._at_best).verdict == "fail":
+            return Ruling("fail", f"{ruling.reason}, and it fails however the missing cases go")
+        return Ruling("unknown", f"{cause}, and the other cases give: {ruling.reason}; {steps}")
+
+    @property
+    def _pairing(self) -> Pairing:
+        return self.evidence.pairing(self.system, self.metric, self.scope)
+
+    @cached_property
+    def _rivals(self) -> list[Pairing]:
+        """The other candidates, whose tests share alpha with this one's."""
+        others = (name for name in self.evidence.candidates if name != self.system)
+        return [self.evidence.pairing(name, self.metric, self.scope) for name in others]
+
+    @cached_property
+    def _as_measured(self) -> Outcome:
+        is_band = isinstance(self.gate.within, Band)
+        repeats = across_repeats(self.evidence.baseline_column(self.metric, self.scope)) if is_band else None
+        comparison = self.evidence.comparison(self.system, self.metric, self.scope)
+        return Outcome(self._pairing, comparison, repeats.sd if repeats else None)
+
+    @cached_property
+    def _at_worst(self) -> Outcome | None:
+        """None where nothing that bears on this gate is missing."""
+        baseline = self.evidence.baseline_column(self.metric, self.scope)
+        if not (baseline.gaps or any(one.has_gaps for one in (self._pairing, *self._rivals))):
+            return None
+        # A rival's small p eases Holm's correction, so it counts only as far as the rival's own gaps cannot undo it.
+        tests = len(self._rivals) + 1
+        rivals = [
+            1.0 if one.has_gaps and (one.at_worst.unknown or one.at_worst.gain <= 0) else one.at_worst.p(tests)
+            for one in self._rivals
+        ]
+        sd = least_sd(baseline) if isinstance(self.gate.within, Band) else None
+        return Outcome(self._pairing.at_worst, compare_among(self._pairing.at_worst, rivals), sd)
+
+    @property
+    def _at_best(self) -> Outcome:
+        """A gap could also hide a wide spread of the baseline's repeats, so a band is taken to allow anything."""
+        low, high = self._pairing.metric.limits or (0, 0)
+        return Outcome(self._pairing.at_best, compare_among(self._pairing.at_best, []), high - low)
+
+    def _shortfall(self) -> tuple[str, str]:
+        """Why some cases are no pairs, and what to do about it."""
+        pairing = self._pairing
+        if pairing.coverage == 1:
+            return "", ""
+        if not pairing.due and "case_added" in pairing.exclusions:
+            return "all were added since the baseline", advice("case_changed")
+        where, steps = self.advisor.gaps(self.metric, *(side.gaps for side in pairing.shared))
+        causes, all_steps = [where and f"evidence is missing {where}"], [steps]
+        if unshared := pairing.unshared:
+            causes.append(f"some cases stand on one side only ({listed(unshared)})")
+            all_steps += map(advice, unshared)
+        return ", and ".join(filter(None, causes)), ", and ".join(dict.fromkeys(filter(None, all_steps)))
+
+    def _shortfall_elsewhere(self) -> tuple[str, str]:
+        """Gaps outside the pairs still bear on the baseline's sd, and on the correction for several candidates."""
+        if isinstance(self.gate.within, Band):
+            gaps = self.evidence.baseline_column(self.metric, self.scope).gaps
+            where, steps = self.advisor.gaps(self.metric, {}, gaps)
+            return f"evidence is missing {where}", steps
+        return "another candidate lacks evidence", "supply it, or take that candidate out"

@@ -1,0 +1,49 @@
+"""Says which side lacks evidence, and what would supply it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scoregate.core.wording import listed
+
+_RECORD_AGAIN = "record the baseline again"
+_MEND_THE_SYSTEM = "mend the system"
+_MEND_THE_SCORER = "mend the scorer"
+_ADVICE = {
+    "unscored:judge_bundle_missing": "run without --offline",
+    "unscored:budget_exhausted": "raise the judge's `budget`",
+    "unscored:judge_failed": "check the judge's endpoint and run again",
+    "unscored:judge_unresolved": "mend the judge so that it gives verdicts",
+    "unscored:nothing_to_judge": "give every query and document its text",
+    "unscored:scores_missing": "supply the missing scores",
+    "no_judged_items": "judge more items",
+    "no_checked_items": "give the items their attributes",
+    "unknown_attribute": "give the items their attributes",
+    "type_mismatch": "give the attribute and the reference the same kind",
+    "too_few_repeats": "run more repeats",
+    "case_changed": _RECORD_AGAIN,
+    "case_removed": _RECORD_AGAIN,
+}
+
+
+@dataclass(frozen=True)
+class Advisor:
+    """`rescored` holds the metrics on which this run scored a recorded baseline again; None if it is not recorded."""
+
+    rescored: frozenset[str] | None = None
+
+    def gaps(self, metric: str, candidate: Mapping[str, int], baseline: Mapping[str, int] = {}) -> tuple[str, str]:
+        """Where the gaps are, and what to do about them."""
+        sides = {"the candidate": candidate, "the baseline": baseline}
+        where = " and ".join(f"on {side}'s side ({listed(gaps)})" for side, gaps in sides.items() if gaps)
+        steps = [*map(advice, candidate), *(self._for_the_baseline(metric, reason) for reason in baseline)]
+        return where, ", and ".join(dict.fromkeys(steps))
+
+    def _for_the_baseline(self, metric: str, reason: str) -> str:
+        step = advice(reason)
+        if self.rescored is None:
+            return f"{_MEND_THE_SYSTEM} that is the baseline" if step == _MEND_THE_SYSTEM else step
+        return step if metric in self.rescored and step != _MEND_THE_SYSTEM else _RECORD_AGAIN
+
+
+def advice(reason: str) -> str:
+    return _ADVICE.get(reason, _MEND_THE_SCORER if reason.startswith("unscored:") else _MEND_THE_SYSTEM)

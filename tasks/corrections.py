@@ -1,0 +1,70 @@
+"""What later releases have corrected, so that replay can tell a correction from a run that does not reproduce."""
+
+import re
+from typing import NamedTuple
+
+from scoregate.core.gates.gate import Gate
+from scoregate.core.records.measures import NO_ANSWER_REASONS
+from scoregate.core.records.report import Report
+
+
+class Correction(NamedTuple):
+    release: str
+    sentence: str
+    scorers: frozenset[str] = frozenset()
+    """The types of scorer whose scores it can change."""
+
+    def __str__(self) -> str:
+        return f"Corrected in {self.release}: {self.sentence}"
+
+    def is_later_than(self, version: str | None) -> bool:
+        return version is not None and _numbers(self.release) > _numbers(version)
+
+
+def _in_1_1(sentence: str, *scorers: str) -> Correction:
+    return Correction("1.1.0", sentence, frozenset(scorers))
+
+
+OF_SCORERS = (
+    _in_1_1(
+        "a failed call is never a ranking's score, and under `complete` the ranks decide among tied scores",
+        "ranking",
+        "relevance_judge",
+    ),
+)
+RESCORING = _in_1_1("a recorded baseline is scored again where the scorers or the gold have changed")
+STAND_INS = _in_1_1("a 0 for a list that the baseline did not give is missing evidence to a comparison")
+MISSING_EVIDENCE = _in_1_1("a gate passes only if it would however the missing evidence had turned out")
+ADDED_CASES = _in_1_1("cases added since a recorded baseline are not missing evidence")
+UNJUDGED_ITEMS = _in_1_1("under `judged`, a pass must also hold with unjudged items counted as not relevant")
+SILENT_SYSTEM = _in_1_1("a system that answered no case makes the run unknown")
+
+
+def of_comparison(report: Report, metric: str) -> Correction | None:
+    """The correction that bears on the comparisons of a metric in a run, given its report under today's rules."""
+    used = report.baseline
+    summaries = report.systems[used.name].metrics if used and used.kind == "system" else used and used.metrics
+    summary = (summaries or {}).get(metric)
+    return STAND_INS if summary and not NO_ANSWER_REASONS.isdisjoint(summary.counts) else None
+
+
+def of_gate(report: Report, gate: Gate) -> Correction | None:
+    """The same for a gate."""
+    metrics = [
+        report.definitions[one.metric] for one in gate.family() if one.metric and one.metric in report.definitions
+    ]
+    for metric in metrics:
+        figures = [system.metrics[metric.name] for system in report.systems.values()]
+        comparisons = [system.versus_baseline.get(metric.name) for system in report.systems.values()]
+        reasons = {reason for figure in (*figures, *comparisons) if figure for reason in figure.excluded}
+        if correction := of_comparison(report, metric.name):
+            return correction
+        if reasons.difference(metric.excuses, ("case_added", "case_changed", "case_removed")):
+            return MISSING_EVIDENCE
+        if "case_added" in reasons:
+            return ADDED_CASES
+    return UNJUDGED_ITEMS if any(metric.judged_share for metric in metrics) else None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]

@@ -1,0 +1,137 @@
+"""A recorded baseline is its outputs. Where its kept scores no longer fit the suite, they are made again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, Metric, conformed, rows_of, stacked
+from scoregate.core.records.run import Run
+from scoregate.core.records.tables import Documents
+from scoregate.scorers.base import Scorer, Scorers
+from scoregate.scorers.rubric import RubricScorer
+
+
+@dataclass(frozen=True)
+class Rescoring:
+    recorded: Run
+    pairs: Dataset
+    """Today's cases that the baseline answered as they stand, with its outputs under the baseline's name."""
+    reworded: pl.Series
+    due: Mapping[str, pl.Series]
+    """For each scorer that has any metric to make again, the cases that it must score first."""
+    outdated: frozenset[str]
+    """The scorers whose kept scores were made by other rules."""
+
+    @classmethod
+    def of(cls, name: str, recorded: Run, dataset: Dataset, scorers: Scorers) -> Self:
+        before, (kept,) = recorded.dataset.cases, recorded.dataset.systems.values()
+        reworded = dataset.cases.reworded_since(before)
+        cases = dataset.cases.among(_without(before.ids, reworded))
+        documents = _with_those_since_removed(dataset.documents, recorded.dataset.documents)
+        pairs = Dataset(cases, {name: kept}, documents).narrowed_to(cases)
+        with_new_gold = _without(dataset.cases.changed_since(before), reworded)
+
+        outdated = frozenset(key for key in scorers if _is_outdated(key, scorers, recorded))
+        due = {}
+        for key, scorer in scorers.items():
+            newly_in_scope = _without(scorer.ids_in_scope(cases), scorer.ids_in_scope(before))
+            ids = pl.concat([newly_in_scope, with_new_gold]) if scorer.depends_on_gold else newly_in_scope
+            ids = cases.ids if key in outdated else ids.unique().sort()
+            if len(ids) or key in outdated or _lacks_a_metric(key, scorers, recorded, outdated):
+                due[key] = ids
+        return cls(recorded, pairs, reworded, due, outdated)
+
+    @property
+    def system(self) -> str:
+        return next(iter(self.pairs.systems))
+
+    def jobs(self) -> list[tuple[Dataset, frozenset[str]]]:
+        """The cases to score, with the scorers that they are due to."""
+        groups: dict[tuple[str, ...], set[str]] = {}
+        for key, ids in self.due.items():
+            groups.setdefault(tuple(ids), set()).add(key)
+        return [(self._among(self.due[min(keys)]), frozenset(keys)) for ids, keys in groups.items() if ids]
+
+    def batches(self, scorer: str) -> Iterator[Batch]:
+        if len(ids := self.due.get(scorer, pl.Series())):
+            yield from self._among(ids).batches()
+
+    def still_valid(self, metrics: Mapping[str, Sequence[Metric]]) -> pl.DataFrame:
+        """The kept rows of the pairs, less those that are being made again."""
+        rows = self._kept.filter(_is_in(self.pairs.cases.ids))
+        for key, ids in self.due.items():
+            rows = rows.filter(~(_is_in(ids) & pl.col("metric").is_in([metric.name for metric in metrics[key]])))
+        return rows
+
+    def completed(self, rows: pl.DataFrame, metrics: Mapping[str, Sequence[Metric]], scorers: Scorers) -> pl.DataFrame:
+        """The pairs' rows, with those of the cases that are no pairs. Such a case is still owed, so it needs a row."""
+        void = [metric.name for key in self.outdated for metric in metrics[key]]
+        still_says = ~pl.col("metric").is_in(void) | pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
+        rows = stacked([rows, self._kept.filter(~_is_in(self.pairs.cases.ids), still_says)])
+        keys, frames = rows_of(self._kept, "coverage").select(ROW_KEY), [rows]
+        for key in self.due:
+            reason = (
+                pl.when(_is_in(self.pairs.cases.ids))
+                .then(pl.lit("unscored:scores_missing"))
+                .when(~_is_in(scorers[key].ids_in_scope(self.recorded.dataset.cases)))
+                .then(pl.lit("out_of_scope"))
+                .when(_is_in(self.reworded))
+                .then(pl.lit("case_changed"))
+                .otherwise(pl.lit("case_removed"))
+            )
+            for metric in metrics[key]:
+                absent = keys.join(rows_of(rows, metric.name), on=ROW_KEY, how="anti")
+                frames.append(conformed(absent.with_columns(metric=pl.lit(metric.name), excluded=reason)))
+        return stacked(frames)
+
+    @property
+    def _kept(self) -> pl.DataFrame:
+        return self.recorded.measures.with_columns(system=pl.lit(self.system, pl.Categorical()))
+
+    def _among(self, ids: pl.Series) -> Dataset:
+        return self.pairs.narrowed_to(self.pairs.cases.among(ids))
+
+
+def _is_outdated(name: str, scorers: Scorers, recorded: Run) -> bool:
+    scorer, kept = scorers[name], recorded.report.scorers.get(name)
+    if kept is None or kept.digest != scorer.digest(scorers) or scorer.pools_systems:
+        return True
+    guarded = [metric.name for metric in scorer.metrics(name, scorers) if metric.judged_share]
+    lacks_strict_values = pl.col("metric").is_in(guarded) & pl.col("excluded").is_null() & pl.col("paired").is_null()
+    if recorded.measures.select(lacks_strict_values.any()).item():
+        return True
+    # A rubric's further metrics follow from its scores, which need not be paid for again.
+    return not isinstance(scorer, RubricScorer) and not _always_reported(name, scorer, scorers) <= set(kept.metrics)
+
+
+def _lacks_a_metric(name: str, scorers: Scorers, recorded: Run, outdated: frozenset[str]) -> bool:
+    """Whether a metric that follows from the kept scores is new, or rests on another scorer's that are."""
+    kept = recorded.report.definitions
+    return any(
+        not outdated.isdisjoint(metric.sources)
+        or metric.name not in kept
+        or kept[metric.name].sources != metric.sources
+        for metric in scorers[name].metrics(name, scorers)
+        if metric.name in _always_reported(name, scorers[name], scorers)
+    )
+
+
+def _always_reported(name: str, scorer: Scorer, scorers: Scorers) -> set[str]:
+    return {metric.name for metric in scorer.metrics(name, scorers) if not metric.optional and "*" not in metric.name}
+
+
+def _with_those_since_removed(today: Documents | None, then: Documents | None) -> Documents | None:
+    if today is None or then is None:
+        return today
+    return replace(today, table=pl.concat([today.table, then.among(_without(then.ids, today.ids)).table]))
+
+
+def _without(ids: pl.Series, others: pl.Series) -> pl.Series:
+    return ids.filter(~ids.is_in(others.implode()))
+
+
+def _is_in(ids: pl.Series) -> pl.Expr:
+    return pl.col("case").is_in(ids.implode())
