@@ -91,12 +91,19 @@ def replay(run: Location, *, rescore: bool = False, expect: str | None = None, s
     return report_of(replayed.run)
 
 
-def grader(type: str, /, **options: Any) -> Callable[..., Verdict | Unscored]:
-    """A built-in grader as a function of a string: `grader("exact", expected="blue")("BLUE").passed`."""
+def grader(type: str | Callable[[str], Any], /, **options: Any) -> Callable[..., Verdict | Unscored]:
+    """A built-in grader as a function of a string: `grader("exact", expected="blue")("BLUE").passed`.
+
+    In place of a type, a function of a string may return a bool, a number from 0 to 1, a `Verdict` or `Unscored`.
+    Its options are `threshold`, `severity` and `grader_id`.
+    """
     from scoregate.scorers.graders.base import Grader
+    from scoregate.scorers.pluggable.lifted import Lifted, Lifting
     from scoregate.scorers.registry import scorer_class
     from scoregate.tasks.mistakes import Origin
 
+    if callable(type):
+        return Lifted(type, Origin().validated(Lifting, options))
     kind = scorer_class(type)
     if not issubclass(kind, Grader):
         raise InputError(f"{quoted(type)} is no grader of single answers", "Use it in a suite.")

@@ -114,10 +114,15 @@ class Grader(RubricScorer):
     ) -> Grade:
         """The verdict on one answer, or `Unscored` where a run would exclude the case."""
         references = None if expected is None else _as_texts(expected)
-        case = Case("", expected=references, expected_tools=references, checks=[dict(one) for one in checks or ()])
-        return self.verdict(
-            case, Output("", text, _read("contexts", contexts), tool_calls=_read("tool_calls", tool_calls))
-        )
+        # A float stays one, because `number` reads text by its decimal mark.
+        given = expected if isinstance(expected, list | tuple) else [expected]
+        typed: Any = references and [
+            one if type(one) is float else as_read for one, as_read in zip(given, references, strict=True)
+        ]
+        case = Case("", expected=typed, expected_tools=references, checks=[dict(one) for one in checks or ()])
+        output = Output("", text, _read("contexts", contexts), tool_calls=_read("tool_calls", tool_calls))
+        grade = self.verdict(case, output)
+        return grade if isinstance(grade, Unscored) else Verdict(*grade, self.type)
 
 
 class PartialCredit(Grader):
