@@ -30,9 +30,9 @@ def compiled(pattern: str) -> Any:
         raise ValueError(f"{quoted(pattern)} is not a regular expression: {error}") from None
 
 
-def is_found(pattern: str, text: str) -> bool:
+def is_found(pattern: str, text: str, composed: bool = True) -> bool:
     search, longest_untimed = _searcher(pattern)
-    text = normalize("NFC", text)
+    text = normalize("NFC", text) if composed else text
     # Reading the clock costs several times a usual search, and so does letting go of the interpreter's lock.
     if len(text) <= longest_untimed:
         return search(text, None, None, False) is not None

@@ -1,6 +1,7 @@
 """Users' JSON Schemas, checked so that validation never fetches anything and no pattern runs without a time limit."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from scoregate.core.errors import quoted
-from scoregate.scorers.graders.patterns import compiled, is_found
+from scoregate.scorers.equality import is_number
+from scoregate.scorers.graders.ecma import matches, respelt
 
 Schema = dict[str, Any]
 
@@ -49,10 +51,15 @@ def _validator(source: bytes) -> Any:
         # On meeting `$schema`, jsonschema would go back to its own keywords, which have no time limit.
         part.pop("$schema", None)
         for pattern in (part.get("pattern", ""), *part.get("patternProperties", ())):
-            compiled(pattern)
+            respelt(pattern)
     if all(any(keyword in part for part in parts) for keyword in ("patternProperties", "unevaluatedProperties")):
         raise ValueError("`patternProperties` has no time limit beside `unevaluatedProperties`; drop one of them")
-    keywords = {"pattern": _pattern, "patternProperties": _pattern_properties, "additionalProperties": _additional}
+    keywords: dict[str, Any] = {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional,
+    }
+    keywords["multipleOf" if "multipleOf" in draft.VALIDATORS else "divisibleBy"] = _multiple_of
     return validators.extend(draft, keywords)(schema, registry=Registry())
 
 
@@ -75,22 +82,28 @@ def _parts(schema: Any, dialect: Specification[Any], resolver: Any, seen: set[in
             yield from _parts(inner, dialect, resolver.in_subresource(dialect.create_resource(inner)), seen)
 
 
+def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> Iterator[Any]:
+    """In decimal, because in binary 19.99 is no multiple of 0.01."""
+    if is_number(value) and Fraction(repr(value)) % Fraction(repr(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step!r}")
+
+
 def _pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Iterator[Any]:
-    if isinstance(value, str) and not is_found(pattern, value):
+    if isinstance(value, str) and not matches(pattern, value):
         yield ValidationError(f"{quoted(value)} does not match {quoted(pattern)}")
 
 
 def _pattern_properties(validator: Any, patterns: Schema, value: Any, schema: Schema) -> Iterator[Any]:
     for key in value if isinstance(value, dict) else ():
         for pattern, inner in patterns.items():
-            if is_found(pattern, key):
+            if matches(pattern, key):
                 yield from validator.descend(value[key], inner, path=key)
 
 
 def _additional(validator: Any, inner: Any, value: Any, schema: Schema) -> Iterator[Any]:
     patterns = schema.get("patternProperties", ())
     for key in value if isinstance(value, dict) else ():
-        if key in schema.get("properties", ()) or any(is_found(pattern, key) for pattern in patterns):
+        if key in schema.get("properties", ()) or any(matches(pattern, key) for pattern in patterns):
             continue
         if inner is False:
             yield ValidationError(f"the key {quoted(key)} is not allowed")

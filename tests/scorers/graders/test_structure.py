@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
+from scoregate.core.records.case import Case, Output
 from scoregate.scorers.graders.structure import Json
 
 SCORER_EXAMPLES = [{"type": "json", "schema": {"properties": {"a": {"type": "integer"}}}}]
@@ -107,3 +108,46 @@ def test_a_remote_reference_is_refused_and_never_fetched():
 def test_a_schema_that_cannot_be_applied_is_refused(schema, cause):
     with pytest.raises(ValidationError, match=cause):
         Json(schema=schema)
+
+
+def test_a_wrapper_is_graded_as_it_was_given():
+    output = Output("1", "Hello", wrapped='{"role": "assistant", "content": "Hello"}')
+    assert Json(required=["role"]).verdict(Case("1"), output)
+
+
+@pytest.mark.parametrize(
+    ("step", "text", "passed"),
+    [(0.01, "4.35", True), (0.1, "-0.3", True), (0.01, "4.351", False), (2, "7", False), (0.3, "1e308", False)],
+)
+def test_multiples_are_those_of_decimal_arithmetic(step, text, passed):
+    assert Json(schema={"type": "number", "multipleOf": step})(text).passed is passed
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fits", "fails"),
+    [
+        (r"^ab$", "ab", "ab\n"),
+        (r"^\d$", "4", "٤"),
+        (r"^[^\D]$", "4", "٤"),
+        (r"^\w+$", "a_1", "é"),
+        (r"^[\w-.]+$", "a-.", ","),
+        (r"^\s$", "\ufeff", "\x85"),
+        (r"^[\S]$", "\x1c", "\u00a0"),
+        (r"^.$", "🐍", "\r"),
+        (r"^.$", "\u00e9", "e\u0301"),
+        (r"\bé", "aé", " é"),
+        (r"^\cJ[\cI]$", "\n\t", "cJc"),
+        (r"^\u{1F40D}\ud83d\udc0d$", "🐍🐍", "u"),
+        (r"^[^]$|[]", "\n", "ab"),
+        (r"^[$.[]\$$", "[$", "a$"),
+        (r"^(?<q>')?a\k<q>$", "a", "'a"),
+        (r"^\p{Lu}$", "É", "é"),
+        (r"^a{,2}$", "a{,2}", "aa"),
+        (r"(?is)^a.\Z", "A\n", "B\n"),
+    ],
+)
+def test_patterns_are_those_of_ecma_262(pattern, fits, fails):
+    values, keys = {"type": "string", "pattern": pattern}, {"patternProperties": {pattern: {}}}
+    for text, passed in ((fits, True), (fails, False)):
+        assert Json(schema=values)(json.dumps(text)).passed is passed
+        assert Json(schema=keys | {"additionalProperties": False})(json.dumps({text: 1})).passed is passed
