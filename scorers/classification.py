@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 from math import fsum, inf, log
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import polars as pl
 from pydantic import Field
@@ -12,7 +12,7 @@ from scoregate.core.records.case import Case, Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, Metric, conformed, exclusion
 from scoregate.scorers.base import Scorer, Scorers
-from scoregate.scorers.graders.normal import folded, plain
+from scoregate.scorers.graders.normal import as_label
 
 _ROUNDING = 0.02
 """How far from 1 the sum of probabilities may be, since files often round them."""
@@ -42,6 +42,7 @@ class Classification(Scorer):
     The last three include abstentions, and exclude `no_probabilities` and `invalid_probabilities` (their sum is not
     within 0.02 of 1). A label that is not listed has probability 0, and several acceptable labels count as one class.
     Of labels that tie for the top, the one in `text` is taken, else the first in code point order.
+    The label `1.0` is `1`.
     """
 
     type: Literal["classification"] = "classification"
@@ -52,6 +53,8 @@ class Classification(Scorer):
         le=100,
         description="How many equal bins, numbered from 0. Each holds its lower edge, and the last also holds 1.",
     )
+
+    revision: ClassVar[int] = 2
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         prefix = f"classification/{name}"
@@ -84,7 +87,7 @@ class Classification(Scorer):
         return frames
 
     def _label(self, text: str) -> str:
-        return (plain(text) if self.case_sensitive else folded(text)).strip()
+        return as_label(text, self.case_sensitive)
 
     def _true_labels(self, case: Case) -> set[str]:
         return set(map(self._label, case.references)) - {""}

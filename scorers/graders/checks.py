@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import orjson
 from pydantic import ValidationError
@@ -26,6 +26,8 @@ class Checks(Grader):
     """
 
     type: Literal["checks"] = "checks"
+
+    revision: ClassVar[int] = 2
 
     def resolve(self, name: str, setting: Setting) -> Self:
         cases = setting.as_read.cases

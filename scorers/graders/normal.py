@@ -15,6 +15,8 @@ _LOOKALIKES = {
 _LOOKALIKE = re.compile(f"[{''.join(_LOOKALIKES)}]")
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+_WHOLE_AS_FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)\.0")
+_EMPHASIS = re.compile(r"\\?[*`]|~~|==|(?<!\w)_++|(?<!_)_++(?!\w)|</?(?:b|i|u|em|strong|mark)>")
 
 
 def plain(text: str) -> str:
@@ -32,6 +34,17 @@ def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     return plain(normalize("NFD", text).casefold().replace("i\u0307", "i"))
+
+
+def as_label(text: str, case_sensitive: bool = False) -> str:
+    """`folded` or `plain`, and trimmed. `1.0` is `1`, since pandas writes whole numbers so in a column with a gap."""
+    text = (plain(text) if case_sensitive else folded(text)).strip()
+    return text[:-2] if text[-2:] == ".0" and _WHOLE_AS_FLOAT.fullmatch(text) else text
+
+
+def unemphasised(text: str) -> str:
+    """Without the marks by which Markdown and HTML stress a word."""
+    return _EMPHASIS.sub("", text)
 
 
 def squad_tokens(text: str) -> list[str]:

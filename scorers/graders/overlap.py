@@ -1,15 +1,17 @@
 """Graders that score the words which an answer shares with its reference or its contexts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import ClassVar, Literal
 
 from scoregate.core.records.case import Output
 from scoregate.core.records.tables import Cases
 from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import PASSED, Grade, PartialCredit, ReferenceGrader, TextGrader, listed
 from scoregate.scorers.graders.normal import folded, squad_tokens
+from scoregate.scorers.graders.numerals import ungrouped
 from scoregate.scorers.graders.patterns import compiled
 
 _SCRIPTS_WITHOUT_SPACES = (
@@ -18,6 +20,10 @@ _SCRIPTS_WITHOUT_SPACES = (
 _CHARACTER = rf"(?V1)[\p{{L}}&&[{_SCRIPTS_WITHOUT_SPACES}]]\p{{M}}*"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[\p{{L}}&&[{_SCRIPTS_WITHOUT_SPACES}]]][\p{{M}}\u200c\u200d]*"
 _RUN_OR_WORD = rf"((?:{_CHARACTER})+)|((?:{_LETTER}|(?<=\d)[.,](?=\d))+)"
+_CITED = r"(?:(?:source|doc|document|passage|context|ref|citation):? ?)?\d{1,3}"
+_CITATION = re.compile(
+    rf"\[{_CITED}(?: ?[-–,;] ?{_CITED})*+\](?:\([^()\s]*+\))?|\[\^[\w-]++\]|【\d[\d:,]*+(?:†[^【】]*+)?】"
+)
 
 # Negations are not among these, because they change what is claimed.
 _FUNCTION_WORDS = frozenset(
@@ -48,9 +54,12 @@ class Grounding(PartialCredit, TextGrader):
     Content words are all words and numbers but English function words. In scripts without spaces, such as Chinese
     and Thai, each pair of neighbouring characters is a word. A case without contexts is excluded as `no_contexts`,
     and one without content words as `empty_answer`. Shared words do not show that a claim follows from the contexts.
+    `1,250.00` is the word `1250`, and a citation mark such as `[1]`, `[1, 2]` or `[^1]` is no word.
     """
 
     type: Literal["grounding"] = "grounding"
+
+    revision: ClassVar[int] = 2
 
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "contexts"
@@ -77,7 +86,7 @@ def _f1(answer: Counter[str], reference: Counter[str]) -> float:
 
 
 def _words(text: str, single_characters: bool = False) -> Iterator[str]:
-    for run, word in compiled(_RUN_OR_WORD).findall(folded(text)):
+    for run, word in compiled(_RUN_OR_WORD).findall(_CITATION.sub(" ", folded(ungrouped(text)))):
         if word:
             yield word
             continue

@@ -94,3 +94,10 @@ def test_only_a_distribution_is_scored(project):
 
 def test_without_probabilities_only_the_error_is_reported(project):
     assert list(scored(project, [{"text": "a"}])) == ["error_among_accepted"]
+
+
+def test_a_label_that_pandas_wrote_as_a_float_is_the_same_label(project):
+    cases = [{"id": "1", "expected": "1", "text": "1.0", "probabilities": {"0.0": 0.25, "1.0": 0.75}}]
+    metrics = project.metrics(cases, scorers={"c": {"type": "classification"}})
+    assert metrics["classification/c/error_among_accepted"].value == 0
+    assert metrics["classification/c/brier"].value == 2 * 0.25**2

@@ -76,3 +76,20 @@ def test_grounding_has_no_score_without_words_on_both_sides(answer, contexts, re
 def test_a_text_is_grounded_in_itself(text):
     verdict = Grounding()(text, contexts=["fox", text])
     assert verdict == Unscored("empty_answer") or verdict.score == 1
+
+
+@pytest.mark.parametrize("spelling", ["8,400", "8400.00", "8'400", "8\u00a0400"])
+def test_a_number_is_one_word_however_it_is_grouped(spelling):
+    assert Grounding()(f"{spelling} seats", contexts="8400 seats") and Grounding()("8400", contexts=spelling)
+    assert Grounding()(spelling, contexts="8 or 400 or 8.4 or 84000").score == 0
+
+
+@pytest.mark.parametrize("mark", ["[2]", "[2, 13]", "[2,3]", "[2][3]", "[2-4]", "[^2]", "[Doc 2]", "【2:0†source】"])
+def test_a_citation_mark_is_no_word(mark):
+    assert Grounding()(f"Owls hunt{mark}.", contexts="Owls hunt.")
+    assert Grounding()("2 owls", contexts=f"{mark} Owls hunt.").score == 1 / 2
+    assert Grounding()(mark, contexts="Owls hunt.").reason == "empty_answer"
+
+
+def test_a_year_in_brackets_is_a_word():
+    assert Grounding()("Owls [1998]", contexts="Owls").score == 1 / 2

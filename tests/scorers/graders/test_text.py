@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from scoregate.core.records.case import Case, Output
 from scoregate.core.records.verdict import Unscored, Verdict
 from scoregate.scorers.graders.text import Contains, Exact, OneOf, Regex
 
@@ -176,3 +177,27 @@ def test_a_run_counts_gold_first_and_grades_an_empty_answer(project):
     summary = project.metrics(cases, systems=systems, scorers={"e": {"type": "exact", "severity": "low"}})["rubric/e"]
     assert (summary.value, summary.cases, summary.counts) == (1 / 2, 2, {"severity:low": 1})
     assert summary.excluded == {"no_reference": 1, "system_error": 1, "abstained": 1, "missing_output": 2}
+
+
+def test_a_whole_number_may_end_in_point_zero():
+    equal = [("2.0", "2"), ("-3", "-3.0"), ("0.0", "0")]
+    for one, other in [*equal, ("1.10", "1.1"), ("007", "7"), ("07.0", "07"), ("1.2.0", "1.2"), ("20", "2.0")]:
+        verdicts = Exact()(one, expected=other), Exact()(other, expected=one), OneOf(options=other)(f"{one}.")
+        assert {verdict.passed for verdict in verdicts} == {(one, other) in equal}
+
+
+@pytest.mark.parametrize(
+    "reference", [{"a": [1, True], "b": "x"}, '{"a": [1, true], "b": "x"}', "{'a': [1, True], 'b': 'x'}"]
+)
+def test_an_object_is_compared_as_json_values(reference):
+    right = ['{ "b": "\\u0078", "a": [1.0, true] }', '```json\n{"b": "X", "a": [1, true]}\n```']
+    wrong = ['{"a": [true, 1], "b": "x"}', '{"a": ["1", true], "b": "x"}', '{"A":[1,true],"b":"x"}', "x"]
+    wrong += ['{"a": [1, true]}', '{"a": [1, true], "b": "x", "c": null}', '{"a": [1, true], "b": "y", "b": "x"}']
+    assert [Exact()(text, expected=reference).passed for text in right + wrong] == [True] * 2 + [False] * 7
+    assert not Exact(case_sensitive=True)(right[1], expected=reference)
+
+
+def test_an_object_may_be_the_wrapper_or_what_it_holds():
+    output = Output("1", '{"n": 1}', wrapped='{"output": "{\\"n\\": 1}"}')
+    references = [{"n": 1}, {"output": '{"n": 1}'}, {"n": 2}]
+    assert [Exact().verdict(Case("1", expected=one), output).passed for one in references] == [True, True, False]
