@@ -13,6 +13,7 @@ OUTCOMES = "(outcomes)"
 """Its key among a run's scorers, which no scorer in a suite can have."""
 
 _YES, _NO = Measure(1.0), Measure(0.0)
+_CUT_OFF = Measure(1.0, counts={"cut_off": 1})
 _LATENCY_QUANTILES = (0.5, 0.95)
 
 
@@ -41,7 +42,7 @@ class Outcomes(Scorer):
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         outputs = batch.answers
         columns = {
-            "coverage": [_NO if output is None or output.error is not None else _YES for output in outputs],
+            "coverage": [_covered(output) for output in outputs],
             "acceptance_coverage": [_accepted(output) for output in outputs],
         }
         if self.latency:
@@ -50,6 +51,12 @@ class Outcomes(Scorer):
         if self.cost:
             columns["cost_per_1000"] = [_carried(output, "cost", 1000, "no_cost") for output in outputs]
         return [batch.measured(metric, measures) for metric, measures in columns.items()]
+
+
+def _covered(output: Output | None) -> Measure:
+    if output is None or output.error is not None:
+        return _NO
+    return _CUT_OFF if output.cut_off else _YES
 
 
 def _accepted(output: Output | None) -> Measure:

@@ -12,7 +12,7 @@ from scoregate.core.records.case import CASE_FIELDS, GOLD_FIELDS, OUTPUT_FIELDS,
 _OPEN_FIELDS = ("id", "input", "requested")
 _CASE_FIELDS = (*_OPEN_FIELDS, *sorted(CASE_FIELDS.difference(_OPEN_FIELDS)))
 _OUTPUT_FIELDS = tuple(sorted(OUTPUT_FIELDS))
-_ANSWER_FIELDS = tuple(sorted(OUTPUT_FIELDS - {"id", "latency_ms", "cost"}))
+_ANSWER_FIELDS = tuple(sorted({*OUTPUT_FIELDS, "thinking"} - {"id", "latency_ms", "cost"}))
 _GOLD = frozenset(map(column_key, {*GOLD_FIELDS, "relevance"}.difference(_OPEN_FIELDS)))
 
 

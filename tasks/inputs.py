@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import polars as pl
+
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.files import read_cases, read_documents, read_judgments, read_outputs
 from scoregate.core.records.case import SPLITS
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.tables import Cases
+from scoregate.core.records.tables import Cases, Outputs, parsed
 from scoregate.tasks.joins import require_a_match, with_judgments
+from scoregate.tasks.live.base import Wanted
 from scoregate.tasks.slicing import in_split
 from scoregate.tasks.suite import DEFAULT_SYSTEM, Suite
 
@@ -34,6 +37,7 @@ def read_inputs(suite: Suite, folder: Path) -> Dataset:
             cause = f"it holds {len(repeats):,} repeats, and the limit is {_MOST_REPEATS:,}"
             raise InputError(cause, "Check which column is read as `repeat`.", repeats[0].file)
     _refuse_shared_sources(cases)
+    _refuse_unread_calls(suite, cases, [outputs for repeats in systems.values() for outputs in repeats])
     return Dataset(cases, systems, read_documents(suite.documents.beside(folder)) if suite.documents else None)
 
 
@@ -44,6 +48,27 @@ def chosen(dataset: Dataset, split: str | None, limit: int | None) -> Dataset:
         used = sorted({str(case.split) for case in dataset.cases.with_field("split")})
         raise InputError(f"no case is in the split {quoted(split)}", suggestion(str(split), used or SPLITS), cases.file)
     return dataset.narrowed_to(cases.slice(0, limit or len(cases)))
+
+
+def wanted_by(suite: Suite, cases: Cases) -> Wanted:
+    scorers = suite.scorers.values()
+    return Wanted(
+        calls=any(one.reads("tool_calls", cases) for one in scorers),
+        columns=any(
+            one.type == "column" or getattr(one, "show", ()) or getattr(one, "reads_gold", 0) for one in scorers
+        ),
+    )
+
+
+def _refuse_unread_calls(suite: Suite, cases: Cases, files: list[Outputs]) -> None:
+    for outputs in files:
+        for record in parsed(outputs.table.filter(pl.col("record").str.contains('"unread_place":', literal=True))):
+            if "unread_place" in record and wanted_by(suite, cases).calls:
+                mend = (
+                    "A scorer reads tool calls, so give them as OpenAI's or Anthropic's chat messages do, or list them "
+                    "all in `tool_calls` and leave the rest out, as with `columns: {messages: null}`."
+                )
+                raise InputError(record["unread"], mend, outputs.file, record["unread_place"])
 
 
 def _refuse_shared_sources(cases: Cases) -> None:

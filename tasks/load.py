@@ -19,7 +19,7 @@ from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.tasks.attempt import Attempt, attempt_at
 from scoregate.tasks.evaluation import Plan
-from scoregate.tasks.inputs import chosen, read_inputs
+from scoregate.tasks.inputs import chosen, read_inputs, wanted_by
 from scoregate.tasks.live.systems import LiveSystem
 from scoregate.tasks.plan import plan_of
 from scoregate.tasks.slicing import in_split
@@ -76,7 +76,7 @@ def load(request: Request) -> Loaded:
     live = {}
     for name, system in suite.live_systems.items():
         with origin.blame("systems", name):
-            live[name] = system.resolve(folder)
+            live[name] = system.resolve(folder).wanting(wanted_by(suite, dataset.cases))
 
     recorded = None
     if suite.baseline is not None and suite.baseline not in dataset.systems:

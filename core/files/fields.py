@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Any
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files import kinds, transcripts
+from scoregate.core.files import answers, kinds, transcripts
 from scoregate.core.files.cells import DECIMAL_COMMA, Dialect, structure_in
 from scoregate.core.files.kinds import is_nothing, listed, wrong
 from scoregate.core.records.case import SPLITS, as_text, column_key
@@ -119,7 +119,7 @@ READERS: dict[str, Reader] = {
     "split": _split,
     "source": kinds.label,
     "relevance": kinds.relevance,
-    "text": kinds.text,
+    "text": answers.as_given,
     "contexts": _contexts,
     "ranking": kinds.ranking,
     "tool_calls": transcripts.tool_calls,

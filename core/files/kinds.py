@@ -10,6 +10,7 @@ from scoregate.core.files.cells import BOOLEANS, Dialect, number_in, structure_i
 from scoregate.core.records.case import as_text
 
 _BROKEN_LIST = re.compile(r"""\s*(\[\s*["'{]|\{\s*["'])""")
+_NO_AMOUNT = frozenset({"nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "nil", "\\n", "-", "--", "–", "—"})
 
 
 class Ranking(NamedTuple):
@@ -62,7 +63,7 @@ def number(value: Any, dialect: Dialect) -> float:
 
 
 def amount(value: Any, dialect: Dialect) -> float | None:
-    if is_nothing(value):
+    if is_nothing(value) or (type(value) is str and value.strip().casefold() in _NO_AMOUNT):
         return None
     if not 0 <= (result := number(value, dialect)) < math.inf:
         raise wrong(value, "a finite number of 0 or more")

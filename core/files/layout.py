@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import names
+from scoregate.core.files.answers import read_answer
 from scoregate.core.files.cells import Dialect, structure_in
 from scoregate.core.files.fields import READERS, Reader, other_cell
-from scoregate.core.files.transcripts import read_transcript
 from scoregate.core.records.case import GOLD_FIELDS, column_key, dig
 
 _GOLD = (*GOLD_FIELDS, "relevance")
@@ -37,6 +37,7 @@ class Layout:
         names.check_fields(mapped, names.RECORD)
         self.seen = dict.fromkeys(columns)
         self._mapped, self._dialect, self._cases, self._outputs = mapped, dialect, cases, outputs
+        self._cells_hold_lists = dialect.cells and getattr(dialect, "lists", True)
         self._names = self._names_in_file()
         self._plans: dict[tuple[str, ...], Plan] = {}
         self.unfound = {field: path for field, path in mapped.items() if path and field in self._names}
@@ -58,12 +59,11 @@ class Layout:
             for field, column, reader in plan.output:
                 if (value := row[column]) is not None and (value := reader(value, dialect)) is not None:
                     output[field] = value
-            if "messages" in output:
-                field = column = "messages"
-                read_transcript(output)
         except InputError as error:
             mend = f"{error.mend} If the column is not `{field}`, say `columns: {{{field}: null}}`."
             raise InputError(f"in `{column}`, {error.cause}", error.mend if field in self._mapped else mend) from None
+        if plan.output:
+            read_answer(output, self._cells_hold_lists)
         if not plan.others:
             return case, output, {}, plan.gold_paths
         if dialect.cells:

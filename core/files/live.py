@@ -5,25 +5,53 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scoregate.core.files import kinds, names, strict_json
+from scoregate.core.files.answers import CUT_OFF, read_wrapper, unfinished
 from scoregate.core.files.builders import OutputsBuilder
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.layout import Layout
+from scoregate.core.files.transcripts import call_within
+from scoregate.core.files.wrappers import ending_of, only_text, wrapper_in
+from scoregate.core.records.case import as_text, column_key
 from scoregate.core.records.tables import Outputs
 
 # A reply's own id, and what it echoes of the request, are ordinary columns.
 _NOT_READ: names.Mapped = dict.fromkeys([*names.IDENTITY, *names.CASE])
+# A record of the user's own may give any reason for stopping, so only these count against it.
+_BAD_ENDS = CUT_OFF | names.keys("content_filter error")
+_NO_IDS = names.vocabulary(names.OUTPUT) | names.keys("answer score status status_code code retry_after count total")
 
 
 def output_record(case_id: str, value: Mapping[str, Any], columns: names.Mapped) -> dict[str, Any]:
     """What a system returned for a case, as a record that JSON can hold and `outputs_table` takes."""
     row = strict_json.plain(value)
-    layout = Layout(row, {**columns, **_NOT_READ}, Dialect(), cases=False, outputs=True)
+    wrapper = wrapper_in(row)
+    # In a response of OpenAI's, neither `text` nor `output` is the text.
+    unmapped: names.Mapped = {"text": None} if wrapper and row.get("object") == "response" else {}
+    layout = Layout(row, {**unmapped, **columns, **_NOT_READ}, Dialect(), cases=False, outputs=True)
     _, output, others, _ = layout.read(row)
+    if wrapper:
+        if output.keys().isdisjoint(("text", "thinking")):
+            output["wrapped"] = as_text(row)
+        read_wrapper(output, wrapper)
+    elif column_key(str(ending := ending_of(row))) in _BAD_ENDS:
+        output.setdefault("error", unfinished(ending))
+    elif not output.get("tool_calls") and (call := call_within(as_text(others))):
+        output.setdefault("unread", call)
     if "error" not in output and not output.get("abstained") and not layout.unfound.keys().isdisjoint(names.ANSWER):
         layout.check_mapping(row)
+    if not columns and _are_scores(row):
+        output["ranking"] = kinds.ranking(row, Dialect())
     if isinstance(ranking := output.pop("ranking", None), kinds.Ranking):
         output["ranking"] = _as_json(ranking)
     return output | {"id": case_id} | ({"columns": others} if others else {})
+
+
+def listed_record(value: Any) -> dict[str, Any]:
+    """A list is a ranking, or messages or content parts. One of a single text may be a ranking or an answer."""
+    entries = strict_json.plain(value)
+    if wrapper_in(entries) and not all(names.called(names.DOCUMENT["id"], entry) for entry in entries):
+        return {"text": entries}
+    return {"ranking": entries} | ({} if only_text(entries) is None else {"text": entries})
 
 
 def outputs_table(records: Iterable[Mapping[str, Any]]) -> Outputs:
@@ -42,3 +70,8 @@ def _as_json(ranking: kinds.Ranking) -> Any:
         item if score is None and origin is None else {"id": item, "score": score, "origin": origin}
         for item, score, origin in entries
     ]
+
+
+def _are_scores(row: dict[str, Any]) -> bool:
+    """Whether it maps ids to scores, and is no record with only numbers in it."""
+    return all(type(score) in (int, float) and column_key(key) not in _NO_IDS for key, score in row.items())

@@ -9,6 +9,7 @@ import polars as pl
 from scoregate.core.digests import canonical, digest
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import names
+from scoregate.core.files.answers import OBJECT_WARNING, is_bare_object
 from scoregate.core.files.builders import GRADED, Columns, OutputsBuilder, Records, merged
 from scoregate.core.files.cells import is_number
 from scoregate.core.files.faults import Faults, naming
@@ -16,6 +17,7 @@ from scoregate.core.files.forms import open_table
 from scoregate.core.files.layout import Layout, without
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Table, empty
+from scoregate.core.progress import log
 from scoregate.core.records.case import GOLD_FIELDS, in_any_form
 from scoregate.core.records.tables import Cases, Outputs
 
@@ -61,7 +63,8 @@ class _Reading:
         self._gold: dict[str, tuple[int, int]] = {}
         self._unnamed: Counter[tuple[str | None, str]] = Counter()
         self._gold_of_input: dict[tuple[str | None, str], int] = {}
-        self._has_answers = False
+        self._has_answers = self._has_unread = False
+        self._first_object: int | None = None
         self._with_columns_only: list[int] = []
         self._with_nothing: list[int] = []
         self.shared_inputs: set[str] = set()
@@ -87,6 +90,8 @@ class _Reading:
             raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)
         for records in (cases, *(repeat.records.frame() for repeat in self._repeats.values())):
             refuse_twins(records, self._table, _TWINS_MEND)
+        if self._first_object is not None:
+            log.warning(OBJECT_WARNING, f"{file}, {self._table.place(self._first_object)}")
         lines = self._lines_without_output()
         repeats = [self._repeats[key].build(file, lines) for key in sorted(self._repeats, key=repeat_order)]
         judgments = merged(self._judgments.frame())
@@ -111,6 +116,10 @@ class _Reading:
             (self._with_columns_only if others else self._with_nothing).append(line)
         elif not self._has_answers:
             self._has_answers = not _ANSWER_FIELDS.isdisjoint(output)
+        if "unread" in output and not self._has_unread:
+            output["unread_place"], self._has_unread = self._table.place(line), True
+        if "wrapped" in output and self._first_object is None and is_bare_object(output):
+            self._first_object = line
         if others:
             for path in gold_paths:
                 others = without(others, path)

@@ -68,15 +68,25 @@ class Output:
     cost: float | None = None
     wrapped: str | None = None
     """The value that held `text`, such as a chat completion, as JSON."""
+    thinking: str | None = None
+    cut_off: bool = False
+    """The text ends at a limit on tokens that the suite has set."""
+    unread: str | None = None
+    """What was not understood, and may hold calls that `tool_calls` lacks."""
+    unread_place: str | None = None
+    """Where the first such output stands in its file."""
     columns: dict[str, Any] = field(default_factory=dict)
 
     def lookup(self, path: str) -> Any:
         """A field, or else a column or a dotted path into one."""
-        return _lookup(self, OUTPUT_FIELDS, path)
+        value = _lookup(self, OUTPUT_FIELDS, path)
+        return self.thinking if value is None and path == "thinking" else value
 
 
 CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns"}
-OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", "ranked", "wrapped"}
+# What reading adds to an output takes no name away from the user's columns.
+_ADDED = {"ranked", "wrapped", "thinking", "cut_off", "unread", "unread_place"}
+OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", *_ADDED}
 
 _Record = TypeVar("_Record", Case, Output)
 

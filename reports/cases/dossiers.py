@@ -18,7 +18,7 @@ from scoregate.reports.cases.standings import edited_cases, measures_with_baseli
 from scoregate.reports.text import shortened
 
 _LONGEST_DOCUMENT = 300
-_OUTPUT_FIELDS = ("tool_calls", "messages", "extracted", "probabilities", "evidence", "latency_ms", "cost")
+_OUTPUT_FIELDS = ("thinking", "tool_calls", "messages", "extracted", "probabilities", "evidence", "latency_ms", "cost")
 
 Fact = tuple[str, str]
 """A label and its text."""

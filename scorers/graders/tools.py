@@ -10,6 +10,7 @@ from scoregate.core.errors import quoted
 from scoregate.core.progress import log
 from scoregate.core.records.case import Case, Output
 from scoregate.core.records.tables import Cases, Outputs
+from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.base import Setting
 from scoregate.scorers.graders.base import (
     MISSING_OUTPUT,
@@ -32,6 +33,8 @@ class ToolGrader(Grader):
         return field == "tool_calls"
 
     def grade(self, output: Output, gold: Any) -> Grade:
+        if output.unread is not None:
+            return Unscored("unscored:unread_calls", output.unread)
         if output.tool_calls is None and output.text is None and output.messages is None:
             return MISSING_OUTPUT
         return self.grade_calls(output.tool_calls or (), gold)

@@ -9,13 +9,15 @@ from typing import Any
 
 import orjson
 
-from scoregate.core.errors import InputError, RunError
+from scoregate.core.errors import InputError, RunError, quoted
 from scoregate.core.files import output_record, outputs_table
+from scoregate.core.files.live import listed_record
+from scoregate.core.files.names import ANSWER, Mapped
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import pack
 from scoregate.core.usercode.calls import Outcome, call_each, describe
-from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, VisibleCase
+from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, ReadRecord, VisibleCase
 from scoregate.tasks.shards import Shard
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
@@ -70,9 +72,7 @@ def _records(job: Job, answer: Answerer, lines: list[bytes]) -> list[dict[str, A
     for attempt in range(retries + 1):
         cases = [_visible(lines[index], names) for index in waiting]
         ids = [case["id"] for case in cases]
-        outcomes = call_each(
-            answer, [(case,) for case in cases], timeout, job.concurrency, partial(_read, system.columns)
-        )
+        outcomes = call_each(answer, [(case,) for case in cases], timeout, job.concurrency, partial(_read, system))
         records.update(zip(waiting, map(partial(_record, system), ids, outcomes), strict=True))
         pauses = {index: _pause(outcome.error, attempt) for index, outcome in zip(waiting, outcomes, strict=True)}
         waiting = [index for index, pause in pauses.items() if pause <= _LONGEST_PAUSE]
@@ -96,21 +96,38 @@ def _pause(error: BaseException | None, attempt: int) -> float:
     return max(backoff, error.wait) if isinstance(error, CallFailed) else backoff
 
 
-def _read(columns: Mapping[str, str | None], answer: Any) -> dict[str, Any]:
+def _read(system: LiveSystem, answer: Any) -> dict[str, Any]:
     """The answer as a record of plain data, which the system can no longer change."""
-    if isinstance(answer, str):
-        answer, columns = {"text": without_surrogates(answer)}, {}
-    elif hasattr(answer, "_asdict"):
-        answer = answer._asdict()
-    elif isinstance(answer, list | tuple) or getattr(answer, "ndim", None) == 1:
-        answer, columns = {"ranking": answer}, {}
-    elif not (isinstance(answer, Mapping) or is_dataclass(answer) or hasattr(answer, "model_dump")):
-        kind = "nothing" if answer is None else f"a value of type {type(answer).__name__}"
-        raise CallFailed(f"malformed answer: {kind}. Return text, a list of ids or a record.")
     try:
-        return output_record("", answer, columns)
+        record = dict(answer) if isinstance(answer, ReadRecord) else output_record("", *_row(answer, system.columns))
     except InputError as fault:
         raise CallFailed(f"malformed answer: {fault}") from None
+    if "error" in record or record.get("abstained"):
+        return record
+    if "unread" in record and system.wanted.calls:
+        return record | {"error": f"malformed answer: {record['unread']}"}
+    if "columns" in record and not system.wanted.columns:
+        if record.keys().isdisjoint(("wrapped", *ANSWER)):
+            keys = quoted(", ".join(record["columns"]))
+            raise CallFailed(f"malformed answer: no field is found among {keys}. Name its key in `columns`.")
+        if record["columns"] == record.get("ranking"):
+            del record["columns"]
+    return record
+
+
+def _row(answer: Any, columns: Mapped) -> tuple[Any, Mapped]:
+    if isinstance(answer, str):
+        return {"text": without_surrogates(answer)}, {}
+    if hasattr(answer, "_asdict"):
+        return answer._asdict(), columns
+    if hasattr(answer, "to_dict") and getattr(getattr(answer, "dtype", None), "kind", "") == "f":
+        return {"ranking": answer.to_dict()}, {}  # pandas' Series of scores by id
+    if isinstance(answer, list | tuple) or getattr(answer, "ndim", None) == 1:
+        return listed_record(answer), {}
+    if isinstance(answer, Mapping) or is_dataclass(answer) or hasattr(answer, "model_dump"):
+        return answer, columns
+    kind = "nothing" if answer is None else f"a value of type {type(answer).__name__}"
+    raise CallFailed(f"malformed answer: {kind}. Return text, a list of ids or a record.")
 
 
 def _record(system: LiveSystem, case_id: str, outcome: Outcome) -> dict[str, Any]:

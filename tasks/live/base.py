@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, PrivateAttr
 
 from scoregate.core.errors import quoted
 from scoregate.core.files import names
@@ -38,6 +38,17 @@ class VisibleCase(dict[str, Any]):
             )
 
 
+class ReadRecord(dict[str, Any]):
+    """An answer that its system has already made into an output record."""
+
+
+class Wanted(NamedTuple):
+    """What the suite's scorers read of an output, which decides whether an odd answer is an error."""
+
+    calls: bool = False
+    columns: bool = False
+
+
 class LiveSystem(Options, ABC):
     repeats: int = Field(1, ge=1, le=1000, description="How often every case is put to the system.")
     timeout: float = Field(60, gt=0, description="Seconds for one call; past them, the case has an `error`.")
@@ -51,6 +62,17 @@ class LiveSystem(Options, ABC):
 
     has_own_client: ClassVar[bool] = False
     """Its client times and retries each attempt, and raises a `RunError` where no call can succeed."""
+
+    _wanted: Wanted = PrivateAttr(Wanted())
+
+    @property
+    def wanted(self) -> Wanted:
+        return self._wanted
+
+    def wanting(self, wanted: Wanted) -> Self:
+        system = self.model_copy()
+        system._wanted = wanted
+        return system
 
     def resolve(self, folder: Path) -> Self:
         """Refuses a system that cannot be called, and returns it ready to be sent to the workers."""

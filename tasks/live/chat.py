@@ -10,12 +10,17 @@ from typing import Any, ClassVar, Self
 import orjson
 from pydantic import Field
 
-from scoregate.core.errors import quoted
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files import output_record
+from scoregate.core.files.answers import read_wrapper
+from scoregate.core.files.wrappers import Wrapper, wrapper_in
 from scoregate.scorers.asking import Price
 from scoregate.scorers.models.client import ChatClient, Failure, Reply
 from scoregate.scorers.models.endpoint import Endpoint
 from scoregate.tasks.live import templates
-from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, VisibleCase
+from scoregate.tasks.live.base import Answerer, CallFailed, LiveSystem, ReadRecord, VisibleCase
+
+_TOKEN_CAPS = ("max_tokens", "max_completion_tokens")
 
 
 class Chat(Endpoint):
@@ -76,18 +81,24 @@ class ChatSystem(LiveSystem):
             reply = client.complete({"messages": messages})
             if isinstance(reply, Failure):
                 raise CallFailed(reply.message)
-            return self._record(reply) | {"latency_ms": round((perf_counter() - attempt.began) * 1000, 3)}
+            latency = round((perf_counter() - attempt.began) * 1000, 3)
+            return ReadRecord(self._record(reply), latency_ms=latency)
 
         self.openai.check_environment()
         with ChatClient(self.openai, note_start) as client:
             yield answer
 
     def _record(self, reply: Reply) -> dict[str, Any]:
-        text = reply.text if reply.text is not None else reply.refusal
-        calls = (reply.raw["choices"][0].get("message") or {}).get("tool_calls") or []
-        if text is None and not calls:
-            raise CallFailed(f"the reply holds no text; its finish reason is {quoted(reply.finish_reason)}")
-        record = _json_object(text or "") if self.columns else {"text": text, "tool_calls": calls}
+        record: dict[str, Any] = {"tool_calls": []}
+        capped = any(self.openai.params.get(name) for name in _TOKEN_CAPS)
+        read_wrapper(record, wrapper_in(reply.raw) or Wrapper([]), capped)
+        if self.columns and "error" not in record:
+            try:
+                inner = output_record("", _json_object(record.pop("text", "")), self.columns)
+            except InputError as fault:
+                raise CallFailed(f"malformed answer: {fault}") from None
+            calls = record.pop("tool_calls") + inner.get("tool_calls", [])
+            record |= inner | ({"tool_calls": calls} if calls else {})
         if self.openai.price and reply.tokens:
             record["cost"] = self.openai.price.of(*reply.tokens)
         return record

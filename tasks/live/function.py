@@ -15,7 +15,7 @@ from scoregate.tasks.live.base import Answerer, LiveSystem
 
 
 class PythonSystem(LiveSystem):
-    """Calls a function, which may be async, with each case as a dict. It returns text, a list of ids or a record."""
+    """Calls a function, which may be async, with each case as a dict. It returns text, a ranking or a record."""
 
     python: Reference = Field(description="`module:name`, beside the suite or installed. From Python, the callable.")
     setup: Reference | None = Field(

@@ -26,6 +26,15 @@ MAX_REPLY_BYTES = 32 * 2**20
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _PASSING_TROUBLE = (408, 409, 425, 429)
+_STREAM_TYPE = re.compile(r"event-?stream|ndjson|jsonl|json-seq|stream\+json")
+# Server-sent events, lines of JSON, and the data stream of Vercel's AI SDK, under whatever content type.
+_STREAM = re.compile(
+    r"""\s*+(?:(?:(?:event|id|retry|):.*+\n\s*+)*+data:(?:\ ?[{\["]|.*+\n\s*+(?:data|event):|.*+\n\r?\n\Z)
+    |\{".*\}\r?\n\s*+\{"
+    |[0-9a-k]:["{\[].*+\n[0-9a-k]:["{\[])""",
+    re.VERBOSE,
+)
+_STREAMED = "the reply is a stream, which is not read. Ask for a whole reply, as with `stream: false` in `body`."
 
 
 class HttpSystem(LiveSystem):
@@ -113,19 +122,23 @@ class HttpSystem(LiveSystem):
 
 
 def _answer(response: "httpx.Response", redaction: Redaction) -> Any:
+    kind, is_json = response.headers.get("Content-Type", "").casefold(), True
+    if response.is_success and _STREAM_TYPE.search(kind):
+        raise CallFailed(_STREAMED)
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
         if len(content) > MAX_REPLY_BYTES:
             raise CallFailed(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
     text = content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    kind, is_json = response.headers.get("Content-Type", "").casefold(), True
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:
         value, is_json = text, False
     if not response.is_success:
         raise _failure(response, as_text(redaction.error(value if isinstance(value, dict | list | str) else text)))
+    if not is_json and _STREAM.match(text):
+        raise CallFailed(_STREAMED)
     if not is_json and ("json" in kind or "html" in kind or response.status_code == 204):
         raise CallFailed(f"HTTP {response.status_code}, but no JSON: {quoted(redaction.error(text))}")
     return redaction.answer(value if "json" in kind or isinstance(value, dict | list) else text)

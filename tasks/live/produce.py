@@ -1,15 +1,17 @@
 """Getting a live system's outputs: repeat after repeat, in shards that outlast a crash."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import ceil
 from secrets import token_hex
+from typing import Any
 
 import orjson
 import polars as pl
 
 from scoregate.core.errors import RunError, quoted
+from scoregate.core.files.answers import OBJECT_WARNING, is_bare_object
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.tables import RANKED, RECORDS, Cases, Outputs, parsed
 from scoregate.core.store.folder import Folder
@@ -63,6 +65,7 @@ def produce(
             for index in range(system.repeats)
         ]
     _warn_of_errors(name, repeats)
+    _warn_of_objects(name, repeats)
     return repeats
 
 
@@ -102,8 +105,17 @@ def _gathered(folder: Folder, shards: list[Shard]) -> Outputs:
     return Outputs(pl.concat(tables), pl.concat(ranked))
 
 
+def _likely_with(field: str, repeats: list[Outputs]) -> Iterator[dict[str, Any]]:
+    records = pl.concat(one.table for one in repeats)
+    return parsed(records.filter(pl.col("record").str.contains(f'"{field}":', literal=True)))
+
+
+def _warn_of_objects(name: str, repeats: list[Outputs]) -> None:
+    if any(map(is_bare_object, _likely_with("wrapped", repeats))):
+        log.warning(OBJECT_WARNING, f"System {quoted(name)}")
+
+
 def _warn_of_errors(name: str, repeats: list[Outputs]) -> None:
-    likely = pl.concat(one.table for one in repeats).filter(pl.col("record").str.contains('"error":', literal=True))
-    if failed := [record for record in parsed(likely) if record.get("error") is not None]:
+    if failed := [record for record in _likely_with("error", repeats) if record.get("error") is not None]:
         message = "System %s failed on %d of its calls, such as that for case %s: %s"
         log.warning(message, quoted(name), len(failed), quoted(failed[0]["id"]), quoted(failed[0]["error"], 500))
