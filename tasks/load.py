@@ -18,7 +18,7 @@ from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
 from scoregate.tasks.attempt import Attempt, attempt_at
 from scoregate.tasks.evaluation import Plan
-from scoregate.tasks.inputs import chosen, read_inputs
+from scoregate.tasks.inputs import chosen, read_inputs, wanted_by
 from scoregate.tasks.live.systems import LiveSystem
 from scoregate.tasks.plan import plan_of
 from scoregate.tasks.rescoring import Rescoring
@@ -77,7 +77,7 @@ def load(request: Request) -> Loaded:
     live = {}
     for name, system in suite.live_systems.items():
         with origin.blame("systems", name):
-            live[name] = system.resolve(folder)
+            live[name] = system.resolve(folder).wanting(wanted_by(suite, dataset.cases))
 
     rescoring = _recorded_baseline(plan, dataset, store)
     # Of all such cases, so that --limit cannot make old data look new.
