@@ -68,7 +68,7 @@ class Scorer(Options, ABC):
         return {}
 
     def reads(self, field: str, cases: Cases) -> bool:
-        """Whether its scores of these cases rest on that field of the outputs."""
+        """Whether its scores of these cases rest on that field of the outputs; `columns` are all others."""
         return False
 
     @property

@@ -23,12 +23,14 @@ class HiddenField(Exception):
 class View:
     """Fields and columns, by attribute or by item. It holds only what is visible, with None for what is absent."""
 
-    __slots__ = ("_kind", "_reads_gold", "_values")
+    __slots__ = ("_kind", "_reads_gold", "_unread", "_values")
 
-    def __init__(self, kind: str, values: dict[str, Any], reads_gold: bool) -> None:
-        self._kind, self._values, self._reads_gold = kind, values, reads_gold
+    def __init__(self, kind: str, values: dict[str, Any], reads_gold: bool, unread: str | None = None) -> None:
+        self._kind, self._values, self._reads_gold, self._unread = kind, values, reads_gold, unread
 
     def __getitem__(self, name: str) -> Any:
+        if self._unread is not None and name.partition(".")[0] == "tool_calls":
+            raise HiddenField(f"the tool calls are not known: {self._unread}")
         if name in self._values:
             return self._values[name]
         if (value := dig(self._values, name)) is not None or name.partition(".")[0] in self._values:
@@ -77,7 +79,10 @@ def output_view(output: Output, show: Sequence[str], reads_gold: bool, ranking: 
     """The output's fields. Its other columns may be copies of the gold, so they are hidden as a case's are."""
     values = {name: getattr(output, name) for name in _OUTPUT_FIELDS}
     values["ranking"] = _listed(output, ranking)
-    return View("output", _with_columns(values, output, show, reads_gold), reads_gold)
+    values = _with_columns(values, output, show, reads_gold)
+    if output.unread is not None:
+        values["tool_calls"] = None
+    return View("output", values, reads_gold, output.unread)
 
 
 def subject(output: Output, ranking: Sequence[str] | None = None) -> str:

@@ -31,6 +31,12 @@ OF_SCORERS = (
         "ranking",
         "relevance_judge",
     ),
+    _in_1_1("`number` reads a number whole or not at all", "number"),
+    _in_1_1("the label 1.0 equals 1, and `exact` compares objects as JSON values", "exact", "one_of", "classification"),
+    _in_1_1("`grounding` takes 1,250 for 1250, and a citation mark for no word", "grounding"),
+    _in_1_1("`json` checks `multipleOf` in decimal, and patterns as ECMA-262 has them", "json"),
+    _in_1_1("refusals and abstentions are told by better phrases", "must_refuse", "must_comply", "must_abstain"),
+    _in_1_1("the graders that `checks` applies were corrected", "checks"),
 )
 RESCORING = _in_1_1("a recorded baseline is scored again where the scorers or the gold have changed")
 STAND_INS = _in_1_1("a 0 for a list that the baseline did not give is missing evidence to a comparison")

@@ -52,12 +52,7 @@ def chosen(dataset: Dataset, split: str | None, limit: int | None) -> Dataset:
 
 def wanted_by(suite: Suite, cases: Cases) -> Wanted:
     scorers = suite.scorers.values()
-    return Wanted(
-        calls=any(one.reads("tool_calls", cases) for one in scorers),
-        columns=any(
-            one.type == "column" or getattr(one, "show", ()) or getattr(one, "reads_gold", 0) for one in scorers
-        ),
-    )
+    return Wanted(*(any(one.reads(field, cases) for one in scorers) for field in ("tool_calls", "columns")))
 
 
 def _refuse_unread_calls(suite: Suite, cases: Cases, files: list[Outputs]) -> None:

@@ -124,17 +124,20 @@ def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None =
         plan, theirs = plan.model_copy(update={"scorers": scorers}), {}
     is_theirs = pl.col("metric").is_in([one.score_metric(name) for name, one in theirs.items()])
     kept_scores = [rows.filter(is_theirs) for rows in (measures, rescored) if rows is not None]
-    rescoring = Rescoring.of(str(plan.baseline), baseline, dataset, plan.scorers) if baseline else None
+    report, written_by = _kept_report(kept), kept.manifest.versions.get("scoregate")
+    knew_rescoring = not RESCORING.is_later_than(written_by)
+    rescoring = None
+    if baseline is not None:
+        rescoring = Rescoring.of(str(plan.baseline), baseline, dataset, plan.scorers, reread=knew_rescoring)
     with _scratch(work) as folder:
         engine.require(Needs((folder,), ()))
         size = fitting_shard_size(dataset, plan.scorers if kept.rescore else {}, engine.workers)
         scorers = plan.scorers | {OUTCOMES: Outcomes.of(dataset)}
         scored = score_with_baseline(dataset, rescoring, scorers, folder, engine, progress, size, frozenset(theirs))
 
-    report, written_by = _kept_report(kept), kept.manifest.versions.get("scoregate")
     answers, differences = {}, list(kept.faults)
     for name, questions in scored.questions.items():
-        if RESCORING.is_later_than(written_by):
+        if not knew_rescoring:
             questions = [question for question in questions if question.system in dataset.systems]
         stored = report.scorers.get(name) if report else None
         file, digest = bundles_file(name), stored.digest if stored else plan.scorers[name].digest(plan.scorers)

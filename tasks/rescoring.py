@@ -6,10 +6,11 @@ from typing import Self
 
 import polars as pl
 
+from scoregate.core.files.answers import read_answer
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, Metric, conformed, rows_of, stacked
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import Documents
+from scoregate.core.records.tables import RECORDS, Documents, Outputs, parsed, record_table
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer
 
@@ -26,19 +27,27 @@ class Rescoring:
     """The scorers whose kept scores were made by other rules."""
 
     @classmethod
-    def of(cls, name: str, recorded: Run, dataset: Dataset, scorers: Scorers) -> Self:
+    def of(cls, name: str, recorded: Run, dataset: Dataset, scorers: Scorers, reread: bool = True) -> Self:
+        """With `reread`, outputs that an earlier release stored are read as today's are: without thinking, say."""
         before, (kept,) = recorded.dataset.cases, recorded.dataset.systems.values()
         reworded = dataset.cases.reworded_since(before)
         cases = dataset.cases.among(_without(before.ids, reworded))
         documents = _with_those_since_removed(dataset.documents, recorded.dataset.documents)
-        pairs = Dataset(cases, {name: kept}, documents).narrowed_to(cases)
+        repeats = [outputs.among(cases.ids) for outputs in kept]
+        read_anew = [_read_anew(outputs) if reread else RECORDS.to_frame() for outputs in repeats]
+        repeats = [
+            replace(one, table=one.table.update(new, on="id")) for one, new in zip(repeats, read_anew, strict=True)
+        ]
+        pairs = Dataset(cases, {name: repeats}, documents)
         with_new_gold = _without(dataset.cases.changed_since(before), reworded)
 
         outdated = frozenset(key for key in scorers if _is_outdated(key, scorers, recorded))
         due = {}
         for key, scorer in scorers.items():
             newly_in_scope = _without(scorer.ids_in_scope(cases), scorer.ids_in_scope(before))
-            ids = pl.concat([newly_in_scope, with_new_gold]) if scorer.depends_on_gold else newly_in_scope
+            ids = pl.concat(
+                [newly_in_scope, *(one["id"] for one in read_anew), *[with_new_gold] * scorer.depends_on_gold]
+            )
             ids = cases.ids if key in outdated else ids.unique().sort()
             if len(ids) or key in outdated or _lacks_a_metric(key, scorers, recorded, outdated):
                 due[key] = ids
@@ -121,6 +130,16 @@ def _lacks_a_metric(name: str, scorers: Scorers, recorded: Run, outdated: frozen
 
 def _always_reported(name: str, scorer: Scorer, scorers: Scorers) -> set[str]:
     return {metric.name for metric in scorer.metrics(name, scorers) if not metric.optional and "*" not in metric.name}
+
+
+def _read_anew(outputs: Outputs) -> pl.DataFrame:
+    """The records that today's rules read otherwise."""
+    changed = []
+    for stored in parsed(outputs.table):
+        read_answer(record := dict(stored))
+        if record != stored:
+            changed.append(record)
+    return record_table(changed)
 
 
 def _with_those_since_removed(today: Documents | None, then: Documents | None) -> Documents | None:

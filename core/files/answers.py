@@ -9,7 +9,7 @@ from scoregate.core.files import kinds
 from scoregate.core.files.cells import Dialect, structure_in
 from scoregate.core.files.names import ANSWER, keys
 from scoregate.core.files.thinking import split_thinking
-from scoregate.core.files.transcripts import Transcript, call_within
+from scoregate.core.files.transcripts import Transcript, call_within, joined_name
 from scoregate.core.files.wrappers import Wrapper, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
 
@@ -29,7 +29,6 @@ _COMPLETION = re.compile(
 )
 _ANGLED = re.compile(r"<[A-Za-z|/]")
 _BRACKETED = re.compile(r"""\[[/tT\s"']""")
-_JOINED_NAMES = re.compile(r"[;|\n]|^\[")
 
 
 def as_given(value: Any, dialect: Dialect) -> Any:
@@ -54,9 +53,8 @@ def read_answer(output: dict[str, Any], cells: bool = False) -> None:
     if output.get("messages") is not None:
         _take(output, Transcript.of(output["messages"]))
         output.setdefault("tool_calls", [])
-    for call in output.get("tool_calls") or ():
-        if _JOINED_NAMES.search(call["name"]):
-            _note(output, "unread", f"{quoted(call['name'])} is not the name of one tool")
+    if joined := joined_name(output.get("tool_calls") or ()):
+        _note(output, "unread", f"{quoted(joined)} is not the name of one tool, nor a JSON list of tools")
     _set_thinking_apart(output)
     if wrapper:
         _check_ending(output, wrapper, capped=False)

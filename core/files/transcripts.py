@@ -1,6 +1,7 @@
 """Tool calls, and the transcripts that hold them."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,25 +36,31 @@ _CALL_IN_TEXT = re.compile(
 )
 _CALL_WORDS = ("tool", "function", "_call", "<invoke", "python_tag", "intermediate_steps")
 _LONE_NAME = re.compile(r"[\w.:@-]*")
-_LISTED_NAME = re.compile(r"[\w.:@/ -]*")
+_LISTED_NAME = re.compile(r"[\w.:@/ '#$-]*")
 
 
 def tool_calls(value: Any, dialect: Dialect) -> list[dict[str, Any]] | None:
+    """Text that may be several names is marked `joined`, since it matters only to a suite that reads calls."""
     given = kinds.structure(kinds.unpadded(value, dialect))
     if isinstance(given, str) and not _LONE_NAME.fullmatch(given.strip()):
-        raise wrong(given, "a JSON list of tools")
+        return [{"name": given.strip(), "arguments": {}, "joined": True}]
     calls = listed(given)
     return calls and [_call(one) for one in calls]
 
 
 def expected_tools(value: Any, dialect: Dialect) -> list[str] | None:
     calls = tool_calls(value, dialect)
+    if joined := joined_name(calls or ()):
+        raise wrong(joined, "a JSON list of tools")
     return None if calls is None else [call["name"] for call in calls]
 
 
+def joined_name(calls: Iterable[dict[str, Any]]) -> str | None:
+    """The first name that may stand for several calls, or for another."""
+    return next((call["name"] for call in calls if "joined" in call or not _LISTED_NAME.fullmatch(call["name"])), None)
+
+
 def _call(given: Any) -> dict[str, Any]:
-    if isinstance(given, str) and not _LISTED_NAME.fullmatch(given.strip()):
-        raise wrong(given, "a JSON list of tools")
     call = given if isinstance(given, dict) else {"name": given}
     if isinstance(call.get("function"), dict):
         call = call | call["function"]

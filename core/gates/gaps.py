@@ -15,6 +15,7 @@ _ADVICE = {
     "unscored:judge_unresolved": "mend the judge so that it gives verdicts",
     "unscored:nothing_to_judge": "give every query and document its text",
     "unscored:scores_missing": "supply the missing scores",
+    "unscored:unread_calls": _MEND_THE_SYSTEM,
     "no_judged_items": "judge more items",
     "no_checked_items": "give the items their attributes",
     "unknown_attribute": "give the items their attributes",

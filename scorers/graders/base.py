@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from scoregate.core.errors import quoted
+from scoregate.core.files.answers import read_answer
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.fields import READERS
 from scoregate.core.records.case import Case, Output, as_text, why_unanswered
@@ -120,8 +121,10 @@ class Grader(RubricScorer):
             one if type(one) is float else as_read for one, as_read in zip(given, references, strict=True)
         ]
         case = Case("", expected=typed, expected_tools=references, checks=[dict(one) for one in checks or ()])
-        output = Output("", text, _read("contexts", contexts), tool_calls=_read("tool_calls", tool_calls))
-        grade = self.verdict(case, output)
+        given_fields = {"text": text, "contexts": contexts, "tool_calls": tool_calls}
+        record = {field: _read(field, value) for field, value in given_fields.items() if value is not None}
+        read_answer(record)
+        grade = self.verdict(case, Output("", **record))
         return grade if isinstance(grade, Unscored) else Verdict(*grade, self.type)
 
 

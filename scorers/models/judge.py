@@ -55,6 +55,8 @@ class Judge(ModelJudge, RubricScorer):
         return self.reads_gold
 
     def reads(self, field: str, cases: Cases) -> bool:
+        if field == "columns":
+            return self.reads_gold or bool(self.show)
         return self._reads(field) or field in self.show
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
@@ -100,6 +102,8 @@ class Judge(ModelJudge, RubricScorer):
                 excluded[case.id] = "no_reference"
             elif (reason := why_unanswered(output)) or output is None or (needs_text and output.text is None):
                 excluded[case.id] = reason or "missing_output"
+            elif output.unread is not None and self.reads("tool_calls", batch.cases):
+                excluded[case.id] = "unscored:unread_calls"
             else:
                 judged.append((case, output))
         return judged, excluded

@@ -11,6 +11,7 @@ from scoregate.core.progress import log
 from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
+from scoregate.core.records.tables import Cases
 from scoregate.scorers.base import Setting
 from scoregate.scorers.pluggable.scale import Pluggable, unscored
 
@@ -34,6 +35,9 @@ class Column(Pluggable):
         if files and all(output.lookup(self.path) is None for outputs in files for output in outputs):
             log.warning("Scorer %s: no output holds %s. Check `from`.", quoted(name), quoted(self.path))
         return super().resolve(name, setting)
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return field in ("columns", self.path.partition(".")[0])
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         return [batch.measured(self.score_metric(name), [self._read(output) for _, output in batch.pairs])]

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from scoregate.core.errors import InputError
+from scoregate.core.files.answers import read_answer
 from scoregate.core.options import Options
 from scoregate.core.records.verdict import Severity, Unscored, Verdict
 from scoregate.scorers.pluggable.scale import Pluggable
@@ -32,9 +33,11 @@ class Lifted:
         self._scale = Pluggable(type="python", threshold=options.threshold)
 
     def __call__(self, text: str | None) -> Verdict | Unscored:
-        if text is None:
-            return Unscored("missing_output")
-        given = self._function(text)
+        record: dict[str, Any] = {"text": text}
+        read_answer(record)
+        if "error" in record or record.get("text") is None:
+            return Unscored("system_error" if "error" in record else "missing_output")
+        given = self._function(record["text"])
         if isinstance(given, Unscored):
             return given
         measure = self._scale.on_scale(given)

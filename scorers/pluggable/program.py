@@ -11,6 +11,7 @@ from scoregate.core.progress import log
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion, rows_of
+from scoregate.core.records.tables import Cases
 from scoregate.scorers.base import Scorers, Setting
 from scoregate.scorers.pluggable.scale import Pluggable
 from scoregate.scorers.ranking.order import top_items
@@ -41,6 +42,9 @@ class Program(Pluggable):
     @property
     def opaque(self) -> bool:
         return self.version is None
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return field == "columns" and (self.reads_gold or bool(self.show))
 
     def resolve(self, name: str, setting: Setting) -> Self:
         refuse_shown_gold(self.show, self.reads_gold)

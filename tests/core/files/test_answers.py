@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import scoregate
 from scoregate.core.files.answers import read_answer
 from scoregate.core.records.case import Output
 from scoregate.scorers.views import output_view, subject
@@ -237,9 +238,25 @@ def test_what_is_known_to_hold_no_call_passes(project):
 @pytest.mark.parametrize(
     "cell", ["a;b", "a|b", "a b", "a\nb", "a->b", "a → b", "a/b", "a+b", "b()", "[b]", "[Call(name='b')]", '["a;b"]']
 )
-def test_joined_names_are_refused(read, column, cell):
-    table = delimited([["id", "text", column], ["1", "ok", cell]])
-    assert "is not a JSON list of tools" in read.refusal("both", "c.csv", table)
+def test_joined_names_are_refused(project, column, cell):
+    table = project.file("c.csv", delimited([["id", "text", column], ["1", "ok", cell]]))
+    assert "a JSON list of tools" in project.refusal(table, scorers=SAFE)
+
+
+def test_joined_calls_do_not_stop_a_suite_that_reads_none(project):
+    assert project.metrics(project.file("c.csv", "id,text,tool_calls\n1,ok,a;b\n"))["coverage"].value == 1
+
+
+def test_a_users_scorer_cannot_take_unread_calls_for_none(project):
+    project.file("mine.py", "def safe(case, output):\n    return not (output.tool_calls or [])\n")
+    scorers = {"s": {"type": "python", "function": "mine:safe"}}
+    found = project.metrics([{"id": "1", "messages": [*UNKNOWN, said("Done.")]}], scorers=scorers)["rubric/s"]
+    assert found.excluded == {"unscored:scorer_failed": 1}
+
+
+def test_a_grader_that_is_called_directly_passes_over_thinking():
+    text = "<think>Is it 4?</think> 5"
+    assert scoregate.grader("number", expected=5)(text).passed and scoregate.grader(str.isdigit)(text).passed
 
 
 @pytest.mark.parametrize(("cell", "name"), [("files.read-v2", "files.read-v2"), ('["Book Room"]', "Book Room")])
