@@ -12,6 +12,7 @@ from scoregate.core.files.records import read_records
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Table
 from scoregate.core.files.trec import SHORT_QRELS
+from scoregate.core.progress import log
 
 
 def read_judgments(source: Source) -> pl.DataFrame:
@@ -26,6 +27,10 @@ def read_judgments(source: Source) -> pl.DataFrame:
             raise _a_run(table, "it has ranks and no grades")
         if "grade" not in wanted:
             raise names.no_column_for("grade", table.columns)
+        flags = names.called([names.RELEVANT], table.columns)
+        if flags and "grade" not in source.columns and names.called(["score"], wanted["grade"]):
+            mend = f"If that is a system's score, say `columns: {{grade: {flags[0]}}}`."
+            log.warning("%s: the grades are taken from %s. %s", source.name, quoted(wanted["grade"][0]), mend)
         rows = pl.concat(pair_frames(table, wanted)).rename({"query": "case", "document": "item"})
         if table.columns is SHORT_QRELS and source.format is None and _counts_up(rows):
             raise _a_run(table, "its third column counts 1, 2, 3 for each query")

@@ -107,6 +107,13 @@ def listed(value: Any) -> list[Any] | None:
     return value if value is None or isinstance(value, list) else [value]
 
 
+def grade_in(value: Any, dialect: Dialect) -> float:
+    """A number, or a yes or no as 1 or 0."""
+    if type(value) in (str, bool) and (said := BOOLEANS.get(str(value).strip().casefold())) is not None:
+        return float(said)
+    return number(value, dialect)
+
+
 def relevance(value: Any, dialect: Dialect) -> list[tuple[str, float]] | None:
     value = unpadded(structure(value), dialect)
     if value is None:
@@ -117,7 +124,7 @@ def relevance(value: Any, dialect: Dialect) -> list[tuple[str, float]] | None:
         pairs = [(_named(one, "document"), _named(one, "grade", 1)) if type(one) is dict else (one, 1) for one in value]
     else:
         raise wrong(value, "a list of ids or a map of id to grade")
-    graded = [(_item(item), number(grade, dialect)) for item, grade in pairs]
+    graded = [(_item(item), grade_in(grade, dialect)) for item, grade in pairs]
     first: dict[str, float] = {}
     for item, grade in graded:
         if math.isinf(grade):

@@ -12,6 +12,7 @@ Names = Mapping[str, tuple[str, ...]]
 
 _DOCUMENT = "doc_id docid document_id corpus_id"
 _DOCUMENT_OR_ELSE = "document doc docno item item_id pid passage_id product_id"
+RELEVANT = "relevant is_relevant"
 
 IDENTITY: Names = {"id": ("id _id query_id qid q_id case_id",), "repeat": ("repeat",)}
 CASE: Names = {
@@ -38,7 +39,7 @@ _PAIR: Names = {
     "query": ("query_id qid q_id case_id", "id _id", "topic topic_id user_id", "query question"),
     "document": (_DOCUMENT, _DOCUMENT_OR_ELSE),
 }
-JUDGMENT: Names = {**_PAIR, "grade": ("grade relevance score", "rel label rating judgment")}
+JUDGMENT: Names = {**_PAIR, "grade": ("grade relevance score", "rel label rating judgment", RELEVANT)}
 RANKED: Names = {
     **_PAIR,
     "score": ("score",),
@@ -63,8 +64,11 @@ TEXT_WORDS = vocabulary(DOCUMENT, _PAIR, {field: RECORD[field] for field in ("in
 
 def known_words(mapped: Mapped) -> frozenset[str]:
     """The keys of all the column names that mean something in a file."""
-    own = {column_key(name) for path in mapped.values() if path for name in (path, path.partition(".")[0])}
-    return RECORD_WORDS | vocabulary(DOCUMENT, JUDGMENT, RANKED) | own
+    return RECORD_WORDS | vocabulary(DOCUMENT, JUDGMENT, RANKED) | mapped_words(mapped)
+
+
+def mapped_words(mapped: Mapped) -> set[str]:
+    return {column_key(name) for path in mapped.values() if path for name in (path, path.partition(".")[0])}
 
 
 def check_fields(mapped: Mapped, names: Collection[str]) -> None:
@@ -74,10 +78,12 @@ def check_fields(mapped: Mapped, names: Collection[str]) -> None:
 
 
 def called(tiers: Iterable[str], columns: Collection[str]) -> list[str]:
-    """The columns that bear the best of a field's names."""
+    """The columns that bear the best of a field's names. Beside `docno`, `docid` is PyTerrier's row number."""
+    by_key = [(column_key(column), column) for column in columns]
+    docnos = [column for key, column in by_key if key == "docno"]
     for tier in tiers:
-        if found := [column for column in columns if column_key(column) in keys(tier)]:
-            return found
+        if found := [column for key, column in by_key if key in keys(tier)]:
+            return docnos if docnos and list(map(column_key, found)) == ["docid"] else found
     return []
 
 

@@ -10,6 +10,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import names
 from scoregate.core.files.cells import Dialect, number_in
 from scoregate.core.files.faults import Faults
+from scoregate.core.files.kinds import grade_in
 from scoregate.core.files.table import Table, Wanted, empty
 from scoregate.core.files.trec import Trec
 
@@ -72,10 +73,10 @@ def _numbers(values: pl.Series, dialect: Dialect) -> pl.Series:
         numbers = texts.str.strip_chars().cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
         return numbers
-    unusual = {}
+    unusual, read = {}, grade_in if values.name == "grade" else number_in
     for text in values.filter(numbers.is_null()).drop_nulls().unique():
         with suppress(InputError):
-            unusual[text] = number_in(text, dialect)
+            unusual[text] = read(text, dialect)
     return (
         numbers.fill_null(values.replace_strict(unusual, default=None, return_dtype=pl.Float64)) if unusual else numbers
     )

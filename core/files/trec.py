@@ -20,7 +20,14 @@ SHORT_RUN = ("query", "document", "rank")
 SHORT_QRELS = ("query", "document", "grade")
 
 _NUMBERS = {"score": pl.Float64, "grade": pl.Float64, "rank": pl.Int64}
-_ROW_WITH_COMMA = re.compile(r"^[^#\n]*[ \t]-?\d+,\d+[ \t]+\S+[ \t]*$", re.MULTILINE)
+_ROW_WITH_COMMA = re.compile(r"^[ \t]*(?:[^#\s]++[ \t]++){4}-?\d+,\d+[ \t]+\S", re.MULTILINE)
+# The signs that a run's row, with single spaces, is long for another reason than that fields follow its tag.
+_MISSHAPEN = r"""(?mx) ^ (?:\S+ \x20){3} (?:
+      \S*[^\d\s.-]\S* \x20 \S+ \x20 \S+ \x20 [^\#\s]                 # an id's second word stands as the rank
+    | \S+ \x20 \d+ \x20 [-+]?[\d.,]+(?:[eE][-+]?\d+)? \x20 [^\#\s]   # or the rank and score as the score and tag
+    | \S+ \x20 \S+ (?:\x20 [^\#\s]\S*)* \x20                         # or a second row follows
+      (?: Q0 \x20 [^\#\s] | 0 \x20 \S+ \x20 \d+ \x20 [-+\d.,eE]+ \x20 [^-\d\s.\#] )
+)"""
 _COMMENT = re.compile(rb"#(?<![^ \n]#)[^\n]*")
 _SPACE, _LINE_FEED = b" \n"
 
@@ -45,17 +52,19 @@ class Trec(Table):
             if frame is None:
                 tidied = _tidied(block)
                 # A file is mostly untidy throughout or not at all, so the next block is spared a vain attempt.
-                is_tidy = tidied.endswith(block[-1000:])
-                frame = self._regular(tidied, first, needed)
+                starts_long = tidied.count(b" ", 0, tidied.find(b"\n")) >= len(self.columns)
+                is_tidy = tidied.endswith(block[-1000:]) and not starts_long
+                frame = self._regular(tidied, first, needed, is_tidied=True)
             if frame is None:
                 frame = self._irregular(block, first, faults)
             yield frame.select("line", **columns)
 
-    def _regular(self, block: bytes, first: int, needed: list[str]) -> pl.DataFrame | None:
+    def _regular(self, block: bytes, first: int, needed: list[str], is_tidied: bool = False) -> pl.DataFrame | None:
         """The block as a frame, if each line is empty or has its fields with one space, or one tab, between them.
 
         Polars does not notice a long row when it reads only some columns. But no row is short if each has its last
-        field, and then none is long if the block has no more white space than the full rows need.
+        field, and then none is long if the block has no more white space than the full rows need. A run's rows may be
+        long, once the block is tidied so that no tab can hide within a field.
         """
         schema = {column: _NUMBERS.get(column, pl.String) for column in self.columns}
         # Polars counts the columns in the first line, so that must not be empty.
@@ -72,6 +81,8 @@ class Trec(Table):
                 quote_char=None,
                 schema=schema,
                 decimal_comma=self._has_commas,
+                truncate_ragged_lines=True,
+                extra_columns="ignore",
             )
             frame = scan.select(needed).collect().with_row_index("line", first)
         except UNPARSED:
@@ -80,8 +91,11 @@ class Trec(Table):
         if empty_lines:
             frame = frame.filter(pl.col("query").is_not_null())
         # White space may touch only where a line is empty: anywhere else a field would be missing.
-        expected = (frame.height * len(self.columns) + empty_lines, empty_lines)
-        if any(column.has_nulls() for column in frame) or _white_space(block) != expected:
+        white, touching = _white_space(block)
+        if any(column.has_nulls() for column in frame) or touching != empty_lines:
+            return None
+        has_long_rows = white != frame.height * len(self.columns) + empty_lines
+        if has_long_rows and (not is_tidied or self.columns is not RUN or _is_misshapen(block)):
             return None
         return None if b"#" in block and frame["query"].str.starts_with("#").any() else frame
 
@@ -93,11 +107,18 @@ class Trec(Table):
         rows = rows.select("line", fields=fields).with_columns(width=pl.col("fields").list.len())
         has_comment = pl.col("fields").list.get(width, null_on_oob=True).str.starts_with("#").fill_null(False)
         is_full = (pl.col("width") == width) | has_comment
-        bad = rows.filter(~is_full, pl.col("width") > 0)
         mend = f"Write each row as: {' '.join(self.columns)}."
+        if self.columns is RUN:
+            is_full |= (pl.col("width") > width) & ~pl.col("fields").list.join(" ").str.contains(_MISSHAPEN)
+            mend += " Give each row a line of its own, and keep spaces out of ids."
+        bad = rows.filter(~is_full, pl.col("width") > 0)
         faults.note(bad.drop("fields"), lambda count: InputError(f"the row has {count} fields, not {width}", mend))
         named = {column: pl.col("fields").list.get(at, null_on_oob=True) for at, column in enumerate(self.columns)}
         return rows.filter(is_full).select("line", **named)
+
+
+def _is_misshapen(block: bytes) -> bool:
+    return bool(pl.Series([block]).cast(pl.String).str.contains(_MISSHAPEN).item())
 
 
 def _white_space(block: bytes) -> tuple[int, int]:
@@ -132,6 +153,7 @@ def trec_columns(file: TextFile, judgments: bool) -> tuple[str, ...] | None:
     """The columns that the first lines have, if they have those of any of these forms."""
     lines = [line for line in file.head.split("\n", 200)[:200] if line.strip() and not line.lstrip().startswith("#")]
     rows = [line.partition(" #")[0].split() for line in lines]
+    rows = [row[:6] if len(row) > 6 and row[1] in ("Q0", "0") and is_number(row[3]) else row for row in rows]
     forms = {6: RUN, 4: QRELS, 3: SHORT_QRELS if judgments else SHORT_RUN}
     fitting = Counter(len(row) for row in rows if len(row) in forms and _fits(row, forms[len(row)]))
     if not fitting:

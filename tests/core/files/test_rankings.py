@@ -3,7 +3,8 @@ import random
 import pytest
 
 from scoregate.core.files import delimited, outputs, read_judgments, read_outputs, scan_outputs, trec
-from tests.core.files.saving import lists_of, xlsx
+from tests.core.files import saving
+from tests.core.files.saving import cells, lists_of, parquet, xlsx
 
 RUN = "q1 Q0 7 2 1.5 s\nq1 Q0 007 1 2.5 s\nq2 Q0 a 1 -1 s\n"
 LISTS = {"q1": ["007", "7"], "q2": ["a"]}
@@ -27,6 +28,45 @@ def test_an_untidy_trec_file_reads_as_the_tidy_one_and_stays_columnar(read, monk
     monkeypatch.delattr(trec.Trec, "_irregular")
     assert read.run("run", untidy(RUN)) == LISTS
     assert read.judgments("qrels", untidy(QRELS)) == GRADES
+
+
+@pytest.mark.parametrize("untidy", UNTIDY.values(), ids=UNTIDY)
+@pytest.mark.parametrize("more", ["x", "12 0.5 ms", "Q01 0 query text score", "判定 #"])
+@pytest.mark.parametrize("rows", [{0}, {2}, {0, 1, 2}], ids=["first", "last", "all"])
+def test_fields_after_a_runs_tag_are_ignored_and_the_run_stays_columnar(read, monkeypatch, untidy, more, rows):
+    monkeypatch.delattr(trec.Trec, "_irregular")
+    run = "".join(row + f" {more}" * (number in rows) + "\n" for number, row in enumerate(RUN.splitlines()))
+    assert read.run("run", untidy(run)) == LISTS
+
+
+def test_fields_after_the_tag_are_ignored_in_any_run_and_in_no_qrels(read):
+    assert read.run("run", RUN.replace("s\n", "s x\n").replace(" ", "\xa0")) == LISTS
+    assert read.run("run", RUN.replace("s\n", "2024 x\n", 2).replace("Q0", "0").replace(" ", "\t")) == LISTS
+    assert read.refusal("judgments", "qrels", QRELS + "q2 0 b 1 x\n").startswith("line 4: the row has 5 fields")
+
+
+def test_docno_wins_over_docid(read):
+    run = ",qid,docid,docno,rank,score,query\n0,q,11,a,0,2.5,x\n1,q,12,b,1,1.5,x\n"
+    assert read.run("r.csv", run) == {"q": ["a", "b"]}
+    assert read.run("r.csv", run, columns={"document": "docid"}) == {"q": ["11", "12"]}
+    assert read.run("r.jsonl", [{"id": "q", "ranking": [{"docid": 11, "docno": "a"}]}]) == {"q": ["a"]}
+    assert read.judgments("j.csv", "qid,docid,docno,label\nq,11,a,2\n") == {("q", "a"): 2}
+    assert read.documents("d.csv", "docid,docno,text\n11,a,x\n") == [{"id": "a", "text": "x", "docid": 11}]
+    assert read.documents("d.csv", "id,docno\n11,a\n") == [{"id": "11", "docno": "a"}]
+
+
+@pytest.mark.parametrize("column", ["relevant", "is_relevant", "Is Relevant"])
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), (True, False), ("Yes", "no")])
+def test_a_grade_may_be_a_yes_or_no_called_relevant(read, column, yes, no):
+    rows = [{"qid": "q", "doc_id": "a", column: yes}, {"qid": "q", "doc_id": "b", column: no}]
+    nested = [{"id": "q", "relevance": [{"id": "a", column: yes}, {"id": "b", column: no}]}]
+    for content in (rows, nested, parquet(rows), xlsx(data=cells(rows)), saving.delimited(cells(rows))):
+        assert read.judgments("judgments", content) == {("q", "a"): 1, ("q", "b"): 0}
+
+
+def test_a_score_beside_relevant_is_the_grade_with_a_warning(read, caplog):
+    assert read.judgments("j.csv", "qid,doc_id,score,relevant\nq,a,3,yes\n") == {("q", "a"): 3}
+    assert "columns: {grade: relevant}" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["#tag", "a#b", '"a', "a,b", "x^", "NA", "判定"])
@@ -90,8 +130,16 @@ def test_scores_keep_all_their_digits(read):
     ("content", "message"),
     [
         (RUN + "q2 Q0 b\n", "line 4: the row has 3 fields, not 6. Write each row as: query Q0 document rank score tag"),
-        (RUN + "q2 Q0 b 2 1 s x\n", "line 4: the row has 7 fields"),
-        (RUN + "q2 Q0 b 2 1\nq2 Q0 c 2 1 s x\n", "line 4: the row has 5 fields, not 6. 2 rows are bad"),
+        (RUN + "q2 Q0 b 2 1\nq2 Q0 c 2 1 s x\n", "line 4: the row has 5 fields, not 6. Write"),
+        (RUN + "q2 Q0 user guide 2 1.5 s\n", "line 4: the row has 7 fields"),
+        (RUN + "q2 Q0 chapter 7 2 1.5 s\n", "line 4: the row has 7 fields"),
+        (RUN + "q2\tQ0\tBoeing 747 400\t2\t1.5\ts\n", "line 4: the row has 8 fields"),
+        (RUN + "q 2 Q0 17 2 1.5 s\n", "line 4: the row has 7 fields"),
+        (RUN + "q2 Q0 b 2 1.5 s q2 Q0 c 3 1.5 s\n", "line 4: the row has 12 fields"),
+        (RUN + "q2 Q0 b 2 1.5 sq2 Q0 c 3 1.5 s\n", "line 4: the row has 11 fields"),
+        (RUN + "2 Q0 b 2 1.52 Q0 c 3 1.5 s\n", "line 4: the row has 10 fields"),
+        (RUN + "q2 0 b 2 1.5 s q2 0 c 3 1.5 s\n", "line 4: the row has 12 fields"),
+        ("q1 Q0 a 2.5 1 s x\n", "line 1: the rank 2.5 is not whole"),
         (RUN + " Q0 b 2 1 s\n", "line 4: the row has 5 fields"),
         ("# note\n\n" + RUN + "q2 Q0 b 2 nan s\n", "line 6: the score 'nan' is not a number"),
         (RUN + "q2 Q0 b 2 high s\n", "line 4: the score 'high' is not a number"),
