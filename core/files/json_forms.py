@@ -5,6 +5,7 @@ from typing import Any
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits, names, strict_json
+from scoregate.core.files.exports import key_of_records
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.table import Listed, Row, Table, empty, only_objects
 from scoregate.core.files.text import TextFile
@@ -59,16 +60,26 @@ def table_in(value: Any, mapped: names.Mapped, keyed: tuple[str, str | None]) ->
         return Listed(_manifest_cases(value), "case {}".format)
     wrapped = [inner for key, inner in value.items() if column_key(key) in _WRAPPERS and _is_records(inner)]
     if len(wrapped) == 1 and not names.called(names.IDENTITY["id"] + names.CASE["input"], value):
+        if not any(names.known_words(mapped).intersection(map(column_key, first)) for first in wrapped[0][:1]):
+            _refuse_an_export(key_of_records(value, mapped, is_record=True))
         return Listed(wrapped[0])
     known = len(names.known_words(mapped).intersection(map(column_key, value)))
     is_nested = all(isinstance(inner, dict | list) for inner in value.values())
     if known > 1 and is_nested and (records := _transposed(value)):
         return Listed(records)
-    if 2 * known > len(value) or (known and not is_nested and len(value) < 100):
+    is_record = 2 * known > len(value) or (known > 0 and not is_nested and len(value) < 100)
+    _refuse_an_export(key_of_records(value, mapped, is_record=is_record, has_items=keyed[1] is not None))
+    if is_record:
         return Listed([value], "line {}".format)
     ids = list(value)
     records = [_keyed(key, inner, *keyed) for key, inner in value.items()]
     return Listed(records, lambda number: f"id {quoted(ids[number - 1])}")
+
+
+def _refuse_an_export(key: str | None) -> None:
+    if key is not None:
+        cause = f"this is an export of unknown shape, whose records seem to be under {quoted(key)}"
+        raise InputError(cause, "Save the records alone, as a JSON list or as JSON Lines.")
 
 
 def _is_records(value: Any) -> bool:
