@@ -43,13 +43,15 @@ class Graded:
 class Lists:
     """A batch's lists in order, with later copies of an item dropped. Arrays by case follow the order of `ids`."""
 
-    def __init__(self, ids: pl.Series, ranked: pl.DataFrame, judgments: pl.DataFrame, ties: Ties) -> None:
+    def __init__(
+        self, ids: pl.Series, ranked: pl.DataFrame, judgments: pl.DataFrame, ties: Ties, by_rank: bool = False
+    ) -> None:
         self.ids, self._ranked = ids, ranked
         self._places = {case: place for place, case in enumerate(ids.to_list())}
         self._gold = pl.DataFrame({"index": self._index_of(judgments["case"])}).hstack(
             judgments.select("item", "grade")
         )
-        order = ordered(ranked, ties)
+        order = ordered(ranked, ties, by_rank)
         self._rows, listed = order.rows, self._index_of(order.cases)
         # Ordering moves rows only within their list, so this holds for the file's order and for the ranked one.
         self._case = np.repeat(listed, order.lengths)

@@ -18,8 +18,11 @@ class Ordered(NamedTuple):
     tied: NDArray[np.bool_]
 
 
-def ordered(ranked: pl.DataFrame, ties: Ties) -> Ordered:
-    """Highest key first. Files are mostly in order already, so then only the tied rows are sorted."""
+def ordered(ranked: pl.DataFrame, ties: Ties, by_rank: bool = False) -> Ordered:
+    """Highest key first. With `by_rank`, the given ranks settle equal keys before `ties` does.
+
+    Files are mostly in order already, so then only the tied rows are sorted.
+    """
     runs = ranked["case"].rle().struct.unnest()
     lengths = runs["len"].to_numpy().astype(np.int64)
     keys = ranked["key"].to_numpy()
@@ -38,9 +41,11 @@ def ordered(ranked: pl.DataFrame, ties: Ties) -> Ordered:
     as_previous[1:] = same_list & (keys[1:] == keys[:-1])
     tied = as_previous.copy()
     tied[:-1] |= as_previous[1:]
-    if ties != "given" and len(places := np.flatnonzero(tied)):
-        groups = pl.DataFrame({"group": np.cumsum(~as_previous[places]), "item": ranked["item"].gather(rows[places])})
-        order = pl.arg_sort_by("group", "item", descending=[False, ties == "id_desc"], maintain_order=True)
+    deciding = ["rank"] * by_rank + ["item"] * (ties != "given")
+    if deciding and len(places := np.flatnonzero(tied)):
+        groups = ranked.select(deciding)[rows[places]].with_columns(group=np.cumsum(~as_previous[places]))
+        descending = [False, *(column == "item" and ties == "id_desc" for column in deciding)]
+        order = pl.arg_sort_by("group", *deciding, descending=descending, maintain_order=True)
         rows[places] = rows[places][groups.select(order).to_series().to_numpy()]
     return Ordered(runs["value"], lengths, rows, tied)
 

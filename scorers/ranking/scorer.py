@@ -183,7 +183,9 @@ class Ranking(Scorer):
     def _rows(self, batch: Batch) -> Rows:
         """Refuses the lists that the convention does not allow."""
         batch = _without_failed_lists(batch)
-        lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties)
+        lists = Lists(
+            batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties, self.convention == "complete"
+        )
         rows = Rows(batch, lists, self._rule("missing") == "zero", self._rule("duplicates") == "keep_first")
 
         def refusal(index: SupportsInt, cause: str, mend: str) -> InputError:
