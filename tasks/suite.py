@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from scoregate.core.files import Source, fill_variables, read_settings
+from scoregate.core.files.source import IN_MEMORY
 from scoregate.core.store.store import Store
 from scoregate.tasks.evaluation import Evaluation
 from scoregate.tasks.live.systems import LIVE_SYSTEMS, LiveSystem
@@ -29,7 +30,7 @@ def _parse_system(given: Any) -> tuple[Source, ...] | LiveSystem:
 def _parse_source(given: Any) -> Source:
     """A mapping is a file with its options, unless it holds data, as nested judgments from Python do."""
     is_options = isinstance(given, Mapping) and any(
-        key in Source.model_fields or isinstance(value, str) for key, value in given.items()
+        key in (*Source.model_fields, "data") or isinstance(value, str) for key, value in given.items()
     )
     return Source.model_validate(given) if is_options or isinstance(given, int | float) else Source.of(given)
 
@@ -68,11 +69,26 @@ def read_suite(given: str | Path | Mapping[str, Any], variables: Mapping[str, st
     """The suite, the folder that its paths start from, and where to lay the blame for its mistakes."""
     if isinstance(given, Mapping):
         origin = Origin("the suite")
-        return origin.validated(Suite, fill_variables(given, variables)), Path.cwd(), origin
+        keys = fill_variables(given, variables)
+        keys |= {key: _with_data(keys[key], origin) for key in ("cases", "judgments", "documents") if key in keys}
+        if isinstance(keys.get("systems"), Mapping):
+            keys["systems"] = {name: _with_data(system, origin) for name, system in keys["systems"].items()}
+        return origin.validated(Suite, keys), Path.cwd(), origin
     path = _suite_file(given)
     settings = read_settings(path, variables)
     origin = Origin(str(path), settings.line)
     return origin.validated(Suite, {"name": _default_name(path)} | settings.data), path.absolute().parent, origin
+
+
+def _with_data(given: Any, origin: Origin) -> Any:
+    """From Python alone, `{"data": records, "columns": …}` gives options to data in memory."""
+    if isinstance(given, list):
+        return [_with_data(one, origin) for one in given]
+    if not isinstance(given, Mapping) or given.keys() - Source.model_fields.keys() != {"data"}:
+        return given
+    options = {"path": IN_MEMORY, **given}
+    data = options.pop("data")
+    return given if isinstance(data, str | Path | None) else origin.validated(Source, options).holding(data)
 
 
 def suite_name(path: str | Path) -> str:

@@ -42,6 +42,8 @@ class Dialect:
     """Otherwise, the marks that are taken as decimal where they could also group thousands."""
     commas_anywhere: bool = False
     """1,5 is a number even in a column that is not known to hold numbers."""
+    lists: bool = True
+    """A cell such as [3, 1] is a list even in a column that may hold text."""
     padded_objects: bool = False
     """An object has a null for each key that only other rows have, as in Parquet."""
     float_columns: frozenset[str] = frozenset()
@@ -59,6 +61,8 @@ def is_number(text: str) -> bool:
 def number_in(text: str, dialect: Dialect) -> float:
     """The number in a cell, with either decimal mark and any grouping. Only one like 1,250 needs the dialect."""
     text = text.strip()
+    if text.endswith("%") and is_number(hundredths := f"{text[:-1]}e-2"):
+        return float(hundredths)
     readings = _readings(text)
     if not readings:
         raise InputError(f"{quoted(text)} is not a number", "Write a number there.")

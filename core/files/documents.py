@@ -14,6 +14,7 @@ from scoregate.core.files.forms import open_table
 from scoregate.core.files.records import refuse_twins
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Table, empty
+from scoregate.core.files.workbook import Sheet
 from scoregate.core.records.case import dig
 from scoregate.core.records.tables import Documents
 
@@ -73,9 +74,11 @@ def _documents(table: Table, mapped: names.Mapped, faults: Faults) -> Iterator[t
 def _cell_readers(table: Table, columns: list[str]) -> dict[str, CellReader]:
     """A column is numbers, or booleans, only if every cell in it is one, but for those that stand for no value."""
     numbers, booleans = set(columns), set(columns)
+    # To a workbook, 15% is a number.
+    unit = "%" if isinstance(table, Sheet) else ""
     for _, row in table.rows(Faults(table.place)):
         cells = {column: cell for column in numbers | booleans if not _NO_VALUE.fullmatch(cell := row[column].strip())}
-        numbers -= {column for column, cell in cells.items() if column in numbers and not _is_numeral(cell)}
+        numbers -= {column for column in numbers & cells.keys() if not _is_numeral(cells[column].removesuffix(unit))}
         booleans -= {column for column, cell in cells.items() if cell.lower() not in ("true", "false")}
         if not numbers and not booleans:
             break
@@ -103,4 +106,4 @@ def _boolean(cell: str, dialect: Dialect) -> bool | str:
 
 
 def _other(cell: str, dialect: Dialect) -> Any:
-    return structure_in(cell)
+    return structure_in(cell) if dialect.lists or cell[:1] != "[" else cell

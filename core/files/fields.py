@@ -1,5 +1,6 @@
 """How each field of a case or an output is read."""
 
+import re
 from collections.abc import Callable
 from math import isfinite
 from typing import Any
@@ -13,6 +14,7 @@ from scoregate.core.records.case import SPLITS, as_text, column_key
 Reader = Callable[[Any, Dialect], Any]
 
 _SPLITS = {column_key(split): split for split in SPLITS}
+_DURATION = re.compile(r"(?:(\d{1,9}):)?(\d{1,9}):(\d\d(?:\.\d+)?)")
 
 
 def _input(value: Any, dialect: Dialect) -> Any:
@@ -25,7 +27,7 @@ def _input(value: Any, dialect: Dialect) -> Any:
 
 def _expected(value: Any, dialect: Dialect) -> Any:
     if type(value) is str:
-        if not (dialect.cells and value.lstrip().startswith("[")):
+        if not (dialect.cells and dialect.lists and value.lstrip().startswith("[")):
             return value if value.strip() else None
         value = structure_in(value)
     if isinstance(value, list):
@@ -92,6 +94,17 @@ def _amount_in(unit: str) -> Reader:
     return read
 
 
+_milliseconds = _amount_in("ms")
+
+
+def _latency(value: Any, dialect: Dialect) -> Any:
+    """Milliseconds, or a duration such as 0:01.5 or 0:00:01.5."""
+    if type(value) is str and (parts := _DURATION.fullmatch(value.strip())):
+        hours, minutes, seconds = parts.groups("0")
+        return 60_000 * (60 * int(hours) + int(minutes)) + float(f"{seconds}e3")
+    return _milliseconds(value, dialect)
+
+
 def _error(value: Any, dialect: Dialect) -> str | None:
     said = kinds.label(value or None, dialect)
     return None if said is None or said.casefold() in ("false", "0") else said
@@ -99,7 +112,7 @@ def _error(value: Any, dialect: Dialect) -> str | None:
 
 def other_cell(cell: str, dialect: Dialect) -> Any:
     """A cell of no known field is text, but a list or an object is one, and a decimal comma becomes a point."""
-    if cell[:1] in "[{":
+    if cell[:1] in ("[{" if dialect.lists else "{"):
         return structure_in(cell)
     return cell.replace(",", ".") if dialect.commas_anywhere and DECIMAL_COMMA.fullmatch(cell) else cell
 
@@ -129,6 +142,6 @@ READERS: dict[str, Reader] = {
     "evidence": _attributes,
     "abstained": kinds.boolean,
     "error": _error,
-    "latency_ms": _amount_in("ms"),
+    "latency_ms": _latency,
     "cost": _amount_in("$"),
 }

@@ -63,6 +63,7 @@ class Header:
         decimals = source.decimal or usual_decimal_mark(numerals) or (".," if semicolons else ".")
         return Dialect(
             cells=True,
+            lists=source.lists is not False,
             decimal=source.decimal,
             likely_decimals=decimals,
             commas_anywhere="," in decimals and (semicolons or source.decimal is not None),

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, GetJsonSchemaHandler, PrivateAttr, field_validator, model_validator
-from pydantic.json_schema import JsonSchemaValue, SkipJsonSchema
+from pydantic.json_schema import JsonSchemaValue
 
 from scoregate.core.options import Options
 
 Format = Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx", "trec"]
+
+IN_MEMORY = "the data given"
 
 
 class Source(Options):
@@ -26,8 +28,9 @@ class Source(Options):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, which settles a cell like 1,250.")
     header: bool | None = Field(None, description="Whether the first row of a table names its columns.")
     sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several tables.")
-    data: SkipJsonSchema[Any] = Field(None, exclude=True, repr=False)
+    lists: bool | None = Field(None, description="With false, a cell like [3, 1] is text, and not two references.")
 
+    _data: Any = PrivateAttr(None)
     _as_typed: str = PrivateAttr("")
 
     @classmethod
@@ -38,12 +41,22 @@ class Source(Options):
         is_options = isinstance(given, Mapping) and isinstance(given.get("path"), str | os.PathLike)
         if is_options or isinstance(given, str | os.PathLike):
             return cls.model_validate(given)
-        return cls(data=given)
+        return cls(path=IN_MEMORY).holding(given)
+
+    def holding(self, data: Any) -> Self:
+        """The same options, for data in memory."""
+        source = self.model_copy(update={"path": ""})
+        source._data, source._as_typed = data, self.name
+        return source
+
+    @property
+    def data(self) -> Any:
+        return self._data
 
     @property
     def name(self) -> str:
         """What messages call it."""
-        return self._as_typed or self.path or "the data given"
+        return self._as_typed or self.path
 
     def beside(self, folder: Path) -> Self:
         """The same source, with a relative path taken from `folder`."""

@@ -1,11 +1,13 @@
-"""Excel workbooks. A sheet is read as the CSV file that it would be saved as."""
+"""Excel workbooks. A sheet is read as the CSV file that it would be saved as, with no digit lost."""
 
 import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 
@@ -13,6 +15,7 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.files import limits
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.header import Cells, Header, find_header, headerless, is_blank
+from scoregate.core.files.number_formats import Spelling, spellings
 from scoregate.core.files.source import Source
 from scoregate.core.files.table import Row, Table, empty
 from scoregate.core.files.text import TextFile
@@ -23,6 +26,14 @@ if TYPE_CHECKING:
 _CELL_NAME = re.compile(rb"""[<:]c\s[^>]{0,200}?\br=["']([A-Za-z]+)(\d{1,12})""")
 _ERROR_CELL = b' t="e"'
 _ERROR_TYPE = re.compile(rb'([<:]c(?:\s[^<>]{0,200}?)?) t="e"')
+_NUMBER_TYPE = re.compile(rb"""\st=["']n["']""")
+# A cell's tag, if it has a style and holds a number; any formula, and the opening of its value; and the value.
+_STYLED_NUMBER = re.compile(
+    rb"""(?P<tag>[<:]c(?=[^<>]{0,200}?\ss=["'](?P<style>\d+))(?![^<>]{0,200}?\st=["'][^n])\s[^<>/]{0,200})"""
+    rb"(?P<between>>\s*(?:<(?:\w+:)?f\b[^<>]*>(?:[^<]*</(?:\w+:)?f>)?\s*)?<(?:\w+:)?v>)(?P<value>[^<]+)"
+)
+_STYLES = "xl/styles.xml"
+_DAMAGED = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, ValueError)
 _SAMPLE_ROWS = 1000
 
 
@@ -61,12 +72,12 @@ def _sheets(file: TextFile, wanted: str | None) -> dict[str, pl.DataFrame]:
         content = stream.read()
     try:
         _check_size(content)
-        book = fastexcel.read_excel(_with_errors_as_text(content))
+        book = fastexcel.read_excel(_as_typed(content))
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(f"there is no sheet {quoted(wanted)}", suggestion(wanted, book.sheet_names))
         shown = (name for name in book.sheet_names if book.load_sheet(name, n_rows=0).visible == "visible")
         sheets = {name: _cells(book, name) for name in (shown if wanted is None else [wanted])}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+    except (fastexcel.FastExcelError, *_DAMAGED):
         cause = "the file is not a workbook, or is cut off or damaged"
         raise InputError(cause, "Save it again as .xlsx or CSV; unpack a zip archive.") from None
     return {name: cells for name, cells in sheets.items() if not all(is_blank(row) for _, row in _sample(cells))}
@@ -89,15 +100,26 @@ def _check_size(content: bytes) -> None:
                 raise InputError(cause, "Delete the rows and columns beyond the table, or save it as CSV.")
 
 
-def _with_errors_as_text(content: bytes) -> bytes:
-    """fastexcel would read #N/A as an empty cell, which is an empty answer or a missing reference."""
+def _as_typed(content: bytes) -> bytes:
+    """Makes text of the cells that fastexcel would misread: #N/A as empty, 15% as 0.15, and 9:30 as a day in 1899."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if not any(_ERROR_CELL in chunk for part in archive.infolist() for chunk in _chunks(archive, part)):
+        styles = spellings(archive.read(_STYLES)) if _STYLES in archive.namelist() else {}
+        chunks = (chunk for part in archive.infolist() for chunk in _chunks(archive, part))
+        if not styles and not any(_ERROR_CELL in chunk for chunk in chunks):
             return content
         with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as changed:
             for name in set(archive.namelist()):
-                changed.writestr(name, _ERROR_TYPE.sub(rb'\1 t="str"', archive.read(name)))
+                xml = _ERROR_TYPE.sub(rb'\1 t="str"', archive.read(name))
+                changed.writestr(name, _STYLED_NUMBER.sub(lambda cell: _spelt(cell, styles), xml) if styles else xml)
     return packed.getvalue()
+
+
+def _spelt(cell: re.Match[bytes], styles: dict[bytes, Spelling]) -> bytes:
+    if spelling := styles.get(cell["style"]):
+        with suppress(ValueError, OverflowError):
+            if text := spelling(float(cell["value"])):
+                return _NUMBER_TYPE.sub(b"", cell["tag"]) + b' t="str"' + cell["between"] + text.encode()
+    return cell[0]
 
 
 def _chunks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
