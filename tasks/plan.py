@@ -14,6 +14,7 @@ from scoregate.tasks.evaluation import Evaluation, Plan, SliceBy
 from scoregate.tasks.mistakes import Origin
 from scoregate.tasks.slicing import slices_of
 from scoregate.tasks.suite import Suite
+from scoregate.tasks.warnings import warn_of_outputs, warn_of_twin_slices
 
 
 def plan_of(suite: Suite, setting: Setting, origin: Origin) -> Plan:
@@ -34,6 +35,8 @@ def plan_of(suite: Suite, setting: Setting, origin: Origin) -> Plan:
             _require_column(column, known, cases)
     _check_gates(suite, metrics, known, origin)
     _warn_of_opaque_scorers(suite, scorers)
+    warn_of_twin_slices(known)
+    warn_of_outputs(setting.as_read, scorers)
     if set(setting.dataset.systems) == {suite.baseline} and (suite.gates or suite.select):
         with origin.blame("baseline"):
             cause = f"the gates apply to no system: the only one, {quoted(suite.baseline)}, is the baseline"

@@ -12,7 +12,7 @@ from scoregate.core.files import Source, read_cases, read_documents, read_judgme
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import RECORDS, Cases, Outputs
+from scoregate.core.records.tables import RANKED, RECORDS, Cases, Outputs
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.base import Setting
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
@@ -23,6 +23,7 @@ from scoregate.tasks.aggregate import AggregateJob, aggregate
 from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.joins import require_a_match, with_judgments
 from scoregate.tasks.mistakes import Origin
+from scoregate.tasks.warnings import has_a_judged_item, warn_of_an_unjudged_run
 
 SCORER = "main"
 
@@ -86,6 +87,7 @@ def _scan(
     system: str, run: Source, cases: Cases, scorer: Ranking, items: pl.Series | None, tracing: bool
 ) -> list[_Block]:
     outcomes = Outcomes(latency=False, cost=False)
+    has_a_match, example = False, RANKED.to_frame()
 
     def measured(part: Cases, outputs: Outputs) -> _Block:
         batch = Batch(system, 1, part, outputs.among(part.ids))
@@ -93,15 +95,21 @@ def _scan(
         return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None, outputs.has_lists)
 
     def visit(outputs: Outputs) -> _Block:
+        nonlocal has_a_match, example
         if items is not None:
             identity.require_complete_lists(cases, outputs, items)
-        return measured(cases.among(outputs.ids), outputs)
+        part = cases.among(outputs.ids)
+        if not has_a_match:
+            has_a_match, example = has_a_judged_item(outputs, part), outputs.ranked.head(1)
+        return measured(part, outputs)
 
     blocks = scan_outputs(run, visit, ranks=items is not None)
     if not any(block.has_lists for block in blocks):
         raise InputError("it holds no ranking", "Give a TREC run, or outputs that have `ranking`.", run.name)
     listed = pl.concat([block.ids for block in blocks])
     require_a_match(listed, cases.ids, run.name, "query")
+    if not has_a_match:
+        warn_of_an_unjudged_run(example, cases, run.name)
     unlisted = cases.among(cases.ids.filter(~cases.ids.is_in(listed.implode())))
     return [*blocks, measured(unlisted, Outputs(_NO_OUTPUTS, file=run.name))] if len(unlisted) else blocks
 
