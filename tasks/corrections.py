@@ -36,6 +36,7 @@ OF_SCORERS = (
     _in_1_1("`grounding` takes 1,250 for 1250, and a citation mark for no word", "grounding"),
     _in_1_1("`json` checks `multipleOf` in decimal, and patterns as ECMA-262 has them", "json"),
     _in_1_1("refusals and abstentions are told by better phrases", "must_refuse", "must_comply", "must_abstain"),
+    _in_1_1("`column` reads 85% as 0.85", "column"),
     _in_1_1("the graders that `checks` applies were corrected", "checks"),
 )
 RESCORING = _in_1_1("a recorded baseline is scored again where the scorers or the gold have changed")

@@ -72,6 +72,10 @@ def load(request: Request) -> Loaded:
     store = Store.at(request.store) if request.store else Store.at(suite.store, folder)
     as_read = read_inputs(suite, folder)
     dataset = chosen(as_read, request.split, request.limit)
+    if suite.frozen is not None and suite.frozen not in (digests := (as_read.cases.digest, dataset.cases.digest)):
+        with origin.blame("frozen"):
+            cause = f"the cases are frozen as {suite.frozen}, but their digest is now {digests[0]}"
+            raise InputError(cause, "Restore the cases or, if the change is meant, put the new digest here.")
     plan = plan_of(suite, Setting(folder, suite.scorers, as_read, dataset), origin)
     plan = plan.model_copy(update={"split": request.split, "limit": request.limit})
     live = {}

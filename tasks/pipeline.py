@@ -19,6 +19,7 @@ from scoregate.tasks.live.produce import produce
 from scoregate.tasks.load import Loaded
 from scoregate.tasks.publish import Facts, publish
 from scoregate.tasks.score import asking, fitting_shard_size, score_with_baseline
+from scoregate.tasks.warnings import warn_of_outputs
 
 
 def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
@@ -75,4 +76,5 @@ def _with_live_outputs(loaded: Loaded, engine: Engine, progress: Progress) -> Da
         systems[name] = produce(
             name, system, dataset.cases, work=work, engine=engine, progress=progress, shard_size=size
         )
+    warn_of_outputs(replace(dataset, systems={name: systems[name] for name in loaded.live}), loaded.plan.scorers)
     return replace(dataset, systems=systems)

@@ -49,6 +49,9 @@ class Suite(Evaluation):
         {},
         description="Each is a file of outputs, a list of repeats, or live. Without any, the cases hold the outputs.",
     )
+    frozen: str | None = Field(
+        None, pattern=r"^sha256:[0-9a-f]{64}$", description="Refuses cases whose dataset digest is not this one."
+    )
     store: str | Path | None = Field(None, description="A folder or URL for runs and baselines; `.scoregate` if unset.")
     cache: str | Path | None = Field(None, description="Keeps judge replies here, and not in the store.")
 

@@ -37,7 +37,7 @@ class Layout:
         names.check_fields(mapped, names.RECORD)
         self.seen = dict.fromkeys(columns)
         self._mapped, self._dialect, self._cases, self._outputs = mapped, dialect, cases, outputs
-        self._cells_hold_lists = dialect.cells and getattr(dialect, "lists", True)
+        self._cells_hold_lists = dialect.cells and dialect.lists
         self._names = self._names_in_file()
         self._plans: dict[tuple[str, ...], Plan] = {}
         self.unfound = {field: path for field, path in mapped.items() if path and field in self._names}

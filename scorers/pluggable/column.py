@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.errors import quoted
+from scoregate.core.files.cells import is_number
 from scoregate.core.progress import log
 from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
@@ -23,7 +24,8 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 class Column(Pluggable):
     """Reads a score that the output record already holds, such as a person's rating or a benchmark's reward.
 
-    Text is read as a level's name in any case, a number with a decimal point or comma, or true, false, yes or no.
+    Text is read as a level's name in any case, a number with a decimal point or comma, a percentage if the scale
+    ends at 1, or true, false, yes or no.
     An empty cell is `unscored:scores_missing`, and anything off the scale `unscored:invalid_score`.
     """
 
@@ -56,6 +58,8 @@ class Column(Pluggable):
 
     def _parsed(self, text: str) -> Any:
         """`1,250` stays text, and so is invalid, where 1250 is on the scale and the comma could mean either."""
+        if text.endswith("%") and self.range[1] == 1 and is_number(hundredths := f"{text[:-1]}e-2"):
+            return float(hundredths)
         if not _NUMBER.fullmatch(text):
             return _BOOLEANS.get(text.casefold(), text)
         if _MAYBE_THOUSANDS.fullmatch(text) and self.range[0] <= float(text.replace(",", "")) <= self.range[1]:

@@ -28,7 +28,7 @@ def require_complete_judgments(cases: Cases, documents: Documents | None) -> pl.
 
 
 def require_complete_lists(cases: Cases, outputs: Outputs, items: pl.Series) -> None:
-    """Only known queries and documents, and ranks that run 1, 2, 3 in the order of the scores."""
+    """Only known queries and documents, and ranks that run 1, 2, 3."""
     if len(strangers := outputs.ids.filter(~outputs.ids.is_in(cases.ids.implode()))):
         place = f"query {quoted(strangers[0])}"
         raise InputError("it has a list but is an unknown query", _OTHER_CONVENTION, outputs.file, place)

@@ -1,8 +1,8 @@
 """A run that a later release corrects still replays, and its baseline still serves.
 
-`release-1.0-corrected/` is a synthetic suite with the store that scoregate 1.0 left, less the renderings. In its 20 cases,
-both systems answer `1'200` where 200 is right, which 1.0 passed. The baseline thinks aloud once, and the candidate has one
-failed call.
+`release-1.0-corrected/` is a synthetic suite with the store that scoregate 1.0 left, less the renderings. In one of its
+20 cases, both systems answer `1'200` where 200 is right, which 1.0 passed. The baseline thinks aloud once, and the
+candidate has one failed call.
 """
 
 import json

@@ -89,3 +89,12 @@ def test_the_schema_accepts_every_example_and_catches_a_misspelt_key(path):
     validator, suite = Draft202012Validator(suite_schema()), YAML(typ="safe").load(path)
     validator.validate(suite)
     assert not validator.is_valid(suite | {"scorers": {"e": {"type": "exact", "case_sensitve": True}}})
+
+
+def test_a_frozen_suite_takes_other_outputs_and_a_part_of_its_cases_but_no_edit(project):
+    def cases(text, expected="a"):
+        return [{"id": str(n), "expected": expected, "text": text} for n in range(2)]
+
+    frozen = project.run(cases("a")).report.dataset
+    assert project.run(cases("b"), {"limit": 1}, frozen=frozen).report.cases == 1
+    assert f"(frozen): the cases are frozen as {frozen}" in project.refusal(cases("a", "b"), frozen=frozen)

@@ -61,3 +61,9 @@ def test_contexts_that_stand_with_the_cases_have_to_move_to_the_outputs(project,
 def test_slices_that_differ_only_in_case_or_width_get_a_warning(project, caplog, labels, warnings):
     project.run([{"id": label, "text": "", "kind": label} for label in labels], slices=["kind"])
     assert caplog.text.count("differ only in case or width") == warnings
+
+
+def test_a_live_system_gets_the_same_warnings(project, caplog):
+    project.file("finder.py", "def find(case):\n    return ['D1']\n")
+    project.run([{"id": "1", "relevance": ["d1"]}], systems={"s": {"python": "finder:find"}}, scorers=RANKING)
+    assert "matches no judged document" in caplog.text

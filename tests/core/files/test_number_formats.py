@@ -75,3 +75,8 @@ def test_formatted_ids_costs_latencies_and_attributes_keep_their_values(read):
         {"id": "123456789012345", "text": "a", "cost": 0.000123456789, "latency_ms": 61_250}
     ]
     assert read.documents("d.xlsx", formatted(["id", "discount"], ["a", (0.07, 9)])) == [{"id": "a", "discount": 0.07}]
+
+
+def test_a_column_scorer_reads_a_percentage(project):
+    cases = project.file("c.xlsx", formatted(["id", "share"], ["a", (0.855, 9)]))
+    assert project.metrics(cases, scorers={"s": {"type": "column", "from": "share"}})["rubric/s"].value == 0.855

@@ -12,9 +12,9 @@ def rated(ratings):
     ("options", "readings"),
     [
         ({}, [(0.25, 0.25), (" 0,5 ", 0.5), ("1e-1", 0.1), (True, 1), ("FALSE", 0), ("", MISSING), (None, MISSING)]),
-        ({}, [(one, INVALID) for one in (1.01, -0.1, "nan", "inf", "50%", "0_1", "NA", [1], {"a": 1})]),
+        ({}, [(one, INVALID) for one in (1.01, -0.1, "nan", "inf", "150%", "0_1", "NA", [1], {"a": 1})]),
         ({"range": [1, 5]}, [("4", 4), ("1,250", 1.25), (True, INVALID), (0, INVALID)]),
-        ({"range": [0, 5000]}, [("1,250", INVALID), ("0,250", 0.25)]),
+        ({"range": [0, 5000]}, [("50%", INVALID), ("1,250", INVALID), ("0,250", 0.25)]),
         ({"levels": ["bad", "Fair", "good"]}, [("GOOD ", 2), ("fair", 1), ("great", INVALID), (1, INVALID)]),
         ({"levels": [1, 2, 3]}, [(1, 0), (2.0, 1), ("3,0", 2), (0, INVALID), (True, INVALID)]),
         ({"levels": ["no", "yes"]}, [("No", 0), ("YES", 1)]),
