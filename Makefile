@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
-SOURCE := api cli flows tasks reports scorers core
+SOURCE := api cli flows tasks suite reports systems scorers calls core
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
 
 export PATH := $(BIN):$(PATH)

@@ -32,7 +32,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name == "__version__":
-            return import_module("scoregate.tasks.versions").our_version()
+            return import_module("scoregate.core.versions").our_version()
         if name not in __all__:
             raise AttributeError(f"module 'scoregate' has no attribute {name!r}")
         homes = (import_module(f"scoregate.{home}") for home in _HOMES)

@@ -34,7 +34,7 @@ def run(
 
     In a suite given as a dict, records or a data frame may stand for a file, and a function for "module:name".
     """
-    from scoregate.flows.start import run_suite
+    from scoregate.commands.run import run_suite
     from scoregate.tasks.load import Request
 
     given = suite if isinstance(suite, Mapping) else Path(suite)
@@ -62,7 +62,7 @@ def rank(
 
     `runs` is one run, a list of them, or a dict of name to run. Further runs are compared with the first.
     """
-    from scoregate.tasks import rank as ranking
+    from scoregate.commands import rank as ranking
 
     options = {"metrics": metrics, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
     options |= {"ties": ties, "missing": missing, "duplicates": duplicates}
@@ -102,7 +102,7 @@ def grader(type: str | Callable[[str], Any], /, **options: Any) -> Callable[...,
     from scoregate.scorers.graders.base import Grader
     from scoregate.scorers.pluggable.lifted import Lifted, Lifting
     from scoregate.scorers.registry import scorer_class
-    from scoregate.tasks.mistakes import Origin
+    from scoregate.suite.mistakes import Origin
 
     if callable(type):
         return Lifted(type, Origin().validated(Lifting, options))

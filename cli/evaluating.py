@@ -39,7 +39,7 @@ def run(
     """
     if dask and (inline or workers):
         raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
-    from scoregate.flows.start import run_suite
+    from scoregate.commands.run import run_suite
     from scoregate.reports.terminal import TerminalProgress
     from scoregate.tasks.load import Request
 
@@ -64,8 +64,8 @@ def check(
 
     Example: scoregate check suite.yaml
     """
+    from scoregate.commands.check import findings
     from scoregate.reports.terminal import say
-    from scoregate.tasks.check import findings
     from scoregate.tasks.load import Request, load
 
     for line in findings(load(Request(suite, store=store, split=split, limit=limit, vars=options.variables(var)))):
@@ -85,8 +85,8 @@ def views(
 
     Example: scoregate views suite.yaml --scorer tone --system next --out views.json
     """
+    from scoregate.commands.views import write_views
     from scoregate.tasks.load import Request
-    from scoregate.tasks.views import write_views
 
     write_views(Request(suite, split=split, limit=limit, vars=options.variables(var)), scorer, system, out)
 

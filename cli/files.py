@@ -47,7 +47,7 @@ def rank(
 
     Example: scoregate rank qrels.txt bm25.run dense.run -m ndcg@10 -m recall@100
     """
-    from scoregate.tasks import rank as ranking
+    from scoregate.commands import rank as ranking
 
     settings = {"metrics": metric, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
     run = ranking.rank(
@@ -82,8 +82,8 @@ def agree(
     Example: scoregate agree people.qrels judge.qrels --levels 0,1,2,3 --model
     """
     scale = None if levels is None else _scale(levels)
-    from scoregate.tasks import agree as agreeing
-    from scoregate.tasks.rank import named_after_files
+    from scoregate.commands import agree as agreeing
+    from scoregate.commands.rank import named_after_files
 
     systems = named_after_files([_source(other) for other in others])
     finish(agreeing.agree(_source(first), systems, scale, model).report, json)
@@ -92,7 +92,7 @@ def agree(
 def _source(argument: str) -> "Source":
     """A path, or a file's options as JSON, for the file that is ambiguous without them."""
     from scoregate.core.files import Source
-    from scoregate.tasks.mistakes import Origin
+    from scoregate.suite.mistakes import Origin
 
     if not argument.startswith("{") or Path(argument).exists():
         return Source.of(argument)

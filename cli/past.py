@@ -24,9 +24,9 @@ def record(
 
     Example: scoregate baseline record runs/tonight v1 --system next
     """
+    from scoregate.commands.baselines import as_baseline
     from scoregate.core.store.store import Store
     from scoregate.reports.terminal import say
-    from scoregate.tasks.baselines import as_baseline
 
     kept = Store.at(store)
     baseline = as_baseline(kept.open(run), system)
@@ -67,10 +67,10 @@ def compare(
 
     Example: scoregate compare previous latest --markdown
     """
+    from scoregate.commands.compare import compare_runs
     from scoregate.core.store.store import Store
     from scoregate.reports.markdown import render_difference
     from scoregate.reports.terminal import print_difference
-    from scoregate.tasks.compare import compare_runs
 
     runs = Store.at(store).open(before), Store.at(store).open(after)
     difference = compare_runs(*runs, (before, after), corrected=reproducible, most_cases=cases)
@@ -96,8 +96,8 @@ def history(
 
     Example: scoregate history support-search -m ranking/search/ndcg@10
     """
+    from scoregate.commands.history import histories
     from scoregate.reports.terminal import print_history
-    from scoregate.tasks.history import histories
 
     by_suite = histories(suite, store, last)
     if json:

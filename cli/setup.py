@@ -16,7 +16,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from scoregate.tasks.versions import our_version
+        from scoregate.core.versions import our_version
 
         write(f"scoregate {our_version()}\n".encode())
         raise typer.Exit
@@ -65,8 +65,8 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it
     """
     from shlex import quote
 
+    from scoregate.commands.starter import write_starter
     from scoregate.reports.terminal import say
-    from scoregate.tasks.starter import write_starter
 
     write_starter(folder)
     say(f"Wrote a suite and its data. Next: scoregate run {quote(str(folder / 'suite.yaml'))} --inline")
@@ -77,7 +77,7 @@ def schema() -> None:
 
     Example: scoregate schema > suite.schema.json
     """
-    from scoregate.tasks.schema import suite_schema
+    from scoregate.commands.schema import suite_schema
 
     write_json(suite_schema())
 

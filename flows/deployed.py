@@ -10,7 +10,7 @@ from prefect.exceptions import FailedRun
 from prefect.states import Failed
 
 from scoregate.core.errors import InputError, ScoregateError
-from scoregate.flows.child import stop_with_serve
+from scoregate.flows.local.child import stop_with_serve
 
 
 def as_deployed(run: Callable[[ExitStack], State[Any]]) -> State[Any]:

@@ -17,7 +17,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from scoregate.core.errors import RunError
-from scoregate.flows.child import first_line
+from scoregate.flows.local.child import first_line
 from scoregate.flows.readiness import check_cluster
 from scoregate.flows.records import TaskRecords
 from scoregate.flows.services import Cluster

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress, log
-from scoregate.flows.child import collector_paused, first_line
+from scoregate.flows.addresses import without_password
+from scoregate.flows.local.child import collector_paused, first_line
 from scoregate.flows.quiet import quietly
-from scoregate.flows.services import Api, Cluster, without_password
+from scoregate.flows.services import Api, Cluster
 
 if TYPE_CHECKING:
     from scoregate.core.records.run import Run

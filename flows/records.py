@@ -24,7 +24,7 @@ from prefect.states import Crashed
 
 from scoregate.core.progress import Progress, log
 from scoregate.core.store.folder import Folder
-from scoregate.flows.child import first_line
+from scoregate.flows.local.child import first_line
 
 _SECONDS_BETWEEN_UPDATES = 2
 _SECONDS_WITHOUT_NEWS = 10

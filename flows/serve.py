@@ -10,9 +10,10 @@ from zoneinfo import available_timezones
 
 from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.store.folder import Folder
-from scoregate.flows.child import SERVED_BY, first_line
-from scoregate.flows.services import Api, without_password
-from scoregate.tasks.suite import read_suite, suite_name
+from scoregate.flows.addresses import without_password
+from scoregate.flows.local.child import SERVED_BY, first_line
+from scoregate.flows.services import Api
+from scoregate.suite.model import read_suite, suite_name
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment

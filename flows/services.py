@@ -8,10 +8,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from scoregate.core.errors import RunError, quoted
-from scoregate.flows.child import START_SECONDS, Child, first_line
+from scoregate.flows.addresses import without_password
+from scoregate.flows.local.child import START_SECONDS, Child, first_line
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,7 +27,7 @@ class Api:
         self.is_ours = False
 
     def _start(self) -> Child:
-        return self._stack.enter_context(Child("scoregate.flows.server", "a Prefect server"))
+        return self._stack.enter_context(Child("scoregate.flows.local.server", "a Prefect server"))
 
     @contextmanager
     def used(self, *, whole: bool = False, port: int | None = 0) -> Iterator[str]:
@@ -68,7 +68,7 @@ class Api:
 class Cluster:
     def __init__(self, stack: ExitStack, address: str | None, workers: int | None = None) -> None:
         self._address, self._workers = address, workers or _cores()
-        self._local = None if address else stack.enter_context(Child("scoregate.flows.cluster", "a Dask cluster"))
+        self._local = None if address else stack.enter_context(Child("scoregate.flows.local.cluster", "a Dask cluster"))
         if self._local:
             self._local.order(workers=self._workers, path=[str(entry) for entry in sys.path])
 
@@ -96,11 +96,6 @@ class Cluster:
             yield client
         finally:
             client.close()
-
-
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def _cores() -> int:

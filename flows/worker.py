@@ -22,9 +22,9 @@ from prefect.settings import PREFECT_API_URL
 
 from scoregate.core.errors import RunError
 from scoregate.core.store.folder import Folder
-from scoregate.core.usercode.calls import interrupt
-from scoregate.flows.child import first_line
-from scoregate.flows.services import without_password
+from scoregate.core.usercode.threads import interrupt
+from scoregate.flows.addresses import without_password
+from scoregate.flows.local.child import first_line
 
 _SEND_SECONDS = 10
 _API_SECONDS = 20

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import Field
 
+from scoregate.calls.endpoint import Endpoint
 from scoregate.core.options import Options
 from scoregate.core.records.dataset import Batch
 from scoregate.scorers.base import Scorer, Scorers
-from scoregate.scorers.models.endpoint import Endpoint
 
 
 class Question(NamedTuple):

@@ -15,8 +15,8 @@ from scoregate.core.records.tables import Cases
 from scoregate.scorers.asking import Answer
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
+from scoregate.suite.plan import Plan
 from scoregate.tasks.assess import Recorded, assess
-from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.rescoring import Rescoring
 from scoregate.tasks.score import asking
 

@@ -16,8 +16,8 @@ from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, 
 from scoregate.core.records.run import Run
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.wording import listed
-from scoregate.tasks.evaluation import Plan
-from scoregate.tasks.slicing import in_split, slices_of
+from scoregate.suite.plan import Plan
+from scoregate.suite.slicing import in_split, slices_of
 
 
 class Recorded(NamedTuple):

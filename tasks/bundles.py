@@ -5,10 +5,10 @@ from typing import Any
 
 import orjson
 
+from scoregate.calls.responses import Reply, is_completion
 from scoregate.core.digests import canonical, digest
 from scoregate.core.errors import InputError, quoted
 from scoregate.scorers.asking import Answer, Question
-from scoregate.scorers.models.responses import Reply, is_completion
 
 SCHEMA = "scoregate.bundle/1"
 _IDENTITY = ("system", "repeat", "case", "item", "sample")

@@ -9,10 +9,10 @@ from scoregate.core.files import read_cases, read_documents, read_judgments, rea
 from scoregate.core.records.case import SPLITS
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs, parsed
+from scoregate.suite.model import DEFAULT_SYSTEM, Suite
+from scoregate.suite.slicing import in_split
+from scoregate.systems.base import Wanted
 from scoregate.tasks.joins import require_a_match, with_judgments
-from scoregate.tasks.live.base import Wanted
-from scoregate.tasks.slicing import in_split
-from scoregate.tasks.suite import DEFAULT_SYSTEM, Suite
 
 _MOST_REPEATS = 1000
 

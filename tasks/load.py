@@ -12,18 +12,18 @@ from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, suggestion
 from scoregate.core.progress import log
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.store.attempt import Attempt, attempt_at
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
 from scoregate.core.usercode.code import start_afresh
 from scoregate.scorers.base import Setting
-from scoregate.tasks.attempt import Attempt, attempt_at
-from scoregate.tasks.evaluation import Plan
+from scoregate.suite.model import Suite, read_suite
+from scoregate.suite.plan import Plan
+from scoregate.suite.slicing import in_split
+from scoregate.suite.validation import plan_of
+from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.inputs import chosen, read_inputs, wanted_by
-from scoregate.tasks.live.systems import LiveSystem
-from scoregate.tasks.plan import plan_of
 from scoregate.tasks.rescoring import Rescoring
-from scoregate.tasks.slicing import in_split
-from scoregate.tasks.suite import Suite, read_suite
 
 
 @dataclass(frozen=True)

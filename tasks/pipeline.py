@@ -8,18 +8,18 @@ from time import monotonic
 from scoregate.core.progress import Progress
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.run import Run
+from scoregate.core.store.attempt import Staging
 from scoregate.core.store.runs import input_files
 from scoregate.core.store.store import Look
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
+from scoregate.suite.warnings import warn_of_outputs
 from scoregate.tasks.aggregate import AggregateJob, aggregate
-from scoregate.tasks.attempt import Staging
-from scoregate.tasks.calls import answer_questions
+from scoregate.tasks.call.judges import answer_questions
 from scoregate.tasks.engine import Engine, Needs
-from scoregate.tasks.live.produce import produce
 from scoregate.tasks.load import Loaded
+from scoregate.tasks.produce.outputs import produce
 from scoregate.tasks.publish import Facts, publish
 from scoregate.tasks.score import asking, fitting_shard_size, score_with_baseline
-from scoregate.tasks.warnings import warn_of_outputs
 
 
 def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:

@@ -6,18 +6,18 @@ from time import monotonic
 from typing import Any
 
 from scoregate.core.records.run import JudgeUsage, Manifest, PastRun, PastValue, Run
+from scoregate.core.store.attempt import Staging, now
 from scoregate.core.store.runs import Content, result_files
+from scoregate.core.versions import versions
 from scoregate.reports.html import render_html
 from scoregate.reports.junit import render_junit
 from scoregate.reports.markdown import render_markdown
 from scoregate.scorers.asking import Answer
+from scoregate.suite.plan import Plan
 from scoregate.tasks.aggregate import Aggregated
-from scoregate.tasks.attempt import Staging, now
 from scoregate.tasks.bundles import bundle_lines
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.load import Loaded
-from scoregate.tasks.versions import versions
 
 PLAN = "inputs/suite.json"
 

@@ -30,20 +30,20 @@ from scoregate.core.store.runs import (
 )
 from scoregate.core.store.store import Store, new_id
 from scoregate.core.usercode.code import start_afresh
+from scoregate.core.versions import our_version
 from scoregate.scorers.base import Setting
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.rubric import RubricScorer
-from scoregate.tasks.across_releases import changes_since
+from scoregate.suite.plan import Plan
 from scoregate.tasks.aggregate import AggregateJob, aggregate
 from scoregate.tasks.bundles import answers_from_bundles
-from scoregate.tasks.corrections import RESCORING
-from scoregate.tasks.discrepancies import differing_cases, differing_results
 from scoregate.tasks.engine import Engine, Needs
-from scoregate.tasks.evaluation import Plan
 from scoregate.tasks.publish import PLAN, bundles_file
+from scoregate.tasks.replaying.across_releases import changes_since
+from scoregate.tasks.replaying.corrections import RESCORING
+from scoregate.tasks.replaying.discrepancies import differing_cases, differing_results
 from scoregate.tasks.rescoring import Rescoring
 from scoregate.tasks.score import fitting_shard_size, score_with_baseline
-from scoregate.tasks.versions import our_version
 
 _EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES, RESCORED)
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from scoregate.core.files.answers import read_answer
+from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, Metric, conformed, rows_of, stacked
 from scoregate.core.records.run import Run

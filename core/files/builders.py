@@ -5,8 +5,8 @@ from typing import Any
 import orjson
 import polars as pl
 
-from scoregate.core.files.kinds import Ranking
-from scoregate.core.files.table import ROWS_AT_ONCE
+from scoregate.core.files.columns.kinds import Ranking
+from scoregate.core.files.formats.table import ROWS_AT_ONCE
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs
 
 GRADED = pl.Schema({"case": pl.String, "item": pl.String, "grade": pl.Float64})

@@ -6,15 +6,15 @@ from functools import cache
 from typing import Any
 
 from scoregate.core.errors import InputError
-from scoregate.core.files import kinds, names
 from scoregate.core.files.builders import Records
 from scoregate.core.files.cells import Dialect, number_in, structure_in
+from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.forms import open_table
+from scoregate.core.files.formats.forms import open_table
+from scoregate.core.files.formats.table import Table, empty
+from scoregate.core.files.formats.workbook import Sheet
 from scoregate.core.files.records import refuse_twins
 from scoregate.core.files.source import Source
-from scoregate.core.files.table import Table, empty
-from scoregate.core.files.workbook import Sheet
 from scoregate.core.records.case import dig
 from scoregate.core.records.tables import Documents
 

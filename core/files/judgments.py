@@ -3,15 +3,15 @@
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files import names
 from scoregate.core.files.builders import merged
+from scoregate.core.files.columns import names
 from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.forms import open_table
+from scoregate.core.files.formats.forms import open_table
+from scoregate.core.files.formats.table import Table
+from scoregate.core.files.formats.trec import SHORT_QRELS
 from scoregate.core.files.pairs import pair_columns, pair_frames
 from scoregate.core.files.records import read_records
 from scoregate.core.files.source import Source
-from scoregate.core.files.table import Table
-from scoregate.core.files.trec import SHORT_QRELS
 from scoregate.core.progress import log
 
 

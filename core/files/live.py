@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from scoregate.core.files import kinds, names, strict_json
-from scoregate.core.files.answers import CUT_OFF, read_wrapper, unfinished
+from scoregate.core.files import strict_json
 from scoregate.core.files.builders import OutputsBuilder
 from scoregate.core.files.cells import Dialect
-from scoregate.core.files.layout import Layout
-from scoregate.core.files.transcripts import call_within
-from scoregate.core.files.wrappers import ending_of, only_text, wrapper_in
+from scoregate.core.files.columns import kinds, names
+from scoregate.core.files.columns.answers import CUT_OFF, read_wrapper, unfinished
+from scoregate.core.files.columns.layout import Layout
+from scoregate.core.files.columns.transcripts import call_within
+from scoregate.core.files.columns.wrappers import ending_of, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
 from scoregate.core.records.tables import Outputs
 

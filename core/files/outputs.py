@@ -10,14 +10,14 @@ from typing import TypeVar
 import polars as pl
 
 from scoregate.core.errors import InputError, RunError, quoted
-from scoregate.core.files import names
+from scoregate.core.files.columns import names
 from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.forms import open_table
+from scoregate.core.files.formats.forms import open_table
+from scoregate.core.files.formats.table import Table, Wanted
+from scoregate.core.files.formats.trec import QRELS
 from scoregate.core.files.pairs import pair_columns, pair_frames
 from scoregate.core.files.records import read_records, repeat_order
 from scoregate.core.files.source import Source
-from scoregate.core.files.table import Table, Wanted
-from scoregate.core.files.trec import QRELS
 from scoregate.core.records.tables import RANKED, Outputs
 
 _T = TypeVar("_T")

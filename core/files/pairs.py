@@ -7,12 +7,12 @@ from functools import partial
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files import names
 from scoregate.core.files.cells import Dialect, number_in
+from scoregate.core.files.columns import names
+from scoregate.core.files.columns.kinds import grade_in
 from scoregate.core.files.faults import Faults
-from scoregate.core.files.kinds import grade_in
-from scoregate.core.files.table import Table, Wanted, empty
-from scoregate.core.files.trec import Trec
+from scoregate.core.files.formats.table import Table, Wanted, empty
+from scoregate.core.files.formats.trec import Trec
 
 _NUMBERS = ("grade", "score", "rank")
 _LARGEST_RANK = 2**53

@@ -8,15 +8,15 @@ import polars as pl
 
 from scoregate.core.digests import canonical, digest
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files import names
-from scoregate.core.files.answers import OBJECT_WARNING, is_bare_object
 from scoregate.core.files.builders import GRADED, Columns, OutputsBuilder, Records, merged
 from scoregate.core.files.cells import is_number
+from scoregate.core.files.columns import names
+from scoregate.core.files.columns.answers import OBJECT_WARNING, is_bare_object
+from scoregate.core.files.columns.layout import Layout, without
 from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.forms import open_table
-from scoregate.core.files.layout import Layout, without
+from scoregate.core.files.formats.forms import open_table
+from scoregate.core.files.formats.table import Table, empty
 from scoregate.core.files.source import Source
-from scoregate.core.files.table import Table, empty
 from scoregate.core.progress import log
 from scoregate.core.records.case import GOLD_FIELDS, in_any_form
 from scoregate.core.records.tables import Cases, Outputs

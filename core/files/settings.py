@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
 from scoregate.core.files.faults import naming
+from scoregate.core.files.formats.text import TextFile
 from scoregate.core.files.strict_json import without_surrogates
-from scoregate.core.files.text import TextFile
 from scoregate.core.options import Numeral
 
 _NAME = r"[A-Za-z_][\w.-]*"

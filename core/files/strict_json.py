@@ -10,7 +10,7 @@ import orjson
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
-from scoregate.core.files.text import occurrences
+from scoregate.core.files.formats.text import occurrences
 
 _ORJSON_DEPTH = 254
 _TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)(\s*+:)?|[\[\]{},]', re.DOTALL)

@@ -1,6 +1,5 @@
 """Calling a user's function many times, so that an exception, an exit or a hang costs only its own call."""
 
-import ctypes
 import math
 import threading
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,6 +7,8 @@ from inspect import isawaitable
 from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, NamedTuple
+
+from scoregate.core.usercode.threads import interrupt
 
 _LONGEST_MESSAGE = 500
 _LONGEST_WAIT = 0.5  # A waiting thread notices `interrupt` only when it wakes.
@@ -46,11 +47,6 @@ def call_each(
     threads while this one only watches the clock, so a call costs no thread switch. A thread that overruns is left.
     """
     return _Calls(function, arguments, timeout, keep).run(min(concurrency, len(arguments)))
-
-
-def interrupt(thread: threading.Thread) -> None:
-    """Ends a thread that spins in Python, and would slow all others. One that is blocked ends when it wakes."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
 
 
 class _Lane(threading.Thread):

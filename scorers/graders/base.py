@@ -8,9 +8,9 @@ import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from scoregate.core.errors import quoted
-from scoregate.core.files.answers import read_answer
 from scoregate.core.files.cells import Dialect
-from scoregate.core.files.fields import READERS
+from scoregate.core.files.columns.answers import read_answer
+from scoregate.core.files.columns.fields import READERS
 from scoregate.core.records.case import Case, Output, as_text, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion

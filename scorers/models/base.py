@@ -9,6 +9,7 @@ import orjson
 from pydantic import Field, JsonValue, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from scoregate.calls.responses import Reply
 from scoregate.core.digests import canonical
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import log
@@ -18,7 +19,6 @@ from scoregate.scorers.asking import Answer, AskingScorer
 from scoregate.scorers.base import Scorers, Setting
 from scoregate.scorers.models import verdicts
 from scoregate.scorers.models.prompts import SuiteText, Template, compiled
-from scoregate.scorers.models.responses import Reply
 from scoregate.scorers.models.verdicts import Reading
 from scoregate.scorers.rubric import Levels
 from scoregate.scorers.views import HiddenField, View, case_view, output_view, refuse_shown_gold

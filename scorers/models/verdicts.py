@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from scoregate.calls.responses import Reply
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import as_text
-from scoregate.scorers.models.responses import Reply
 
 UNRESOLVED = "judge_unresolved"
 

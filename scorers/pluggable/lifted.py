@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from scoregate.core.errors import InputError
-from scoregate.core.files.answers import read_answer
+from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.options import Options
 from scoregate.core.records.verdict import Severity, Unscored, Verdict
 from scoregate.scorers.pluggable.scale import Pluggable

@@ -15,8 +15,8 @@ from typer.main import get_command
 import scoregate
 from scoregate.cli import app
 from scoregate.core.errors import InputError
-from scoregate.tasks.mistakes import Origin
-from scoregate.tasks.suite import Suite
+from scoregate.suite.mistakes import Origin
+from scoregate.suite.model import Suite
 from tests.support.project import COMMAND, REPOSITORY
 
 PAGES = [

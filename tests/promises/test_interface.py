@@ -7,9 +7,9 @@ from typer.main import get_command
 
 import scoregate
 from scoregate.cli import app
+from scoregate.commands.schema import suite_schema
 from scoregate.flows.evaluate import evaluate
 from scoregate.flows.replay import replay
-from scoregate.tasks.schema import suite_schema
 
 
 def of_function(name, function):

@@ -3,10 +3,10 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from scoregate.commands.baselines import as_baseline
 from scoregate.core.store.store import Store
 from scoregate.reports.cases.dossiers import dossiers
 from scoregate.reports.cases.standings import case_metrics, most_telling, standings
-from scoregate.tasks.baselines import as_baseline
 
 EXACT = {"e": {"type": "exact"}}
 

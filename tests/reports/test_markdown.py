@@ -4,9 +4,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from scoregate.commands.compare import compare_runs
 from scoregate.core.records.report import GateResult
 from scoregate.reports.markdown import render_difference, render_markdown
-from scoregate.tasks.compare import compare_runs
 from tests.reports.shop import HOSTILE_AS_SHOWN, shop
 
 OUR_TAGS = {"h2", "h3", "p", "strong", "code", "sub", "br", "table", "thead", "tbody", "tr", "th", "td"}

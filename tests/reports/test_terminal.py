@@ -7,11 +7,11 @@ from threading import Event
 import pytest
 from rich.cells import cell_len
 
+from scoregate.commands.compare import compare_runs
 from scoregate.core.errors import InputError
 from scoregate.core.store.store import Store
 from scoregate.reports import terminal
 from scoregate.reports.terminal.screen import Row, Screen
-from scoregate.tasks.compare import compare_runs
 from tests.reports.shop import HOSTILE, HOSTILE_AS_SHOWN, shop
 
 

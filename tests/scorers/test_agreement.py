@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
+from scoregate.commands.agree import agree
 from scoregate.core.files import Source
-from scoregate.tasks.agree import agree
 
 LEVELS = ["bad", "fair", "good", "great"]
 

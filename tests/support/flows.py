@@ -4,8 +4,8 @@ import json
 import threading
 from pathlib import Path
 
+from scoregate.commands.run import run_suite
 from scoregate.core.progress import Progress
-from scoregate.flows.start import run_suite
 from scoregate.tasks.load import Request
 from tests.support.chat_server import ChatServer, obedient
 from tests.support.stack import PATIENCE

@@ -7,9 +7,9 @@ import polars as pl
 from scoregate.core.progress import Progress
 from scoregate.core.records.tables import Cases, record_table
 from scoregate.core.store.folder import Folder
+from scoregate.systems.registry import LIVE_SYSTEMS
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.live.produce import produce
-from scoregate.tasks.live.systems import LIVE_SYSTEMS
+from scoregate.tasks.produce.outputs import produce
 
 
 def repeats_of(folder, options, inputs, engine=None, shard_size=None, **fields):

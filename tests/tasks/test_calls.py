@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from scoregate.commands.check import findings
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.asking import Question
 from scoregate.scorers.models.judge import Judge
-from scoregate.tasks.calls import CallEstimate, answer_questions, estimate_calls
-from scoregate.tasks.check import findings
+from scoregate.tasks.call.judges import CallEstimate, answer_questions, estimate_calls
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import Request, load
 from tests.support.chat_server import HANG, ChatServer, obedient, problem, verdict

@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 
 import scoregate
+from scoregate.commands.baselines import as_baseline
+from scoregate.commands.compare import compare_runs
+from scoregate.commands.history import histories
 from scoregate.core.store.store import Store
-from scoregate.tasks.baselines import as_baseline
-from scoregate.tasks.compare import compare_runs
-from scoregate.tasks.history import histories
 from tests.support.scores import METRIC, run_scores
 
 GATED = {"baseline": "v1", "gates": [{"metric": METRIC, "not_worse_than": "baseline", "within": 0}]}

@@ -3,8 +3,8 @@
 import pytest
 
 import scoregate
+from scoregate.commands.baselines import as_baseline
 from scoregate.core.store.store import Store
-from scoregate.tasks.baselines import as_baseline
 from tests.support.chat_server import ChatServer
 from tests.support.scores import METRIC, SCORER, run_scores
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoregate
-from scoregate.core.files.answers import read_answer
+from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.case import Output
 from scoregate.scorers.views import output_view, subject
 from tests.core.files.saving import cells, delimited, parquet

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from scoregate.core.files import delimited, outputs, read_judgments, read_outputs, scan_outputs, trec
+from scoregate.core.files import outputs, read_judgments, read_outputs, scan_outputs
+from scoregate.core.files.formats import delimited, trec
 from tests.core.files import saving
 from tests.core.files.saving import cells, lists_of, parquet, xlsx
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from scoregate.core.files import read_settings
-from scoregate.tasks.suite import read_suite
+from scoregate.suite.model import read_suite
 
 SUITE = """\
 name: café

@@ -6,7 +6,7 @@ import pytest
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_judgments
-from scoregate.core.files.text import TextFile
+from scoregate.core.files.formats.text import TextFile
 
 TABLE = "id,question\n1,café – 5 €\n2,Zoë\n"
 CASES = [{"id": "1", "input": "café – 5 €"}, {"id": "2", "input": "Zoë"}]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from scoregate.core.digests import canonical, digest
 from scoregate.core.records import digesting
-from scoregate.tasks.evaluation import parse_scorer
+from scoregate.suite.plan import parse_scorer
 
 # RFC 8785 sorts keys by UTF-16 unit, which is the order of code points below the surrogates.
 KEYS = st.text(st.characters(max_codepoint=0xD7FF), max_size=4)

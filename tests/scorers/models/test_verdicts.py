@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scoregate.calls.responses import Reply
 from scoregate.scorers.models.prompts import fenced
-from scoregate.scorers.models.responses import Reply
 from scoregate.scorers.models.verdicts import Reading, lower_median, read_reply
 from tests.support.chat_server import says
 

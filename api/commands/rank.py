@@ -1,0 +1,123 @@
+"""`scoregate rank`: the ranking scorer without a suite, fed a block of queries at a time so that memory stays flat."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from scoregate.core.errors import InputError
+from scoregate.core.files import Source, read_cases, read_documents, read_judgments, scan_outputs
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import stacked
+from scoregate.core.records.run import Run
+from scoregate.core.records.tables import RANKED, RECORDS, Cases, Outputs
+from scoregate.core.store.folder import Folder
+from scoregate.scorers.base import Setting
+from scoregate.scorers.outcomes import OUTCOMES, Outcomes
+from scoregate.scorers.ranking import identity
+from scoregate.scorers.ranking.scorer import Ranking
+from scoregate.scorers.ranking.trace import Trace, trace_files
+from scoregate.suite.mistakes import Origin
+from scoregate.suite.plan import Plan
+from scoregate.suite.warnings import has_a_judged_item, warn_of_an_unjudged_run
+from scoregate.tasks.aggregate import AggregateJob, aggregate
+from scoregate.tasks.joins import require_a_match, with_judgments
+
+SCORER = "main"
+
+_NO_OUTPUTS = RECORDS.to_frame()
+
+
+class _Block(NamedTuple):
+    ids: pl.Series
+    measures: list[pl.DataFrame]
+    trace: Trace | None
+    has_lists: bool
+
+
+def rank(
+    judgments: Source,
+    runs: Mapping[str, Source],
+    options: Mapping[str, Any],
+    queries: Source | None = None,
+    documents: Source | None = None,
+    trace: str | Path | None = None,
+) -> Run:
+    """`options` are the ranking scorer's. With several runs, the first is the baseline."""
+    scorer = Origin().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
+    known = read_cases(queries, with_outputs=False)[0] if queries else None
+    cases = with_judgments(known, read_judgments(judgments), judgments.name)
+    gold = Dataset(cases, {}, read_documents(documents) if documents else None)
+    scorer.resolve(SCORER, Setting(Path.cwd(), {}, gold, gold))
+    items = identity.require_complete_judgments(cases, gold.documents) if scorer.convention == "complete" else None
+    cases = cases.among(cases.ids)
+
+    with cases.digested_meanwhile():
+        tracing = trace is not None
+        blocks = [block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, tracing)]
+    if trace is not None:
+        for file, content in trace_files([block.trace for block in blocks if block.trace], cases.ids).items():
+            Folder.at(trace).write(file, content)
+
+    plan = Plan.model_construct(
+        name="rank", scorers={SCORER: scorer}, baseline=next(iter(runs)) if len(runs) > 1 else None
+    )
+    dataset = Dataset(cases, {name: [Outputs(_NO_OUTPUTS)] for name in runs})
+    measures = stacked(frame for block in blocks for frame in block.measures)
+    return aggregate(AggregateJob(plan, dataset, measures, {})).run
+
+
+def named_after_files(sources: Sequence[Source]) -> dict[str, Source]:
+    """By file name; by path where names repeat; with a number where paths do too."""
+    files = [Path(source.name).name if source.data is None else "run" for source in sources]
+    paths = [
+        source.path or file if files.count(file) > 1 else file for source, file in zip(sources, files, strict=True)
+    ]
+    seen: Counter[str] = Counter()
+    named = {}
+    for path, source in zip(paths, sources, strict=True):
+        seen[path] += 1
+        named[path if seen[path] == 1 else f"{path} ({seen[path]})"] = source
+    return named
+
+
+def _scan(
+    system: str, run: Source, cases: Cases, scorer: Ranking, items: pl.Series | None, tracing: bool
+) -> list[_Block]:
+    outcomes = Outcomes(latency=False, cost=False)
+    has_a_match, example = False, RANKED.to_frame()
+
+    def measured(part: Cases, outputs: Outputs) -> _Block:
+        batch = Batch(system, 1, part, outputs.among(part.ids))
+        measures = [*scorer.measure(SCORER, batch), *outcomes.measure(OUTCOMES, batch)]
+        return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None, outputs.has_lists)
+
+    def visit(outputs: Outputs) -> _Block:
+        nonlocal has_a_match, example
+        if items is not None:
+            identity.require_complete_lists(cases, outputs, items)
+        part = cases.among(outputs.ids)
+        if not has_a_match:
+            has_a_match, example = has_a_judged_item(outputs, part), outputs.ranked.head(1)
+        return measured(part, outputs)
+
+    blocks = scan_outputs(run, visit, ranks=items is not None)
+    if not any(block.has_lists for block in blocks):
+        raise InputError("it holds no ranking", "Give a TREC run, or outputs that have `ranking`.", run.name)
+    listed = pl.concat([block.ids for block in blocks])
+    require_a_match(listed, cases.ids, run.name, "query")
+    if not has_a_match:
+        warn_of_an_unjudged_run(example, cases, run.name)
+    unlisted = cases.among(cases.ids.filter(~cases.ids.is_in(listed.implode())))
+    return [*blocks, measured(unlisted, Outputs(_NO_OUTPUTS, file=run.name))] if len(unlisted) else blocks
+
+
+def values_by_case(run: Run) -> dict[str, dict[str, dict[str, float | None]]]:
+    """By system, case and metric; None where the case is excluded."""
+    values: dict[str, dict[str, dict[str, float | None]]] = {system: {} for system in run.report.systems}
+    rows = run.measures.select("system", "case", "metric", pl.col("numerator") / pl.col("denominator"))
+    for system, case, metric, value in rows.sort("case", maintain_order=True).iter_rows():
+        values[system].setdefault(case, {})[metric] = value
+    return values

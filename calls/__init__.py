@@ -1,0 +1,1 @@
+"""Calling a service: endpoints, replies, retries, the cache, secrets and templates."""

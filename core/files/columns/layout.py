@@ -1,0 +1,158 @@
+"""Which column of a file of records fills which field, and the reading of a row by that."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from scoregate.core.errors import InputError
+from scoregate.core.files.cells import Dialect, structure_in
+from scoregate.core.files.columns import names
+from scoregate.core.files.columns.answers import read_answer
+from scoregate.core.files.columns.fields import READERS, Reader, other_cell
+from scoregate.core.records.case import GOLD_FIELDS, column_key, dig
+
+_GOLD = (*GOLD_FIELDS, "relevance")
+_PLANS_KEPT = 10_000
+
+Step = tuple[str, str, Reader]
+
+
+class Plan(NamedTuple):
+    """For rows with one set of keys: the field, column and reader of each value, and the columns left over."""
+
+    case: list[Step]
+    output: list[Step]
+    others: list[str]
+    gold_paths: list[str]
+
+
+class Layout:
+    """Names are resolved once for each set of keys, but `answer` and `text` mean one thing in a whole file.
+
+    What they mean is first told from `columns`. If later rows prove that wrong, `was_misled` says so.
+    """
+
+    def __init__(
+        self, columns: Iterable[str], mapped: names.Mapped, dialect: Dialect, *, cases: bool, outputs: bool
+    ) -> None:
+        names.check_fields(mapped, names.RECORD)
+        self.seen = dict.fromkeys(columns)
+        self._mapped, self._dialect, self._cases, self._outputs = mapped, dialect, cases, outputs
+        self._cells_hold_lists = dialect.cells and dialect.lists
+        self._names = self._names_in_file()
+        self._plans: dict[tuple[str, ...], Plan] = {}
+        self.unfound = {field: path for field, path in mapped.items() if path and field in self._names}
+
+    @property
+    def was_misled(self) -> bool:
+        return self._names_in_file() != self._names
+
+    def read(self, row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], list[str]]:
+        """The row's case fields, its output fields, its other columns, and the paths to any gold within those."""
+        plan = self._plans.get(keys := tuple(row)) or self.plan(keys)
+        dialect = self._dialect
+        case: dict[str, Any] = {"id": None}
+        output: dict[str, Any] = {"id": None}
+        try:
+            for field, column, reader in plan.case:
+                if (value := row[column]) is not None and (value := reader(value, dialect)) is not None:
+                    case[field] = value
+            for field, column, reader in plan.output:
+                if (value := row[column]) is not None and (value := reader(value, dialect)) is not None:
+                    output[field] = value
+        except InputError as error:
+            mend = f"{error.mend} If the column is not `{field}`, say `columns: {{{field}: null}}`."
+            raise InputError(f"in `{column}`, {error.cause}", error.mend if field in self._mapped else mend) from None
+        if plan.output:
+            read_answer(output, self._cells_hold_lists)
+        if not plan.others:
+            return case, output, {}, plan.gold_paths
+        if dialect.cells:
+            return case, output, {name: other_cell(row[name], dialect) for name in plan.others}, plan.gold_paths
+        return case, output, {name: row[name] for name in plan.others if row[name] is not None}, plan.gold_paths
+
+    def check_mapping(self, example: dict[str, Any]) -> None:
+        """Refuses a mapped column that no row had."""
+        for field, path in self.unfound.items():
+            raise names.no_such_column(field, path, [*self.seen, *_paths(example)])
+
+    def why_unidentified(self) -> InputError:
+        for field in ("id", "input"):
+            if field in self.unfound:
+                return names.no_such_column(field, self.unfound[field], self.seen)
+        return InputError("the row has neither an id nor an input", "Add an `id`, or name its column in `columns`.")
+
+    def _names_in_file(self) -> names.Names:
+        taken = {place[0] for path in self._mapped.values() if path and (place := names.locate(path, self.seen))}
+        free = [column for column in self.seen if column not in taken]
+
+        def has(field: str) -> bool:
+            return bool(self._mapped.get(field, names.called(names.RECORD[field], free)))
+
+        table = dict(names.RECORD if self._outputs else {**names.IDENTITY, **names.CASE})
+        if names.called(["answer"], free):
+            field = "text" if self._outputs and not has("text") else "expected"
+            table[field] = (f"{table[field][0]} answer",)
+        # Beside our own `expected`, `text` is our own name for an output, even where that is not being read.
+        if not self._outputs and not has("input") and not names.called(["expected"], free):
+            table["input"] = ("text",)
+        return table
+
+    def plan(self, keys: tuple[str, ...]) -> Plan:
+        self.seen.update(dict.fromkeys(keys))
+        wanted, dropped = (self._names, []) if self._cases else self._for_outputs_alone(keys)
+        found = names.resolve(wanted, self._mapped, keys)
+        steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in found.items()]
+        used = {column for column, rest in found.values() if not rest}.union(dropped)
+        plan = Plan(
+            [step for step in steps if step[0] not in names.OUTPUT],
+            [step for step in steps if step[0] in names.OUTPUT],
+            sorted(key for key in keys if key not in used),
+            [path for field, path in self._mapped.items() if path and field in _GOLD],
+        )
+        if len(self._plans) < _PLANS_KEPT:
+            self._plans[keys] = plan
+        return plan
+
+    def _for_outputs_alone(self, keys: Collection[str]) -> tuple[names.Names, list[str]]:
+        """The fields to read, and the columns that repeat the case. The input is needed only for want of an id."""
+        wanted = {field: tiers for field, tiers in self._names.items() if field not in names.CASE}
+        if "id" not in names.resolve(names.IDENTITY, self._mapped, keys):
+            wanted["input"] = self._names["input"]
+        self.unfound = {field: path for field, path in self.unfound.items() if field not in names.CASE.keys() - wanted}
+        unmapped = (self._names[field] for field in ("input", *_GOLD) if field not in self._mapped)
+        # Beside an output, `label` is as likely to be a rating of it as the reference.
+        return wanted, [key for tiers in unmapped for key in names.called(tiers, keys) if column_key(key) != "label"]
+
+    def _reader(self, field: str, column: str, rest: str) -> Reader:
+        reader = READERS[field]
+        if not rest:
+            self.unfound.pop(field, None)
+            if column in self._dialect.float_columns and reader is READERS["id"]:
+                return lambda cell, dialect: reader(cell.strip().removesuffix(".0"), dialect)
+            return reader
+
+        def read_within(value: Any, dialect: Dialect) -> Any:
+            outer = structure_in(value) if type(value) is str else value
+            inner = dig(outer, rest)
+            if field in self.unfound and (inner is not None or column_key(rest) in map(column_key, _paths(outer))):
+                del self.unfound[field]
+            return None if inner is None else reader(inner, dialect)
+
+        return read_within
+
+
+def _paths(value: Any) -> list[str]:
+    """The dotted paths that lead somewhere in nested objects."""
+    if not isinstance(value, dict):
+        return []
+    return [path for key, inner in value.items() for path in (key, *(f"{key}.{rest}" for rest in _paths(inner)))]
+
+
+def without(value: Any, path: str) -> Any:
+    """A copy of nested objects, less what the path leads to."""
+    if not isinstance(value, dict) or not (place := names.locate(path, value)):
+        return value
+    key, rest = place
+    if rest and isinstance(value[key], dict):
+        return value | {key: without(value[key], rest)}
+    return {name: inner for name, inner in value.items() if name != key}

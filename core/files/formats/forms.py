@@ -1,0 +1,120 @@
+"""Tells a source's form from its content, helped by its name, and opens it as a table."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from scoregate.core.errors import InputError
+from scoregate.core.files import strict_json
+from scoregate.core.files.formats.delimited import NO_SEPARATOR, Delimited, find_separator, sample
+from scoregate.core.files.formats.frames import Frame
+from scoregate.core.files.formats.header import headerless, is_blank, unknown_columns
+from scoregate.core.files.formats.json_forms import JsonLines, json_document, table_in
+from scoregate.core.files.formats.parquet import parquet
+from scoregate.core.files.formats.table import Table, empty
+from scoregate.core.files.formats.text import TextFile
+from scoregate.core.files.formats.trec import QRELS, RUN, Trec, trec_columns
+from scoregate.core.files.formats.workbook import workbook
+from scoregate.core.files.source import Source
+
+Holds = Literal["cases", "outputs", "documents", "judgments"]
+
+# The fields that a bare text, and a bare list or map of items, stand for beside an id.
+_BARE: dict[Holds, tuple[str, str | None]] = {
+    "cases": ("input", None),
+    "outputs": ("text", "ranking"),
+    "documents": ("text", None),
+    "judgments": ("relevance", "relevance"),
+}
+_OTHER_PACKINGS = {b"BZh9": "bzip2", b"\xfd7zX": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_JSON_START = re.compile(r'\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|-?\d+\s*[,\]]|$)')
+_NESTED_START = re.compile(r'\{\s*"[^"]*"\s*:\s*[\[{]')
+_USUAL_ROWS: dict[Holds, tuple[str, ...]] = {"outputs": RUN, "judgments": QRELS}
+
+
+def open_table(source: Source, holds: Holds) -> Table:
+    if source.data is not None:
+        return _in_memory(source, holds)
+    file = TextFile(Path(source.path), source.encoding)
+    if source.format == "parquet" or (file.start.startswith(b"PAR1") and b"\0" in file.start):
+        return parquet(file)
+    if source.format == "xlsx" or file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return workbook(file, source, _BARE[holds][0])
+    if packing := _OTHER_PACKINGS.get(file.start[:4]):
+        raise InputError(f"the file is packed with {packing}", "Unpack it, or pack it with gzip.")
+    if not file.head.strip():
+        if file.is_short:
+            raise empty()
+        raise InputError("the file starts with nothing but white space", "Remove it.", place="line 1")
+    match source.format or _json_form(file):
+        case "jsonl":
+            return JsonLines(file)
+        case "json":
+            return json_document(file, source.columns, _BARE[holds])
+    return _plain_text(file, source, holds)
+
+
+def _json_form(file: TextFile) -> Literal["json", "jsonl"] | None:
+    head = file.head.strip()
+    named_lines = file.suffix in (".jsonl", ".ndjson")
+    if not _JSON_START.match(head):
+        if not ((named_lines or file.suffix == ".json") and (head[0] == "[" or "{" in head)):
+            return None
+        return "jsonl" if named_lines and head[0] != "[" else "json"
+    first, _, rest = head.partition("\n")
+    if head[0] == "[" or (not rest and file.is_short):
+        return "json"
+    if not rest:
+        return "jsonl" if named_lines or (file.suffix != ".json" and not _NESTED_START.match(head)) else "json"
+    # A first line that is cut off is still one record of many, if the next starts another.
+    ending = first.rstrip()[-1]
+    return "jsonl" if ending == "}" or (rest.startswith("{") and (named_lines or ending not in "[,:")) else "json"
+
+
+def _plain_text(file: TextFile, source: Source, holds: Holds) -> Table:
+    """A table with a header, or else TREC rows, or else a list of ids or of ids and texts."""
+    if source.format == "trec":
+        return Trec(file, source, trec_columns(file, holds == "judgments") or _USUAL_ROWS.get(holds, RUN))
+    if found := find_separator(file, source):
+        return Delimited(file, source, *found)
+    if "\0" in file.head:
+        raise InputError("the file is not text, Parquet or a workbook", "Export it as CSV or JSON Lines.")
+    separator = source.separator or ("\t" if "\t" in file.head else NO_SEPARATOR)
+    rows = [row for row in sample(file, separator) if not is_blank(row[1])]
+    if not rows:
+        raise empty()
+    if holds in _USUAL_ROWS and not source.separator:
+        if columns := trec_columns(file, holds == "judgments"):
+            return Trec(file, source, columns)
+        # What is no table is taken for TREC rows gone wrong, so that the refusal says what those look like.
+        is_table = file.suffix == ".csv" or re.search("[,;]", rows[0][1][0])
+        if not is_table and (holds == "judgments" or separator == NO_SEPARATOR):
+            return Trec(file, source, _USUAL_ROWS[holds])
+    if separator == NO_SEPARATOR and (holds in _USUAL_ROWS or not _is_list_of_ids(file, source)):
+        raise unknown_columns(max((sample(file, one) for one in ",;|"), key=lambda rows: len(rows[0][1])), source)
+    return Delimited(file, source, separator, headerless(rows, source, _BARE[holds][0]))
+
+
+def _is_list_of_ids(file: TextFile, source: Source) -> bool:
+    lines = file.head.strip().split("\n", 50)[:50]
+    has_columns = 2 * sum(bool(re.search(r"[,;]|\S +\S+ +\S+ +\d", line)) for line in lines) > len(lines)
+    return source.header is False or not (has_columns or source.columns)
+
+
+def _in_memory(source: Source, holds: Holds) -> Table:
+    data = source.data
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        return Frame(data)
+    if hasattr(data, "columns") and hasattr(data, "to_dict"):
+        has_named_index = getattr(getattr(data, "index", None), "name", None) not in (None, *data.columns)
+        data = (data.reset_index() if has_named_index else data).to_dict("records")
+    elif hasattr(data, "__arrow_c_stream__"):
+        return Frame(pl.DataFrame(data))
+    elif isinstance(data, Iterable) and not isinstance(data, Mapping | list | bytes):
+        data = list(data)
+    return table_in(strict_json.plain(data), source.columns, _BARE[holds])

@@ -1,0 +1,1 @@
+"""The Prefect server and the Dask cluster that a run starts for itself."""

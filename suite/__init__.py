@@ -1,0 +1,1 @@
+"""The suite's model, its validation and its messages."""

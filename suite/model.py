@@ -1,0 +1,121 @@
+"""The suite as users write it: an evaluation, and where its cases and outputs come from."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from scoregate.core.files import Source, fill_variables, read_settings
+from scoregate.core.files.source import IN_MEMORY
+from scoregate.core.store.store import Store
+from scoregate.suite.mistakes import Origin
+from scoregate.suite.plan import Evaluation
+from scoregate.systems.registry import LIVE_SYSTEMS, LiveSystem
+
+DEFAULT_SYSTEM = "default"
+
+
+def _parse_system(given: Any) -> tuple[Source, ...] | LiveSystem:
+    if callable(given):
+        given = {"python": given}
+    if isinstance(given, Mapping) and (kinds := [kind for kind in LIVE_SYSTEMS if kind in given]):
+        return LIVE_SYSTEMS[kinds[0]].model_validate(given)
+    if given is None or (isinstance(given, list) and not given):
+        raise ValueError(f"a system is a file of outputs, a list of such files, or one of {', '.join(LIVE_SYSTEMS)}")
+    is_record = isinstance(given, list) and isinstance(given[0], Mapping) and "path" not in given[0]
+    return tuple(map(_parse_source, given if isinstance(given, list) and not is_record else [given]))
+
+
+def _parse_source(given: Any) -> Source:
+    """A mapping is a file with its options, unless it holds data, as nested judgments from Python do."""
+    is_options = isinstance(given, Mapping) and any(
+        key in (*Source.model_fields, "data") or isinstance(value, str) for key, value in given.items()
+    )
+    return Source.model_validate(given) if is_options or isinstance(given, int | float) else Source.of(given)
+
+
+AnySource = Annotated[Source, BeforeValidator(_parse_source)]
+AnySystem = Annotated[tuple[Source, ...] | LiveSystem, PlainValidator(_parse_system)]
+
+
+class Suite(Evaluation):
+    """A scoregate suite. Paths are relative to its file."""
+
+    cases: AnySource | None = Field(None, description="The cases. Without them, the judgments' queries are the cases.")
+    judgments: AnySource | None = Field(None, description="Relevance judgments, as a table.")
+    documents: AnySource | None = Field(None, description="The id, text and attributes of the items that are ranked.")
+    systems: dict[str, AnySystem] = Field(
+        {},
+        description="Each is a file of outputs, a list of repeats, or live. Without any, the cases hold the outputs.",
+    )
+    frozen: str | None = Field(
+        None, pattern=r"^sha256:[0-9a-f]{64}$", description="Refuses cases whose dataset digest is not this one."
+    )
+    store: str | Path | None = Field(None, description="A folder or URL for runs and baselines; `.scoregate` if unset.")
+    cache: str | Path | None = Field(None, description="Keeps judge replies here, and not in the store.")
+
+    @model_validator(mode="after")
+    def _has_something_to_score(self) -> Self:
+        if self.cases is None and self.judgments is None:
+            raise ValueError("the suite has no cases. Add `cases: FILE`, or `judgments: FILE`")
+        if self.cases is None and not self.systems:
+            raise ValueError("the suite has no outputs. Add `systems: {name: FILE}`")
+        return self
+
+    @property
+    def live_systems(self) -> dict[str, LiveSystem]:
+        return {name: system for name, system in self.systems.items() if isinstance(system, LiveSystem)}
+
+
+def read_suite(given: str | Path | Mapping[str, Any], variables: Mapping[str, str]) -> tuple[Suite, Path, Origin]:
+    """The suite, the folder that its paths start from, and where to lay the blame for its mistakes."""
+    if isinstance(given, Mapping):
+        origin = Origin("the suite")
+        keys = fill_variables(given, variables)
+        keys |= {key: _with_data(keys[key], origin) for key in ("cases", "judgments", "documents") if key in keys}
+        if isinstance(keys.get("systems"), Mapping):
+            keys["systems"] = {name: _with_data(system, origin) for name, system in keys["systems"].items()}
+        return origin.validated(Suite, keys), Path.cwd(), origin
+    path = _suite_file(given)
+    settings = read_settings(path, variables)
+    origin = Origin(str(path), settings.line)
+    return origin.validated(Suite, {"name": _default_name(path)} | settings.data), path.absolute().parent, origin
+
+
+def _with_data(given: Any, origin: Origin) -> Any:
+    """From Python alone, `{"data": records, "columns": …}` gives options to data in memory."""
+    if isinstance(given, list):
+        return [_with_data(one, origin) for one in given]
+    if not isinstance(given, Mapping) or given.keys() - Source.model_fields.keys() != {"data"}:
+        return given
+    options = {"path": IN_MEMORY, **given}
+    data = options.pop("data")
+    return given if isinstance(data, str | Path | None) else origin.validated(Source, options).holding(data)
+
+
+def suite_name(path: str | Path) -> str:
+    """Without needing the suite's variables, which a deployment gets only when it runs."""
+    path = _suite_file(path)
+    return str(read_settings(path, _Unfilled()).data.get("name") or _default_name(path))
+
+
+def suite_store(path: str | Path) -> Store:
+    path = _suite_file(path)
+    return Store.at(read_settings(path, _Unfilled()).data.get("store"), path.absolute().parent)
+
+
+class _Unfilled(dict[str, str]):
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> str:
+        return name
+
+
+def _suite_file(given: str | Path) -> Path:
+    return Path(given) / "suite.yaml" if Path(given).is_dir() else Path(given)
+
+
+def _default_name(path: Path) -> str:
+    return (path.resolve().parent.name if path.stem == "suite" else path.stem) or "suite"

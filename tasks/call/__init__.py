@@ -1,0 +1,1 @@
+"""The call step: sends the judges' admitted requests."""

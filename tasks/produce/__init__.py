@@ -1,0 +1,1 @@
+"""The produce step: puts the cases to the live systems."""

@@ -1,0 +1,1 @@
+"""Holds a replayed run against the stored one."""
