@@ -84,7 +84,7 @@ def replay(run: Location, *, rescore: bool = False, expect: str | None = None, s
     from scoregate.tasks import replay as replaying
     from scoregate.tasks.engine import Inline
 
-    kept = replaying.open_kept(fspath(run), _text(store), rescore=rescore, expect=expect)
+    kept = replaying.open_for_replay(fspath(run), _text(store), rescore=rescore, expect=expect)
     replayed = replaying.replay(kept, Inline(), Progress())
     for correction in replayed.corrections_in_words():
         log.warning("%s", correction)
@@ -102,14 +102,14 @@ def grader(type: str | Callable[[str], Any], /, **options: Any) -> Callable[...,
     from scoregate.scorers.graders.base import Grader
     from scoregate.scorers.pluggable.lifted import Lifted, Lifting
     from scoregate.scorers.registry import scorer_class
-    from scoregate.suite.mistakes import Origin
+    from scoregate.suite.mistakes import Locator
 
     if callable(type):
-        return Lifted(type, Origin().validated(Lifting, options))
+        return Lifted(type, Locator().validated(Lifting, options))
     kind = scorer_class(type)
     if not issubclass(kind, Grader):
         raise InputError(f"{quoted(type)} is no grader of single answers", "Use it in a suite.")
-    return Origin().validated(kind, options)
+    return Locator().validated(kind, options)
 
 
 def _text(location: Location | None) -> str | None:

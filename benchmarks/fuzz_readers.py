@@ -175,7 +175,7 @@ def outcome(read, source):
         read(source)
         result = "read"
     except InputError as error:
-        result = "refused" if error.file and error.mend else f"fault: a refusal without file or mend: {error.cause}"
+        result = "refused" if error.file and error.hint else f"fault: a refusal without file or mend: {error.cause}"
     except KeyboardInterrupt:
         raise
     except BaseException as error:

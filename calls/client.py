@@ -13,7 +13,7 @@ import orjson
 from scoregate.calls.credentials import Credentials
 from scoregate.calls.endpoint import Endpoint, bare_address
 from scoregate.calls.responses import (
-    MENDS,
+    HINTS,
     RETRIED,
     Failure,
     Fault,
@@ -176,5 +176,5 @@ class ChatClient:
 
 def hopeless(endpoint: Endpoint, failure: Failure) -> RunError:
     """The error for a failure that every call would meet."""
-    cause = f"{failure.message.rstrip('.')}. {MENDS.get(failure.fault, '')}".strip()
+    cause = f"{failure.message.rstrip('.')}. {HINTS.get(failure.fault, '')}".strip()
     return RunError(f"Cannot use {endpoint.model} at {endpoint.address}: {cause}")

@@ -86,8 +86,8 @@ def status_failure(status: int, error: Any, headers: Mapping[str, str], key_vari
     message = f"HTTP {status}: {said}" + (f" ({excerpt(code)})" if isinstance(code, str) and code not in said else "")
     clues = f"{message} {fields.get('type')}"
 
-    def hopeless(mend: str) -> Failure:
-        return Failure(f"{message.rstrip('.')}. {mend}", "hopeless")
+    def hopeless(hint: str) -> Failure:
+        return Failure(f"{message.rstrip('.')}. {hint}", "hopeless")
 
     if status == 402 or (status < 500 and _NO_QUOTA.search(clues)):
         return hopeless("The account has no quota left.")
@@ -103,11 +103,11 @@ def status_failure(status: int, error: Any, headers: Mapping[str, str], key_vari
         return hopeless("Check `model`, and the address, which for most servers ends in /v1.")
     parameter = fields.get("param")
     if _BAD_PARAMETER.search(clues) or (isinstance(parameter, str) and parameter and "messages" not in parameter):
-        return hopeless(MENDS["rejected"])
+        return hopeless(HINTS["rejected"])
     return Failure(message, "rejected")
 
 
-MENDS: dict[Fault, str] = {
+HINTS: dict[Fault, str] = {
     "unreachable": "Check the address, and that the server is running.",
     "silent": "Check the server, or raise `timeout`.",
     "rejected": "Check `params`; if the server takes no reply schema, give a judge `structured: false`.",

@@ -106,7 +106,7 @@ def replay(
     from scoregate.tasks.engine import Inline
 
     with stdout_kept_clean():
-        kept = replaying.open_kept(run, store, rescore=rescore, expect=expect)
+        kept = replaying.open_for_replay(run, store, rescore=rescore, expect=expect)
         replayed = replaying.replay(kept, Inline(), TerminalProgress())
     for correction in replayed.corrections_in_words():
         say(correction)

@@ -92,12 +92,12 @@ def agree(
 def _source(argument: str) -> "Source":
     """A path, or a file's options as JSON, for the file that is ambiguous without them."""
     from scoregate.core.files import Source
-    from scoregate.suite.mistakes import Origin
+    from scoregate.suite.mistakes import Locator
 
     if not argument.startswith("{") or Path(argument).exists():
         return Source.of(argument)
     try:
-        return Origin(argument).validated(Source, orjson.loads(argument))
+        return Locator(argument).validated(Source, orjson.loads(argument))
     except orjson.JSONDecodeError:
         raise BadParameter(f"{argument} is neither a file nor JSON such as {_WITH_OPTIONS}.") from None
 

@@ -35,21 +35,25 @@ class NotReproduced(ScoregateError):
 
 
 class InputError(ScoregateError):
-    """The input is refused: `file, place: cause. mend`."""
+    """The input is refused: `file, place: cause. hint`. The hint's public name is `mend`."""
 
     def __init__(self, cause: str, mend: str = "", file: str = "", place: str = "") -> None:
         # All four go to Exception, so that the error survives the pickling between a worker and the flow.
         super().__init__(cause, mend, file, place)
-        self.cause, self.mend, self.file, self.place = cause, mend, file, place
+        self.cause, self.hint, self.file, self.place = cause, mend, file, place
+
+    @property
+    def mend(self) -> str:
+        return self.hint
 
     def at(self, file: str, place: str = "") -> "InputError":
         """The same error, with the file and place filled in where its raiser did not know them."""
-        return self if self.file else InputError(self.cause, self.mend, file, self.place or place)
+        return self if self.file else InputError(self.cause, self.hint, file, self.place or place)
 
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.file, self.place) if part)
         cause = self.cause if self.cause.endswith("?") else f"{self.cause.rstrip('.')}."
-        return f"{where}{': ' if where else ''}{cause} {self.mend}".strip()
+        return f"{where}{': ' if where else ''}{cause} {self.hint}".strip()
 
 
 def quoted(text: object, limit: int = 80) -> str:
@@ -59,7 +63,7 @@ def quoted(text: object, limit: int = 80) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The mend for a misspelt name: the nearest choice, or else the first few."""
+    """The hint for a misspelt name: the nearest choice, or else the first few."""
     names = list(choices)
     if close := get_close_matches(word, names, n=1):
         return f"Did you mean {quoted(close[0], 200)}?"

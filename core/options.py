@@ -44,6 +44,6 @@ class Options(BaseModel):
             keys = [field.alias or name for name, field in cls.model_fields.items()]
             for key in given:
                 if key not in keys:
-                    context = {"key": key, "mend": suggestion(str(key), keys)}
-                    raise PydanticCustomError("unknown_key", "unknown key '{key}'. {mend}", context)
+                    context = {"key": key, "hint": suggestion(str(key), keys)}
+                    raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", context)
         return given

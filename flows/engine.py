@@ -86,7 +86,7 @@ class PrefectOnDask:
     def _run(
         self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None
     ) -> Iterator[tuple[Job, Result | Lost]]:
-        """Hands out no more jobs than can run, so that none waits behind a slow or a deadly one."""
+        """Hands out no more jobs than can run, so that none waits behind a slow one, or one that crashes."""
         waiting = deque(jobs)
         running: dict[Any, Job] = {}
         finished: SimpleQueue[Any] = SimpleQueue()

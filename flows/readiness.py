@@ -11,7 +11,7 @@ from scoregate.flows.worker import in_thread, lacks, new_proof, send_records
 from scoregate.tasks.engine import Needs
 
 _WORKERS_NAMED = 10
-_MEND = (
+_HINT = (
     "Each worker needs this version of scoregate, the keys in its own environment, "
     "and a --store and PREFECT_API_URL that it can reach."
 )
@@ -55,4 +55,4 @@ def _refuse(client: Client, faults: dict[str, list[str]]) -> None:
         lines.append(f"  worker {worker}{'' if name == worker else f' ({name})'}: {'; '.join(faults[worker])}")
     if len(unfit) > _WORKERS_NAMED:
         lines.append(f"  and {len(unfit) - _WORKERS_NAMED} more")
-    raise RunError("\n".join(["The Dask cluster cannot do this run:", *lines, _MEND]))
+    raise RunError("\n".join(["The Dask cluster cannot do this run:", *lines, _HINT]))

@@ -28,7 +28,7 @@ def replay(run: str, dask: str | None = None) -> State[Any]:
 def _replay(run: str, dask: str | None, stack: ExitStack) -> State[Any]:
     from scoregate.tasks import replay as replaying
 
-    kept = replaying.open_kept(run)
+    kept = replaying.open_for_replay(run)
     with engine_on(Cluster(stack, dask)) as engine:
         replayed = replaying.replay(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)
     attach_run(f"replay {kept.manifest.suite}", str(kept.folder))

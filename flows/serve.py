@@ -76,8 +76,8 @@ def _schedule(cron: str | None, timezone: str | None, every: timedelta | None) -
     try:
         return Cron(cron, timezone=timezone)
     except ValueError as error:
-        mend = "Give five fields, such as '0 2 * * *' for 02:00 each day."
-        raise InputError(f"{quoted(cron)} is not a cron schedule", mend) from error
+        hint = "Give five fields, such as '0 2 * * *' for 02:00 each day."
+        raise InputError(f"{quoted(cron)} is not a cron schedule", hint) from error
 
 
 def _deployments(

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.measures import GOLD_REASONS, MODEL_PREFIX, ROW_KEY, Metric, conformed, rows_of
-from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer, rubric_scorer
 
 
@@ -29,8 +29,8 @@ class Agreement(Scorer):
         metrics = agreement_metrics(self._prefix(name, scorers), self._sides(scorers)[0].scale.levels or ())
         return [replace(metric, sources=(self.a, self.b)) for metric in metrics]
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        a, b = (side.scale.levels for side in self._sides(setting.scorers))
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        a, b = (side.scale.levels for side in self._sides(context.scorers))
         if a is None or a != b:
             scales = f"{quoted(self.a)} has the levels {list(a or ())}, and {quoted(self.b)} has {list(b or ())}"
             raise InputError(f"scale-mismatch: {scales}", "Give both the same levels, in the same order.")

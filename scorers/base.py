@@ -19,7 +19,7 @@ Scorers = Mapping[str, "Scorer"]
 
 
 @dataclass(frozen=True)
-class Setting:
+class LoadContext:
     """What a scorer may look at when the suite is loaded. A live system has no outputs yet: its list is empty."""
 
     folder: Path
@@ -51,7 +51,7 @@ class Scorer(Options, ABC):
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         """Every metric that this scorer can report, in the report's order."""
 
-    def resolve(self, name: str, setting: Setting) -> Self:
+    def resolve(self, name: str, context: LoadContext) -> Self:
         """Refuses inputs that cannot be scored, and returns the scorer with what it learnt from them."""
         return self
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.measures import MODEL_PREFIX, ROW_KEY, Direction, Metric, conformed, rows_of
-from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorer, Scorers
 
 _RANDOM_SAMPLE = "Free of the judge's bias only if the rated cases are a random sample of all cases."
 
@@ -67,11 +67,11 @@ class RubricScorer(Scorer):
             metrics.append(replace(corrected, sources=(scale.corrected_by,)))
         return metrics
 
-    def resolve(self, name: str, setting: Setting) -> Self:
+    def resolve(self, name: str, context: LoadContext) -> Self:
         if (ratings := self.scale.corrected_by) is not None:
             if not self.scale.by_model:
                 raise InputError("`corrected_by` is for model scorers", "Add `kind: model`, or drop it.")
-            theirs = rubric_scorer(ratings, setting.scorers).scale
+            theirs = rubric_scorer(ratings, context.scorers).scale
             if (theirs.levels, theirs.bounds) != (self.scale.levels, self.scale.bounds):
                 raise InputError(f"scale-mismatch: {quoted(ratings)} has another scale", "Give both the same levels.")
             if ratings == name:

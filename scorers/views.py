@@ -37,8 +37,8 @@ class View:
             return value
         if self._reads_gold:
             raise KeyError(f"the {self._kind} has no {quoted(name)}; name it in `show` to read None where it is absent")
-        mend = "set `reads_gold: true`" if _is_gold(name) else "name it in `show`, or set `reads_gold: true`"
-        raise HiddenField(f"{quoted(name)} of the {self._kind} is hidden: {mend}")
+        hint = "set `reads_gold: true`" if _is_gold(name) else "name it in `show`, or set `reads_gold: true`"
+        raise HiddenField(f"{quoted(name)} of the {self._kind} is hidden: {hint}")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -101,10 +101,10 @@ def relevance_by_case(judgments: pl.DataFrame) -> dict[str, dict[str, float]]:
     return grades
 
 
-def refuse_shown_gold(show: Sequence[str], reads_gold: bool, mend: str = "Set `reads_gold: true`, or drop it.") -> None:
+def refuse_shown_gold(show: Sequence[str], reads_gold: bool, hint: str = "Set `reads_gold: true`, or drop it.") -> None:
     for name in show:
         if not reads_gold and _is_gold(name):
-            raise InputError(f"`show` names {quoted(name)}, which is gold", mend)
+            raise InputError(f"`show` names {quoted(name)}, which is gold", hint)
 
 
 def _is_gold(path: str) -> bool:

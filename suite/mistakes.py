@@ -17,7 +17,7 @@ _MOST_MISTAKES = 5
 
 
 @dataclass(frozen=True)
-class Origin:
+class Locator:
     """Where settings came from. `line` finds a key in the file."""
 
     file: str = ""

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 from scoregate.core.files import Source, fill_variables, read_settings
 from scoregate.core.files.source import IN_MEMORY
 from scoregate.core.store.store import Store
-from scoregate.suite.mistakes import Origin
+from scoregate.suite.mistakes import Locator
 from scoregate.suite.plan import Evaluation
 from scoregate.systems.registry import LIVE_SYSTEMS, LiveSystem
 
@@ -68,30 +68,30 @@ class Suite(Evaluation):
         return {name: system for name, system in self.systems.items() if isinstance(system, LiveSystem)}
 
 
-def read_suite(given: str | Path | Mapping[str, Any], variables: Mapping[str, str]) -> tuple[Suite, Path, Origin]:
+def read_suite(given: str | Path | Mapping[str, Any], variables: Mapping[str, str]) -> tuple[Suite, Path, Locator]:
     """The suite, the folder that its paths start from, and where to lay the blame for its mistakes."""
     if isinstance(given, Mapping):
-        origin = Origin("the suite")
+        locator = Locator("the suite")
         keys = fill_variables(given, variables)
-        keys |= {key: _with_data(keys[key], origin) for key in ("cases", "judgments", "documents") if key in keys}
+        keys |= {key: _with_data(keys[key], locator) for key in ("cases", "judgments", "documents") if key in keys}
         if isinstance(keys.get("systems"), Mapping):
-            keys["systems"] = {name: _with_data(system, origin) for name, system in keys["systems"].items()}
-        return origin.validated(Suite, keys), Path.cwd(), origin
+            keys["systems"] = {name: _with_data(system, locator) for name, system in keys["systems"].items()}
+        return locator.validated(Suite, keys), Path.cwd(), locator
     path = _suite_file(given)
     settings = read_settings(path, variables)
-    origin = Origin(str(path), settings.line)
-    return origin.validated(Suite, {"name": _default_name(path)} | settings.data), path.absolute().parent, origin
+    locator = Locator(str(path), settings.line)
+    return locator.validated(Suite, {"name": _default_name(path)} | settings.data), path.absolute().parent, locator
 
 
-def _with_data(given: Any, origin: Origin) -> Any:
+def _with_data(given: Any, locator: Locator) -> Any:
     """From Python alone, `{"data": records, "columns": …}` gives options to data in memory."""
     if isinstance(given, list):
-        return [_with_data(one, origin) for one in given]
+        return [_with_data(one, locator) for one in given]
     if not isinstance(given, Mapping) or given.keys() - Source.model_fields.keys() != {"data"}:
         return given
     options = {"path": IN_MEMORY, **given}
     data = options.pop("data")
-    return given if isinstance(data, str | Path | None) else origin.validated(Source, options).holding(data)
+    return given if isinstance(data, str | Path | None) else locator.validated(Source, options).holding(data)
 
 
 def suite_name(path: str | Path) -> str:

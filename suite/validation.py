@@ -8,41 +8,41 @@ from scoregate.core.gates.gate import Gate
 from scoregate.core.progress import log
 from scoregate.core.records.measures import MODEL_PREFIX, Metric
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.base import Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
-from scoregate.suite.mistakes import Origin
+from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
 from scoregate.suite.plan import Evaluation, Plan, SliceBy
 from scoregate.suite.slicing import slices_of
 from scoregate.suite.warnings import warn_of_outputs, warn_of_twin_slices
 
 
-def plan_of(suite: Suite, setting: Setting, origin: Origin) -> Plan:
+def plan_of(suite: Suite, context: LoadContext, locator: Locator) -> Plan:
     scorers = dict(suite.scorers)
     for name, scorer in suite.scorers.items():
-        with origin.blame("scorers", name):
-            scorers[name] = scorer.resolve(name, replace(setting, scorers=scorers))
-            if scorer.only and scorer.ids_in_scope(setting.as_read.cases).is_empty():
+        with locator.blame("scorers", name):
+            scorers[name] = scorer.resolve(name, replace(context, scorers=scorers))
+            if scorer.only and scorer.ids_in_scope(context.as_read.cases).is_empty():
                 log.warning("The scorer %s has `only: %s`, which no case matches.", name, scorer.only)
     metrics = [
         metric for name, one in (scorers | {OUTCOMES: Outcomes()}).items() for metric in one.metrics(name, scorers)
     ]
 
-    cases, slices = setting.as_read.cases, _slices_in_use(suite)
-    with origin.blame("slices"):
+    cases, slices = context.as_read.cases, _slices_in_use(suite)
+    with locator.blame("slices"):
         known = list(slices_of(cases, slices).cases)
         for column in suite.slices.by:
             _require_column(column, known, cases)
-    _check_gates(suite, metrics, known, origin)
+    _check_gates(suite, metrics, known, locator)
     _warn_of_opaque_scorers(suite, scorers)
     warn_of_twin_slices(known)
-    warn_of_outputs(setting.as_read, scorers)
-    if set(setting.dataset.systems) == {suite.baseline} and (suite.gates or suite.select):
-        with origin.blame("baseline"):
+    warn_of_outputs(context.as_read, scorers)
+    if set(context.dataset.systems) == {suite.baseline} and (suite.gates or suite.select):
+        with locator.blame("baseline"):
             cause = f"the gates apply to no system: the only one, {quoted(suite.baseline)}, is the baseline"
             raise InputError(cause, "Add a candidate under `systems`, or name a recorded baseline.")
     for number, metric in enumerate(suite.select.rank_by if suite.select else ()):
-        with origin.blame("select", "rank_by", number):
+        with locator.blame("select", "rank_by", number):
             _declared(metric, metrics)
 
     unchanged = {name: getattr(suite, name) for name in Evaluation.model_fields.keys() - {"scorers", "slices"}}
@@ -66,10 +66,10 @@ def _require_column(column: str, slices: list[str], cases: Cases) -> None:
         raise InputError(f"no case has anything in the column {quoted(column)}", suggestion(column, columns))
 
 
-def _check_gates(suite: Suite, metrics: list[Metric], slices: list[str], origin: Origin) -> None:
+def _check_gates(suite: Suite, metrics: list[Metric], slices: list[str], locator: Locator) -> None:
     directions: dict[str | None, str] = {}
     for number, written in enumerate(suite.gates):
-        with origin.blame("gates", number):
+        with locator.blame("gates", number):
             for gate in written.family():
                 _check_gate(gate, metrics, slices)
                 if gate.direction and directions.setdefault(gate.metric, gate.direction) != gate.direction:

@@ -95,11 +95,11 @@ def _warn_of_unread_contexts(scorer: str, cases: Cases, repeats: list[Outputs], 
         return
     own = (name for output in Outputs(repeats[0].table.head(_SAMPLE)) for name in output.columns)
     of_cases = (name for case in Cases(cases.table.head(_SAMPLE)) for name in case.columns)
-    for columns, mend in ((own, "say"), (of_cases, f"move it from {cases.file} to the outputs, and say")):
+    for columns, hint in ((own, "say"), (of_cases, f"move it from {cases.file} to the outputs, and say")):
         if column := next((name for name in columns if _LIKE_CONTEXTS.search(column_key(name))), None):
             log.warning(
                 "%s: no output has `contexts`, which the scorer %s reads. If the column %s holds them, %s "
                 "`columns: {contexts: %s}`.",
-                *(file, scorer, quoted(column), mend, column),
+                *(file, scorer, quoted(column), hint, column),
             )
             return

@@ -104,5 +104,5 @@ class LiveSystem(Options, ABC):
         return case_view(case, self.show, reads_gold=False).as_dict()
 
     @abstractmethod
-    def answerer(self, occasion: str) -> AbstractContextManager[Answerer]:
-        """The function that answers a case, on a worker. `occasion` is the same for all shards of one repeat."""
+    def answerer(self, repeat_id: str) -> AbstractContextManager[Answerer]:
+        """The function that answers a case, on a worker. `repeat_id` is the same for all shards of one repeat."""

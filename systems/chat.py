@@ -66,7 +66,7 @@ class ChatSystem(LiveSystem):
         return self.openai.key_variables
 
     @contextmanager
-    def answerer(self, occasion: str) -> Iterator[Answerer]:
+    def answerer(self, repeat_id: str) -> Iterator[Answerer]:
         prompts = {"system": self.openai.system, "user": self.openai.prompt}
         fillers = {role: templates.text_filler(prompt) for role, prompt in prompts.items() if prompt}
         names, attempt = self.visible_names, threading.local()

@@ -46,6 +46,6 @@ class PythonSystem(LiveSystem):
         return super().settings | {"python": self.python, "setup": self.setup, "source": self.source}
 
     @contextmanager
-    def answerer(self, occasion: str) -> Iterator[Answerer]:
-        with self._code.loaded(occasion) as functions:
+    def answerer(self, repeat_id: str) -> Iterator[Answerer]:
+        with self._code.loaded(repeat_id) as functions:
             yield functions["python"]

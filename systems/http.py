@@ -94,7 +94,7 @@ class HttpSystem(LiveSystem):
         return tuple(dict.fromkeys(self.headers_env.values()))
 
     @contextmanager
-    def answerer(self, occasion: str) -> Iterator[Answerer]:
+    def answerer(self, repeat_id: str) -> Iterator[Answerer]:
         import httpx
 
         secrets = {header: _secret(variable) for header, variable in self.headers_env.items()}

@@ -51,8 +51,8 @@ def assess(
     opaque = {metric.name for metric in metrics if any(one.opaque for one in _behind(metric, scorers))}
     rules = Rules(plan.gates, opaque, plan.looks, advisor=Advisor(rescored))
     if plan.baseline is not None:
-        mend = f"record it with `scoregate baseline record RUN {plan.baseline}`"
-        rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {mend}")
+        hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
+        rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
     scored = [metric for scorer in scorers.values() for metric in scorer.metrics]
     systems = {name: _result(evidence, side, rules, plan, scored) for name, side in sides.items()}
 

@@ -59,11 +59,11 @@ def _refuse_unread_calls(suite: Suite, cases: Cases, files: list[Outputs]) -> No
     for outputs in files:
         for record in parsed(outputs.table.filter(pl.col("record").str.contains('"unread_place":', literal=True))):
             if "unread_place" in record and wanted_by(suite, cases).calls:
-                mend = (
+                hint = (
                     "A scorer reads tool calls, so give them as OpenAI's or Anthropic's chat messages do, or list them "
                     "all in `tool_calls` and leave the rest out, as with `columns: {messages: null}`."
                 )
-                raise InputError(record["unread"], mend, outputs.file, record["unread_place"])
+                raise InputError(record["unread"], hint, outputs.file, record["unread_place"])
 
 
 def _refuse_shared_sources(cases: Cases) -> None:

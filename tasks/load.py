@@ -16,7 +16,7 @@ from scoregate.core.store.attempt import Attempt, attempt_at
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
 from scoregate.core.usercode.code import start_afresh
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.suite.model import Suite, read_suite
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import in_split
@@ -68,19 +68,19 @@ class Loaded:
 def load(request: Request) -> Loaded:
     started = monotonic()
     start_afresh()
-    suite, folder, origin = read_suite(request.suite, request.vars)
+    suite, folder, locator = read_suite(request.suite, request.vars)
     store = Store.at(request.store) if request.store else Store.at(suite.store, folder)
     as_read = read_inputs(suite, folder)
     dataset = chosen(as_read, request.split, request.limit)
     if suite.frozen is not None and suite.frozen not in (digests := (as_read.cases.digest, dataset.cases.digest)):
-        with origin.blame("frozen"):
+        with locator.blame("frozen"):
             cause = f"the cases are frozen as {suite.frozen}, but their digest is now {digests[0]}"
             raise InputError(cause, "Restore the cases or, if the change is meant, put the new digest here.")
-    plan = plan_of(suite, Setting(folder, suite.scorers, as_read, dataset), origin)
+    plan = plan_of(suite, LoadContext(folder, suite.scorers, as_read, dataset), locator)
     plan = plan.model_copy(update={"split": request.split, "limit": request.limit})
     live = {}
     for name, system in suite.live_systems.items():
-        with origin.blame("systems", name):
+        with locator.blame("systems", name):
             live[name] = system.resolve(folder).wanting(wanted_by(suite, dataset.cases))
 
     rescoring = _recorded_baseline(plan, dataset, store)
@@ -99,8 +99,8 @@ def _recorded_baseline(plan: Plan, dataset: Dataset, store: Store) -> Rescoring 
     if (name := plan.baseline) is None or name in dataset.systems:
         return None
     if (recorded := store.baseline(name)) is None:
-        mend = suggestion(name, [*dataset.systems, *store.baselines()])
-        log.warning("The baseline %r is neither a system nor recorded in %s. %s", name, store.folder, mend)
+        hint = suggestion(name, [*dataset.systems, *store.baselines()])
+        log.warning("The baseline %r is neither a system nor recorded in %s. %s", name, store.folder, hint)
         return None
     if plan.limit is not None and plan.limit < len(recorded.dataset.cases):
         log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")

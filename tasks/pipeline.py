@@ -18,7 +18,7 @@ from scoregate.tasks.call.judges import answer_questions
 from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.load import Loaded
 from scoregate.tasks.produce.outputs import produce
-from scoregate.tasks.publish import Facts, publish
+from scoregate.tasks.publish import RunDetails, publish
 from scoregate.tasks.score import asking, fitting_shard_size, score_with_baseline
 
 
@@ -65,7 +65,7 @@ def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging)
             looks = loaded.store.count_look(Look(run=attempt.start.id, suite=plan.name, held_out=loaded.held_out))
             plan = plan.model_copy(update={"looks": looks})
         aggregated = engine.call(aggregate, AggregateJob(plan, dataset, measures, answers, rescoring))
-    return publish(loaded, plan, aggregated, answers, Facts(engine, shard_size, usage, seconds), staging)
+    return publish(loaded, plan, aggregated, answers, RunDetails(engine, shard_size, usage, seconds), staging)
 
 
 def _with_live_outputs(loaded: Loaded, engine: Engine, progress: Progress) -> Dataset:

@@ -25,7 +25,7 @@ _RUNS_IN_A_TREND = 30
 
 
 @dataclass(frozen=True)
-class Facts:
+class RunDetails:
     """How the run went, for `run.json`."""
 
     engine: Engine
@@ -39,7 +39,7 @@ def publish(
     plan: Plan,
     aggregated: Aggregated,
     answers: Mapping[str, Sequence[Answer]],
-    facts: Facts,
+    details: RunDetails,
     staging: Staging,
 ) -> Run:
     started, attempt, store = monotonic(), loaded.attempt, loaded.store
@@ -59,7 +59,9 @@ def publish(
 
     staging.add(files())
     checksums = staging.checksums()
-    manifest = _manifest(loaded, replace(facts, seconds=facts.seconds | {"publish": monotonic() - started}), checksums)
+    manifest = _manifest(
+        loaded, replace(details, seconds=details.seconds | {"publish": monotonic() - started}), checksums
+    )
     attempt.finish(checksums, manifest.to_json())
     store.remember(_for_the_history(run, manifest))
     return run
@@ -69,8 +71,8 @@ def bundles_file(scorer: str) -> str:
     return f"bundles/{scorer}.jsonl"
 
 
-def _manifest(loaded: Loaded, facts: Facts, checksums: dict[str, str]) -> Manifest:
-    judges = facts.judges.values()
+def _manifest(loaded: Loaded, details: RunDetails, checksums: dict[str, str]) -> Manifest:
+    judges = details.judges.values()
     costs = [judge.cost for judge in judges if judge.calls or judge.cost is not None]
     return Manifest(
         id=loaded.attempt.start.id,
@@ -78,26 +80,26 @@ def _manifest(loaded: Loaded, facts: Facts, checksums: dict[str, str]) -> Manife
         suite_folder=str(loaded.folder),
         started=loaded.attempt.start.started,
         finished=now(),
-        seconds={step: round(seconds, 3) for step, seconds in facts.seconds.items()},
+        seconds={step: round(seconds, 3) for step, seconds in details.seconds.items()},
         versions=versions(),
-        engine=facts.engine.name,
-        flow_run_id=facts.engine.flow_run_id,
-        settings=_settings(loaded, facts),
+        engine=details.engine.name,
+        flow_run_id=details.engine.flow_run_id,
+        settings=_settings(loaded, details),
         calls=sum(judge.calls for judge in judges),
         tokens={"input": sum(one.input_tokens for one in judges), "output": sum(one.output_tokens for one in judges)},
         cost=sum(filter(None, costs)) if costs and None not in costs else None,
-        judges=facts.judges,
+        judges=details.judges,
         files=dict(sorted(checksums.items())),
     )
 
 
-def _settings(loaded: Loaded, facts: Facts) -> dict[str, Any]:
+def _settings(loaded: Loaded, details: RunDetails) -> dict[str, Any]:
     request = loaded.request
     return {
         "store": str(loaded.store.folder),
         "cache": str(loaded.cache),
-        "workers": facts.engine.workers,
-        "shard_size": facts.shard_size,
+        "workers": details.engine.workers,
+        "shard_size": details.shard_size,
         "offline": request.offline,
         "vars": sorted(request.vars),  # Names alone: a value may be a secret.
         "systems": {name: system.settings for name, system in loaded.live.items()},

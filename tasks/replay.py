@@ -31,7 +31,7 @@ from scoregate.core.store.runs import (
 from scoregate.core.store.store import Store, new_id
 from scoregate.core.usercode.code import start_afresh
 from scoregate.core.versions import our_version
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.rubric import RubricScorer
 from scoregate.suite.plan import Plan
@@ -49,7 +49,7 @@ _EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES, RESCORED)
 
 
 @dataclass(frozen=True)
-class Kept:
+class RunToReplay:
     """A finished run's folder, and what is wrong with its files."""
 
     folder: Folder
@@ -66,7 +66,7 @@ class Kept:
 
 @dataclass(frozen=True)
 class Replayed:
-    kept: Kept
+    kept: RunToReplay
     run: Run | None
     """The run as it came out this time; None where its inputs are too damaged to score."""
     differences: list[str]
@@ -85,7 +85,9 @@ class Replayed:
         return self.run.report if self.run else None
 
 
-def open_kept(run: str, store: str | None = None, *, rescore: bool = False, expect: str | None = None) -> Kept:
+def open_for_replay(
+    run: str, store: str | None = None, *, rescore: bool = False, expect: str | None = None
+) -> RunToReplay:
     folder = Store.at(store).locate(run)
     manifest, checksum = read_manifest(folder), sha256(folder.read(MANIFEST) or b"").hexdigest()
     faults = []
@@ -100,10 +102,10 @@ def open_kept(run: str, store: str | None = None, *, rescore: bool = False, expe
                 faults.append(fault)
             else:
                 log.warning("%s. Replay does not read it.", fault)
-    return Kept(folder, manifest, f"sha256:{checksum}", faults, rescore)
+    return RunToReplay(folder, manifest, f"sha256:{checksum}", faults, rescore)
 
 
-def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None = None) -> Replayed:
+def replay(kept: RunToReplay, engine: Engine, progress: Progress, work: Folder | None = None) -> Replayed:
     try:
         plan, dataset = required(kept.folder, PLAN, Plan), read_dataset(kept.folder)
         measures, baseline = read_table(kept.folder, MEASURES), read_baseline(kept.folder)
@@ -117,10 +119,10 @@ def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None =
     theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code and isinstance(one, RubricScorer)}
     if kept.rescore:
         start_afresh()
-        setting = Setting(Path(kept.manifest.suite_folder), plan.scorers, dataset, dataset)
-        if not setting.folder.is_dir():
-            setting = replace(setting, folder=Path.cwd())
-        scorers = plan.scorers | {name: scorer.resolve(name, setting) for name, scorer in theirs.items()}
+        context = LoadContext(Path(kept.manifest.suite_folder), plan.scorers, dataset, dataset)
+        if not context.folder.is_dir():
+            context = replace(context, folder=Path.cwd())
+        scorers = plan.scorers | {name: scorer.resolve(name, context) for name, scorer in theirs.items()}
         plan, theirs = plan.model_copy(update={"scorers": scorers}), {}
     is_theirs = pl.col("metric").is_in([one.score_metric(name) for name, one in theirs.items()])
     kept_scores = [rows.filter(is_theirs) for rows in (measures, rescored) if rows is not None]
@@ -156,14 +158,14 @@ def replay(kept: Kept, engine: Engine, progress: Progress, work: Folder | None =
     return Replayed(kept, run, differences + changes.get(None, []), corrections)
 
 
-def _kept_report(kept: Kept) -> Report | None:
+def _kept_report(kept: RunToReplay) -> Report | None:
     try:
         return required(kept.folder, REPORT, Report)
     except InputError:
         return None
 
 
-def _differences_in_bytes(kept: Kept, measures: pl.DataFrame, run: Run) -> list[str]:
+def _differences_in_bytes(kept: RunToReplay, measures: pl.DataFrame, run: Run) -> list[str]:
     old, new = kept.folder.read(REPORT) or b"", run.report.to_json()
     if old == new:
         return []
@@ -172,7 +174,7 @@ def _differences_in_bytes(kept: Kept, measures: pl.DataFrame, run: Run) -> list[
     return results + differing_cases(measures, run.measures)
 
 
-def _require_whole_records(kept: Kept, dataset: Dataset) -> None:
+def _require_whole_records(kept: RunToReplay, dataset: Dataset) -> None:
     """Edited inputs are scored, so that the cases can be named, but only while they are still records."""
     if not any(fault.startswith("inputs/") for fault in kept.faults):
         return

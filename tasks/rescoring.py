@@ -76,7 +76,7 @@ class Rescoring:
         return rows
 
     def completed(self, rows: pl.DataFrame, metrics: Mapping[str, Sequence[Metric]], scorers: Scorers) -> pl.DataFrame:
-        """The pairs' rows, with those of the cases that are no pairs. Such a case is still owed, so it needs a row."""
+        """The pairs' rows, with rows for the cases that are no pairs, since those count against a gate."""
         void = [metric.name for key in self.outdated for metric in metrics[key]]
         still_says = ~pl.col("metric").is_in(void) | pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
         rows = stacked([rows, self._kept.filter(~_is_in(self.pairs.cases.ids), still_says)])

@@ -41,7 +41,7 @@ class ScoreJob:
     work: Folder
     scorers: Scorers
     skipped: frozenset[str] = frozenset()
-    deadly: bool = False
+    crashes_worker: bool = False
     """The shard is one case that has killed its workers, so users' code is not run on it again."""
 
     def __str__(self) -> str:
@@ -55,7 +55,7 @@ def score(job: ScoreJob) -> None:
         for batch in dataset.batches()
         for name, scorer in job.scorers.items()
         if name not in job.skipped
-        for frame in _measure(name, scorer, scorer.scoped(batch), job.deadly)
+        for frame in _measure(name, scorer, scorer.scoped(batch), job.crashes_worker)
     ]
     tables = {
         f"questions/{name}": pl.DataFrame(questions, _QUESTIONS, orient="row")
@@ -110,18 +110,20 @@ def score_all(
     """Shards whose result is in `work` already are not scored again."""
     done, parts = set(work.names()), Parts(dataset)
 
-    def prepare(shard: Shard, deadly: bool = False) -> ScoreJob | None:
+    def prepare(shard: Shard, crashes_worker: bool = False) -> ScoreJob | None:
         if f"{shard}.out" in done:
             return None
         part = partial(parts.between, shard.start, shard.stop)
         if not engine.is_this_process:
             work.write(f"{shard}.in", pack(part().tables()))
             part = partial(_stored_dataset, work, f"{shard}.in", dataset.repeats)
-        return ScoreJob(shard, part, work, scorers, skipped, deadly)
+        return ScoreJob(shard, part, work, scorers, skipped, crashes_worker)
 
     with progress.stage("Scoring cases", len(dataset.cases)) as report_done:
-        finished, deadly = fan_out(engine, score, Shard(0, len(dataset.cases)).cut(shard_size), prepare, report_done)
-    spared, hopeless = fan_out(engine, score, deadly, partial(prepare, deadly=True), lambda done: None)
+        finished, crashes_worker = fan_out(
+            engine, score, Shard(0, len(dataset.cases)).cut(shard_size), prepare, report_done
+        )
+    spared, hopeless = fan_out(engine, score, crashes_worker, partial(prepare, crashes_worker=True), lambda done: None)
     if hopeless:
         case = quoted(dataset.cases.ids[hopeless[0].start])
         raise RunError(
@@ -152,10 +154,10 @@ def fitting_shard_size(dataset: Dataset, scorers: Scorers, workers: int) -> int:
     return ceil(len(dataset.cases) / ceil(shards))
 
 
-def _measure(name: str, scorer: Scorer, batch: Batch, deadly: bool) -> list[pl.DataFrame]:
+def _measure(name: str, scorer: Scorer, batch: Batch, crashes_worker: bool) -> list[pl.DataFrame]:
     if not len(batch.cases):
         return []
-    if deadly and scorer.runs_user_code and isinstance(scorer, RubricScorer):
+    if crashes_worker and scorer.runs_user_code and isinstance(scorer, RubricScorer):
         failure = exclusion("unscored:scorer_failed", "scoring this case killed every worker that tried")
         return [batch.measured(scorer.score_metric(name), [failure])]
     return scorer.measure(name, batch)

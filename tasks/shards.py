@@ -1,4 +1,4 @@
-"""Cutting cases into shards, and fanning a step out over them so that a deadly case costs only itself."""
+"""Fans a step out over shards of cases, so that a case that crashes its worker costs only itself."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def fan_out(
     `prepare` puts a shard's input in the store and returns its job, or None if its result is there already.
     """
     finished: list[Shard] = []
-    deadly: list[Shard] = []
+    crashes_worker: list[Shard] = []
     done = 0
     while shards:
         prepared = [(shard, prepare(shard)) for shard in shards]
@@ -54,7 +54,7 @@ def fan_out(
             if isinstance(result, Lost) and len(shard) > 1:
                 shards += shard.cut(ceil(len(shard) / _PARTS_OF_A_LOST_SHARD))
                 continue
-            (deadly if isinstance(result, Lost) else finished).append(shard)
+            (crashes_worker if isinstance(result, Lost) else finished).append(shard)
             done += len(shard)
             report_done(done)
-    return sorted(finished), sorted(deadly)
+    return sorted(finished), sorted(crashes_worker)

@@ -14,12 +14,12 @@ from scoregate.core.records.measures import stacked
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import RANKED, RECORDS, Cases, Outputs
 from scoregate.core.store.folder import Folder
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.ranking import identity
 from scoregate.scorers.ranking.scorer import Ranking
 from scoregate.scorers.ranking.trace import Trace, trace_files
-from scoregate.suite.mistakes import Origin
+from scoregate.suite.mistakes import Locator
 from scoregate.suite.plan import Plan
 from scoregate.suite.warnings import has_a_judged_item, warn_of_an_unjudged_run
 from scoregate.tasks.aggregate import AggregateJob, aggregate
@@ -46,11 +46,11 @@ def rank(
     trace: str | Path | None = None,
 ) -> Run:
     """`options` are the ranking scorer's. With several runs, the first is the baseline."""
-    scorer = Origin().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
+    scorer = Locator().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
     known = read_cases(queries, with_outputs=False)[0] if queries else None
     cases = with_judgments(known, read_judgments(judgments), judgments.name)
     gold = Dataset(cases, {}, read_documents(documents) if documents else None)
-    scorer.resolve(SCORER, Setting(Path.cwd(), {}, gold, gold))
+    scorer.resolve(SCORER, LoadContext(Path.cwd(), {}, gold, gold))
     items = identity.require_complete_judgments(cases, gold.documents) if scorer.convention == "complete" else None
     cases = cases.among(cases.ids)
 

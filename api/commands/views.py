@@ -14,13 +14,13 @@ from scoregate.tasks.load import Request
 
 def write_views(request: Request, scorer: str, system: str, out: Path) -> None:
     """The suite is read but not loaded, since loading refuses the stale scores that new views are wanted to replace."""
-    suite, folder, origin = read_suite(request.suite, request.vars)
+    suite, folder, locator = read_suite(request.suite, request.vars)
     externals = {name: one for name, one in suite.scorers.items() if isinstance(one, External)}
     if scorer not in externals:
-        raise InputError(f"it has no external scorer {quoted(scorer)}", suggestion(scorer, externals), origin.file)
+        raise InputError(f"it has no external scorer {quoted(scorer)}", suggestion(scorer, externals), locator.file)
     dataset = chosen(read_inputs(suite, folder), request.split, request.limit)
     with_outputs = [name for name, repeats in dataset.systems.items() if repeats]
     if system not in with_outputs:
-        raise InputError(f"it has no outputs of {quoted(system)}", suggestion(system, with_outputs), origin.file)
+        raise InputError(f"it has no outputs of {quoted(system)}", suggestion(system, with_outputs), locator.file)
     document = orjson.dumps(externals[scorer].views(dataset, system), option=orjson.OPT_INDENT_2)
     Folder.at(out.parent).write(out.name, document + b"\n")

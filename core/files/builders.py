@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from scoregate.core.files.columns.kinds import Ranking
+from scoregate.core.files.columns.kinds import RankedList
 from scoregate.core.files.formats.table import ROWS_AT_ONCE
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs
 
@@ -59,7 +59,7 @@ class OutputsBuilder:
     def add(self, output: dict[str, Any], line: int) -> None:
         if "abstained" in output and not output["abstained"]:
             del output["abstained"]
-        if "ranking" in output and isinstance(ranking := output.pop("ranking"), Ranking):
+        if "ranking" in output and isinstance(ranking := output.pop("ranking"), RankedList):
             output["ranked"] = True
             length = len(ranking.items)
             keys = ranking.scores if ranking.by_score else map(float, range(-1, -length - 1, -1))

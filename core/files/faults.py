@@ -47,7 +47,7 @@ class Faults:
             more = "; ".join(self._place(n) + (f": {one.cause}" if one.cause != cause else "") for n, one in others)
             total = f"{'At least ' if self._count >= _ENOUGH else ''}{self._count} rows are bad"
             cause = f"{cause}. {total}; next come {more}"
-        raise InputError(cause, error.mend, place=self._place(row))
+        raise InputError(cause, error.hint, place=self._place(row))
 
 
 @contextmanager

@@ -29,8 +29,8 @@ def read_judgments(source: Source) -> pl.DataFrame:
             raise names.no_column_for("grade", table.columns)
         flags = names.called([names.RELEVANT], table.columns)
         if flags and "grade" not in source.columns and names.called(["score"], wanted["grade"]):
-            mend = f"If that is a system's score, say `columns: {{grade: {flags[0]}}}`."
-            log.warning("%s: the grades are taken from %s. %s", source.name, quoted(wanted["grade"][0]), mend)
+            hint = f"If that is a system's score, say `columns: {{grade: {flags[0]}}}`."
+            log.warning("%s: the grades are taken from %s. %s", source.name, quoted(wanted["grade"][0]), hint)
         rows = pl.concat(pair_frames(table, wanted)).rename({"query": "case", "document": "item"})
         if table.columns is SHORT_QRELS and source.format is None and _counts_up(rows):
             raise _a_run(table, "its third column counts 1, 2, 3 for each query")
@@ -55,8 +55,8 @@ def _of_records(table: Table, source: Source) -> pl.DataFrame:
 
 
 def _a_run(table: Table, sign: str) -> InputError:
-    mend = "Give the judgments first and the run after. If these are judgments, call their column `grade` in a header."
-    return InputError(f"this is a run, where judgments belong: {sign}", mend, place=table.place(1))
+    hint = "Give the judgments first and the run after. If these are judgments, call their column `grade` in a header."
+    return InputError(f"this is a run, where judgments belong: {sign}", hint, place=table.place(1))
 
 
 def _counts_up(rows: pl.DataFrame) -> bool:

@@ -42,7 +42,7 @@ def output_record(case_id: str, value: Mapping[str, Any], columns: names.Mapped)
         layout.check_mapping(row)
     if not columns and _are_scores(row):
         output["ranking"] = kinds.ranking(row, Dialect())
-    if isinstance(ranking := output.pop("ranking", None), kinds.Ranking):
+    if isinstance(ranking := output.pop("ranking", None), kinds.RankedList):
         output["ranking"] = _as_json(ranking)
     return output | {"id": case_id} | ({"columns": others} if others else {})
 
@@ -62,7 +62,7 @@ def outputs_table(records: Iterable[Mapping[str, Any]]) -> Outputs:
     return builder.build()
 
 
-def _as_json(ranking: kinds.Ranking) -> Any:
+def _as_json(ranking: kinds.RankedList) -> Any:
     scores = [str(score) if score and math.isinf(score) else score for score in ranking.scores]
     if ranking.by_score:
         return dict(zip(ranking.items, scores, strict=True))

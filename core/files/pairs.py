@@ -111,7 +111,7 @@ def _why_bad(field: str, dialect: Dialect, value: object) -> InputError:
     try:
         number_in(str(value), dialect)
     except InputError as error:
-        return InputError(f"the {field} {error.cause}", error.mend)
+        return InputError(f"the {field} {error.cause}", error.hint)
     kind = {"rank": "a whole number", "grade": "a finite number", "score": "a number"}[field]
-    mend = "If the column holds scores, call it `score` in a header." if field == "rank" else f"Write {kind} there."
-    return InputError(f"the {field} {quoted(value)} is not {kind}", mend)
+    hint = "If the column holds scores, call it `score` in a header." if field == "rank" else f"Write {kind} there."
+    return InputError(f"the {field} {quoted(value)} is not {kind}", hint)

@@ -22,7 +22,7 @@ from scoregate.core.records.case import GOLD_FIELDS, in_any_form
 from scoregate.core.records.tables import Cases, Outputs
 
 _ID_DIGITS = 16
-_TWINS_MEND = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
+_TWINS_HINT = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
 _INPUT = frozenset({"input"})
 _INPUT_AND_GOLD = _INPUT | {"relevance", *GOLD_FIELDS}
 _ANSWER_FIELDS = frozenset(names.ANSWER)
@@ -40,7 +40,7 @@ def read_records(table: Table, source: Source, *, cases: bool, outputs: bool) ->
     shared_inputs: set[str] = set()
     while True:
         layout = Layout(columns, source.columns, table.dialect, cases=cases, outputs=outputs)
-        reading = _Reading(table, layout, cases, outputs, frozenset(shared_inputs))
+        reading = _RecordReader(table, layout, cases, outputs, frozenset(shared_inputs))
         reading.read()
         if layout.was_misled:
             columns = layout.seen
@@ -50,7 +50,7 @@ def read_records(table: Table, source: Source, *, cases: bool, outputs: bool) ->
             return reading.result(source.name)
 
 
-class _Reading:
+class _RecordReader:
     """One pass over a file. `told_by_gold` holds the ids of inputs that several cases with different gold share."""
 
     def __init__(self, table: Table, layout: Layout, cases: bool, outputs: bool, told_by_gold: frozenset[str]) -> None:
@@ -89,7 +89,7 @@ class _Reading:
             place = self._table.place(self._repeats[None].records.frame()["line"][0])
             raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)
         for records in (cases, *(repeat.records.frame() for repeat in self._repeats.values())):
-            refuse_twins(records, self._table, _TWINS_MEND)
+            refuse_twins(records, self._table, _TWINS_HINT)
         if self._first_object is not None:
             log.warning(OBJECT_WARNING, f"{file}, {self._table.place(self._first_object)}")
         lines = self._lines_without_output()
@@ -176,9 +176,9 @@ def repeat_order(repeat: str | None) -> tuple[float, str]:
     return float(name) if is_number(name) and name.lower() != "nan" else float("inf"), name
 
 
-def refuse_twins(records: pl.DataFrame, table: Table, mend: str) -> None:
+def refuse_twins(records: pl.DataFrame, table: Table, hint: str) -> None:
     def why(name: str, first: int) -> InputError:
-        return InputError(f"the id {quoted(name)} is also that of {table.place(first)}", mend)
+        return InputError(f"the id {quoted(name)} is also that of {table.place(first)}", hint)
 
     if records["id"].n_unique() < records.height:
         firsts = records.select("line", "id", first=pl.col("line").first().over("id"))

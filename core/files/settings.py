@@ -75,8 +75,8 @@ def fill_variables(data: Any, variables: Mapping[str, str]) -> Any:
         if match[1]:
             return match[0][1:]
         if match[2] not in variables:
-            mend = f"Pass `--var {match[2]}=VALUE`, or write `${match[0]}` for the text itself."
-            raise InputError(f"the variable `{match[0]}` has no value", mend)
+            hint = f"Pass `--var {match[2]}=VALUE`, or write `${match[0]}` for the text itself."
+            raise InputError(f"the variable `{match[0]}` has no value", hint)
         return str(variables[match[2]])
 
     if isinstance(data, str):
@@ -137,7 +137,7 @@ class _Builder:
         try:
             text = fill_variables(written, self._variables)
         except InputError as error:
-            raise _refusal(event, error.cause, error.mend) from None
+            raise _refusal(event, error.cause, error.hint) from None
         if is_key or event.style or (event.tag or "").endswith(("!", ":str")):
             return text
         return None if written in _NULLS else _BOOLEANS[written] if written in _BOOLEANS else _number_or_text(text)
@@ -211,8 +211,8 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _refusal(event: Any, cause: str, mend: str) -> InputError:
-    return InputError(cause, mend, place=f"line {_line(event)}")
+def _refusal(event: Any, cause: str, hint: str) -> InputError:
+    return InputError(cause, hint, place=f"line {_line(event)}")
 
 
 def _malformed(error: Exception, text: str) -> InputError:
@@ -221,11 +221,11 @@ def _malformed(error: Exception, text: str) -> InputError:
     problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
     if (opening := getattr(error, "context_mark", None)) and opening.line + 1 != line:
         problem += f", in what starts at line {opening.line + 1}"
-    mend = "Check the indentation, and put single quotes around text that holds `: `, `#`, `{` or `\\`."
+    hint = "Check the indentation, and put single quotes around text that holds `: `, `#`, `{` or `\\`."
     if "\\t" in problem:
-        mend = "Indent with spaces, not tabs."
+        hint = "Indent with spaces, not tabs."
     elif odd := _ODD_SPACE.search(text):
-        mend = f"Line {text.count(chr(10), 0, odd.end()) + 1} has a no-break space. Type a plain one there."
+        hint = f"Line {text.count(chr(10), 0, odd.end()) + 1} has a no-break space. Type a plain one there."
     elif _SLASH_COMMENT.search(text):
-        mend = "Start a comment with #, not //."
-    return InputError(f"the YAML is malformed ({problem})", mend, place=f"line {line}")
+        hint = "Start a comment with #, not //."
+    return InputError(f"the YAML is malformed ({problem})", hint, place=f"line {line}")

@@ -20,7 +20,7 @@ from scoregate.core.stats.summary import across_repeats
 from scoregate.core.wording import listed
 
 
-class Outcome(NamedTuple):
+class Scenario(NamedTuple):
     """One way in which the evidence could stand. `sd` is that of the baseline's repeats."""
 
     pairing: Pairing
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     sd: float | None
 
 
-Clause = Callable[[Outcome], Ruling]
+Clause = Callable[[Scenario], Ruling]
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,15 @@ class Contest:
         gate = self.gate
         match gate.within:
             case "noise":
-                yield lambda outcome: comparisons.within_noise(outcome.pairing, outcome.comparison, gate.limit)
+                yield lambda scenario: comparisons.within_noise(scenario.pairing, scenario.comparison, gate.limit)
             case Band(k_sd=k_sd):
-                yield lambda outcome: comparisons.within_band(outcome.pairing, k_sd, outcome.sd)
+                yield lambda scenario: comparisons.within_band(scenario.pairing, k_sd, scenario.sd)
             case float(tolerance):
-                yield lambda outcome: comparisons.within(outcome.pairing, tolerance)
+                yield lambda scenario: comparisons.within(scenario.pairing, tolerance)
         if gate.better_than:
-            yield lambda outcome: comparisons.better(outcome.comparison, outcome.pairing.gain)
+            yield lambda scenario: comparisons.better(scenario.comparison, scenario.pairing.gain)
         if regressions := gate.case_regressions:
-            yield lambda outcome: comparisons.few_regressions(outcome.pairing, regressions)
+            yield lambda scenario: comparisons.few_regressions(scenario.pairing, regressions)
 
     def _whatever_is_missing(self, clause: Clause) -> Ruling:
         """A pass must hold at worst. A failure stands where nearly all cases are pairs, or where it holds at best."""
@@ -99,14 +99,14 @@ class Contest:
         return [self.evidence.pairing(name, self.metric, self.scope) for name in others]
 
     @cached_property
-    def _as_measured(self) -> Outcome:
+    def _as_measured(self) -> Scenario:
         is_band = isinstance(self.gate.within, Band)
         repeats = across_repeats(self.evidence.baseline_column(self.metric, self.scope)) if is_band else None
         comparison = self.evidence.comparison(self.system, self.metric, self.scope)
-        return Outcome(self._pairing, comparison, repeats.sd if repeats else None)
+        return Scenario(self._pairing, comparison, repeats.sd if repeats else None)
 
     @cached_property
-    def _at_worst(self) -> Outcome | None:
+    def _at_worst(self) -> Scenario | None:
         """None where nothing that bears on this gate is missing."""
         baseline = self.evidence.baseline_column(self.metric, self.scope)
         if not (baseline.gaps or any(one.has_gaps for one in (self._pairing, *self._rivals))):
@@ -118,13 +118,13 @@ class Contest:
             for one in self._rivals
         ]
         sd = least_sd(baseline) if isinstance(self.gate.within, Band) else None
-        return Outcome(self._pairing.at_worst, compare_among(self._pairing.at_worst, rivals), sd)
+        return Scenario(self._pairing.at_worst, compare_among(self._pairing.at_worst, rivals), sd)
 
     @property
-    def _at_best(self) -> Outcome:
+    def _at_best(self) -> Scenario:
         """A gap could also hide a wide spread of the baseline's repeats, so a band is taken to allow anything."""
         low, high = self._pairing.metric.limits or (0, 0)
-        return Outcome(self._pairing.at_best, compare_among(self._pairing.at_best, []), high - low)
+        return Scenario(self._pairing.at_best, compare_among(self._pairing.at_best, []), high - low)
 
     def _shortfall(self) -> tuple[str, str]:
         """Why some cases are no pairs, and what to do about it."""

@@ -156,7 +156,7 @@ class Referee:
         return [
             name
             for name in self.evidence.slices.cases
-            if any(self.evidence.column(self.side, metric, name).owed.height for metric in metrics if metric)
+            if any(self.evidence.column(self.side, metric, name).scorable.height for metric in metrics if metric)
         ]
 
     def _no_proven_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling:

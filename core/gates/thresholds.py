@@ -3,13 +3,13 @@
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.stats.filling import reach
-from scoregate.core.stats.sample import Column, at_least
+from scoregate.core.stats.sample import MetricRows, at_least
 from scoregate.core.wording import figure, listed
 
 MIN_COVERAGE = 0.95
 
 
-def threshold(value: float, column: Column, bar: float, is_floor: bool, min_coverage: float | None) -> Ruling:
+def threshold(value: float, column: MetricRows, bar: float, is_floor: bool, min_coverage: float | None) -> Ruling:
     """Missing cases are filled with the metric's worst and its best value, and both fillings must agree."""
 
     def meets(candidate: float) -> bool:
@@ -19,13 +19,13 @@ def threshold(value: float, column: Column, bar: float, is_floor: bool, min_cove
         signs = (">=", "<") if is_floor else ("<=", ">")
         return f" {signs[not meets(candidate)]} ".join(told_apart(candidate, bar, meets(candidate)))
 
-    measured, owed = column.measured.height, column.owed.height
+    measured, scorable = column.measured.height, column.scorable.height
     plain = Ruling("pass" if meets(value) else "fail", stated(value))
-    if measured == owed:
+    if measured == scorable:
         return plain
     where, advice = Advisor().gaps(column.metric.name, column.gaps)
     if min_coverage is not None or column.metric.limits is None:
-        return too_little_coverage(measured / owed, min_coverage, f"evidence is missing {where}", advice) or plain
+        return too_little_coverage(measured / scorable, min_coverage, f"evidence is missing {where}", advice) or plain
     low, high = reach(column)
     hardest, easiest = (low, high) if is_floor else (high, low)
     if meets(hardest):

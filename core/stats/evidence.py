@@ -12,7 +12,7 @@ from scoregate.core.records.report import Comparison, Statistics, Summary
 from scoregate.core.records.tables import Cases
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.pairing import Pairing
-from scoregate.core.stats.sample import Column, Mask, Roster
+from scoregate.core.stats.sample import Mask, MetricRows, Roster
 from scoregate.core.stats.summary import summarise
 from scoregate.core.wording import counted
 
@@ -33,7 +33,7 @@ class Slices:
     cases: Mapping[str, pl.Series] = field(default_factory=dict)
     min_cases: int = 1
     earlier: Mapping[str, pl.Series] = field(default_factory=dict)
-    """The slices of a recorded baseline. A case that has since been removed is still owed by its slice."""
+    """The slices of a recorded baseline. A case that has since been removed still counts against its slice."""
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class Evidence:
         self._masks: dict[str | None, Mask] = {name: self.roster.mask(ids) for name, ids in slices.cases.items()}
         for name in slices.earlier.keys() & slices.cases.keys():
             self._masks[name] |= self.roster.mask(slices.earlier[name]) & ~self.roster.mask(cases.ids)
-        self._columns: dict[tuple[int, str], Column] = {}
+        self._columns: dict[tuple[int, str], MetricRows] = {}
         self._summaries: dict[tuple[int, str, str | None], Summary] = {}
         self._pairings: dict[tuple[str, str, str | None], Pairing] = {}
         self._comparisons: dict[tuple[str, str | None], dict[str, Comparison]] = {}
@@ -69,13 +69,13 @@ class Evidence:
         """The same, with the items that the `judged` convention drops counted as not relevant."""
         return replace(self, unjudged_is_irrelevant=True)
 
-    def column(self, side: Side, metric: str, scope: str | None = None) -> Column:
+    def column(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
         if (key := (id(side), metric)) not in self._columns:
             column = self.roster.column(side.measures, side.system, side.repeats, self.metrics[metric])
             self._columns[key] = column.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else column
         return self._columns[key].within(self._masks.get(scope))
 
-    def baseline_column(self, metric: str, scope: str | None = None) -> Column:
+    def baseline_column(self, metric: str, scope: str | None = None) -> MetricRows:
         """As comparisons see it: no candidate gains from a list that the baseline did not give."""
         assert self.baseline is not None
         return self.column(self.baseline, metric, scope).without_stand_ins()

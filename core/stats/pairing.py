@@ -12,7 +12,7 @@ from scoregate.core.stats.filling import filled
 from scoregate.core.stats.intervals import z_score
 from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
-from scoregate.core.stats.sample import ROUNDING, Column, Mask, Real, exact_sum, tally
+from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, exact_sum, tally
 from scoregate.core.stats.significance import permutation_p
 from scoregate.core.stats.summary import why_no_value
 
@@ -20,7 +20,7 @@ from scoregate.core.stats.summary import why_no_value
 class Pairing:
     """A pair is a case that both sides measured, and that is not marked in `changed`, a mask over the roster."""
 
-    def __init__(self, candidate: Column, baseline: Column, changed: Mask, settings: Statistics) -> None:
+    def __init__(self, candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> None:
         self.metric, self.settings = candidate.metric, settings
         self._columns, self._changed = (candidate, baseline), changed
         self.paired = ~changed & (self._rows(candidate.measured) > 0) & (self._rows(baseline.measured) > 0)
@@ -58,20 +58,20 @@ class Pairing:
 
     @cached_property
     def due(self) -> int:
-        """How many cases should be pairs: those that either side owes, but for those added since the baseline."""
-        return int((self._owed & (self._rows(self._columns[1].rows) > 0)).sum())
+        """How many cases should be pairs: those that are scorable on either side, but for those added since."""
+        return int((self._scorable & (self._rows(self._columns[1].rows) > 0)).sum())
 
     @cached_property
     def coverage(self) -> float:
         """The pairs over the cases that are due. A case counts by the measured share of its repeats."""
-        shares = [self._rows(side.measured) / np.maximum(self._rows(side.owed), 1) for side in self._columns]
+        shares = [self._rows(side.measured) / np.maximum(self._rows(side.scorable), 1) for side in self._columns]
         return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(self.due, 1)
 
     @cached_property
-    def shared(self) -> tuple[Column, Column]:
+    def shared(self) -> tuple[MetricRows, MetricRows]:
         """The candidate's and the baseline's rows of the cases that would be pairs if no evidence were missing."""
         candidate, baseline = self._columns
-        cases = ~self._changed & (self._rows(candidate.owed) > 0) & (self._rows(baseline.owed) > 0)
+        cases = ~self._changed & (self._rows(candidate.scorable) > 0) & (self._rows(baseline.scorable) > 0)
         return candidate.within(cases), baseline.within(cases)
 
     @cached_property
@@ -102,8 +102,8 @@ class Pairing:
 
     @cached_property
     def exclusions(self) -> dict[str, int]:
-        """Why each case that a side owes is no pair."""
-        left = self._owed & ~self.paired
+        """Why each case that a side should have scored is no pair."""
+        left = self._scorable & ~self.paired
         reasons = Counter({"case_changed": int((left & self._changed).sum())})
         left &= ~self._changed
         for side, absent in zip(self._columns, ("case_removed", "case_added"), strict=True):
@@ -181,9 +181,9 @@ class Pairing:
         return int((self._rows(baseline.measured) ** 2).sum() - (alike**2).sum()) / 2 / comb(baseline.repeats, 2)
 
     @cached_property
-    def _owed(self) -> Mask:
-        owed: Mask = sum(self._rows(side.owed) for side in self._columns) > 0  # type: ignore[assignment]
-        return owed
+    def _scorable(self) -> Mask:
+        scorable: Mask = sum(self._rows(side.scorable) for side in self._columns) > 0  # type: ignore[assignment]
+        return scorable
 
     @property
     def _range(self) -> float:
@@ -209,14 +209,14 @@ class Pairing:
         return np.bincount(rows["index"].to_numpy(), minlength=len(self._changed)).astype(np.float64)
 
     @staticmethod
-    def _contributions(reducer: Reducer, column: Column) -> Real:
+    def _contributions(reducer: Reducer, column: MetricRows) -> Real:
         """Per repeat, so that sides with different numbers of repeats can swap a case."""
         sample = reducer.sample
         sums = np.stack([sample.by_case(sample.numerator), sample.by_case(sample.denominator)], axis=1)
         return sums if column.metric.spans_repeats else sums / column.repeats
 
 
-def _outcomes(column: Column) -> pl.DataFrame:
+def _outcomes(column: MetricRows) -> pl.DataFrame:
     """For each case, how many repeats gave each value."""
     paired = () if column.metric.reducer == "mean" else ("paired",)
     return column.measured.group_by("index", *paired, value=pl.col("numerator") / pl.col("denominator")).len()

@@ -50,17 +50,17 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Column:
+class MetricRows:
     """All rows, the excluded ones too. `index` is the case's place on the roster."""
 
     metric: Metric
     repeats: int
     rows: pl.DataFrame
 
-    def within(self, cases: Mask | None) -> "Column":
+    def within(self, cases: Mask | None) -> "MetricRows":
         return self if cases is None else replace(self, rows=self.rows.filter(cases[self.rows["index"].to_numpy()]))
 
-    def of_repeat(self, repeat: int) -> "Column":
+    def of_repeat(self, repeat: int) -> "MetricRows":
         return replace(self, repeats=1, rows=self.rows.filter(pl.col("repeat") == repeat))
 
     @cached_property
@@ -68,7 +68,7 @@ class Column:
         return self.rows.filter(pl.col("excluded").is_null())
 
     @cached_property
-    def owed(self) -> pl.DataFrame:
+    def scorable(self) -> pl.DataFrame:
         """The rows that the gold gives no reason to leave out: those measured, and the missing evidence."""
         excused = pl.col("excluded").cast(pl.String).is_in(self.metric.excuses)
         return self.rows.filter(~excused.fill_null(False))
@@ -76,15 +76,15 @@ class Column:
     @cached_property
     def gaps(self) -> dict[str, int]:
         """The missing evidence, counted by reason."""
-        return tally(self.owed["excluded"])
+        return tally(self.scorable["excluded"])
 
-    def without_stand_ins(self) -> "Column":
+    def without_stand_ins(self) -> "MetricRows":
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
         reason = pl.col("counts").str.extract(f'"({"|".join(sorted(NO_ANSWER_REASONS))})":')
         excluded = pl.col("excluded").cast(pl.String).fill_null(reason)
         return replace(self, rows=self.rows.with_columns(excluded))
 
-    def with_unjudged_as_irrelevant(self) -> "Column":
+    def with_unjudged_as_irrelevant(self) -> "MetricRows":
         if self.metric.judged_share is None:
             return self
         return replace(self, rows=self.rows.with_columns(numerator=pl.coalesce("paired", "numerator")))
@@ -121,11 +121,11 @@ class Roster:
     def mask(self, ids: pl.Series) -> Mask:
         return self.ids.is_in(ids.implode()).to_numpy(writable=True)
 
-    def column(self, measures: pl.DataFrame, system: str, repeats: int, metric: Metric) -> Column:
+    def column(self, measures: pl.DataFrame, system: str, repeats: int, metric: Metric) -> MetricRows:
         rows = measures.lazy().filter(pl.col("metric") == metric.name, pl.col("system") == system)
         placed = rows.join(self._places.lazy(), on="case").sort("index", "repeat")
         kept = placed.select("index", "repeat", "numerator", "denominator", "paired", "excluded", "counts")
-        return Column(metric, repeats, kept.collect())
+        return MetricRows(metric, repeats, kept.collect())
 
 
 def tally(values: pl.Series) -> dict[str, int]:

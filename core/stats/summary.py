@@ -8,11 +8,11 @@ import numpy as np
 from scoregate.core.records.report import AcrossRepeats, Confusion, Statistics, Summary
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.reducers import BeyondChance, Reducer, reducer_of
-from scoregate.core.stats.sample import Column
+from scoregate.core.stats.sample import MetricRows
 from scoregate.core.wording import counted, listed
 
 
-def summarise(column: Column, settings: Statistics, withheld: str | None = None) -> Summary:
+def summarise(column: MetricRows, settings: Statistics, withheld: str | None = None) -> Summary:
     """`withheld` is a reason to give no value whatever the rows say."""
     reducer = reducer_of(column.metric, column.sample)
     unknown = withheld or why_no_value(reducer, column.exclusions)
@@ -38,7 +38,7 @@ def why_no_value(reducer: Reducer, exclusions: dict[str, int]) -> str | None:
     return reducer.undefined if isnan(reducer.value) else None
 
 
-def across_repeats(column: Column) -> AcrossRepeats | None:
+def across_repeats(column: MetricRows) -> AcrossRepeats | None:
     if column.repeats == 1 or column.metric.spans_repeats:
         return None
     reducers = (reducer_of(column.metric, column.of_repeat(n).sample) for n in range(1, column.repeats + 1))

@@ -63,8 +63,8 @@ def read_run(folder: Folder) -> Run:
 
 def read_manifest(folder: Folder) -> Manifest:
     if (manifest := read_document(folder, MANIFEST, Manifest)) is None:
-        mend = "Give a run's folder, or finish an interrupted run with `scoregate run --resume`."
-        raise InputError(f"there is no {MANIFEST} here, so this is no finished run", mend, str(folder))
+        hint = "Give a run's folder, or finish an interrupted run with `scoregate run --resume`."
+        raise InputError(f"there is no {MANIFEST} here, so this is no finished run", hint, str(folder))
     return manifest
 
 

@@ -128,8 +128,8 @@ class Store:
     def record_baseline(self, name: str, run: Run) -> str | None:
         """Returns the version that it replaced, which `open` takes. That stays, as a run may be reading it."""
         if name in _RECENT or not _BASELINE_NAME.fullmatch(name):
-            mend = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
-            raise InputError(f"{quoted(name)} cannot name a baseline", mend)
+            hint = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
+            raise InputError(f"{quoted(name)} cannot name a baseline", hint)
         before = None
         with suppress(InputError):
             before = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)

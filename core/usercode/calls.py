@@ -49,10 +49,10 @@ def call_each(
     return _Calls(function, arguments, timeout, keep).run(min(concurrency, len(arguments)))
 
 
-class _Lane(threading.Thread):
+class _Caller(threading.Thread):
     """A thread that is used again, because what a module opens on import, such as SQLite, may be tied to its thread."""
 
-    every: list["_Lane"] = []
+    every: list["_Caller"] = []
     choosing = threading.Lock()
 
     def __init__(self) -> None:
@@ -62,16 +62,16 @@ class _Lane(threading.Thread):
         self.cancel: Callable[[], None] | None = None
 
     @classmethod
-    def take(cls) -> "_Lane":
+    def take(cls) -> "_Caller":
         """The oldest that is idle."""
         with cls.choosing:
-            cls.every = [lane for lane in cls.every if lane.is_alive()]
-            lane = next((lane for lane in cls.every if not lane.busy), None)
-            if lane is None:
-                cls.every.append(lane := cls())
-                lane.start()
-            lane.busy = True
-            return lane
+            cls.every = [caller for caller in cls.every if caller.is_alive()]
+            caller = next((caller for caller in cls.every if not caller.busy), None)
+            if caller is None:
+                cls.every.append(caller := cls())
+                caller.start()
+            caller.busy = True
+            return caller
 
     def run(self) -> None:
         while self.work.get().serve(self):
@@ -107,49 +107,49 @@ class _Calls:
         self.outcomes: dict[int, Outcome] = {}
         self.overdue = Overdue(f"no answer within {timeout:g} s")
         self.lock = threading.Lock()
-        self.lane_left = threading.Condition(self.lock)
-        self.lanes: dict[_Lane, tuple[int, float]] = {}
-        """The call that each lane is making, and when it began."""
+        self.caller_left = threading.Condition(self.lock)
+        self.callers: dict[_Caller, tuple[int, float]] = {}
+        """The call that each thread is making, and when it began."""
 
     def run(self, concurrency: int) -> list[Outcome]:
         with self.lock:
             try:
                 for _ in range(concurrency):
-                    self._add_lane()
-                while self.lanes:
-                    earliest = min(perf_counter(), *(began for _, began in self.lanes.values()))
-                    self.lane_left.wait(min(earliest + self.timeout - perf_counter(), _LONGEST_WAIT))
-                    self._replace_overdue_lanes()
+                    self._add_caller()
+                while self.callers:
+                    earliest = min(perf_counter(), *(began for _, began in self.callers.values()))
+                    self.caller_left.wait(min(earliest + self.timeout - perf_counter(), _LONGEST_WAIT))
+                    self._replace_overdue_callers()
             finally:
                 # After Ctrl-C in a notebook the process lives on, and the calls must not.
-                while self.lanes:
-                    self.lanes.popitem()[0].abandon()
+                while self.callers:
+                    self.callers.popitem()[0].abandon()
         return [self.outcomes[index] for index in range(len(self.outcomes))]
 
-    def serve(self, lane: _Lane) -> bool:
-        """Makes calls until none is left. False if the lane was abandoned meanwhile."""
+    def serve(self, caller: _Caller) -> bool:
+        """Makes calls until none is left. False if the thread was abandoned meanwhile."""
         index, outcome = 0, None
         while True:
             with self.lock:
-                if lane not in self.lanes:
+                if caller not in self.callers:
                     return False
                 if outcome is not None:
                     self.outcomes[index] = outcome
                 if (following := next(self.waiting, None)) is None:
-                    del self.lanes[lane]
-                    lane.busy = False
-                    self.lane_left.notify()
+                    del self.callers[caller]
+                    caller.busy = False
+                    self.caller_left.notify()
                     return True
                 index, arguments = following
-                self.lanes[lane] = index, perf_counter()
-            outcome = self._call(lane, arguments)
+                self.callers[caller] = index, perf_counter()
+            outcome = self._call(caller, arguments)
 
-    def _call(self, lane: _Lane, arguments: tuple[Any, ...]) -> Outcome:
+    def _call(self, caller: _Caller, arguments: tuple[Any, ...]) -> Outcome:
         began = perf_counter()
         try:
             value = self.function(*arguments)
             if isawaitable(value):
-                value = lane.wait_for(value)
+                value = caller.wait_for(value)
             seconds = perf_counter() - began
             if seconds > self.timeout:
                 return Outcome(None, self.overdue, seconds)
@@ -157,16 +157,16 @@ class _Calls:
         except BaseException as error:
             return Outcome(None, error, perf_counter() - began)
 
-    def _add_lane(self) -> None:
-        lane = _Lane.take()
-        self.lanes[lane] = -1, math.inf
-        lane.work.put(self)
+    def _add_caller(self) -> None:
+        caller = _Caller.take()
+        self.callers[caller] = -1, math.inf
+        caller.work.put(self)
 
-    def _replace_overdue_lanes(self) -> None:
+    def _replace_overdue_callers(self) -> None:
         now = perf_counter()
-        for lane, (index, began) in list(self.lanes.items()):
+        for caller, (index, began) in list(self.callers.items()):
             if now - began >= self.timeout:
                 self.outcomes[index] = Outcome(None, self.overdue, now - began)
-                del self.lanes[lane]
-                lane.abandon()
-                self._add_lane()
+                del self.callers[caller]
+                caller.abandon()
+                self._add_caller()

@@ -55,19 +55,19 @@ class UserCode:
         return code
 
     @contextmanager
-    def loaded(self, occasion: str = "") -> Iterator[Functions]:
+    def loaded(self, repeat_id: str = "") -> Iterator[Functions]:
         """The functions by role, to be called inside the block. A `setup` runs first, once a process and occasion."""
         with self._workspace() as workspace:
             with workspace.preparing:
                 try:
                     functions = self._functions(workspace)
                 except InputError as error:
-                    mend = "A worker needs the same packages, and any data files, as the machine that starts the run."
-                    raise RunError(f"On a worker, {error.cause.rstrip('.')}. {mend}") from None
-                if occasion and "setup" in functions and occasion not in workspace.memory:
+                    hint = "A worker needs the same packages, and any data files, as the machine that starts the run."
+                    raise RunError(f"On a worker, {error.cause.rstrip('.')}. {hint}") from None
+                if repeat_id and "setup" in functions and repeat_id not in workspace.memory:
                     if failure := call_each(functions["setup"], [()], SECONDS_TO_PREPARE)[0].error:
                         raise RunError(f"`setup` failed{self._place(failure)}: {describe(failure)}")
-                    workspace.memory[occasion] = True
+                    workspace.memory[repeat_id] = True
             yield functions
 
     def digest(self, role: str) -> str:
@@ -118,9 +118,9 @@ class UserCode:
         name = what if isinstance(what, str) else "the function"
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             beside = [path.stem for path in sorted(self.folder.glob("*.py"))]
-            mend = f"Put {files_of(name)[1]} beside the suite, or install it."
+            hint = f"Put {files_of(name)[1]} beside the suite, or install it."
             raise InputError(
-                f"there is no module {quoted(name)}", f"{mend} {suggestion(name, beside)}" if beside else mend
+                f"there is no module {quoted(name)}", f"{hint} {suggestion(name, beside)}" if beside else hint
             )
         raise InputError(f"importing {quoted(name)} failed{self._place(error)}: {describe(error)}", "Mend the module.")
 

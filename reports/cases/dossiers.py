@@ -25,7 +25,7 @@ Fact = tuple[str, str]
 
 
 @dataclass(slots=True)
-class Answer:
+class ShownOutput:
     """`absence` says why there is no answer."""
 
     absence: str | None = None
@@ -57,7 +57,7 @@ class Dossier:
     facts: list[Fact]
     slices: list[str]
     scores: list[list[Score | None]]
-    answers: list[list[Answer]] = field(default_factory=list)
+    answers: list[list[ShownOutput]] = field(default_factory=list)
     documents: list[Fact] = field(default_factory=list)
 
 
@@ -110,13 +110,13 @@ def _facts(values: dict[str, Any]) -> list[Fact]:
     return [(name, as_text(value)) for name, value in values.items() if value is not None]
 
 
-def _answer(output: Output | None, listing: Listing | None) -> Answer:
+def _answer(output: Output | None, listing: Listing | None) -> ShownOutput:
     if output is None:
-        return Answer("no output")
+        return ShownOutput("no output")
     absence = f"error: {output.error}" if output.error is not None else "abstained" if output.abstained else None
     facts = [(f"context {number}", text) for number, text in enumerate(output.contexts or (), 1)]
     facts += _facts({name: getattr(output, name) for name in _OUTPUT_FIELDS}) + _facts(output.columns)
-    return Answer(absence, output.text, facts, (listing or Listing()) if output.ranked and not absence else None)
+    return ShownOutput(absence, output.text, facts, (listing or Listing()) if output.ranked and not absence else None)
 
 
 def _add_scores(

@@ -7,7 +7,7 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.run import Run
 from scoregate.reports import figures, outline
-from scoregate.reports.cases.dossiers import Answer, Fact, Score, dossiers
+from scoregate.reports.cases.dossiers import Fact, Score, ShownOutput, dossiers
 from scoregate.reports.cases.lists import Entry
 from scoregate.reports.cases.standings import case_metrics, standings
 from scoregate.reports.terminal.screen import Row, Screen, Styled
@@ -21,8 +21,8 @@ _MARK_STYLES = {"relevant": "green", "not relevant": "dim", "unjudged": "yellow"
 
 def print_case(run: Run, case: str) -> None:
     if case not in (ids := run.dataset.cases.ids):
-        mend = suggestion(case, ids.head(_MOST_IDS_SEARCHED))
-        raise InputError(f"it has no case {quoted(case)}", mend, run.location)
+        hint = suggestion(case, ids.head(_MOST_IDS_SEARCHED))
+        raise InputError(f"it has no case {quoted(case)}", hint, run.location)
     metrics = case_metrics(run.report)
     (dossier,) = dossiers(run, pl.Series([case]), metrics, standings(run, metrics, pl.col("case") == case))
     with Screen() as screen:
@@ -68,7 +68,7 @@ def _facts(screen: Screen, facts: Iterable[Fact]) -> None:
         screen.paragraph(text, None, _INDENT, Styled(label, "dim"))
 
 
-def _answer(screen: Screen, answer: Answer, documents: dict[str, str]) -> None:
+def _answer(screen: Screen, answer: ShownOutput, documents: dict[str, str]) -> None:
     if answer.absence:
         screen.paragraph(answer.absence, "red")
     _facts(screen, [("text", answer.text or "(an empty answer)")] if answer.text is not None else [])

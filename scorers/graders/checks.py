@@ -11,7 +11,7 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.case import Case, Output
 from scoregate.core.records.tables import Cases
 from scoregate.core.records.verdict import Severity, Unscored, Verdict
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, SEVERITIES, Grade, Grader
 from scoregate.scorers.registry import SCORERS, scorer_class
 
@@ -29,15 +29,15 @@ class Checks(Grader):
 
     revision: ClassVar[int] = 2
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        cases = setting.as_read.cases
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        cases = context.as_read.cases
         for case in cases.with_field("checks"):
             for number, check in enumerate(case.checks or (), 1):
                 try:
                     self._grader(check)
                 except InputError as error:
                     raise error.at(cases.file, f"case {quoted(case.id)}, check {number}") from None
-        return super().resolve(name, setting)
+        return super().resolve(name, context)
 
     def reads(self, field: str, cases: Cases) -> bool:
         checks = (check for case in cases.with_field("checks") for check in case.checks or ())

@@ -14,7 +14,7 @@ from scoregate.core.errors import quoted
 from scoregate.core.records.case import Case, Output, as_text
 from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, Grade, ReferenceGrader, listed
-from scoregate.scorers.graders.numerals import Numeral, last_numeral, numerals
+from scoregate.scorers.graders.numerals import WrittenNumber, last_numeral, numerals
 
 # A reference with one of these beside its number, such as `2x`, `1 + i` or `x > 5`, means something else.
 _MATHEMATICS = re.compile(
@@ -84,7 +84,7 @@ class Number(ReferenceGrader):
                 return True
         return False
 
-    def _numbers(self, text: str) -> list[Numeral]:
+    def _numbers(self, text: str) -> list[WrittenNumber]:
         if self.which == "last" or text.isdecimal():
             return last_numeral(text, self.decimal or ".")
         return list(islice(numerals(text, self.decimal or "."), 1 if self.which == "first" else None))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-Numeral = tuple[str, Decimal | None]
+WrittenNumber = tuple[str, Decimal | None]
 """A number as it is written, and its value. One without a value, such as `3,7` or `9π`, still takes its place."""
 
 _CURRENCY = r"[$¢£¥\u20a0-\u20bf]"
@@ -73,7 +73,7 @@ _LONGEST_EXPONENT = 15
 _digits, _group_marks, _scales = re.compile(_DIGITS), re.compile(_GROUP_MARK), re.compile(_SCALE)
 
 
-def numerals(text: str, mark: str, start: int = 0) -> Iterator[Numeral]:
+def numerals(text: str, mark: str, start: int = 0) -> Iterator[WrittenNumber]:
     """In the order of the text. `mark` is the decimal mark."""
     for found in _NUMERAL.finditer(text, start):
         if found["index"]:
@@ -86,7 +86,7 @@ def numerals(text: str, mark: str, start: int = 0) -> Iterator[Numeral]:
             yield found[0], value
 
 
-def last_numeral(text: str, mark: str) -> list[Numeral]:
+def last_numeral(text: str, mark: str) -> list[WrittenNumber]:
     """The last of `numerals`, if there is one, from as little of the text as will do."""
     before, _, word = text.rpartition(" ")
     word = word if word.isdecimal() else word.removeprefix("$").removesuffix(".")

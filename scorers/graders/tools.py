@@ -11,7 +11,7 @@ from scoregate.core.progress import log
 from scoregate.core.records.case import Case, Output
 from scoregate.core.records.tables import Cases, Outputs
 from scoregate.core.records.verdict import Unscored
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.graders.base import (
     MISSING_OUTPUT,
     NO_REFERENCE,
@@ -39,13 +39,13 @@ class ToolGrader(Grader):
             return MISSING_OUTPUT
         return self.grade_calls(output.tool_calls or (), gold)
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        for system, repeats in setting.as_read.systems.items():
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        for system, repeats in context.as_read.systems.items():
             if repeats and not any(map(_records_calls, repeats)):
                 log.warning(
                     f"No output of {quoted(system)} has `tool_calls` or `messages`, so {quoted(name)} sees no calls."
                 )
-        return super().resolve(name, setting)
+        return super().resolve(name, context)
 
 
 class ToolMisuse(ToolGrader):

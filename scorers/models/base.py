@@ -16,10 +16,10 @@ from scoregate.core.progress import log
 from scoregate.core.records.case import CASE_FIELDS, Case, Output, as_text
 from scoregate.core.records.dataset import Dataset
 from scoregate.scorers.asking import Answer, AskingScorer
-from scoregate.scorers.base import Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.models import verdicts
 from scoregate.scorers.models.prompts import SuiteText, Template, compiled
-from scoregate.scorers.models.verdicts import Reading
+from scoregate.scorers.models.verdicts import JudgeVerdict
 from scoregate.scorers.rubric import Levels
 from scoregate.scorers.views import HiddenField, View, case_view, output_view, refuse_shown_gold
 
@@ -95,14 +95,14 @@ class ModelJudge(AskingScorer):
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | self._wording()
 
-    def resolve(self, name: str, setting: Setting) -> Self:
+    def resolve(self, name: str, context: LoadContext) -> Self:
         refuse_shown_gold(self.show, self.reads_gold)
-        self._check_names(setting.dataset)
-        tried = setting.dataset.narrowed_to(setting.dataset.cases.slice(0, _CASES_TRIED_AT_LOAD))
+        self._check_names(context.dataset)
+        tried = context.dataset.narrowed_to(context.dataset.cases.slice(0, _CASES_TRIED_AT_LOAD))
         self._request_maker()
         for batch in tried.batches():
-            self.ask(name, self.scoped(batch), setting.scorers)
-        return super().resolve(name, setting).model_copy(update=self._wording())
+            self.ask(name, self.scoped(batch), context.scorers)
+        return super().resolve(name, context).model_copy(update=self._wording())
 
     @property
     def _template(self) -> Template:
@@ -159,19 +159,21 @@ class ModelJudge(AskingScorer):
                     continue
             else:
                 continue
-            mend = suggestion(name, sorted({*known, "id", "input", "expected"}))
+            hint = suggestion(name, sorted({*known, "id", "input", "expected"}))
             raise InputError(
                 f"`prompt` reads {quoted(name)}, which no case has",
-                f"{mend} A column must be named in `show`, unless `reads_gold` is true.",
+                f"{hint} A column must be named in `show`, unless `reads_gold` is true.",
             )
 
-    def _readings(self, name: str, answers: Sequence[Answer]) -> dict[Judged, Reading]:
+    def _readings(self, name: str, answers: Sequence[Answer]) -> dict[Judged, JudgeVerdict]:
         """The lower median of each thing's samples. Warns once of the replies that hold no verdict."""
         levels = {verdicts.level_key(level): index for index, level in enumerate(self.levels)}
-        samples: dict[Judged, list[Reading]] = defaultdict(list)
+        samples: dict[Judged, list[JudgeVerdict]] = defaultdict(list)
         unresolved: dict[tuple[str, int], str] = {}
         for question, reply, failure, message in sorted(answers, key=lambda answer: answer.question.sample):
-            reading = Reading(None, message, failure) if reply is None else verdicts.read_reply(Reply(reply), levels)
+            reading = (
+                JudgeVerdict(None, message, failure) if reply is None else verdicts.read_reply(Reply(reply), levels)
+            )
             samples[question[:4]].append(reading)
             if reading.unscored == verdicts.UNRESOLVED:
                 unresolved[question.request, question.sample] = as_text(reading.detail)

@@ -52,8 +52,8 @@ class Template:
             return "".join(self._template.root_render_func(context)).strip()
         except Exception as error:
             where = "" if case is None else f" on case {quoted(case)}"
-            mend = "" if isinstance(error, HiddenField) else "Mend the template, or guard that part with {% if … %}."
-            raise InputError(f"`{self._option}` fails{where}: {error}", mend) from None
+            hint = "" if isinstance(error, HiddenField) else "Mend the template, or guard that part with {% if … %}."
+            raise InputError(f"`{self._option}` fails{where}: {error}", hint) from None
 
 
 @cache

@@ -17,14 +17,14 @@ from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import MODEL_PREFIX, Metric, conformed, exclusion
 from scoregate.core.records.tables import JUDGMENTS
 from scoregate.scorers.asking import Answer, Question, Settlement
-from scoregate.scorers.base import Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
-from scoregate.scorers.models.verdicts import Reading
+from scoregate.scorers.models.verdicts import JudgeVerdict
 from scoregate.scorers.ranking.scorer import Ranking
 from scoregate.scorers.views import case_view, relevance_by_case
 
 _PROMPT = "Query:{{ input }}\n" + SHOWN_COLUMNS + "The document to judge:{{ document }}"
-_NOT_ASKED = Reading(None, "the case has no input, or the item has no text in `documents`", "nothing_to_judge")
+_NOT_ASKED = JudgeVerdict(None, "the case has no input, or the item has no text in `documents`", "nothing_to_judge")
 _POOL = pl.Schema(
     {"case": pl.String, "item": pl.String, "grade": pl.Float64, "detail": pl.String, "unscored": pl.String}
 )
@@ -63,19 +63,19 @@ class RelevanceJudge(ModelJudge):
             for one in self._ranking(scorers).metrics(self.ranking, scorers)
         ]
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        if (lowest := self._ranking(setting.scorers).relevant_at_least) > len(self.levels) - 1:
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        if (lowest := self._ranking(context.scorers).relevant_at_least) > len(self.levels) - 1:
             cause = f"no level reaches the ranking's `relevant_at_least` of {lowest:g}"
             raise InputError(cause, "A level's index is its grade: give a level for each grade from 0 up.")
-        for other, scorer in setting.scorers.items():
+        for other, scorer in context.scorers.items():
             if other != name and isinstance(scorer, RelevanceJudge) and scorer.ranking == self.ranking:
                 raise InputError(f"{quoted(other)} fills the same ranking", "Give each its own `ranking` scorer.")
-        documents = setting.as_read.documents
+        documents = context.as_read.documents
         if documents is None or not documents.table["record"].str.contains('"text":', literal=True).any():
             raise InputError("a relevance judge needs the items' text", "Add `documents`, with `id` and `text`.")
-        if self._reads("input") and all(case.input is None for case in setting.dataset.cases):
+        if self._reads("input") and all(case.input is None for case in context.dataset.cases):
             raise InputError("a relevance judge needs the queries' text", "Add `cases`, with `id` and `input`.")
-        return super().resolve(name, setting)
+        return super().resolve(name, context)
 
     def ask(self, name: str, batch: Batch, scorers: Scorers) -> list[Question]:
         ranking, request_for, needs_input = self._ranking(scorers), self._request_maker(), self._reads("input")

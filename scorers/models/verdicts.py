@@ -32,7 +32,7 @@ WHAT_TO_TRY = {
 }
 
 
-class Reading(NamedTuple):
+class JudgeVerdict(NamedTuple):
     """A level's index with the judge's reasoning; or else the reason why there is none, and what happened."""
 
     level: int | None
@@ -66,7 +66,7 @@ def level_key(name: str) -> str:
     return name.strip().casefold()
 
 
-def read_reply(reply: Reply, levels: Mapping[str, int]) -> Reading:
+def read_reply(reply: Reply, levels: Mapping[str, int]) -> JudgeVerdict:
     """Accepts the JSON object, bare or in one code fence, or nothing but a level. `levels` is by `level_key`."""
     text = (reply.text or "").strip()
     if (finish := reply.finish_reason) in ("length", "content_filter"):
@@ -77,7 +77,7 @@ def read_reply(reply: Reply, levels: Mapping[str, int]) -> Reading:
         text = fenced[2].strip()
     if not text.startswith("{"):
         bare = (level_key(form) for form in (text, text.removesuffix(".").strip("\"'")))
-        return next((Reading(levels[key], None) for key in bare if key in levels), _unresolved(NO_VERDICT, text))
+        return next((JudgeVerdict(levels[key], None) for key in bare if key in levels), _unresolved(NO_VERDICT, text))
     try:
         verdict = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -87,10 +87,10 @@ def read_reply(reply: Reply, levels: Mapping[str, int]) -> Reading:
         return _unresolved(NO_VERDICT, text)
     if (index := levels.get(level_key(as_text(level)))) is None:
         return _unresolved(OFF_SCALE, level)
-    return Reading(index, reasoning if isinstance(reasoning, str) else None)
+    return JudgeVerdict(index, reasoning if isinstance(reasoning, str) else None)
 
 
-def lower_median(samples: Sequence[Reading], levels: int) -> Reading:
+def lower_median(samples: Sequence[JudgeVerdict], levels: int) -> JudgeVerdict:
     """The sample with the lower median level, provided that no level of an unscored sample could have moved it."""
     if len(samples) == 1:
         return samples[0]
@@ -101,8 +101,8 @@ def lower_median(samples: Sequence[Reading], levels: int) -> Reading:
     return next(sample for sample in samples if sample.level == wanted)
 
 
-def _unresolved(cause: str, said: object) -> Reading:
-    return Reading(None, f"{cause}: {quoted(said, 200)}", UNRESOLVED)
+def _unresolved(cause: str, said: object) -> JudgeVerdict:
+    return JudgeVerdict(None, f"{cause}: {quoted(said, 200)}", UNRESOLVED)
 
 
 def _names_level_twice(text: str) -> bool:

@@ -11,7 +11,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.case import Case, Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import ROW_KEY, Measure, Metric, conformed, exclusion
-from scoregate.scorers.base import Scorer, Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorer, Scorers
 from scoregate.scorers.origin.evidence import part_of
 from scoregate.scorers.origin.families import FAMILIES, NO_EVIDENCE, FamilyName
 
@@ -71,14 +71,14 @@ class Origin(Scorer):
             for ending, direction in (*FAMILIES[family].directions.items(), (_REPORTED, "higher"))
         ]
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        for other, scorer in setting.scorers.items():
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        for other, scorer in context.scorers.items():
             if other != name and isinstance(scorer, Origin) and (shared := set(self.families) & set(scorer.families)):
                 raise InputError(
                     f"{quoted(name)} and {quoted(other)} would both report `origin/{min(shared)}`",
                     "Keep one of them, and use `slices` to tell cases apart.",
                 )
-        for batch in setting.dataset.batches():
+        for batch in context.dataset.batches():
             for output in self.scoped(batch).outputs:
                 try:
                     for family in () if why_unanswered(output) else self._families:

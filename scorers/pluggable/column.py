@@ -13,7 +13,7 @@ from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.pluggable.scale import Pluggable, unscored
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -32,11 +32,11 @@ class Column(Pluggable):
     type: Literal["column"] = "column"
     path: str = Field(alias="from", min_length=1, description="The column, or a dotted path such as `ratings.helpful`.")
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        files = [outputs for repeats in setting.as_read.systems.values() for outputs in repeats]
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        files = [outputs for repeats in context.as_read.systems.values() for outputs in repeats]
         if files and all(output.lookup(self.path) is None for outputs in files for output in outputs):
             log.warning("Scorer %s: no output holds %s. Check `from`.", quoted(name), quoted(self.path))
-        return super().resolve(name, setting)
+        return super().resolve(name, context)
 
     def reads(self, field: str, cases: Cases) -> bool:
         return field in ("columns", self.path.partition(".")[0])

@@ -36,11 +36,11 @@ def parse_scores(content: bytes) -> Any:
             raise ValueError("it is nested too deeply") from None
 
 
-def scores_for(views: dict[str, Any], document: Any, mend: str) -> list[Any]:
+def scores_for(views: dict[str, Any], document: Any, hint: str) -> list[Any]:
     """The score or `Unscored` of each entry of the views. Refuses a document that answers anything else."""
 
     def mismatch(cause: str, place: str = "") -> InputError:
-        return InputError(f"scores-mismatch: {cause}", mend, place=place)
+        return InputError(f"scores-mismatch: {cause}", hint, place=place)
 
     if not isinstance(document, dict) or document.get("schema") != SCORES:
         raise mismatch(f"this is not a document with the schema {SCORES}")

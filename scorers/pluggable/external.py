@@ -12,7 +12,7 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.verdict import Unscored
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.pluggable.command import isolating, locate, run_command
 from scoregate.scorers.pluggable.exchange import parse_scores, scores_for, views_document
 from scoregate.scorers.pluggable.program import Answered, Program
@@ -54,15 +54,15 @@ class External(Program):
         batches = map(self.scoped, dataset.batches(system))
         return views_document([one for batch in batches for one in self.answered(batch, with_subjects=True)])
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        super().resolve(name, setting)
-        if self.command and locate(self.command[0], setting.folder) is None:
-            mend = "Install it, or give its path from the suite's folder, such as `./score`, and make it executable."
-            raise InputError(f"there is no program {quoted(self.command[0])}", mend)
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        super().resolve(name, context)
+        if self.command and locate(self.command[0], context.folder) is None:
+            hint = "Install it, or give its path from the suite's folder, such as `./score`, and make it executable."
+            raise InputError(f"there is no program {quoted(self.command[0])}", hint)
         resolved = self.model_copy()
-        resolved._folder = setting.folder.absolute()
+        resolved._folder = context.folder.absolute()
         resolved._filed = {
-            system: rows for system in self.scores or () if (rows := self._read(name, system, setting)) is not None
+            system: rows for system in self.scores or () if (rows := self._read(name, system, context)) is not None
         }
         return resolved
 
@@ -87,24 +87,24 @@ class External(Program):
         except InputError as error:
             raise error.at(f"the output of scorer {quoted(name)}") from None
 
-    def _read(self, name: str, system: str, setting: Setting) -> pl.DataFrame | None:
+    def _read(self, name: str, system: str, context: LoadContext) -> pl.DataFrame | None:
         """The rows of a system's file, or None where there is no such file yet."""
-        dataset, file = setting.dataset, (self.scores or {})[system]
+        dataset, file = context.dataset, (self.scores or {})[system]
         if system not in dataset.systems:
             raise InputError(f"`scores` names no system {quoted(system)}", suggestion(system, dataset.systems))
         if not dataset.systems[system]:
             raise InputError(f"no file can hold the scores of the live system {quoted(system)}", "Use `command`.")
-        mend = f"Score what `scoregate views --scorer {name} --system {system}` writes now."
+        hint = f"Score what `scoregate views --scorer {name} --system {system}` writes now."
         try:
-            document = parse_scores((setting.folder / file).read_bytes())
+            document = parse_scores((context.folder / file).read_bytes())
             views = self.views(dataset, system)
-            scores = iter(scores_for(views, document, mend))
+            scores = iter(scores_for(views, document, hint))
         except FileNotFoundError:
             return None
         except OSError as error:
             raise InputError(f"cannot read it: {error.strerror}", "Name a file of scores.", file) from None
         except ValueError as error:
-            raise InputError(f"it is not JSON: {error}", mend, file) from None
+            raise InputError(f"it is not JSON: {error}", hint, file) from None
         except InputError as error:
             raise error.at(file) from None
         return stacked(

@@ -12,7 +12,7 @@ from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion, rows_of
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.base import Scorers, Setting
+from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.pluggable.scale import Pluggable
 from scoregate.scorers.ranking.order import top_items
 from scoregate.scorers.views import View, case_view, output_view, refuse_shown_gold, relevance_by_case, subject
@@ -46,9 +46,9 @@ class Program(Pluggable):
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "columns" and (self.reads_gold or bool(self.show))
 
-    def resolve(self, name: str, setting: Setting) -> Self:
+    def resolve(self, name: str, context: LoadContext) -> Self:
         refuse_shown_gold(self.show, self.reads_gold)
-        return super().resolve(name, setting)
+        return super().resolve(name, context)
 
     def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
         faults = rows_of(measures, self.score_metric(name)).filter(pl.col("excluded").cast(pl.String).is_in(_FAULTS))

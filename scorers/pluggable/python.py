@@ -14,7 +14,7 @@ from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.usercode.calls import Outcome, Overdue, call_each, describe
 from scoregate.core.usercode.code import UserCode
 from scoregate.core.usercode.reference import Reference
-from scoregate.scorers.base import Setting
+from scoregate.scorers.base import LoadContext
 from scoregate.scorers.pluggable.program import Program
 from scoregate.scorers.pluggable.scale import unscored
 
@@ -34,9 +34,9 @@ class Python(Program):
     _code: UserCode = PrivateAttr()
     _takes_text: bool = PrivateAttr(False)
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        super().resolve(name, setting)
-        code = UserCode.find(setting.folder, function=self.function)
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        super().resolve(name, context)
+        code = UserCode.find(context.folder, function=self.function)
         counts = code.argument_counts("function")
         takes_text = counts.start == 1 or (1 in counts and 2 not in counts)
         if not (takes_text or 2 in counts):

@@ -13,7 +13,7 @@ from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.tables import JUDGMENTS, Cases
-from scoregate.scorers.base import Scorer, Scorers, Setting, scorer_digest
+from scoregate.scorers.base import LoadContext, Scorer, Scorers, scorer_digest
 from scoregate.scorers.ranking import identity
 from scoregate.scorers.ranking.formulas import Convention, Cut, Gain
 from scoregate.scorers.ranking.lists import Lists
@@ -90,8 +90,8 @@ class Ranking(Scorer):
             metrics.append(Metric(f"ranking/{name}/{one}", direction, judged_share=share))
         return metrics + [Metric(f"ranking/{name}/backfill@p{p}", "lower") for p in self._backfill_positions()]
 
-    def resolve(self, name: str, setting: Setting) -> Self:
-        given = setting.as_read
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        given = context.as_read
         self._check_grades(given.cases)
         for batch in given.batches():
             if not batch.outputs.has_lists:
@@ -105,7 +105,7 @@ class Ranking(Scorer):
             for batch in given.batches():
                 identity.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
         if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
-            for batch in setting.dataset.batches():
+            for batch in context.dataset.batches():
                 self._rows(self.scoped(batch))
         return self
 
@@ -194,22 +194,22 @@ class Ranking(Scorer):
         )
         rows = Rows(batch, lists, self._rule("missing") == "zero", self._rule("duplicates") == "keep_first")
 
-        def refusal(index: SupportsInt, cause: str, mend: str) -> InputError:
+        def refusal(index: SupportsInt, cause: str, hint: str) -> InputError:
             file = batch.outputs.file or f"system {batch.system}"
-            return InputError(cause, mend, file, f"query {quoted(lists.ids[int(index)])}")
+            return InputError(cause, hint, file, f"query {quoted(lists.ids[int(index)])}")
 
         if self._rule("duplicates") == "refuse" and lists.first_copy.height:
             index, item = lists.first_copy.select("index", "item").row(0)
-            mend = "Remove the copy, or set `duplicates` to `keep_first`."
-            raise refusal(index, f"the document {quoted(item)} is ranked twice", mend)
+            hint = "Remove the copy, or set `duplicates` to `keep_first`."
+            raise refusal(index, f"the document {quoted(item)} is ranked twice", hint)
         if self._rule("missing") == "refuse":
             for reason, cases in [*rows.without_a_list.items(), ("empty_ranking", lists.length == 0)]:
                 if cases.any():
-                    mend = "Add its list, or choose the convention `judged` or `trec`."
-                    raise refusal(cases.argmax(), f"every query needs a list, and this one has none ({reason})", mend)
+                    hint = "Add its list, or choose the convention `judged` or `trec`."
+                    raise refusal(cases.argmax(), f"every query needs a list, and this one has none ({reason})", hint)
         if self.convention == "complete" and (holes := lists.count(lists.judged.case) < lists.length).any():
-            mend = "Judge it, or choose the convention `judged` or `trec`."
-            raise refusal(holes.argmax(), "its list holds a document with no judgment", mend)
+            hint = "Judge it, or choose the convention `judged` or `trec`."
+            raise refusal(holes.argmax(), "its list holds a document with no judgment", hint)
         return rows
 
 

@@ -30,7 +30,7 @@ class Job:
     repeat: int
     shard: Shard
     folder: Folder
-    occasion: str
+    repeat_id: str
     concurrency: int
 
     def __str__(self) -> str:
@@ -51,7 +51,7 @@ def call_system(job: Job) -> None:
     if (content := job.folder.read(cases_file(job.shard))) is None:
         raise RunError(f"A worker finds no cases in {job.folder}. All workers must see the same store.")
     try:
-        with job.system.answerer(job.occasion) as answer:
+        with job.system.answerer(job.repeat_id) as answer:
             records = _records(job, answer, content.splitlines())
     except RunError as error:
         raise RunError(f"System {job.name}: {error}") from None

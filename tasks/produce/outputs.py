@@ -41,7 +41,7 @@ def produce(
     """One output for every case and repeat. Shards that are in `work` already, however they were cut, are kept."""
 
     def one_repeat(repeat: int, report_done: Callable[[int], None]) -> Outputs:
-        folder, occasion = work / f"repeat-{repeat}", token_hex(8)
+        folder, repeat_id = work / f"repeat-{repeat}", token_hex(8)
         kept, gaps = _kept_and_gaps(folder, len(cases))
         size = shard_size or _shard_size(sum(map(len, gaps)), engine.workers, system.concurrency)
         shards = [shard for gap in gaps for shard in gap.cut(size)]
@@ -52,12 +52,12 @@ def produce(
                 return None
             visible = map(system.visible, Cases(cases.table[shard.start : shard.stop]))
             folder.write(cases_file(shard), (orjson.dumps(case) + b"\n" for case in visible))
-            return Job(name, system, repeat, shard, folder, occasion, share)
+            return Job(name, system, repeat, shard, folder, repeat_id, share)
 
-        finished, deadly = fan_out(engine, call_system, kept + shards, prepare, report_done, at_once)
-        for shard in deadly:
+        finished, crashes_worker = fan_out(engine, call_system, kept + shards, prepare, report_done, at_once)
+        for shard in crashes_worker:
             store_outputs(folder, shard, [{"id": cases.ids[shard.start], "error": _DEADLY}])
-        return _gathered(folder, sorted(finished + deadly))
+        return _gathered(folder, sorted(finished + crashes_worker))
 
     with progress.stage(f"Calling {name}", len(cases) * system.repeats) as report_done:
         repeats = [

@@ -121,10 +121,10 @@ def test_a_reply_that_trickles_in_is_held_to_the_timeout():
         (Response("", 307, {"Location": "/elsewhere"}), "Redirects are not followed"),
     ],
 )
-def test_a_hopeless_fault_stops_this_call_and_every_later_one(response, mend):
+def test_a_hopeless_fault_stops_this_call_and_every_later_one(response, hint):
     with ChatServer(lambda call: response) as server, client_of(server) as client:
         for _ in range(2):
-            with pytest.raises(RunError, match=mend) as stopped:
+            with pytest.raises(RunError, match=hint) as stopped:
                 client.complete(question())
     assert len(server.calls) == 1
     assert server.url in str(stopped.value)

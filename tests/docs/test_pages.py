@@ -15,7 +15,7 @@ from typer.main import get_command
 import scoregate
 from scoregate.cli import app
 from scoregate.core.errors import InputError
-from scoregate.suite.mistakes import Origin
+from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
 from tests.support.project import COMMAND, REPOSITORY
 
@@ -79,7 +79,7 @@ def test_every_part_of_a_suite_is_valid(page):
             part = {"scorers": part}
         if part.keys() & Suite.model_fields.keys() - {"name"}:
             try:
-                Origin().validated(Suite, {"cases": "cases.jsonl"} | part)
+                Locator().validated(Suite, {"cases": "cases.jsonl"} | part)
             except InputError as error:
                 pytest.fail(f"{error}\n{text}")
 

@@ -28,7 +28,7 @@ from scoregate.scorers.base import Scorer
 from scoregate.scorers.outcomes import Outcomes
 from scoregate.scorers.registry import SCORERS, scorer_class
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.replay import open_kept, replay
+from scoregate.tasks.replay import open_for_replay, replay
 from tests.support import synthetic
 from tests.support.chat_server import ChatServer
 from tests.support.project import REPOSITORY, Project
@@ -172,7 +172,7 @@ def test_row_order_and_shard_size_change_no_byte(world, runs_in):
 
 def test_every_scorer_can_be_rebuilt_from_the_run_folder_and_gives_the_same_report(runs_in):
     run = runs_in["partly in scope"].whole
-    assert replay(open_kept(run.location), Inline(), Progress()).differences == []
+    assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
 
 
 def test_every_scorer_in_the_package_is_registered():

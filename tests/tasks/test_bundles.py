@@ -11,7 +11,7 @@ import pytest
 from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.replay import open_kept, replay
+from scoregate.tasks.replay import open_for_replay, replay
 from tests.support.chat_server import ChatServer, obedient, problem, says
 from tests.support.project import Project
 
@@ -19,7 +19,7 @@ CASES = [{"id": name, "input": "q", "text": f"[{name}]"} for name in ("bad", "go
 
 
 def differences(folder):
-    return replay(open_kept(str(folder)), Inline(), Progress()).differences
+    return replay(open_for_replay(str(folder)), Inline(), Progress()).differences
 
 
 @pytest.fixture(scope="module")

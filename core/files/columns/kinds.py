@@ -13,7 +13,7 @@ _BROKEN_LIST = re.compile(r"""\s*(\[\s*["'{]|\{\s*["'])""")
 _NO_AMOUNT = frozenset({"nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "nil", "\\n", "-", "--", "–", "—"})
 
 
-class Ranking(NamedTuple):
+class RankedList(NamedTuple):
     """A list keeps its order; a map is ordered by its scores."""
 
     items: list[str]
@@ -135,20 +135,20 @@ def relevance(value: Any, dialect: Dialect) -> list[tuple[str, float]] | None:
     return graded
 
 
-def ranking(value: Any, dialect: Dialect) -> Ranking | bool | None:
+def ranking(value: Any, dialect: Dialect) -> RankedList | bool | None:
     """False for something that is there but is no list."""
     value = unpadded(structure(value), dialect)
     if isinstance(value, dict):
         scores: list[Any] = list(value.values())
         if not all(type(score) is float and score == score for score in scores):
             scores = [number(score, dialect) for score in scores]
-        return Ranking(list(value), scores, [None] * len(value), by_score=True)
+        return RankedList(list(value), scores, [None] * len(value), by_score=True)
     if not isinstance(value, list):
         return None if value is None else False
     if all(type(one) is str and one for one in value):
-        return Ranking(value, [None] * len(value), [None] * len(value))
+        return RankedList(value, [None] * len(value), [None] * len(value))
     items, scores, origins = map(list, zip(*(_entry(one, dialect) for one in value), strict=True))
-    return Ranking(items, scores, origins)
+    return RankedList(items, scores, origins)
 
 
 def _entry(entry: Any, dialect: Dialect) -> tuple[str, float | None, str | None]:

@@ -16,7 +16,7 @@ _PLANS_KEPT = 10_000
 Step = tuple[str, str, Reader]
 
 
-class Plan(NamedTuple):
+class RowPlan(NamedTuple):
     """For rows with one set of keys: the field, column and reader of each value, and the columns left over."""
 
     case: list[Step]
@@ -39,7 +39,7 @@ class Layout:
         self._mapped, self._dialect, self._cases, self._outputs = mapped, dialect, cases, outputs
         self._cells_hold_lists = dialect.cells and dialect.lists
         self._names = self._names_in_file()
-        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._plans: dict[tuple[str, ...], RowPlan] = {}
         self.unfound = {field: path for field, path in mapped.items() if path and field in self._names}
 
     @property
@@ -60,8 +60,8 @@ class Layout:
                 if (value := row[column]) is not None and (value := reader(value, dialect)) is not None:
                     output[field] = value
         except InputError as error:
-            mend = f"{error.mend} If the column is not `{field}`, say `columns: {{{field}: null}}`."
-            raise InputError(f"in `{column}`, {error.cause}", error.mend if field in self._mapped else mend) from None
+            hint = f"{error.hint} If the column is not `{field}`, say `columns: {{{field}: null}}`."
+            raise InputError(f"in `{column}`, {error.cause}", error.hint if field in self._mapped else hint) from None
         if plan.output:
             read_answer(output, self._cells_hold_lists)
         if not plan.others:
@@ -97,13 +97,13 @@ class Layout:
             table["input"] = ("text",)
         return table
 
-    def plan(self, keys: tuple[str, ...]) -> Plan:
+    def plan(self, keys: tuple[str, ...]) -> RowPlan:
         self.seen.update(dict.fromkeys(keys))
         wanted, dropped = (self._names, []) if self._cases else self._for_outputs_alone(keys)
         found = names.resolve(wanted, self._mapped, keys)
         steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in found.items()]
         used = {column for column, rest in found.values() if not rest}.union(dropped)
-        plan = Plan(
+        plan = RowPlan(
             [step for step in steps if step[0] not in names.OUTPUT],
             [step for step in steps if step[0] in names.OUTPUT],
             sorted(key for key in keys if key not in used),

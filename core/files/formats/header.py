@@ -142,7 +142,7 @@ def unknown_columns(sample: Sequence[Cells], source: Source) -> InputError:
         if path:
             return names.no_such_column(field, path, map(str.strip, cells))
     cause = f"no column has a known name; the row holds {', '.join(quoted(cell, 30) for cell in cells[:12])}"
-    mend = (
+    hint = (
         "Add a header, or say which column is which, as in `columns: {id: …}`. For a list of ids, set `header: false`."
     )
-    return InputError(cause, mend, place=f"line {line}")
+    return InputError(cause, hint, place=f"line {line}")

@@ -101,10 +101,10 @@ class TextFile:
         if rest := b"".join(pieces).removesuffix(_DOS_END_OF_FILE):
             yield line, decoder.as_utf8(_line_feeds(rest).removesuffix(b"\n") + b"\n", line)
 
-    def whole(self, limit: int, mend: str) -> bytes:
+    def whole(self, limit: int, hint: str) -> bytes:
         """All of the text. It is measured first, so that a file over the limit costs no memory."""
         if any(size > limit for size in accumulate(map(len, self._chunks(limits.MB)))):
-            raise InputError(f"the file is larger than {limit // limits.MB} MB", mend)
+            raise InputError(f"the file is larger than {limit // limits.MB} MB", hint)
         content = b"".join(self._chunks(limits.MB)).removesuffix(_DOS_END_OF_FILE)
         return _Utf8OrWindows().as_utf8(_line_feeds(content), 1)
 
@@ -165,8 +165,8 @@ class _Utf8OrWindows:
         self._seen_utf8 = self._seen_windows = False
 
     def as_utf8(self, block: bytes, line: int) -> bytes:
-        def refusal(offset: int, cause: str, mend: str = _NAME_THE_ENCODING) -> InputError:
-            return InputError(cause, mend, place=f"line {line + occurrences(block[:offset], chr(10))}")
+        def refusal(offset: int, cause: str, hint: str = _NAME_THE_ENCODING) -> InputError:
+            return InputError(cause, hint, place=f"line {line + occurrences(block[:offset], chr(10))}")
 
         if (offset := block.find(b"\0")) >= 0:
             raise refusal(offset, "a zero byte stands where text belongs", "Export the file again, as UTF-8.")

@@ -107,12 +107,12 @@ class Trec(Table):
         rows = rows.select("line", fields=fields).with_columns(width=pl.col("fields").list.len())
         has_comment = pl.col("fields").list.get(width, null_on_oob=True).str.starts_with("#").fill_null(False)
         is_full = (pl.col("width") == width) | has_comment
-        mend = f"Write each row as: {' '.join(self.columns)}."
+        hint = f"Write each row as: {' '.join(self.columns)}."
         if self.columns is RUN:
             is_full |= (pl.col("width") > width) & ~pl.col("fields").list.join(" ").str.contains(_MISSHAPEN)
-            mend += " Give each row a line of its own, and keep spaces out of ids."
+            hint += " Give each row a line of its own, and keep spaces out of ids."
         bad = rows.filter(~is_full, pl.col("width") > 0)
-        faults.note(bad.drop("fields"), lambda count: InputError(f"the row has {count} fields, not {width}", mend))
+        faults.note(bad.drop("fields"), lambda count: InputError(f"the row has {count} fields, not {width}", hint))
         named = {column: pl.col("fields").list.get(at, null_on_oob=True) for at, column in enumerate(self.columns)}
         return rows.filter(is_full).select("line", **named)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.core.files.saving import Reading
+from tests.core.files.saving import JudgeVerdict
 
 
 @pytest.fixture
 def read(project):
-    return Reading(project)
+    return JudgeVerdict(project)

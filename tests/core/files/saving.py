@@ -61,7 +61,7 @@ def lists_of(outputs):
     return lists
 
 
-class Reading:
+class JudgeVerdict:
     """Each method takes a file's name and content, and the options of its `Source`."""
 
     def __init__(self, project):
@@ -104,5 +104,5 @@ class Reading:
         with pytest.raises(InputError) as refused:
             getattr(self, reader)(name, content, **options)
         assert refused.value.file.endswith(name)
-        assert refused.value.mend
+        assert refused.value.hint
         return str(refused.value).removeprefix(refused.value.file).lstrip(",: ")

@@ -89,7 +89,7 @@ def test_each_key_knows_its_line(read):
         ("- a\n", "line 1: the file is not a mapping", "scoregate init"),
     ],
 )
-def test_a_bad_suite_is_refused_with_its_line_and_mend(read, content, start, mend):
+def test_a_bad_suite_is_refused_with_its_line_and_mend(read, content, start, hint):
     message = read.refusal("suite", "s.yaml", content)
     assert message.startswith(start)
-    assert mend in message
+    assert hint in message

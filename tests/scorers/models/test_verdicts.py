@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from scoregate.calls.responses import Reply
 from scoregate.scorers.models.prompts import fenced
-from scoregate.scorers.models.verdicts import Reading, lower_median, read_reply
+from scoregate.scorers.models.verdicts import JudgeVerdict, lower_median, read_reply
 from tests.support.chat_server import says
 
 LEVELS = {"bad": 0, "fair": 1, "good": 2}
@@ -84,7 +84,7 @@ def test_a_number_is_a_levels_name_and_never_its_index():
 @given(st.lists(st.sampled_from([None, 0, 1, 2, 3]), min_size=1, max_size=6))
 def test_samples_give_a_level_only_if_every_value_of_the_missing_ones_gives_it(levels):
     possible = {median_low(filled) for filled in product(*[range(4) if one is None else [one] for one in levels])}
-    reading = lower_median([Reading(one, None, "judge_failed" if one is None else None) for one in levels], 4)
+    reading = lower_median([JudgeVerdict(one, None, "judge_failed" if one is None else None) for one in levels], 4)
     assert reading[::2] == ((possible.pop(), None) if len(possible) == 1 else (None, "judge_failed"))
 
 

@@ -68,13 +68,13 @@ def test_a_program_that_hangs_is_ended_with_its_children(project):
 
 
 @given(st.lists(st.booleans(), max_size=32) | st.lists(st.sampled_from([True, False, False]), min_size=100))
-def test_bisection_fails_exactly_the_cases_that_cause_a_crash(deadly):
+def test_bisection_fails_exactly_the_cases_that_cause_a_crash(crashes_worker):
     def attempt(indexes):
-        return CRASH if any(deadly[index] for index in indexes) else indexes
+        return CRASH if any(crashes_worker[index] for index in indexes) else indexes
 
-    if len(deadly) <= 32 or deadly.count(True) < len(deadly) / 2:
-        results = isolating(attempt, list(range(len(deadly))))
-        assert results == [CRASH if kills else index for index, kills in enumerate(deadly)]
+    if len(crashes_worker) <= 32 or crashes_worker.count(True) < len(crashes_worker) / 2:
+        results = isolating(attempt, list(range(len(crashes_worker))))
+        assert results == [CRASH if kills else index for index, kills in enumerate(crashes_worker)]
 
 
 @pytest.mark.parametrize(("failure", "runs"), [(CRASH, 1 + 32), (Unscored("scorer_deadline"), 1 + 4)])
