@@ -21,6 +21,9 @@ def _with_numbers(value: Any) -> Any:
     return float(value) if isinstance(value, Numeral) else value
 
 
+STORED = "stored"
+"""The context of validation for options that a run has stored, which a later release must not refuse."""
+
 AS_JSON = BeforeValidator(_with_numbers)
 """For an option that takes any JSON value, where 1.10 has to be a number."""
 

@@ -3,13 +3,11 @@
 Every task carries its flow, so the scheduler imports this module too. The steps are imported only when they run.
 """
 
-from contextlib import ExitStack
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from prefect import State, flow
+from prefect import Flow, State, flow
 from prefect.states import Completed, Failed
 
 from scoregate.core.progress import Progress
@@ -26,18 +24,41 @@ if TYPE_CHECKING:
 _GATES_NAMED = 5
 
 
-@dataclass
-class Handover:
-    """What a caller in this process has ready for the flow, and what it gets back. None of it fits in a parameter."""
+class Evaluation:
+    """A loaded suite and where to run it. `run` is the result, which stands even if Prefect then breaks off."""
 
-    loaded: "Loaded"
-    cluster: Cluster
-    progress: Progress
-    server_stops: bool = False
-    run: "Run | None" = None
+    def __init__(self, loaded: "Loaded", cluster: Cluster, progress: Progress, server_stops: bool = False) -> None:
+        self._loaded, self._cluster, self._progress, self._server_stops = loaded, cluster, progress, server_stops
+        self.run: Run | None = None
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """As the deployed flow would be given them. Prefect keeps these, so a variable's value is hidden."""
+        request = self._loaded.request
+        return {
+            "suite": self._loaded.suite.name if isinstance(request.suite, Mapping) else str(request.suite),
+            "store": request.store and str(request.store),
+            "split": request.split,
+            "limit": request.limit,
+            "offline": request.offline,
+            "vars": dict.fromkeys(request.vars, "(hidden)"),
+            "dask": self._cluster.address,
+        }
 
-handed_over: ContextVar[Handover | None] = ContextVar("handed_over", default=None)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Prefect sends a flow's arguments along with every task, and no task has a use for the suite's data."""
+        return dict, (self.parameters,)
+
+    def execute(self) -> State[Any]:
+        from scoregate.tasks.pipeline import execute
+
+        with engine_on(self._cluster, server_stops=self._server_stops) as engine:
+            run = self.run = execute(self._loaded, engine, FlowProgress(self._progress))
+            attach_run(run.report.suite, run.location)
+        if run.report.verdict == "pass":
+            return Completed(message=f"Passed. The run is in {run.location}.")
+        name = "GateFailed" if run.report.verdict == "fail" else "GateUnknown"
+        return Failed(name=name, message=f"{_why(run.report)}The run is in {run.location}.")
 
 
 @flow(name="evaluate", persist_result=False, retries=0)
@@ -66,27 +87,27 @@ def evaluate(
 
 def _evaluate(suite: str, dask: str | None, **options: Any) -> State[Any]:
     """Apart from the flow, whose own code and globals are copied into every task."""
-    if given := handed_over.get():
-        return _execute(given)
-
     from scoregate.tasks.load import Request, load
 
-    def from_scratch(stack: ExitStack) -> State[Any]:
-        return _execute(Handover(load(Request(Path(suite), **options)), Cluster(stack, dask), Progress()))
+    return as_deployed(
+        lambda stack: Evaluation(load(Request(Path(suite), **options)), Cluster(stack, dask), Progress()).execute()
+    )
 
-    return as_deployed(from_scratch)
+
+class _FlowOfAnEvaluation(Flow[[Evaluation], State[Any]]):
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        evaluation: Evaluation = parameters["evaluation"]
+        return evaluation.parameters
 
 
-def _execute(given: Handover) -> State[Any]:
-    from scoregate.tasks.pipeline import execute
+def _execute(evaluation: Evaluation) -> State[Any]:
+    return evaluation.execute()
 
-    with engine_on(given.cluster, server_stops=given.server_stops) as engine:
-        run = given.run = execute(given.loaded, engine, FlowProgress(given.progress))
-        attach_run(run.report.suite, run.location)
-    if run.report.verdict == "pass":
-        return Completed(message=f"Passed. The run is in {run.location}.")
-    name = "GateFailed" if run.report.verdict == "fail" else "GateUnknown"
-    return Failed(name=name, message=f"{_why(run.report)}The run is in {run.location}.")
+
+evaluate_loaded = _FlowOfAnEvaluation(
+    _execute, name="evaluate", persist_result=False, retries=0, validate_parameters=False
+)
+"""The same flow for a caller in this process, which loads first so that a refusal need not wait for a server."""
 
 
 def _why(report: "Report") -> str:

@@ -1,6 +1,5 @@
-"""Runs the `evaluate` flow from this process. Importing this module imports neither Prefect nor Dask."""
+"""Runs a loaded suite as a flow, from this process. Importing this module imports neither Prefect nor Dask."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -25,29 +24,19 @@ def run_as_flow(loaded: "Loaded", *, workers: int | None, dask: str | None, prog
             from httpx import HTTPError
             from prefect.exceptions import PrefectSignal
 
-            from scoregate.flows.evaluate import Handover, evaluate, handed_over
+            from scoregate.flows.evaluate import Evaluation, evaluate_loaded
 
         url = stack.enter_context(api.used())
-        request, handover = loaded.request, Handover(loaded, cluster, progress, server_stops=api.is_ours)
-        stack.callback(handed_over.reset, handed_over.set(handover))
+        evaluation = Evaluation(loaded, cluster, progress, server_stops=api.is_ours)
         try:
-            state = evaluate(
-                suite=loaded.plan.name if isinstance(request.suite, Mapping) else str(request.suite),
-                store=request.store and str(request.store),
-                split=request.split,
-                limit=request.limit,
-                offline=request.offline,
-                vars=dict.fromkeys(request.vars, "(hidden)"),  # Prefect would keep a value, which may be a secret.
-                dask=dask,
-                return_state=True,
-            )
+            state = evaluate_loaded(evaluation, return_state=True)
         except (HTTPError, PrefectSignal) as error:
             failure = f"The Prefect API at {without_password(url)} broke off the flow run: {first_line(error)}."
-            if handover.run is None:
+            if evaluation.run is None:
                 raise RunError(failure) from error
             log.warning("%s The run itself is complete.", failure)
-            return handover.run
-        if handover.run is None:
+            return evaluation.run
+        if evaluation.run is None:
             state.result(_sync=True)  # type: ignore[call-overload]
             raise RunError(f"The flow run ended as {state.name}. {state.message}")
-        return handover.run
+        return evaluation.run

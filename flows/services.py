@@ -67,7 +67,7 @@ class Api:
 
 class Cluster:
     def __init__(self, stack: ExitStack, address: str | None, workers: int | None = None) -> None:
-        self._address, self._workers = address, workers or _cores()
+        self.address, self._workers = address, workers or _cores()
         self._local = None if address else stack.enter_context(Child("scoregate.flows.local.cluster", "a Dask cluster"))
         if self._local:
             self._local.order(workers=self._workers, path=[str(entry) for entry in sys.path])
@@ -81,7 +81,7 @@ class Cluster:
         """A client that runs a Prefect task where it is given one."""
         from prefect_dask.client import PrefectDaskClient
 
-        address = self._local.address() if self._local else self._address
+        address = self._local.address() if self._local else self.address
         try:
             seconds = START_SECONDS if self._local else _CONNECT_SECONDS
             client: Client = PrefectDaskClient(address, timeout=seconds, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from scoregate.core.digests import digest
 from scoregate.core.options import Options
+from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.tables import Cases
@@ -68,13 +69,17 @@ class Scorer(Options, ABC):
         return {}
 
     def reads(self, field: str, cases: Cases) -> bool:
-        """Whether its scores of these cases rest on that field of the outputs; `columns` are all others."""
+        """Whether its scores rest on that field of the outputs, on their other `columns`, or on `documents`."""
         return False
 
     @property
     def depends_on_gold(self) -> bool:
         """If not, a recorded baseline keeps its scores when the gold changes."""
         return True
+
+    def columns_seen(self, case: Case) -> Any:
+        """What it reads of a case beside the input and the gold. When that changes, a baseline is scored again."""
+        return None
 
     @property
     def opaque(self) -> bool:

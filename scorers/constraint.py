@@ -12,6 +12,7 @@ from scoregate.core.options import AS_JSON, Options
 from scoregate.core.records.case import Case, Output, as_text, dig, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, Metric, exclusion
+from scoregate.core.records.tables import Cases
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.equality import is_number, same
 from scoregate.scorers.ranking.order import Ties, top_items
@@ -81,6 +82,9 @@ class Constraint(Scorer):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [Metric(f"constraint/{name}")]
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return field == "documents"
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         tops = top_items(batch.outputs.ranked, self.k, self.ties)

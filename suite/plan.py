@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.gates.gate import Gate
@@ -15,7 +15,7 @@ from scoregate.scorers.base import Scorer
 from scoregate.scorers.registry import SCORERS, scorer_class
 
 
-def parse_scorer(given: Any) -> Scorer:
+def parse_scorer(given: Any, info: ValidationInfo) -> Scorer:
     if isinstance(given, Scorer):
         return given
     if callable(given):
@@ -23,7 +23,7 @@ def parse_scorer(given: Any) -> Scorer:
     if not isinstance(given, Mapping) or not isinstance(given.get("type"), str):
         raise ValueError(f"a scorer needs a `type`, as in {{type: exact}}. The types are {', '.join(SCORERS)}")
     try:
-        return scorer_class(given["type"]).model_validate(given)
+        return scorer_class(given["type"]).model_validate(given, context=info.context)
     except InputError as error:
         raise ValueError(str(error)) from None
 

@@ -7,12 +7,16 @@ from typing import Self
 import polars as pl
 
 from scoregate.core.files.columns.answers import read_answer
+from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, Metric, conformed, rows_of, stacked
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import RECORDS, Documents, Outputs, parsed, record_table
+from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, parsed, record_table
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer
+
+_KEY = (*ROW_KEY, "metric")
+_IN_THE_GOLD = pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Rescoring:
     pairs: Dataset
     """Today's cases that the baseline answered as they stand, with its outputs under the baseline's name."""
     reworded: pl.Series
+    with_new_gold: pl.Series
     due: Mapping[str, pl.Series]
     """For each scorer that has any metric to make again, the cases that it must score first."""
     outdated: frozenset[str]
@@ -42,16 +47,21 @@ class Rescoring:
         with_new_gold = _without(dataset.cases.changed_since(before), reworded)
 
         outdated = frozenset(key for key in scorers if _is_outdated(key, scorers, recorded))
+        edited = _edited(before, cases)
         due = {}
         for key, scorer in scorers.items():
-            newly_in_scope = _without(scorer.ids_in_scope(cases), scorer.ids_in_scope(before))
-            ids = pl.concat(
-                [newly_in_scope, *(one["id"] for one in read_anew), *[with_new_gold] * scorer.depends_on_gold]
-            )
-            ids = cases.ids if key in outdated else ids.unique().sort()
+            causes = [one["id"] for one in read_anew]
+            causes.append(_without(scorer.ids_in_scope(cases), scorer.ids_in_scope(before)))
+            seen_otherwise = (new.id for old, new in edited if scorer.columns_seen(old) != scorer.columns_seen(new))
+            causes.append(pl.Series("id", seen_otherwise, pl.String))
+            if scorer.depends_on_gold:
+                causes.append(with_new_gold)
+            if scorer.reads("documents", cases):
+                causes.append(_with_edited_documents(pairs, recorded.dataset.documents))
+            ids = cases.ids if key in outdated else pl.concat(causes).unique().sort()
             if len(ids) or key in outdated or _lacks_a_metric(key, scorers, recorded, outdated):
                 due[key] = ids
-        return cls(recorded, pairs, reworded, due, outdated)
+        return cls(recorded, pairs, reworded, with_new_gold, due, outdated)
 
     @property
     def system(self) -> str:
@@ -78,8 +88,18 @@ class Rescoring:
     def completed(self, rows: pl.DataFrame, metrics: Mapping[str, Sequence[Metric]], scorers: Scorers) -> pl.DataFrame:
         """The pairs' rows, with rows for the cases that are no pairs, since those count against a gate."""
         void = [metric.name for key in self.outdated for metric in metrics[key]]
-        still_says = ~pl.col("metric").is_in(void) | pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
-        rows = stacked([rows, self._kept.filter(~_is_in(self.pairs.cases.ids), still_says)])
+        still_says = ~pl.col("metric").is_in(void) | _IN_THE_GOLD
+        # To take a case's gold away is to take the case away.
+        had_gold = self._kept.filter(_is_in(self.with_new_gold), pl.col("excluded").is_null())
+        lost_gold = rows.filter(_IN_THE_GOLD).join(had_gold, on=_KEY, how="semi")
+        marked = conformed(lost_gold.with_columns(excluded=pl.lit("case_changed")))
+        rows = stacked(
+            [
+                rows.join(lost_gold, on=_KEY, how="anti"),
+                marked,
+                self._kept.filter(~_is_in(self.pairs.cases.ids), still_says),
+            ]
+        )
         keys, frames = rows_of(self._kept, "coverage").select(ROW_KEY), [rows]
         for key in self.due:
             reason = (
@@ -130,6 +150,21 @@ def _lacks_a_metric(name: str, scorers: Scorers, recorded: Run, outdated: frozen
 
 def _always_reported(name: str, scorer: Scorer, scorers: Scorers) -> set[str]:
     return {metric.name for metric in scorer.metrics(name, scorers) if not metric.optional and "*" not in metric.name}
+
+
+def _edited(before: Cases, now: Cases) -> list[tuple[Case, Case]]:
+    """The cases that are not stored alike, as they were and as they are."""
+    ids = now.table.join(before.table, on=("id", "record"), how="anti")["id"]
+    old = {case.id: case for case in before.among(ids)}
+    return [(old[case.id], case) for case in now.among(ids)]
+
+
+def _with_edited_documents(pairs: Dataset, before: Documents | None) -> pl.Series:
+    """The cases whose lists hold a document that has been added or edited."""
+    now, then = (RECORDS.to_frame() if one is None else one.table for one in (pairs.documents, before))
+    edited = then["id"] if pairs.documents is None else now.join(then, on=("id", "record"), how="anti")["id"]
+    lists = pl.concat(batch.outputs.ranked for batch in pairs.batches())
+    return lists.filter(pl.col("item").is_in(edited.implode()))["case"].rename("id")
 
 
 def _read_anew(outputs: Outputs) -> pl.DataFrame:

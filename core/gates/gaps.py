@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from scoregate.core.records.measures import GOLD_REASONS
 from scoregate.core.wording import listed
 
 _RECORD_AGAIN = "record the baseline again"
@@ -22,7 +23,8 @@ _ADVICE = {
     "type_mismatch": "give the attribute and the reference the same kind",
     "too_few_repeats": "run more repeats",
     "case_changed": _RECORD_AGAIN,
-    "case_removed": _RECORD_AGAIN,
+    "case_removed": f"score all of the baseline's cases, with no --limit, or {_RECORD_AGAIN}",
+    **dict.fromkeys(GOLD_REASONS, f"give those cases their gold back, or {_RECORD_AGAIN}"),
 }
 
 
@@ -43,7 +45,8 @@ class Advisor:
         step = advice(reason)
         if self.rescored is None:
             return f"{_MEND_THE_SYSTEM} that is the baseline" if step == _MEND_THE_SYSTEM else step
-        return step if metric in self.rescored and step != _MEND_THE_SYSTEM else _RECORD_AGAIN
+        lies_in_the_outputs = step == _MEND_THE_SYSTEM or reason in ("too_few_repeats", "unscored:scores_missing")
+        return step if metric in self.rescored and not lies_in_the_outputs else _RECORD_AGAIN
 
 
 def advice(reason: str) -> str:

@@ -6,6 +6,7 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.options import STORED
 from scoregate.core.store.folder import Folder
 
 Stored = TypeVar("Stored", bound=BaseModel)
@@ -23,6 +24,6 @@ def read_document(folder: Folder, name: str, kind: type[Stored]) -> Stored | Non
             raise InputError(
                 f"its format is {quoted(theirs)}, and this scoregate reads {ours}", "Upgrade scoregate.", file
             )
-        return kind.model_validate(document)
+        return kind.model_validate(document, context=STORED)
     except (orjson.JSONDecodeError, ValidationError) as error:
         raise InputError(f"it is damaged, and no longer a {ours}", "Restore it from a copy.", file) from error

@@ -44,7 +44,11 @@ class Checks(Grader):
         return any(self._grader(check).reads(field, cases) for check in checks)
 
     def gold(self, case: Case) -> Any:
-        graders = [self._grader(check) for check in case.checks or ()]
+        try:
+            graders = [self._grader(check) for check in case.checks or ()]
+        except InputError as error:
+            # A suite's checks have been tried by now, so this is one that a replayed run kept from an earlier release.
+            return Unscored("unscored:scorer_failed", error.cause)
         golds = [(grader, grader.gold(case)) for grader in graders]
         return next((gold for _, gold in golds if isinstance(gold, Unscored)), golds or NO_REFERENCE)
 

@@ -8,9 +8,10 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from scoregate.core.errors import quoted
+from scoregate.core.options import STORED
 from scoregate.core.records.case import Case, Output, as_text
 from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, Grade, ReferenceGrader, listed
@@ -53,8 +54,8 @@ class Number(ReferenceGrader):
         return options
 
     @model_validator(mode="after")
-    def _expects_numbers(self) -> Self:
-        for reference in self.references(Case("")):
+    def _expects_numbers(self, info: ValidationInfo) -> Self:
+        for reference in () if info.context == STORED else self.references(Case("")):
             if self._only_number(reference) is None:
                 raise ValueError(f"`expected` must hold one number, and {quoted(reference)} does not")
         return self

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import polars as pl
 from pydantic import Field, model_validator
@@ -53,6 +53,12 @@ class Judge(ModelJudge, RubricScorer):
     @property
     def depends_on_gold(self) -> bool:
         return self.reads_gold
+
+    def columns_seen(self, case: Case) -> Any:
+        template = self._template
+        if self.reads_gold and "case" in template.names:
+            return case.columns
+        return [case.lookup(name) for name in (*self.show, *(sorted(template.names) if self.reads_gold else ()))]
 
     def reads(self, field: str, cases: Cases) -> bool:
         if field == "columns":

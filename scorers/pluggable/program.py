@@ -1,14 +1,14 @@
 """What the scorers that run a user's code share: what that code sees, and how long it may take."""
 
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import polars as pl
 from pydantic import Field
 
 from scoregate.core.errors import quoted
 from scoregate.core.progress import log
-from scoregate.core.records.case import why_unanswered
+from scoregate.core.records.case import Case, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion, rows_of
 from scoregate.core.records.tables import Cases
@@ -45,6 +45,9 @@ class Program(Pluggable):
 
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "columns" and (self.reads_gold or bool(self.show))
+
+    def columns_seen(self, case: Case) -> Any:
+        return case_view(case, self.show, self.reads_gold).as_dict()
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         refuse_shown_gold(self.show, self.reads_gold)

@@ -82,3 +82,12 @@ def test_the_pytest_plugin_fails_a_test_with_the_gates_reasons(project):
     )
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=project.folder, capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout and "0.5 < 0.9" in done.stdout
+
+
+def test_an_inline_run_leaves_the_environment_alone(project):
+    suite = project.suite([{"id": "1", "text": "a"}])
+    program = f"""import os, polars, scoregate
+before = dict(os.environ)
+scoregate.run({str(suite)!r}, inline=True)
+assert os.environ == before"""
+    assert subprocess.run([sys.executable, "-c", program], env={}).returncode == 0

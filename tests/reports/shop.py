@@ -9,7 +9,7 @@ HOSTILE_AS_SHOWN = "</script><img src=x onerror=alert(1)> [/bold] | ]]> `*_ @oct
 
 GATES = [
     {"metric": "coverage", "at_least": 0.5},
-    {"metric": "model/rubric/tone", "not_worse_than": "baseline", "within": 0.1},
+    {"metric": "model/rubric/tone", "not_worse_than": "baseline", "within": 0.05},
     {"metric": "rubric/right", "at_least": 0.95},
 ]
 

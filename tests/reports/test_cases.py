@@ -59,9 +59,8 @@ def test_a_recorded_baseline_shows_its_output_but_an_edited_case_is_not_compared
         [{"id": name, "expected": "x", "text": "x"} for name in ("same", "edited", "gone")], scorers=EXACT
     )
     Store.at(str(project.folder / ".scoregate")).record_baseline("v1", as_baseline(first, None))
-    cases = [
-        {"id": name, "expected": gold, "text": "y"} for name, gold in (("same", "x"), ("edited", "z"), ("new", "x"))
-    ]
+    cases = [{"id": name, "expected": "x", "text": "y"} for name in ("same", "edited", "new")]
+    cases[1]["input"] = "reworded"
     run = project.run(cases, scorers=EXACT, baseline="v1")
     assert gains(run) == {("same", "rubric/e"): -1}
     assert [answers[0].text for answers in dossier_of(run, "same").answers] == ["x", "y"]

@@ -103,3 +103,10 @@ def test_replay_runs_a_users_scorer_only_when_told_to(project):
         project.file("grumpy", "")
         assert scoregate.replay(run.location).systems["s"].metrics[METRIC].value == 1
         assert f"{METRIC} was 1.0, and is now 0.0" in differences(run.location, rescore=True)
+
+
+def test_a_stored_suite_opens_even_where_today_would_refuse_its_options(folder):
+    plan = json.loads((folder / "inputs/suite.json").read_text())
+    plan["scorers"]["e"] = {"type": "number", "expected": ["5K"]}
+    (folder / "inputs/suite.json").write_text(json.dumps(plan))
+    assert "rubric/e was 1.0, and is now no_reference" in differences(folder)

@@ -129,3 +129,31 @@ def test_a_corrected_mean_follows_a_change_in_the_scorer_of_its_ratings(project,
     report = run_scores(project, {"app": [0, 1]}, scorers=generous, baseline="v1", gates=gates).report
     assert report.baseline.metrics[f"model/{METRIC}/corrected"].value == 1
     assert "opaque" in report.systems["app"].gates[0].reason
+
+
+def test_an_edited_document_is_read_again_by_a_constraint(project, record):
+    def keys(city_of_a):
+        documents = project.file("documents.jsonl", [{"id": "a", "city": city_of_a}, {"id": "b", "city": "y"}])
+        return {
+            "documents": documents,
+            "scorers": {"c": {"type": "constraint", "attribute": "city", "against": {"value": "x"}}},
+        }
+
+    record(project.run([{"id": "1", "ranking": ["a"]}], **keys("y")))
+    assert against_v1(project, [{"id": "1", "ranking": ["b"]}], "constraint/c", **keys("x"))[1].delta == -1
+
+
+def test_an_edited_column_is_read_again_by_the_scorers_that_see_it(project, record, server):
+    project.file("mine.py", "def right(case, output):\n    return output.text == case.city\n")
+    own = {"type": "python", "function": "mine:right", "reads_gold": True, "version": "1"}
+    scorers = {"own": own, "sees": server.judge(show=["city"]), "blind": server.judge()}
+    record(project.run(rows(["Oslo"], city="Olso"), scorers=scorers))
+    run, versus, _ = against_v1(project, rows(["Oslo"], city="Oslo"), "rubric/own", scorers=scorers)
+    assert (versus.verdict, run.report.baseline.rescored) == ("identical", ["own", "sees"])
+
+
+def test_taking_the_gold_from_the_hard_cases_does_not_pass(project, record):
+    record(project.run(rows("aaaa"), scorers=EXACT))
+    *easy, hard = rows("aaab")
+    _, _, gate = against_v1(project, [*easy, hard | {"expected": None}], "rubric/e", scorers=EXACT)
+    assert gate.verdict == "unknown" and "gold back" in gate.reason

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from scoregate.core.errors import InputError
+from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.cells import Dialect, structure_in
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.files.columns.fields import READERS, Reader, other_cell
+from scoregate.core.files.columns.transcripts import CALL_COLUMNS
 from scoregate.core.records.case import GOLD_FIELDS, column_key, dig
 
 _GOLD = (*GOLD_FIELDS, "relevance")
@@ -23,6 +24,8 @@ class RowPlan(NamedTuple):
     output: list[Step]
     others: list[str]
     gold_paths: list[str]
+    call_columns: list[str]
+    """Those left over that are named as if they held tool calls."""
 
 
 class Layout:
@@ -64,6 +67,9 @@ class Layout:
             raise InputError(f"in `{column}`, {error.cause}", error.hint if field in self._mapped else hint) from None
         if plan.output:
             read_answer(output, self._cells_hold_lists)
+        for column in plan.call_columns:
+            if row[column] and row[column] not in ("[]", "{}") and not output.get("tool_calls"):
+                output.setdefault("unread", f"the column {quoted(column)} may hold a tool call")
         if not plan.others:
             return case, output, {}, plan.gold_paths
         if dialect.cells:
@@ -108,6 +114,7 @@ class Layout:
             [step for step in steps if step[0] in names.OUTPUT],
             sorted(key for key in keys if key not in used),
             [path for field, path in self._mapped.items() if path and field in _GOLD],
+            [key for key in keys if key not in used and column_key(key) in CALL_COLUMNS and self._outputs],
         )
         if len(self._plans) < _PLANS_KEPT:
             self._plans[keys] = plan

@@ -28,9 +28,11 @@ _NOTE_KEYS = keys(
     "usage usage_metadata token_usage metadata response_metadata provider_specific_fields provider_options annotations "
     "citations logprobs audio images cache_control reasoning reasoning_details thinking_blocks stop_details"
 )
+CALL_COLUMNS = keys("tool_call function_call function_calls tool_use tool_uses tool_invocations intermediate_steps")
 _CALL_KEY = re.compile(r"(tool|function|action|recipient|call).*(?<!id)|.*(calls|tools)|arguments|args")
 _CALL_IN_TEXT = re.compile(
     r"""<tool_call>|<function[=_]|<invoke\ |\[TOOL_CALLS\]|<\|python_tag\|>|\bto=functions\.
+    |["']function["']:\s*\{\s*["'](name|arguments)["']
     |["']type["']:\ ?["']((function|mcp|computer|\w+_search)_call|\w*tool[_-](use|call|invocation))["']
     |["'](\w*tool_?(calls?|use|invocations)|function_?calls?|intermediate_steps)["']:\ ?(\[\s*[^\]\s]|\{\s*["'])""",
     re.VERBOSE | re.IGNORECASE,

@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from scoregate.core.files.columns.transcripts import ASSISTANTS, TEXT_PARTS, THINKING_PARTS, role_of
-from scoregate.core.records.case import as_text, dig
+from scoregate.core.files.columns.transcripts import ASSISTANTS, CALL_COLUMNS, TEXT_PARTS, THINKING_PARTS, role_of
+from scoregate.core.records.case import as_text, column_key, dig
 
 _ENDINGS = ("finish_reason", "stop_reason", "done_reason")
+_OF_AN_ERROR = {"error", "type", "request_id"}
 
 
 class Wrapper(NamedTuple):
@@ -50,11 +51,14 @@ def _completion(value: dict[str, Any]) -> Wrapper | None:
         return Wrapper([one for one in items if isinstance(one, dict)], value.get("status"))
     if _is_message(value.get("message")):
         return Wrapper([value["message"]], ending_of(value))
+    if isinstance(error := value.get("error"), dict) and "message" in error and value.keys() <= _OF_AN_ERROR:
+        return Wrapper([])
     if "output" not in value or not _counts_tokens(value):
         return None
     if inner := wrapper_in(output := value["output"]):
         return inner._replace(ending=inner.ending or ending_of(value))
-    return Wrapper([_said(None if output is None else as_text(only_text(output) or output))], ending_of(value))
+    calls = {key: inner for key, inner in value.items() if column_key(key) in CALL_COLUMNS | {"toolcalls"}}
+    return Wrapper([_said(None if output is None else as_text(only_text(output) or output)) | calls], ending_of(value))
 
 
 def only_text(value: Any) -> str | None:

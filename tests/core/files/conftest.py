@@ -1,8 +1,8 @@
 import pytest
 
-from tests.core.files.saving import JudgeVerdict
+from tests.core.files.saving import Reading
 
 
 @pytest.fixture
 def read(project):
-    return JudgeVerdict(project)
+    return Reading(project)

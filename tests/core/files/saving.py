@@ -61,7 +61,7 @@ def lists_of(outputs):
     return lists
 
 
-class JudgeVerdict:
+class Reading:
     """Each method takes a file's name and content, and the options of its `Source`."""
 
     def __init__(self, project):

@@ -207,6 +207,9 @@ UNKNOWN = [
         *({"messages": [message, said("Done.")]} for message in UNKNOWN),
         {"output": {"result": "Done.", "trace": {"toolCalls": [CALL]}}},
         {"output": said([{"toolUse": {"name": "drop"}}])},
+        {"output": [CALL]},
+        {"output": {"output": [CALL], "tokenUsage": {}}},
+        {"output": "Done.", "function_call": {"name": "drop"}},
         {"tool_calls": ["find"], "messages": [said("Done.", tool_calls=[CALL])]},
     ],
 )
@@ -268,3 +271,9 @@ def test_one_name_is_one_call(read, cell, name):
 @pytest.mark.parametrize("gap", ["nan", "NaN", "n/a", "NA", "null", "None", "#N/A", "-", "<NA>"])
 def test_a_word_for_nothing_is_no_latency_or_cost(read, gap):
     assert read.outputs("o.csv", f"id,text,latency_ms,cost\n1,a,{gap},{gap}\n") == [{"id": "1", "text": "a"}]
+
+
+def test_a_call_beside_a_wrapped_output_is_read_and_a_providers_error_is_no_answer(project):
+    outputs = {"output": "Done.", "tokenUsage": {}, "tool_calls": [CALL]}, {"error": {"message": "slow down"}}
+    found = project.metrics([{"id": str(n), "output": one} for n, one in enumerate(outputs)], scorers=SAFE)
+    assert (found["rubric/safe"].value, found["rubric/safe"].excluded) == (0, {"system_error": 1})

@@ -137,7 +137,7 @@ def test_booleans_errors_and_splits_are_read_in_any_spelling(read):
         ("relevance", {"a": "high"}, "'high' is not a number"),
         ("ranking", {"a": float("nan")}, "'nan' is not a number"),
         ("ranking", [{"score": 1}], "is not an entry with an `id`"),
-        ("tool_calls", "find, book", "is not a JSON list of tools"),
+        ("expected_tools", "find, book", "is not a JSON list of tools"),
         ("items", {"a": 1}, "is not a map of item id to attributes"),
         ("fields", [1], "is not an object"),
     ],

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from scoregate.core.digests import canonical, digest
 from scoregate.core.records import digesting
-from scoregate.suite.plan import parse_scorer
+from scoregate.scorers.ranking.scorer import Ranking
 
 # RFC 8785 sorts keys by UTF-16 unit, which is the order of code points below the surrogates.
 KEYS = st.text(st.characters(max_codepoint=0xD7FF), max_size=4)
@@ -77,7 +77,7 @@ def test_order_outputs_and_other_columns_are_not(project):
 
 
 def ranking_digest(**options):
-    return parse_scorer({"type": "ranking", **options}).digest({})
+    return Ranking(**options).digest({})
 
 
 @pytest.mark.parametrize(

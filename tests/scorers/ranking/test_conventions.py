@@ -87,12 +87,12 @@ def test_judged_excludes_what_it_cannot_measure_and_blames_the_gold_first(measur
 
 
 def test_trec_scores_an_absent_list_as_zero_unless_told_to_exclude_and_a_failed_call_never(measure):
-    zeroed = measure(AWKWARD, "recall@1", convention="trec")["recall@1"]
-    failed = {reason: count for reason, count in NO_LIST.items() if reason != "missing_output"}
-    assert (zeroed.value, zeroed.excluded) == (1 / (5 + NO_LIST["missing_output"]), {"no_gold": 1, **failed})
-    assert zeroed.counts == {"unjudged_items": 2, "missing_output": NO_LIST["missing_output"]}
-    excluded = measure(AWKWARD, "recall@1", convention="trec", missing="exclude")["recall@1"]
-    assert (excluded.value, excluded.excluded) == (1 / 5, {"no_gold": 1, **NO_LIST})
+    cases = [*AWKWARD, {"relevance": {"a": 1}}]
+    zeroed = measure(cases, "recall@1", convention="trec")["recall@1"]
+    assert (zeroed.value, zeroed.excluded) == (1 / 6, {"no_gold": 1, **NO_LIST})
+    assert zeroed.counts == {"unjudged_items": 2, "missing_output": 1}
+    excluded = measure(cases, "recall@1", convention="trec", missing="exclude")["recall@1"]
+    assert (excluded.value, excluded.excluded) == (1 / 5, {"no_gold": 1, "missing_output": 1, **NO_LIST})
 
 
 def test_an_id_ranked_twice_is_excluded_refused_or_dropped(measure, project):
