@@ -108,7 +108,7 @@ def test_a_reply_that_trickles_in_is_held_to_the_timeout():
 
 
 @pytest.mark.parametrize(
-    ("response", "mend"),
+    ("response", "hint"),
     [
         (problem(401, "Who are you?"), "api_key_env"),
         (problem(403), "api_key_env"),

@@ -19,7 +19,7 @@ from tests.support.stack import Process
 def python_with_the_wheel(folder):
     """A new environment that has scoregate from its wheel, and borrows the dependencies of this one."""
     source, environment = folder / "source", folder / "environment"
-    for name in ("api", "cli", "flows", "tasks", "reports", "scorers", "core"):
+    for name in ("api", "cli", "flows", "tasks", "suite", "reports", "scorers", "systems", "calls", "core"):
         shutil.copytree(REPOSITORY / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, source)

@@ -71,7 +71,7 @@ def test_each_key_knows_its_line(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "start", "mend"),
+    ("content", "start", "hint"),
     [
         ("a: 1\nb: 2\na: 3\n", "line 3: the key 'a' stands twice; it is also at line 1", "Keep one"),
         ('{"a": 1,\n"a": 2}', "line 2: the key 'a' stands twice", "Keep one"),
