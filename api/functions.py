@@ -40,7 +40,8 @@ def run(
     given = suite if isinstance(suite, Mapping) else Path(suite)
     variables = {name: str(value) for name, value in (vars or {}).items()}
     request = Request(given, _text(out), overwrite, _text(store), offline, shard_size, resume, split, limit, variables)
-    return report_of(run_suite(request, inline=inline, workers=workers, dask=dask, progress=Progress()))
+    stored = run_suite(request, inline=inline, workers=workers, dask=dask, progress=Progress())
+    return report_of(stored.report, stored.packed_measures(), stored.location)
 
 
 def rank(
@@ -74,9 +75,8 @@ def rank(
     if not systems:
         raise InputError("`runs` is empty", "Give at least one run.")
     manifests = (None if given is None else Source.of(given) for given in (queries, documents))
-    return report_of(
-        ranking.rank(Source.of(judgments), systems, options, next(manifests), next(manifests), _text(trace))
-    )
+    ranked = ranking.rank(Source.of(judgments), systems, options, next(manifests), next(manifests), _text(trace))
+    return report_of(ranked.report, [ranked.measures])
 
 
 def replay(run: Location, *, rescore: bool = False, expect: str | None = None, store: Location | None = None) -> Report:
@@ -85,12 +85,12 @@ def replay(run: Location, *, rescore: bool = False, expect: str | None = None, s
     from scoregate.tasks.engine import Inline
 
     kept = replaying.open_for_replay(fspath(run), _text(store), rescore=rescore, expect=expect)
-    replayed = replaying.replay(kept, Inline(), Progress())
+    replayed = replaying.replay(kept, Inline(), Progress(), with_measures=True)
     for correction in replayed.corrections_in_words():
         log.warning("%s", correction)
-    if replayed.run is None or replayed.differences:
+    if replayed.report is None or replayed.differences:
         raise NotReproduced(replayed.differences)
-    return report_of(replayed.run)
+    return report_of(replayed.report, replayed.measures, str(kept.folder))
 
 
 def grader(type: str | Callable[[str], Any], /, **options: Any) -> Callable[..., Verdict | Unscored]:

@@ -1,10 +1,11 @@
 """The report that the Python functions return."""
 
+from collections.abc import Sequence
+
 import polars as pl
 from pydantic import PrivateAttr
 
 from scoregate.core.records import report
-from scoregate.core.records.run import Run
 
 _METRICS = pl.Schema(
     {"system": pl.String, "metric": pl.String}
@@ -17,7 +18,8 @@ _METRICS = pl.Schema(
 class Report(report.Report):
     """`report.json` as typed attributes, as in `report.systems["next"].metrics["coverage"].value`, and as frames."""
 
-    _run: Run = PrivateAttr()
+    _measures: Sequence[pl.DataFrame | bytes] = PrivateAttr()
+    _folder: str | None = PrivateAttr()
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -41,13 +43,14 @@ class Report(report.Report):
     @property
     def measures(self) -> pl.DataFrame:
         """A row for each system, repeat, case and metric: `measures.parquet`, with each row's `value`."""
-        plain = self._run.measures.cast({pl.Categorical: pl.String})
+        parts = (pl.read_parquet(part) if isinstance(part, bytes) else part for part in self._measures)
+        plain = pl.concat(parts).cast({pl.Categorical: pl.String})
         return plain.with_columns(value=pl.col("numerator") / pl.col("denominator"))
 
     @property
     def folder(self) -> str | None:
         """The run folder's path or URL. `rank` writes none."""
-        return self._run.location or None
+        return self._folder
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, report.Report) and self.to_json() == other.to_json()
@@ -66,7 +69,8 @@ class Report(report.Report):
         return render_notebook(self)
 
 
-def report_of(run: Run) -> Report:
-    public = Report.model_construct(**dict(run.report))
-    public._run = run
+def report_of(plain: report.Report, measures: Sequence[pl.DataFrame | bytes], folder: str | None = None) -> Report:
+    """A stored run's `measures` come as Parquet, which is small, and still there when the folder has gone."""
+    public = Report.model_construct(**dict(plain))
+    public._measures, public._folder = measures, folder
     return public

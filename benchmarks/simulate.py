@@ -19,10 +19,10 @@ from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.referee import Referee, Rules
 from scoregate.core.records.measures import Metric, measure_frame
 from scoregate.core.records.report import Statistics
-from scoregate.core.records.tables import Cases, record_table
-from scoregate.core.stats.evidence import Evidence, Side, Slices
+from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.reducers import reducer_of
+from scoregate.core.stats.roster import MEMBERS, Entries, Roster
 from scoregate.core.stats.sample import Real, Sample
 
 Random = np.random.Generator
@@ -132,14 +132,14 @@ SYSTEMS = {"noisy pass or fail": noisy_passes, "steady pass or fail": steady_pas
 
 def rules(systems: Callable, gate: Gate, verdict: str, drops: list[float], rng: Random, cases: int) -> bool:
     """Whether the gate gives this verdict to any candidate. The baseline has no drop."""
-    roster = Cases(record_table({"id": str(number)} for number in range(cases)))
-    sides = []
+    ids, sides, frames = pl.Series([str(number) for number in range(cases)]), [], []
     for number, values in enumerate(systems(rng, cases, [0, *drops])):
         columns = {"numerator": pl.Series(values.astype(float)), "denominator": pl.Series(np.ones(cases))}
-        measures = measure_frame(str(number), 1, roster.ids, "score", columns)
-        sides.append(Side(str(number), 1, measures, roster, {"score": ""}))
-    slices = Slices({f"part={part}": roster.ids[part::8] for part in range(8)} if gate.slices else {})
-    evidence = Evidence({"score": SCORE}, sides, sides[0], slices, Statistics())
+        frames.append(measure_frame(str(number), 1, ids, "score", columns))
+        sides.append(Side(str(number), 1, {"score": ""}))
+    members = [(case, 0, f"part={number % 8}") for number, case in enumerate(ids) if gate.slices]
+    roster = Roster([Entries.of(ids)._replace(members=pl.DataFrame(members, MEMBERS, orient="row"))])
+    evidence = Evidence({"score": SCORE}, sides, sides[0], lambda metric: pl.concat(frames), roster, Statistics())
     return any(Referee(evidence, side, Rules([gate])).results()[0].verdict == verdict for side in sides[1:])
 
 

@@ -10,10 +10,9 @@ import typer
 
 from scoregate.cli import evaluating, files, past, setup
 from scoregate.cli.printing import show_warnings, tell
-from scoregate.core.errors import Exit, InputError, ScoregateError
+from scoregate.core.errors import OUT_OF_MEMORY, Exit, InputError, ScoregateError
 
 _INTERRUPTED = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 app = typer.Typer(
     name="scoregate",
@@ -36,7 +35,8 @@ app.callback()(setup.scoregate)
 
 
 def main() -> None:
-    _spare_idle_work()
+    # The last collection would only free what the exit frees anyway.
+    atexit.register(gc.freeze)
     show_warnings()
     try:
         app()
@@ -46,16 +46,11 @@ def main() -> None:
         sys.exit(Exit.REFUSED if refused else Exit.BROKE)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    except MemoryError:
+        tell(f"The run broke. {OUT_OF_MEMORY}", "red")
+        sys.exit(Exit.BROKE)
     except Exception as error:
         if os.environ.get("SCOREGATE_DEBUG"):
             raise
         tell(f"scoregate broke: {type(error).__name__}: {error}\nSet SCOREGATE_DEBUG=1 to see where.", "red")
         sys.exit(Exit.BROKE)
-
-
-def _spare_idle_work() -> None:
-    # Records are made by the million and hold no cycles. Searching them every 700 objects takes a fifth of a run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")

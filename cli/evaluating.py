@@ -65,10 +65,11 @@ def check(
     Example: scoregate check suite.yaml
     """
     from scoregate.commands.check import findings
-    from scoregate.reports.terminal import say
+    from scoregate.reports.terminal import TerminalProgress, say
     from scoregate.tasks.load import Request, load
 
-    for line in findings(load(Request(suite, store=store, split=split, limit=limit, vars=options.variables(var)))):
+    loaded = load(Request(suite, store=store, split=split, limit=limit, vars=options.variables(var)))
+    for line in findings(loaded, TerminalProgress()):
         say(line)
 
 

@@ -1,5 +1,6 @@
 """The commands that need files but no suite."""
 
+import os
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -47,6 +48,8 @@ def rank(
 
     Example: scoregate rank qrels.txt bm25.run dense.run -m ndcg@10 -m recall@100
     """
+    # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     from scoregate.commands import rank as ranking
 
     settings = {"metrics": metric, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}

@@ -24,16 +24,15 @@ def record(
 
     Example: scoregate baseline record runs/tonight v1 --system next
     """
-    from scoregate.commands.baselines import as_baseline
+    from scoregate.commands.baselines import report_as_baseline
     from scoregate.core.store.store import Store
     from scoregate.reports.terminal import say
 
     kept = Store.at(store)
-    baseline = as_baseline(kept.open(run), system)
-    replaced = kept.record_baseline(name, baseline)
-    report = baseline.report
+    opened = kept.open(run)
+    replaced = kept.record_baseline(name, opened, report := report_as_baseline(opened, system))
     say(f"The baseline {name} is now the system {next(iter(report.systems))} of the suite {report.suite}.")
-    say(f"Recorded from {baseline.location} in {kept.folder}")
+    say(f"Recorded from {opened.location} in {kept.folder}")
     if replaced:
         say(f"To go back: scoregate baseline record {replaced} {name}")
 

@@ -1,10 +1,54 @@
 """How a run tells its user what it is doing."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 log = logging.getLogger("scoregate")
+
+
+Notice = tuple[str, Sequence[object]]
+"""A warning that is yet to be given: its template and arguments."""
+
+_kept: ContextVar[list[Notice] | None] = ContextVar("kept", default=None)
+
+
+class Count(int):
+    """An argument of `warn` that is summed over the parts of a run."""
+
+    def __str__(self) -> str:
+        return f"{int(self):,}"
+
+
+def warn(template: str, subject: str, *arguments: object) -> None:
+    """For code that sees a part of a run, perhaps on a worker. The user gets one warning for a template and subject."""
+    if (kept := _kept.get()) is None:
+        log.warning(template, subject, *arguments)
+    else:
+        kept.append((template, (subject, *arguments)))
+
+
+@contextmanager
+def warnings_kept() -> Iterator[list[Notice]]:
+    token = _kept.set(kept := list[Notice]())
+    try:
+        yield kept
+    finally:
+        _kept.reset(token)
+
+
+def give_warnings(notices: Iterable[Notice]) -> None:
+    """A notice may have passed through JSON, so any whole number in it is taken for a count."""
+    merged: dict[tuple[str, object], list[object]] = {}
+    for template, arguments in notices:
+        first = merged.get((template, arguments[0]), [0 if isinstance(one, int) else one for one in arguments])
+        merged[template, arguments[0]] = [
+            Count(a + b) if isinstance(a, int) and isinstance(b, int) else a
+            for a, b in zip(first, arguments, strict=True)
+        ]
+    for (template, _), arguments in merged.items():
+        log.warning(template, *arguments)
 
 
 class Progress:

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
@@ -21,7 +21,7 @@ from scoregate.flows.local.child import first_line
 from scoregate.flows.readiness import check_cluster
 from scoregate.flows.records import TaskRecords
 from scoregate.flows.services import Cluster
-from scoregate.flows.worker import for_a_while, in_thread, perform, send_records
+from scoregate.flows.worker import for_a_while, in_thread, perform, send_records, sizes_of
 from scoregate.tasks.engine import Job, Lost, Needs, Result
 
 _SECONDS_WITHOUT_WORKERS = 60
@@ -31,7 +31,6 @@ class PrefectOnDask:
     """For use inside a flow."""
 
     name = "prefect-dask"
-    is_this_process = False
 
     def __init__(self, client: Client, *, is_local: bool) -> None:
         self.flow_run_id: str | None = flow_run.id
@@ -63,6 +62,13 @@ class PrefectOnDask:
         if not self._is_local and self.workers:
             with _plainly():
                 check_cluster(self._client, needs)
+
+    def sees(self, files: Mapping[str, int]) -> bool:
+        if self._is_local:
+            return True
+        with _plainly():
+            found = self._client.run(in_thread, sizes_of, list(files))
+        return all(sizes == list(files.values()) for sizes in found.values())
 
     def map(
         self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None

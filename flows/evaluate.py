@@ -18,7 +18,7 @@ from scoregate.flows.services import Cluster
 
 if TYPE_CHECKING:
     from scoregate.core.records.report import Report
-    from scoregate.core.records.run import Run
+    from scoregate.core.store.runs import StoredRun
     from scoregate.tasks.load import Loaded
 
 _GATES_NAMED = 5
@@ -29,14 +29,14 @@ class Evaluation:
 
     def __init__(self, loaded: "Loaded", cluster: Cluster, progress: Progress, server_stops: bool = False) -> None:
         self._loaded, self._cluster, self._progress, self._server_stops = loaded, cluster, progress, server_stops
-        self.run: Run | None = None
+        self.run: StoredRun | None = None
 
     @property
     def parameters(self) -> dict[str, Any]:
         """As the deployed flow would be given them. Prefect keeps these, so a variable's value is hidden."""
         request = self._loaded.request
         return {
-            "suite": self._loaded.suite.name if isinstance(request.suite, Mapping) else str(request.suite),
+            "suite": self._loaded.opened.suite.name if isinstance(request.suite, Mapping) else str(request.suite),
             "store": request.store and str(request.store),
             "split": request.split,
             "limit": request.limit,

@@ -11,11 +11,11 @@ from scoregate.flows.quiet import quietly
 from scoregate.flows.services import Api, Cluster
 
 if TYPE_CHECKING:
-    from scoregate.core.records.run import Run
+    from scoregate.core.store.runs import StoredRun
     from scoregate.tasks.load import Loaded
 
 
-def run_as_flow(loaded: "Loaded", *, workers: int | None, dask: str | None, progress: Progress) -> "Run":
+def run_as_flow(loaded: "Loaded", *, workers: int | None, dask: str | None, progress: Progress) -> "StoredRun":
     """Returns the run whatever its gates said, raises what a step raised, and stops all that it started."""
     with ExitStack() as stack:
         api, cluster = Api(stack), Cluster(stack, dask, workers)

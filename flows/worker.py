@@ -112,6 +112,12 @@ def lacks(folders: tuple[Folder, ...], proof: str, variables: tuple[str, ...], p
     return missing
 
 
+def sizes_of(files: list[str]) -> list[int | None]:
+    from scoregate.core.files.locations import size_of
+
+    return list(map(size_of, files))
+
+
 async def in_thread(function: Callable[..., Any], *arguments: object) -> Any:
     """For `Client.run`, which would otherwise hold up the worker's event loop."""
     return await asyncio.to_thread(function, *arguments)

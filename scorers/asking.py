@@ -1,4 +1,4 @@
-"""How a scorer that needs a model takes part in a run: it asks on the workers, and settles once the replies are in."""
+"""How a scorer that needs a model takes part in a run: it asks about a shard, and settles once the replies are in."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 
 class Settlement(NamedTuple):
     measures: list[pl.DataFrame]
-    attachments: dict[str, bytes]
+    exhibits: dict[str, pl.DataFrame]
 
 
 class Budget(Options):

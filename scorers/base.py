@@ -1,7 +1,7 @@
 """What every scorer is: a frozen model whose fields are its options, its schema, its docs and its identity."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,21 +14,31 @@ from scoregate.core.options import Options
 from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
-from scoregate.core.records.tables import Cases
+from scoregate.core.records.tables import Cases, Catalogue
+from scoregate.scorers.doubts import Doubt
 
 Scorers = Mapping[str, "Scorer"]
 
 
 @dataclass(frozen=True)
 class LoadContext:
-    """What a scorer may look at when the suite is loaded. A live system has no outputs yet: its list is empty."""
+    """What a scorer may look at when the suite is loaded."""
 
     folder: Path
     scorers: Scorers
+    dataset: Callable[[], Dataset]
+    """All that the run will score. Only for a scorer that `needs_one_part`."""
+
+
+@dataclass(frozen=True)
+class InputPart:
+    """One part of the inputs, before anything is scored. A live system has no outputs yet: its list is empty."""
+
     as_read: Dataset
-    """Everything in the files, before `--split` and `--limit`, and with the rows that match no case."""
-    dataset: Dataset
+    """Before `--split` and `--limit`, and with the rows that match no case."""
+    chosen: Dataset
     """What the run will score."""
+    documents: Catalogue | None
 
 
 class Scorer(Options, ABC):
@@ -53,20 +63,39 @@ class Scorer(Options, ABC):
         """Every metric that this scorer can report, in the report's order."""
 
     def resolve(self, name: str, context: LoadContext) -> Self:
-        """Refuses inputs that cannot be scored, and returns the scorer with what it learnt from them."""
+        """Refuses options that cannot work, and returns the scorer ready to be sent to the workers."""
         return self
+
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        """Refuses a part that cannot be scored, and gives what only all parts together can decide."""
+        return ()
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         """The rows for one batch, on a worker. They must not depend on which other cases are in it."""
         return []
 
     def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
-        """Further rows, made from those of all systems, repeats and scorers once they are in."""
+        """Further rows for some cases, made from those of all systems, repeats and scorers."""
         return []
 
-    def attachments(self, name: str, dataset: Dataset, scorers: Scorers) -> dict[str, bytes]:
-        """Files for people, by their path in the run folder."""
+    def absent_rows(self, metric: str, rows_of: Callable[[str], pl.DataFrame]) -> list[pl.DataFrame]:
+        """The rows that a shard left out of a metric that `is_sparse`, once another shard has brought it up."""
+        return []
+
+    def exhibits(self, name: str, dataset: Dataset) -> dict[str, pl.DataFrame]:
+        """One shard's rows of the tables from which `files` are made."""
         return {}
+
+    def files(
+        self, name: str, exhibits: Mapping[str, pl.DataFrame], cases: pl.Series, scorers: Scorers
+    ) -> dict[str, bytes]:
+        """Files for people, by their path in the run folder. `cases` are all ids, in their file's order."""
+        return {}
+
+    @property
+    def needs_one_part(self) -> bool:
+        """Whether it must see all inputs at once. The run is then held in memory, however large."""
+        return False
 
     def reads(self, field: str, cases: Cases) -> bool:
         """Whether its scores rest on that field of the outputs, on their other `columns`, or on `documents`."""
@@ -98,7 +127,7 @@ class Scorer(Options, ABC):
         if self.only is None:
             return cases.ids
         column, value = map(str.strip, self.only.split("=", 1))
-        return pl.Series([case.id for case in cases if value in case.labels(column)], dtype=pl.String)
+        return pl.Series([case.id for case in cases.shared if value in case.labels(column)], dtype=pl.String)
 
     def scoped(self, batch: Batch) -> Batch:
         return batch if self.only is None else batch.among(self.ids_in_scope(batch.cases))

@@ -1,12 +1,13 @@
 """What is reported for every system, whatever its scorers: coverage, latency and cost."""
 
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Literal
 
 import polars as pl
 
 from scoregate.core.records.case import Output, why_unanswered
-from scoregate.core.records.dataset import Batch, Dataset
-from scoregate.core.records.measures import Measure, Metric, exclusion
+from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import ROW_KEY, Measure, Metric, conformed, exclusion
 from scoregate.scorers.base import Scorer, Scorers
 
 OUTCOMES = "(outcomes)"
@@ -18,7 +19,7 @@ _LATENCY_QUANTILES = (0.5, 0.95)
 
 
 class Outcomes(Scorer):
-    """`latency` and `cost` spare a run whose outputs carry neither a row for each in every case."""
+    """Latency and cost get rows only where some output carries them, and never if they are turned off."""
 
     type: Literal["outcomes"] = "outcomes"
     latency: bool = True
@@ -31,26 +32,25 @@ class Outcomes(Scorer):
         cost = Metric("cost_per_1000", "lower", (0.0, None), optional=True)
         return [Metric("coverage"), Metric("acceptance_coverage"), *latencies, cost]
 
-    @classmethod
-    def of(cls, dataset: Dataset) -> Self:
-        def carried(field: str) -> bool:
-            tables = (batch.outputs.table for batch in dataset.batches())
-            return any(table["record"].str.contains(f'"{field}":', literal=True).any() for table in tables)
-
-        return cls(latency=carried("latency_ms"), cost=carried("cost"))
-
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         outputs = batch.answers
         columns = {
             "coverage": [_covered(output) for output in outputs],
             "acceptance_coverage": [_accepted(output) for output in outputs],
         }
-        if self.latency:
+        if self.latency and any(output and output.latency_ms is not None for output in outputs):
             latencies = [_carried(output, "latency_ms", 1, "no_latency") for output in outputs]
             columns |= {f"latency_ms/p{q}": latencies for q in _LATENCY_QUANTILES}
-        if self.cost:
+        if self.cost and any(output and output.cost is not None for output in outputs):
             columns["cost_per_1000"] = [_carried(output, "cost", 1000, "no_cost") for output in outputs]
         return [batch.measured(metric, measures) for metric, measures in columns.items()]
+
+    def absent_rows(self, metric: str, rows_of: Callable[[str], pl.DataFrame]) -> list[pl.DataFrame]:
+        if metric.endswith("coverage"):
+            return []
+        absent = rows_of("acceptance_coverage").join(rows_of(metric), on=ROW_KEY, how="anti")
+        reason = pl.col("excluded").cast(pl.String).fill_null("no_cost" if metric == "cost_per_1000" else "no_latency")
+        return [conformed(absent.select(*ROW_KEY, reason, metric=pl.lit(metric)))]
 
 
 def _covered(output: Output | None) -> Measure:

@@ -7,37 +7,25 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.gates.gate import Gate
 from scoregate.core.progress import log
 from scoregate.core.records.measures import MODEL_PREFIX, Metric
-from scoregate.core.records.tables import Cases
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.suite.mistakes import Locator
-from scoregate.suite.model import Suite
+from scoregate.suite.model import DEFAULT_SYSTEM, Suite
 from scoregate.suite.plan import Evaluation, Plan, SliceBy
-from scoregate.suite.slicing import slices_of
-from scoregate.suite.warnings import warn_of_outputs, warn_of_twin_slices
+from scoregate.suite.warnings import warn_of_twin_slices
 
 
 def plan_of(suite: Suite, context: LoadContext, locator: Locator) -> Plan:
+    """Makes the checks that need no case, so that a large run is not read for a misspelt metric."""
     scorers = dict(suite.scorers)
     for name, scorer in suite.scorers.items():
         with locator.blame("scorers", name):
             scorers[name] = scorer.resolve(name, replace(context, scorers=scorers))
-            if scorer.only and scorer.ids_in_scope(context.as_read.cases).is_empty():
-                log.warning("The scorer %s has `only: %s`, which no case matches.", name, scorer.only)
-    metrics = [
-        metric for name, one in (scorers | {OUTCOMES: Outcomes()}).items() for metric in one.metrics(name, scorers)
-    ]
-
-    cases, slices = context.as_read.cases, _slices_in_use(suite)
-    with locator.blame("slices"):
-        known = list(slices_of(cases, slices).cases)
-        for column in suite.slices.by:
-            _require_column(column, known, cases)
-    _check_gates(suite, metrics, known, locator)
+    everyone = {**scorers, OUTCOMES: Outcomes()}
+    metrics = [metric for name, one in everyone.items() for metric in one.metrics(name, scorers)]
+    _check_gates(suite, metrics, locator)
     _warn_of_opaque_scorers(suite, scorers)
-    warn_of_twin_slices(known)
-    warn_of_outputs(context.as_read, scorers)
-    if set(context.dataset.systems) == {suite.baseline} and (suite.gates or suite.select):
+    if set(suite.systems or [DEFAULT_SYSTEM]) == {suite.baseline} and (suite.gates or suite.select):
         with locator.blame("baseline"):
             cause = f"the gates apply to no system: the only one, {quoted(suite.baseline)}, is the baseline"
             raise InputError(cause, "Add a candidate under `systems`, or name a recorded baseline.")
@@ -47,7 +35,25 @@ def plan_of(suite: Suite, context: LoadContext, locator: Locator) -> Plan:
 
     unchanged = {name: getattr(suite, name) for name in Evaluation.model_fields.keys() - {"scorers", "slices"}}
     about = {name: system.about for name, system in suite.live_systems.items() if system.about}
-    return Plan.model_construct(scorers=scorers, slices=slices, about=about, **unchanged)
+    return Plan.model_construct(scorers=scorers, slices=_slices_in_use(suite), about=about, **unchanged)
+
+
+def check_slices(suite: Suite, known: list[str], columns: Iterable[str], locator: Locator) -> None:
+    """`known` are the slices that the cases are in, and `columns` those that they have beside their fields."""
+    with locator.blame("slices"):
+        for column in suite.slices.by:
+            if not any(name.startswith(f"{column}=") for name in known):
+                raise InputError(f"no case has anything in the column {quoted(column)}", suggestion(column, columns))
+    for number, written in enumerate(suite.gates):
+        with locator.blame("gates", number):
+            for gate in written.family():
+                if gate.slice and gate.slice not in known:
+                    raise InputError(f"no case is in the slice {quoted(gate.slice)}", suggestion(gate.slice, known))
+                if gate.slices and not known:
+                    raise InputError(
+                        "the gate says `slices: all`, and the suite has no slices", "Add `slices: [column]`."
+                    )
+    warn_of_twin_slices(known)
 
 
 def _all_gates(suite: Suite) -> Iterable[Gate]:
@@ -60,23 +66,17 @@ def _slices_in_use(suite: Suite) -> SliceBy:
     return suite.slices.model_copy(update={"by": tuple(dict.fromkeys([*suite.slices.by, *columns]))})
 
 
-def _require_column(column: str, slices: list[str], cases: Cases) -> None:
-    if not any(name.startswith(f"{column}=") for name in slices):
-        columns = dict.fromkeys(name for case in cases.slice(0, 1000) for name in case.columns)
-        raise InputError(f"no case has anything in the column {quoted(column)}", suggestion(column, columns))
-
-
-def _check_gates(suite: Suite, metrics: list[Metric], slices: list[str], locator: Locator) -> None:
+def _check_gates(suite: Suite, metrics: list[Metric], locator: Locator) -> None:
     directions: dict[str | None, str] = {}
     for number, written in enumerate(suite.gates):
         with locator.blame("gates", number):
             for gate in written.family():
-                _check_gate(gate, metrics, slices)
+                _check_gate(gate, metrics)
                 if gate.direction and directions.setdefault(gate.metric, gate.direction) != gate.direction:
                     raise InputError(f"two gates give {gate.metric} opposite directions", "Keep one `direction`.")
 
 
-def _check_gate(gate: Gate, metrics: list[Metric], slices: list[str]) -> None:
+def _check_gate(gate: Gate, metrics: list[Metric]) -> None:
     if gate.metric is None and gate.needs_a_metric:
         raise InputError("this gate names no metric", "Add `metric:`, with a name as `scoregate check` lists it.")
     if gate.metric is not None:
@@ -86,10 +86,6 @@ def _check_gate(gate: Gate, metrics: list[Metric], slices: list[str]) -> None:
             raise InputError(cause, "Add `limit:`, the largest loss that you would accept.")
         if metric.limits:
             _warn_of_numbers_off_the_scale(gate, *metric.limits)
-    if gate.slice and gate.slice not in slices:
-        raise InputError(f"no case is in the slice {quoted(gate.slice)}", suggestion(gate.slice, slices))
-    if gate.slices and not slices:
-        raise InputError("the gate says `slices: all`, and the suite has no slices", "Add `slices: [column]`.")
 
 
 def _warn_of_numbers_off_the_scale(gate: Gate, low: float, high: float) -> None:

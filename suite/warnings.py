@@ -1,7 +1,7 @@
 """Warnings about inputs that can be scored, but probably do not mean what their author thinks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from unicodedata import normalize
 
 import polars as pl
@@ -13,14 +13,15 @@ from scoregate.core.records.case import Case, as_text, column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs
 from scoregate.scorers.base import Scorers
+from scoregate.scorers.doubts import Doubt
 
 _LIKE_CONTEXTS = re.compile("context|passage|chunk|retriev|snippet|^(source)?(docs|documents|sources|nodes)$")
 _BRACKET_IN_TEXT = r'"text":"(?:[^"\\]|\\.)*\['
 _SAMPLE = 1000
 
 
-def warn_of_outputs(dataset: Dataset, scorers: Scorers) -> None:
-    """Each warning comes once for a file, however many repeats it holds."""
+def doubts_about_outputs(dataset: Dataset, scorers: Scorers) -> Iterator[Doubt]:
+    """Each comes once for a file, however many repeats it holds."""
     cases = dataset.cases
     files: dict[str, list[Outputs]] = {}
     for batch in dataset.batches():
@@ -28,31 +29,33 @@ def warn_of_outputs(dataset: Dataset, scorers: Scorers) -> None:
     readers = [name for name, scorer in scorers.items() if scorer.reads("contexts", cases)]
     has_ranking = any(scorer.type == "ranking" for scorer in scorers.values())
     for file, repeats in files.items():
-        _warn_of_spelt_lists(cases, repeats, file)
+        yield from _spelt_lists(cases, repeats, file)
         if readers:
-            _warn_of_unread_contexts(readers[0], cases, repeats, file)
-        if has_ranking and not any(has_a_judged_item(outputs, cases) for outputs in repeats):
-            warn_of_an_unjudged_run(repeats[0].ranked, cases, file)
+            yield from _unread_contexts(readers[0], cases, repeats, file)
+        if has_ranking:
+            yield from unjudged_run(cases, repeats, file)
 
 
-def has_a_judged_item(outputs: Outputs, cases: Cases) -> bool:
+def unjudged_run(cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:
+    topic, ranked = f"unjudged {file}", repeats[0].ranked
+    if any(_has_a_judged_item(outputs, cases) for outputs in repeats):
+        yield Doubt(topic, None)
+    elif ranked.height and cases.judgments.height:
+        yield Doubt(
+            topic,
+            f"{file}: it matches no judged document. It has ids such as {quoted(ranked['item'][0])}, and the "
+            f"judgments such as {quoted(cases.judgments['item'][0])}. "
+            "Spell the ids alike, or name their column with `columns: {document: …}`.",
+        )
+
+
+def _has_a_judged_item(outputs: Outputs, cases: Cases) -> bool:
     """The first rows nearly always settle it, which spares the others the join."""
     judged = cases.judgments
     return any(
         judged.filter(pl.col("item").is_in(rows["item"].implode())).join(rows, on=("case", "item"), how="semi").height
         for rows in (outputs.ranked.head(_SAMPLE), outputs.ranked)
     )
-
-
-def warn_of_an_unjudged_run(ranked: pl.DataFrame, cases: Cases, file: str) -> None:
-    if ranked.height and cases.judgments.height:
-        log.warning(
-            "%s: it matches no judged document. It has ids such as %s, and the judgments such as %s. "
-            "Spell the ids alike, or name their column with `columns: {document: …}`.",
-            file,
-            quoted(ranked["item"][0]),
-            quoted(cases.judgments["item"][0]),
-        )
 
 
 def warn_of_twin_slices(slices: Iterable[str]) -> None:
@@ -67,20 +70,18 @@ def warn_of_twin_slices(slices: Iterable[str]) -> None:
         log.warning("The slices %s and %s differ only in case or width. If they are one, spell them alike.", *pair)
 
 
-def _warn_of_spelt_lists(cases: Cases, repeats: list[Outputs], file: str) -> None:
+def _spelt_lists(cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:
     listed = cases.table.filter(pl.col("record").str.contains('"expected":[', literal=True))
     for outputs in repeats if listed.height else ():
         likely = outputs.table.filter(pl.col("record").str.contains(_BRACKET_IN_TEXT))
         texts = {output.id: output.text or "" for output in Outputs(likely)}
         for case in Cases(listed).among(likely["id"]):
             if _spells_the_list(texts[case.id], case):
-                log.warning(
-                    "%s, case %s: the answer spells the list %s, which as a reference means any one of its entries. "
-                    "To compare whole lists, give %s the option `lists: false`; in JSON, write the reference as text.",
-                    file,
-                    quoted(case.id),
-                    quoted(as_text(case.expected), 40),
-                    cases.file,
+                yield Doubt(
+                    f"spelt list {file}",
+                    f"{file}, case {quoted(case.id)}: the answer spells the list {quoted(as_text(case.expected), 40)}, "
+                    "which as a reference means any one of its entries. To compare whole lists, give "
+                    f"{cases.file} the option `lists: false`; in JSON, write the reference as text.",
                 )
                 return
 
@@ -90,16 +91,18 @@ def _spells_the_list(text: str, case: Case) -> bool:
     return isinstance(spelt, list) and isinstance(case.expected, list) and list(map(as_text, spelt)) == case.references
 
 
-def _warn_of_unread_contexts(scorer: str, cases: Cases, repeats: list[Outputs], file: str) -> None:
+def _unread_contexts(scorer: str, cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:
+    topic = f"contexts {file}"
     if any(outputs.table["record"].str.contains('"contexts":["', literal=True).any() for outputs in repeats):
+        yield Doubt(topic, None)
         return
     own = (name for output in Outputs(repeats[0].table.head(_SAMPLE)) for name in output.columns)
     of_cases = (name for case in Cases(cases.table.head(_SAMPLE)) for name in case.columns)
     for columns, hint in ((own, "say"), (of_cases, f"move it from {cases.file} to the outputs, and say")):
         if column := next((name for name in columns if _LIKE_CONTEXTS.search(column_key(name))), None):
-            log.warning(
-                "%s: no output has `contexts`, which the scorer %s reads. If the column %s holds them, %s "
-                "`columns: {contexts: %s}`.",
-                *(file, scorer, quoted(column), hint, column),
+            yield Doubt(
+                topic,
+                f"{file}: no output has `contexts`, which the scorer {scorer} reads. If the column {quoted(column)} "
+                f"holds them, {hint} `columns: {{contexts: {column}}}`.",
             )
             return

@@ -2,70 +2,47 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Any
 
-from scoregate.calls.cache import ReplyCache, request_key
-from scoregate.calls.responses import Reply
-from scoregate.scorers.asking import AskingScorer, Question
+import polars as pl
 
-Replies = dict[str, dict[str, Any]]
+from scoregate.scorers.asking import AskingScorer
 
 _CHARACTERS_A_TOKEN = 4
 _USUAL_REPLY_TOKENS = 100
 
 
 @dataclass(frozen=True)
-class CallEstimate:
-    """`requests` is the sum of the next three. `cost` is rough, and None without a `price`."""
-
-    requests: int
-    cached: int
-    calls: int
-    over_budget: int
-    cost: float | None
-
-
-@dataclass(frozen=True)
 class CallPlan:
-    """One scorer's distinct requests. Those that an earlier scorer of the run sends count as cached."""
+    """One scorer's distinct requests, as keys. Those that an earlier scorer of the run sends count as cached."""
 
-    keys: list[str]
-    """The key of each question."""
-    cached: list[str]
-    calls: dict[str, str]
-    left_out: list[str]
+    cached: pl.DataFrame
+    calls: pl.DataFrame
+    """With the `shard` that holds the text of each."""
+    left_out: pl.DataFrame
 
     @property
     def requests(self) -> int:
-        return len(self.cached) + len(self.calls) + len(self.left_out)
+        return self.cached.height + self.calls.height + self.left_out.height
 
-    def estimate(self, scorer: AskingScorer, replies: Replies) -> CallEstimate:
-        """A prompt has a token for four characters. A reply is as long as the cached ones, or else 100 tokens."""
-        cost = None
-        if scorer.price:
-            counted = [tokens[1] for key in self.cached if key in replies and (tokens := Reply(replies[key]).tokens)]
-            reply_tokens = fmean(counted) if counted else _USUAL_REPLY_TOKENS
-            prompt_tokens = sum(map(len, self.calls.values())) / _CHARACTERS_A_TOKEN
-            cost = scorer.price.of(prompt_tokens, reply_tokens * len(self.calls))
-        return CallEstimate(self.requests, len(self.cached), len(self.calls), len(self.left_out), cost)
+    def cost(self, scorer: AskingScorer) -> float | None:
+        """Rough: a prompt has a token for four characters, and a reply is as long as the cached ones, or 100 tokens."""
+        if not scorer.price:
+            return None
+        reply_tokens = self.cached.select(pl.col("output").mean().fill_null(_USUAL_REPLY_TOKENS)).item()
+        return scorer.price.of(
+            int(self.calls["characters"].sum()) / _CHARACTERS_A_TOKEN, reply_tokens * self.calls.height
+        )
 
 
-def plan_calls(
-    scorers: Mapping[str, AskingScorer], questions: Mapping[str, Sequence[Question]], cache: ReplyCache, offline: bool
-) -> tuple[dict[str, CallPlan], Replies]:
-    """Each scorer's plan, and the replies that the cache holds."""
-    plans: dict[str, CallPlan] = {}
-    replies: Replies = {}
-    planned: set[str] = set()
+def admit(scorers: Mapping[str, AskingScorer], requests: Sequence[pl.DataFrame]) -> dict[str, CallPlan]:
+    """`requests` are those of each shard, after its first round."""
+    everything = pl.concat(rows.with_columns(shard=pl.lit(number, pl.Int64)) for number, rows in enumerate(requests))
+    plans, planned = {}, everything["key"].clear()
     for name, scorer in scorers.items():
-        asked, endpoint = questions.get(name, ()), scorer.identity
-        keys = [request_key(endpoint, question.request, question.sample) for question in asked]
-        requests = {key: question.request for key, question in zip(keys, asked, strict=True)}
-        replies |= cache.found([key for key in requests if key not in replies])
-        cached = [key for key in requests if key in replies or key in planned]
-        new = sorted(requests.keys() - cached)
-        allowed = 0 if offline else scorer.budget.max_calls if scorer.budget else len(new)
-        plans[name] = CallPlan(keys, cached, {key: requests[key] for key in new[:allowed]}, new[allowed:])
-        planned.update(new[:allowed])
-    return plans, replies
+        own = everything.filter(scorer=name).unique("key", keep="first").sort("key")
+        is_cached = pl.col("has_reply") | pl.col("key").is_in(planned.implode())
+        new = own.filter(~is_cached)
+        allowed = min(new["failure"].null_count(), scorer.budget.max_calls if scorer.budget else new.height)
+        plans[name] = CallPlan(own.filter(is_cached), new[:allowed].sort("shard", "key"), new[allowed:])
+        planned = pl.concat([planned, new["key"][:allowed]])
+    return plans

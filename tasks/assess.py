@@ -1,8 +1,8 @@
 """From a complete table of measures to the report."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -10,51 +10,75 @@ from scoregate.core.errors import quoted
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.referee import Referee, Rules
 from scoregate.core.gates.verdicts import worst
-from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
 from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, SliceResult, SystemResult
-from scoregate.core.records.run import Run
+from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
+from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
 from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import in_split, slices_of
+from scoregate.tasks.score.results import Metrics
 
 
 class Recorded(NamedTuple):
-    """A recorded baseline as a run uses it. `measures` replace its own where any `scorers` have scored it again."""
+    """A recorded baseline as a run uses it: its own report, and the scorers that have scored it again."""
 
-    run: Run
-    changed: pl.Series
-    measures: pl.DataFrame | None = None
-    scorers: Sequence[str] = ()
+    report: Report
+    rescored: Sequence[str] = ()
 
 
-def assess(
-    plan: Plan,
-    dataset: Dataset,
-    measures: pl.DataFrame,
-    metrics: list[Metric],
-    scorers: dict[str, ScorerIdentity],
-    recorded: Recorded | None = None,
-) -> Report:
-    definitions = _definitions(plan, metrics)
-    digests = scorer_digests(definitions, scorers)
-    sides = {name: Side(name, count, measures, dataset.cases, digests) for name, count in dataset.repeats.items()}
-    baseline, slices, rescored = sides.get(plan.baseline or ""), slices_of(dataset.cases, plan.slices), None
-    if recorded:
-        rescored = frozenset(metric for name in recorded.scorers for metric in scorers[name].metrics)
-        baseline = _recorded_side(recorded, plan, dataset, {metric: digests[metric] for metric in rescored})
-        slices = replace(slices, earlier=slices_of(recorded.run.dataset.cases, plan.slices).cases)
-    changed = recorded.changed if recorded else ()
-    evidence = Evidence(definitions, list(sides.values()), baseline, slices, plan.statistics, changed)
+@dataclass(frozen=True)
+class Basis:
+    """What a report says before anything is pooled."""
 
-    opaque = {metric.name for metric in metrics if any(one.opaque for one in _behind(metric, scorers))}
-    rules = Rules(plan.gates, opaque, plan.looks, advisor=Advisor(rescored))
+    plan: Plan
+    repeats: Mapping[str, int]
+    metrics: Sequence[Metric]
+    scorers: dict[str, ScorerIdentity]
+    recorded: Recorded | None = None
+
+    @classmethod
+    def of(cls, plan: Plan, repeats: Mapping[str, int], metrics: Metrics, recorded: Recorded | None = None) -> Self:
+        identities = {
+            name: ScorerIdentity(
+                digest=scorer.digest(plan.scorers),
+                config=scorer.config(plan.scorers),
+                opaque=scorer.opaque,
+                metrics=[metric.name for metric in metrics[name]],
+            )
+            for name, scorer in plan.scorers.items()
+        }
+        return cls(plan, repeats, [metric for own in metrics.values() for metric in own], identities, recorded)
+
+    @property
+    def rescored_metrics(self) -> frozenset[str] | None:
+        if self.recorded is None:
+            return None
+        return frozenset(metric for name in self.recorded.rescored for metric in self.scorers[name].metrics)
+
+    def evidence(self, read: Callable[[str], pl.DataFrame], entries: Sequence[Entries]) -> Evidence:
+        """`read` gives a metric's measures, with a recorded baseline's under its name."""
+        plan, definitions = self.plan, _definitions(self.plan, self.metrics)
+        digests = scorer_digests(definitions, self.scorers)
+        sides = {name: Side(name, count, digests) for name, count in self.repeats.items()}
+        baseline = sides.get(plan.baseline or "")
+        if self.recorded:
+            kept = side_of(self.recorded.report)
+            renewed = {metric: digests[metric] for metric in self.rescored_metrics or ()}
+            baseline = Side(str(plan.baseline), kept.repeats, {**kept.digests, **renewed})
+        roster = Roster(entries, plan.slices.min_cases)
+        return Evidence(definitions, list(sides.values()), baseline, read, roster, plan.statistics)
+
+
+def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
+    plan, scorers, definitions = basis.plan, basis.scorers, dict(evidence.metrics)
+    opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
+    rules = Rules(plan.gates, opaque, plan.looks, advisor=Advisor(basis.rescored_metrics))
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
     scored = [metric for scorer in scorers.values() for metric in scorer.metrics]
-    systems = {name: _result(evidence, side, rules, plan, scored) for name, side in sides.items()}
+    systems = {side.system: _result(evidence, side, rules, plan, scored) for side in evidence.sides}
 
     selection, verdict = None, worst(result.verdict for result in systems.values())
     if plan.select:
@@ -62,12 +86,12 @@ def assess(
         verdict = worst([verdict, *(result.verdict for result in systems.values() if result.unknown)])
     return Report(
         suite=plan.name,
-        dataset=dataset.cases.digest,
-        cases=len(dataset.cases),
+        dataset=dataset_digest,
+        cases=evidence.roster.own_cases,
         split=plan.split,
         limit=plan.limit,
         verdict=verdict,
-        baseline=_baseline_used(plan.baseline, evidence, recorded),
+        baseline=_baseline_used(plan.baseline, evidence, basis.recorded),
         selection=selection,
         statistics=plan.statistics,
         scorers=scorers,
@@ -76,23 +100,15 @@ def assess(
     )
 
 
-def side_of(run: Run, system: str | None = None) -> Side:
+def assess_in_memory(basis: Basis, by_metric: Mapping[str, pl.DataFrame], cases: Cases) -> Report:
+    """For the commands that have no suite, no baseline and no store."""
+    return assess(basis, basis.evidence(by_metric.__getitem__, [Entries.of(cases.ids)]), cases.digest)
+
+
+def side_of(report: Report, system: str | None = None) -> Side:
     """One system of a finished run; its only one, if none is named."""
-    report = run.report
     system = next(iter(report.systems)) if system is None else system
-    digests = scorer_digests(report.definitions, report.scorers)
-    return Side(system, report.systems[system].repeats, run.measures, run.dataset.cases, digests)
-
-
-def _recorded_side(recorded: Recorded, plan: Plan, dataset: Dataset, new_digests: Mapping[str, str]) -> Side:
-    side = side_of(recorded.run)
-    if recorded.measures is not None:
-        digests = {**side.digests, **new_digests}
-        side = replace(side, system=str(plan.baseline), measures=recorded.measures, digests=digests)
-    if plan.split is None:
-        return side
-    # A case that has moved into the split since is still a pair.
-    return replace(side, cases=side.cases.among(pl.concat([in_split(side.cases, plan.split).ids, dataset.cases.ids])))
+    return Side(system, report.systems[system].repeats, scorer_digests(report.definitions, report.scorers))
 
 
 def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerIdentity]) -> dict[str, str]:
@@ -105,7 +121,7 @@ def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[Score
     return own + [scorers[source] for source in metric.sources]
 
 
-def _definitions(plan: Plan, metrics: list[Metric]) -> dict[str, Metric]:
+def _definitions(plan: Plan, metrics: Sequence[Metric]) -> dict[str, Metric]:
     directions = {gate.metric: gate.direction for written in plan.gates for gate in written.family() if gate.direction}
     in_order = sorted(metrics, key=lambda metric: metric.derivation == "model")
     return {one.name: replace(one, direction=directions.get(one.name, one.direction)) for one in in_order}
@@ -135,17 +151,19 @@ def _why_silent(evidence: Evidence, side: Side, scored: Sequence[str]) -> str | 
     if not evidence.summary(side, "coverage").value:
         reasons = evidence.summary(side, "acceptance_coverage").excluded
         return f"it answered no case ({listed(reasons)}); mend the system"
-    columns = [evidence.column(side, metric) for metric in scored]
-    gaps = {reason for column in columns for reason in column.gaps}
-    if gaps and gaps <= NO_ANSWER_REASONS and not any(column.measured.height for column in columns):
+    summaries = {metric: evidence.summary(side, metric) for metric in scored}
+    gaps = {
+        why for metric, one in summaries.items() for why in one.excluded if why not in evidence.metrics[metric].excuses
+    }
+    if gaps and gaps <= NO_ANSWER_REASONS and not any(one.cases for one in summaries.values()):
         return "it answered no case: no output holds what the scorers read; mend the system, or its `columns`"
     return None
 
 
 def _slices(evidence: Evidence, side: Side, metrics: Sequence[str]) -> dict[str, SliceResult]:
     return {
-        name: SliceResult(cases=len(ids), metrics={metric: evidence.summary(side, metric, name) for metric in metrics})
-        for name, ids in evidence.slices.cases.items()
+        name: SliceResult(cases=size, metrics={metric: evidence.summary(side, metric, name) for metric in metrics})
+        for name, size in evidence.roster.sizes.items()
     }
 
 
@@ -156,13 +174,13 @@ def _baseline_used(name: str | None, evidence: Evidence, recorded: Recorded | No
         return BaselineUsed(name=name, kind="absent")
     if recorded is None:
         return BaselineUsed(name=name, kind="system")
-    if recorded.measures is None:
-        return BaselineUsed(name=name, kind="recorded", metrics=recorded.run.report.systems[side.system].metrics)
+    if not recorded.rescored:
+        return BaselineUsed(name=name, kind="recorded", metrics=next(iter(recorded.report.systems.values())).metrics)
     known = [metric for metric in evidence.metrics if metric in side.digests]
     return BaselineUsed(
         name=name,
         kind="recorded",
         metrics={metric: evidence.summary(side, metric) for metric in known},
-        rescored=list(recorded.scorers),
+        rescored=list(recorded.rescored),
         slices=_slices(evidence, side, known),
     )

@@ -1,4 +1,4 @@
-"""The first step: read and check everything. A refusal comes here, before any server starts or anything is written."""
+"""The first step, before any server starts or anything is written. A small run's refusals all come here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,24 +6,25 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import polars as pl
-
-from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, suggestion
-from scoregate.core.progress import log
+from scoregate.core.progress import Progress, log
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.parts import count_parts
 from scoregate.core.store.attempt import Attempt, attempt_at
 from scoregate.core.store.folder import Folder
+from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.usercode.code import start_afresh
+from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import LoadContext
 from scoregate.suite.model import Suite, read_suite
-from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import in_split
 from scoregate.suite.validation import plan_of
-from scoregate.systems.registry import LiveSystem
-from scoregate.tasks.inputs import chosen, read_inputs, wanted_by
-from scoregate.tasks.rescoring import Rescoring
+from scoregate.tasks.engine import Inline
+from scoregate.tasks.ingest.sources import CASES, Choice, InMemory, Sources
+from scoregate.tasks.prepare import Opened, Prepared, prepare
+
+_ANSWER_OVER_CASE = 4
+"""A guess at how much more a live system's answer weighs than its case."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,12 @@ class Request:
 @dataclass(frozen=True)
 class Loaded:
     request: Request
-    suite: Suite
-    folder: Path
-    plan: Plan
-    dataset: Dataset
-    live: Mapping[str, LiveSystem]
+    opened: Opened
     store: Store
     cache: Folder
-    rescoring: Rescoring | None
-    """Set where the baseline is a recorded one."""
-    held_out: str | None
-    """The digest of all `final_test` cases, if the run scores any of them."""
     attempt: Attempt
+    prepared: Prepared | None
+    """Set for a run of one part. A larger one is read by the workers."""
     seconds: float
 
 
@@ -70,58 +65,41 @@ def load(request: Request) -> Loaded:
     start_afresh()
     suite, folder, locator = read_suite(request.suite, request.vars)
     store = Store.at(request.store) if request.store else Store.at(suite.store, folder)
-    as_read = read_inputs(suite, folder)
-    dataset = chosen(as_read, request.split, request.limit)
-    if suite.frozen is not None and suite.frozen not in (digests := (as_read.cases.digest, dataset.cases.digest)):
-        with locator.blame("frozen"):
-            cause = f"the cases are frozen as {suite.frozen}, but their digest is now {digests[0]}"
-            raise InputError(cause, "Restore the cases or, if the change is meant, put the new digest here.")
-    plan = plan_of(suite, LoadContext(folder, suite.scorers, as_read, dataset), locator)
+    cache = store.cache if suite.cache is None else Folder.at(suite.cache, folder)
+    sources = Sources.of(suite, folder)
+    baseline = _recorded_baseline(suite, sources, store)
+    parts = _parts(suite, sources, baseline)
+    choice, rows = Choice(request.split, request.limit), InMemory.read(sources) if parts == 1 else None
+
+    def whole() -> Dataset:
+        assert rows is not None
+        return choice.applied(rows.joined(0)[0])
+
+    plan = plan_of(suite, LoadContext(folder, suite.scorers, whole), locator)
     plan = plan.model_copy(update={"split": request.split, "limit": request.limit})
     live = {}
     for name, system in suite.live_systems.items():
         with locator.blame("systems", name):
-            live[name] = system.resolve(folder).wanting(wanted_by(suite, dataset.cases))
-
-    rescoring = _recorded_baseline(plan, dataset, store)
-    # Of all such cases, so that --limit cannot make old data look new.
-    held_out = in_split(as_read.cases, "final_test").digest if len(in_split(dataset.cases, "final_test")) else None
-    attempt = attempt_at(
-        store, suite.name, _fingerprint(plan, dataset, live, rescoring), request.out, request.overwrite, request.resume
-    )
-    cache = store.cache if suite.cache is None else Folder.at(suite.cache, folder)
-    return Loaded(
-        request, suite, folder, plan, dataset, live, store, cache, rescoring, held_out, attempt, monotonic() - started
-    )
+            live[name] = system.resolve(folder)
+    opened = Opened(suite, folder, locator, plan, live, sources, rows, choice, parts, baseline)
+    attempt = attempt_at(store, suite.name, request.out, request.overwrite, request.resume)
+    prepared = prepare(opened, attempt, Inline(), Progress()) if parts == 1 else None
+    return Loaded(request, opened, store, cache, attempt, prepared, monotonic() - started)
 
 
-def _recorded_baseline(plan: Plan, dataset: Dataset, store: Store) -> Rescoring | None:
-    if (name := plan.baseline) is None or name in dataset.systems:
+def _recorded_baseline(suite: Suite, sources: Sources, store: Store) -> StoredRun | None:
+    if (name := suite.baseline) is None or name in sources.systems:
         return None
     if (recorded := store.baseline(name)) is None:
-        hint = suggestion(name, [*dataset.systems, *store.baselines()])
+        hint = suggestion(name, [*sources.systems, *store.baselines()])
         log.warning("The baseline %r is neither a system nor recorded in %s. %s", name, store.folder, hint)
-        return None
-    if plan.limit is not None and plan.limit < len(recorded.dataset.cases):
-        log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
-    rescoring = Rescoring.of(name, recorded, dataset, plan.scorers)
-    if changed := [key for key in rescoring.due if not plan.scorers[key].pools_systems]:
-        cause = "Scorers or gold have changed since the baseline %r was recorded"
-        log.warning(f"{cause}, so its outputs are scored again by: %s.", name, ", ".join(changed))
-    return rescoring
+    return recorded
 
 
-def _fingerprint(plan: Plan, dataset: Dataset, live: Mapping[str, LiveSystem], rescoring: Rescoring | None) -> str:
-    """Changes with whatever would make the shards of an interrupted run wrong for this one."""
-    scorers = {
-        name: [scorer.digest(plan.scorers), [metric.name for metric in scorer.metrics(name, plan.scorers)]]
-        for name, scorer in plan.scorers.items()
-    }
-    # Polars' hashes hold only within one version of it, which is long enough for a resumed run.
-    tables = {
-        name: str(table.with_row_index().hash_rows().bitwise_xor()) if table.height else None
-        for name, table in dataset.tables().items()
-    }
-    systems = {name: one.model_dump(mode="json", exclude={"concurrency"}) for name, one in live.items()}
-    baseline = rescoring.recorded.location if rescoring and rescoring.due else None
-    return digest("scoregate.work/1", [scorers, tables, list(dataset.systems), systems, baseline, pl.__version__])
+def _parts(suite: Suite, sources: Sources, baseline: StoredRun | None) -> int:
+    if any(scorer.needs_one_part for scorer in suite.scorers.values()):
+        return 1
+    answers = _ANSWER_OVER_CASE * sources.weight(CASES) * sum(one.repeats for one in suite.live_systems.values())
+    # A judge's requests and bundles hold the texts again.
+    copies = 1 + sum(isinstance(scorer, AskingScorer) for scorer in suite.scorers.values())
+    return max(count_parts(copies * (sources.weight() + answers)), len(baseline.inputs.parts) if baseline else 1)

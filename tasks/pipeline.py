@@ -1,80 +1,86 @@
-"""The path of a run after `load`: produce, score, call the judges, aggregate, publish."""
+"""The path of a run after `load`: ingest, produce, score, call the judges, pool, aggregate, publish."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from time import monotonic
 
+from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
-from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.run import Run
-from scoregate.core.store.attempt import Staging
-from scoregate.core.store.runs import input_files
+from scoregate.core.store.inputs import write_part
+from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Look
-from scoregate.scorers.outcomes import OUTCOMES, Outcomes
-from scoregate.suite.warnings import warn_of_outputs
+from scoregate.scorers.asking import AskingScorer
+from scoregate.systems.base import LiveSystem
 from scoregate.tasks.aggregate import AggregateJob, aggregate
-from scoregate.tasks.call.judges import answer_questions
+from scoregate.tasks.call.judges import hear_judges
 from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.load import Loaded
-from scoregate.tasks.produce.outputs import produce
+from scoregate.tasks.pool import Scored, pool_all
+from scoregate.tasks.prepare import Prepared, prepare
+from scoregate.tasks.produce.live import add_live_outputs
 from scoregate.tasks.publish import RunDetails, publish
-from scoregate.tasks.score import asking, fitting_shard_size, score_with_baseline
+from scoregate.tasks.score.measuring import fitting_shard_size, score_all
+from scoregate.tasks.score.rescoring import RecordedBaseline
+from scoregate.tasks.score.scoring import Scoring
 
 
-def execute(loaded: Loaded, engine: Engine, progress: Progress) -> Run:
-    with loaded.attempt.staging() as staging:
-        return _steps(loaded, engine, progress, staging)
-
-
-def _steps(loaded: Loaded, engine: Engine, progress: Progress, staging: Staging) -> Run:
-    plan, request, attempt, work = loaded.plan, loaded.request, loaded.attempt, loaded.attempt.work
-    seconds, rescoring = {"load": loaded.seconds}, loaded.rescoring
+def execute(loaded: Loaded, engine: Engine, progress: Progress) -> StoredRun:
+    request, seconds = loaded.request, {"load": loaded.seconds}
 
     @contextmanager
     def timed(step: str) -> Iterator[None]:
         started = monotonic()
         yield
-        seconds[step] = monotonic() - started
+        seconds[step] = seconds.get(step, 0) + monotonic() - started
 
-    shard_size = attempt.begin(request.shard_size or fitting_shard_size(loaded.dataset, plan.scorers, engine.workers))
-    judges = () if request.offline else asking(plan.scorers).values()
-    keys = (*(system.key_variables for system in loaded.live.values()), *(judge.key_variables for judge in judges))
-    engine.require(Needs((work,), tuple(dict.fromkeys(name for names in keys for name in names))))
+    with timed("load"):
+        prepared = _prepared(loaded, engine, progress)
+    plan, inputs, attempt = prepared.plan, prepared.inputs, prepared.attempt
+    fitting = fitting_shard_size(inputs.index, prepared.ranked_rows, plan.scorers, engine.workers)
+    shard_size = attempt.begin(request.shard_size or fitting)
     with timed("produce"):
-        dataset = _with_live_outputs(loaded, engine, progress)
-        dataset = dataset.without_unused_documents(rescoring.pairs if rescoring else None)
-    staging.add(input_files(dataset, rescoring.recorded if rescoring else None))
-    with timed("score"), dataset.cases.digested_meanwhile():
-        scorers = {**plan.scorers, OUTCOMES: Outcomes.of(dataset)}
-        measures, questions = score_with_baseline(
-            dataset, rescoring, scorers, work / "score", engine, progress, shard_size
-        )
+        if prepared.live:
+            files = add_live_outputs(prepared, request.shard_size, engine, progress)
+        else:
+            files = prepared.files or write_part(inputs.folder, 0, inputs.part(0))
+        prepared = replace(prepared, files=files)
+        attempt.dealt.remove()
+    with timed("score"):
+        scoring = scoring_of(loaded, prepared)
+        shards = score_all(scoring, shard_size, engine, progress)
     with timed("call"):
-        answers, usage = answer_questions(
-            asking(plan.scorers),
-            questions,
-            cache=loaded.cache,
-            work=work / "calls",
-            offline=request.offline,
-            engine=engine,
-            progress=progress,
-        )
+        usage = hear_judges(scoring, shards, loaded.cache, request.offline, engine, progress) if scoring.judges else {}
     with timed("aggregate"):
-        if loaded.held_out is not None:
-            looks = loaded.store.count_look(Look(run=attempt.start.id, suite=plan.name, held_out=loaded.held_out))
-            plan = plan.model_copy(update={"looks": looks})
-        aggregated = engine.call(aggregate, AggregateJob(plan, dataset, measures, answers, rescoring))
-    return publish(loaded, plan, aggregated, answers, RunDetails(engine, shard_size, usage, seconds), staging)
-
-
-def _with_live_outputs(loaded: Loaded, engine: Engine, progress: Progress) -> Dataset:
-    dataset, size = loaded.dataset, loaded.request.shard_size
-    systems = dict(dataset.systems)
-    for number, (name, system) in enumerate(loaded.live.items(), 1):
-        work = loaded.attempt.work / f"produce/{number}"
-        systems[name] = produce(
-            name, system, dataset.cases, work=work, engine=engine, progress=progress, shard_size=size
+        if prepared.held_out is not None:
+            looks = loaded.store.count_look(Look(run=attempt.start.id, suite=plan.name, held_out=prepared.held_out))
+            scoring = replace(scoring, plan=plan.model_copy(update={"looks": looks}))
+        scored = Scored.of(scoring, shards)
+        report = engine.call(
+            aggregate, AggregateJob(scored, pool_all(scored, engine, progress), sum(inputs.index.parts))
         )
-    warn_of_outputs(replace(dataset, systems={name: systems[name] for name in loaded.live}), loaded.plan.scorers)
-    return replace(dataset, systems=systems)
+    return publish(loaded, prepared, scored, report, RunDetails(engine, shard_size, usage, seconds), progress)
+
+
+def scoring_of(loaded: Loaded, prepared: Prepared) -> Scoring:
+    plan, recorded = prepared.plan, loaded.opened.recorded_baseline
+    baseline = RecordedBaseline.of(str(plan.baseline), recorded, plan.scorers) if recorded else None
+    return Scoring(plan, prepared.inputs, baseline, prepared.attempt.work / "score")
+
+
+def _prepared(loaded: Loaded, engine: Engine, progress: Progress) -> Prepared:
+    """The workers are checked before they read anything. A run that is refused leaves nothing in the store."""
+    opened, attempt = loaded.opened, loaded.attempt
+    judges = (
+        one for one in opened.plan.scorers.values() if isinstance(one, AskingScorer) and not loaded.request.offline
+    )
+    callers: tuple[LiveSystem | AskingScorer, ...] = (*opened.live.values(), *judges)
+    try:
+        engine.require(
+            Needs((attempt.work,), tuple(dict.fromkeys(key for one in callers for key in one.key_variables)))
+        )
+        return loaded.prepared or prepare(opened, attempt, engine, progress)
+    except BaseException:
+        with suppress(RunError):
+            attempt.discard_unless_begun()
+        raise

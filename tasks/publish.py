@@ -1,23 +1,25 @@
 """Writes the run folder, `run.json` last, and enters the run in the store's history."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
-from scoregate.core.records.run import JudgeUsage, Manifest, PastRun, PastValue, Run
-from scoregate.core.store.attempt import Staging, now
-from scoregate.core.store.runs import Content, result_files
+from scoregate.core.progress import Progress
+from scoregate.core.records.report import Report
+from scoregate.core.records.run import JudgeUsage, Manifest, PastRun, PastValue
+from scoregate.core.store.attempt import now
+from scoregate.core.store.frames import Pack
+from scoregate.core.store.inputs import INDEX, Checksums, StoredInputs
+from scoregate.core.store.runs import REPORT, Excerpt, StoredRun
 from scoregate.core.versions import versions
 from scoregate.reports.html import render_html
 from scoregate.reports.junit import render_junit
 from scoregate.reports.markdown import render_markdown
-from scoregate.scorers.asking import Answer
-from scoregate.suite.plan import Plan
-from scoregate.tasks.aggregate import Aggregated
-from scoregate.tasks.bundles import bundle_lines
-from scoregate.tasks.engine import Engine
+from scoregate.tasks.engine import Engine, Mapper
 from scoregate.tasks.load import Loaded
+from scoregate.tasks.pool import Scored
+from scoregate.tasks.prepare import Prepared
+from scoregate.tasks.write import WriteJob, write, write_wholes
 
 PLAN = "inputs/suite.json"
 
@@ -35,56 +37,47 @@ class RunDetails:
 
 
 def publish(
-    loaded: Loaded,
-    plan: Plan,
-    aggregated: Aggregated,
-    answers: Mapping[str, Sequence[Answer]],
-    details: RunDetails,
-    staging: Staging,
-) -> Run:
-    started, attempt, store = monotonic(), loaded.attempt, loaded.store
-    run = replace(aggregated.run, location=str(attempt.out))
+    loaded: Loaded, prepared: Prepared, scored: Scored, report: Report, details: RunDetails, progress: Progress
+) -> StoredRun:
+    started, attempt, store, inputs = monotonic(), prepared.attempt, loaded.store, prepared.inputs
+    run = StoredRun(report, inputs, attempt.staged, loaded.opened.recorded_baseline)
+    mapper = Mapper.over(scored.parts, details.engine, progress)
+    jobs, files = [WriteJob(scored, run, number) for number in inputs.parts], dict(prepared.files)
+    for written in (*mapper.map("Writing parts", write, jobs), *mapper.map("Joining files", write_wholes, jobs[:1])):
+        files |= written
 
-    def files() -> Iterator[tuple[str, Content]]:
-        yield PLAN, plan.model_dump_json(indent=2).encode() + b"\n"
-        yield from result_files(run)
-        for name, own in answers.items():
-            yield bundles_file(name), bundle_lines(own, run.report.scorers[name].digest)
-        yield from aggregated.attachments.items()
-        for name, scorer in plan.scorers.items():
-            yield from scorer.attachments(name, run.dataset, plan.scorers).items()
-        yield "report.html", render_html(run, store.history(plan.name, _RUNS_IN_A_TREND)).encode()
-        yield "report.md", render_markdown(run.report).encode()
-        yield "junit.xml", render_junit(run.report).encode()
-
-    staging.add(files())
-    checksums = staging.checksums()
-    manifest = _manifest(
-        loaded, replace(details, seconds=details.seconds | {"publish": monotonic() - started}), checksums
-    )
-    attempt.finish(checksums, manifest.to_json())
+    telling = Excerpt.joined(Excerpt.of(Pack(scored.results.work, job.excerpt_file).tables()) for job in jobs)
+    documents = {
+        PLAN: scored.basis.plan.model_dump_json(indent=2).encode() + b"\n",
+        INDEX: inputs.index.to_json(),
+        REPORT: report.to_json(),
+        "report.html": render_html(run.in_memory(telling), store.history(report.suite, _RUNS_IN_A_TREND)).encode(),
+        "report.md": render_markdown(report).encode(),
+        "junit.xml": render_junit(report).encode(),
+    }
+    files |= {name: attempt.staged.write(name, content) for name, content in documents.items()}
+    details = replace(details, seconds=details.seconds | {"publish": monotonic() - started})
+    manifest = _manifest(loaded, prepared, details, files)
+    attempt.finish(files, manifest.to_json())
+    run = replace(run, inputs=StoredInputs(attempt.out, inputs.index), folder=attempt.out)
     store.remember(_for_the_history(run, manifest))
     return run
 
 
-def bundles_file(scorer: str) -> str:
-    return f"bundles/{scorer}.jsonl"
-
-
-def _manifest(loaded: Loaded, details: RunDetails, checksums: dict[str, str]) -> Manifest:
+def _manifest(loaded: Loaded, prepared: Prepared, details: RunDetails, checksums: Checksums) -> Manifest:
     judges = details.judges.values()
     costs = [judge.cost for judge in judges if judge.calls or judge.cost is not None]
     return Manifest(
         id=loaded.attempt.start.id,
-        suite=loaded.plan.name,
-        suite_folder=str(loaded.folder),
+        suite=prepared.plan.name,
+        suite_folder=str(loaded.opened.folder),
         started=loaded.attempt.start.started,
         finished=now(),
         seconds={step: round(seconds, 3) for step, seconds in details.seconds.items()},
         versions=versions(),
         engine=details.engine.name,
         flow_run_id=details.engine.flow_run_id,
-        settings=_settings(loaded, details),
+        settings=_settings(loaded, prepared, details),
         calls=sum(judge.calls for judge in judges),
         tokens={"input": sum(one.input_tokens for one in judges), "output": sum(one.output_tokens for one in judges)},
         cost=sum(filter(None, costs)) if costs and None not in costs else None,
@@ -93,7 +86,7 @@ def _manifest(loaded: Loaded, details: RunDetails, checksums: dict[str, str]) ->
     )
 
 
-def _settings(loaded: Loaded, details: RunDetails) -> dict[str, Any]:
+def _settings(loaded: Loaded, prepared: Prepared, details: RunDetails) -> dict[str, Any]:
     request = loaded.request
     return {
         "store": str(loaded.store.folder),
@@ -102,11 +95,12 @@ def _settings(loaded: Loaded, details: RunDetails) -> dict[str, Any]:
         "shard_size": details.shard_size,
         "offline": request.offline,
         "vars": sorted(request.vars),  # Names alone: a value may be a secret.
-        "systems": {name: system.settings for name, system in loaded.live.items()},
+        "matched": loaded.opened.sources.matched,
+        "systems": {name: system.settings for name, system in prepared.live.items()},
     }
 
 
-def _for_the_history(run: Run, manifest: Manifest) -> PastRun:
+def _for_the_history(run: StoredRun, manifest: Manifest) -> PastRun:
     report = run.report
     return PastRun(
         id=manifest.id,

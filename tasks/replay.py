@@ -1,6 +1,6 @@
 """Recomputes a run from its folder alone, and says what came out differently. It changes nothing there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -12,38 +12,33 @@ import polars as pl
 
 from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress, log
-from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.measures import stacked
 from scoregate.core.records.report import Report
-from scoregate.core.records.run import Manifest, Run
+from scoregate.core.records.run import Manifest
+from scoregate.core.store.documents import required
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import (
-    MANIFEST,
-    MEASURES,
-    REPORT,
-    RESCORED,
-    read_baseline,
-    read_dataset,
-    read_manifest,
-    read_table,
-    required,
-)
+from scoregate.core.store.frames import read_table
+from scoregate.core.store.inputs import StoredInputs
+from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, StoredRun, measures_file, read_manifest
 from scoregate.core.store.store import Store, new_id
 from scoregate.core.usercode.code import start_afresh
 from scoregate.core.versions import our_version
 from scoregate.scorers.base import LoadContext
-from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.rubric import RubricScorer
 from scoregate.suite.plan import Plan
 from scoregate.tasks.aggregate import AggregateJob, aggregate
-from scoregate.tasks.bundles import answers_from_bundles
-from scoregate.tasks.engine import Engine, Needs
-from scoregate.tasks.publish import PLAN, bundles_file
+from scoregate.tasks.engine import Engine, Mapper, Needs
+from scoregate.tasks.pool import Scored, pool_all
+from scoregate.tasks.publish import PLAN
 from scoregate.tasks.replaying.across_releases import changes_since
+from scoregate.tasks.replaying.bundled import Bundled
 from scoregate.tasks.replaying.corrections import RESCORING
 from scoregate.tasks.replaying.discrepancies import differing_cases, differing_results
-from scoregate.tasks.rescoring import Rescoring
-from scoregate.tasks.score import fitting_shard_size, score_with_baseline
+from scoregate.tasks.score.bundles import bundles_file
+from scoregate.tasks.score.judging import JudgeJob, judge
+from scoregate.tasks.score.measuring import fitting_shard_size, score_all
+from scoregate.tasks.score.rescoring import RecordedBaseline
+from scoregate.tasks.score.scoring import KeptScores, Scoring
+from scoregate.tasks.write import WriteJob, write_measures
 
 _EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES, RESCORED)
 
@@ -59,6 +54,10 @@ class RunToReplay:
     rescore: bool
 
     @property
+    def written_by(self) -> str | None:
+        return self.manifest.versions.get("scoregate")
+
+    @property
     def scratch(self) -> Folder:
         """Beside the run, where workers that see the run can see it too."""
         return Folder(f"{self.folder.location.rpartition('/')[0]}/.replay-{new_id()}")
@@ -67,11 +66,13 @@ class RunToReplay:
 @dataclass(frozen=True)
 class Replayed:
     kept: RunToReplay
-    run: Run | None
-    """The run as it came out this time; None where its inputs are too damaged to score."""
+    report: Report | None
+    """As it came out this time; None where the inputs are too damaged to score."""
     differences: list[str]
     corrections: Mapping[str, list[str]] = field(default_factory=dict)
     """What a later release has corrected, with what that changes. It is no failure to reproduce."""
+    measures: Sequence[bytes] = ()
+    """As Parquet, if they were asked for."""
 
     @property
     def reproduced(self) -> bool:
@@ -79,10 +80,6 @@ class Replayed:
 
     def corrections_in_words(self) -> list[str]:
         return ["\n  ".join([f"{correction}. That changes:", *lines]) for correction, lines in self.corrections.items()]
-
-    @property
-    def report(self) -> Report | None:
-        return self.run.report if self.run else None
 
 
 def open_for_replay(
@@ -94,9 +91,9 @@ def open_for_replay(
     if expect is not None and expect.strip().lower().removeprefix("sha256:") != checksum:
         faults.append(f"{MANIFEST}: its digest is sha256:{checksum}, not the expected one")
     for name, recorded in manifest.files.items():
-        content = None if ".." in name.split("/") else folder.read(name)
-        if content is None or sha256(content).hexdigest() != recorded:
-            fault = f"{name}: {'it is missing' if content is None else 'it has changed since the run'}"
+        found = None if ".." in name.split("/") else folder.checksum(name)
+        if found != recorded:
+            fault = f"{name}: {'it is missing' if found is None else 'it has changed since the run'}"
             # A rendering is no evidence, and may be left behind, unless the whole folder is being vouched for.
             if name.startswith(_EVIDENCE) or expect is not None:
                 faults.append(fault)
@@ -105,57 +102,80 @@ def open_for_replay(
     return RunToReplay(folder, manifest, f"sha256:{checksum}", faults, rescore)
 
 
-def replay(kept: RunToReplay, engine: Engine, progress: Progress, work: Folder | None = None) -> Replayed:
+def replay(
+    kept: RunToReplay, engine: Engine, progress: Progress, work: Folder | None = None, *, with_measures: bool = False
+) -> Replayed:
     try:
-        plan, dataset = required(kept.folder, PLAN, Plan), read_dataset(kept.folder)
-        measures, baseline = read_table(kept.folder, MEASURES), read_baseline(kept.folder)
-        rescored = read_table(kept.folder, RESCORED) if RESCORED in kept.manifest.files else None
-        _require_whole_records(kept, dataset)
+        plan, inputs = required(kept.folder, PLAN, Plan), StoredInputs.at(kept.folder)
+        baseline = StoredRun.baseline_in(kept.folder)
+        _require_whole_records(kept, inputs, baseline)
     except InputError as error:
         if not kept.faults:
             raise
         return Replayed(kept, None, [*kept.faults, str(error)])
 
-    theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code and isinstance(one, RubricScorer)}
-    if kept.rescore:
-        start_afresh()
-        context = LoadContext(Path(kept.manifest.suite_folder), plan.scorers, dataset, dataset)
-        if not context.folder.is_dir():
-            context = replace(context, folder=Path.cwd())
-        scorers = plan.scorers | {name: scorer.resolve(name, context) for name, scorer in theirs.items()}
-        plan, theirs = plan.model_copy(update={"scorers": scorers}), {}
-    is_theirs = pl.col("metric").is_in([one.score_metric(name) for name, one in theirs.items()])
-    kept_scores = [rows.filter(is_theirs) for rows in (measures, rescored) if rows is not None]
-    report, written_by = _kept_report(kept), kept.manifest.versions.get("scoregate")
-    knew_rescoring = not RESCORING.is_later_than(written_by)
-    rescoring = None
-    if baseline is not None:
-        rescoring = Rescoring.of(str(plan.baseline), baseline, dataset, plan.scorers, reread=knew_rescoring)
+    report = _kept_report(kept)
     with _scratch(work) as folder:
         engine.require(Needs((folder,), ()))
-        size = fitting_shard_size(dataset, plan.scorers if kept.rescore else {}, engine.workers)
-        scorers = plan.scorers | {OUTCOMES: Outcomes.of(dataset)}
-        scored = score_with_baseline(dataset, rescoring, scorers, folder, engine, progress, size, frozenset(theirs))
-
-    answers, differences = {}, list(kept.faults)
-    for name, questions in scored.questions.items():
-        if not knew_rescoring:
-            questions = [question for question in questions if question.system in dataset.systems]
-        stored = report.scorers.get(name) if report else None
-        file, digest = bundles_file(name), stored.digest if stored else plan.scorers[name].digest(plan.scorers)
-        answers[name], faults = answers_from_bundles(file, kept.folder.read(file), questions, digest)
-        differences += faults
-    job = AggregateJob(plan, dataset, stacked([scored.measures, *kept_scores]), answers, rescoring)
-    run = replace(engine.call(aggregate, job).run, location=str(kept.folder))
-
-    if report is None:
-        return Replayed(kept, run, [*differences, f"{REPORT}: it is no report"])
-    if written_by == our_version():
-        return Replayed(kept, run, differences + _differences_in_bytes(kept, measures, run))
-    log.warning("Written by scoregate %s and replayed by %s: comparing values.", written_by, our_version())
-    changes = changes_since(Run(report, measures, dataset, baseline, rescored_baseline=rescored), run, plan, written_by)
+        new, problems = _recomputed(kept, _scoring(kept, plan, inputs, baseline, folder), report, engine, progress)
+        replayed = Replayed(
+            kept, new.report, kept.faults + problems, {}, new.packed_measures() if with_measures else ()
+        )
+        if report is None:
+            return replace(replayed, differences=[*replayed.differences, f"{REPORT}: it is no report"])
+        old = StoredRun(report, inputs, kept.folder, baseline)
+        if kept.written_by == our_version():
+            return replace(replayed, differences=replayed.differences + _differences_in_bytes(old, new))
+        log.warning("Written by scoregate %s and replayed by %s: comparing values.", kept.written_by, our_version())
+        changes = changes_since(old, new, plan, kept.written_by)
     corrections = {str(correction): lines for correction, lines in changes.items() if correction}
-    return Replayed(kept, run, differences + changes.get(None, []), corrections)
+    return replace(replayed, differences=replayed.differences + changes.get(None, []), corrections=corrections)
+
+
+def _scoring(kept: RunToReplay, plan: Plan, inputs: StoredInputs, recorded: StoredRun | None, work: Folder) -> Scoring:
+    theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code and isinstance(one, RubricScorer)}
+    scores = None
+    if kept.rescore:
+        start_afresh()
+        folder = Path(kept.manifest.suite_folder)
+        context = LoadContext(
+            folder if folder.is_dir() else Path.cwd(), plan.scorers, lambda: inputs.dealt(0, 1).dataset(inputs.repeats)
+        )
+        resolved = {name: scorer.resolve(name, context) for name, scorer in theirs.items()}
+        plan = plan.model_copy(update={"scorers": plan.scorers | resolved})
+    elif theirs:
+        metrics = [scorer.score_metric(name) for name, scorer in theirs.items()]
+        scores = KeptScores(list(theirs), metrics, _tables(kept, inputs))
+    reread = not RESCORING.is_later_than(kept.written_by)
+    baseline = RecordedBaseline.of(str(plan.baseline), recorded, plan.scorers, reread) if recorded else None
+    return Scoring(plan, inputs, baseline, work, scores)
+
+
+def _recomputed(
+    kept: RunToReplay, scoring: Scoring, report: Report | None, engine: Engine, progress: Progress
+) -> tuple[StoredRun, list[str]]:
+    """The steps of a run, with the bundles in place of the judges. Also returns what is wrong with those."""
+    inputs, scorers, problems = scoring.inputs, scoring.plan.scorers, []
+    size = fitting_shard_size(inputs.index, 0, scorers if kept.rescore else {}, engine.workers)
+    shards, mapper = score_all(scoring, size, engine, progress), Mapper.over(len(inputs.parts), engine, progress)
+    if scoring.judges:
+        digests = {name: one.digest(scorers) for name, one in scoring.judges.items()}
+        bundles = Bundled(
+            digests | {name: one.digest for name, one in (report.scorers if report else {}).items()},
+            {name for name in digests if bundles_file(name, 0) in kept.manifest.files},
+            has_baseline=not RESCORING.is_later_than(kept.written_by),
+        )
+        heard = mapper.map("Reading bundles", judge, [JudgeJob(scoring, shard, bundles) for shard in shards])
+        problems = [problem for one in heard for problem in one.problems]
+    scored = Scored.of(scoring, shards)
+    anew = engine.call(aggregate, AggregateJob(scored, pool_all(scored, engine, progress), sum(inputs.index.parts)))
+    run = StoredRun(anew, inputs, scoring.work, scoring.baseline.run if scoring.baseline else None)
+    mapper.map("Writing measures", write_measures, [WriteJob(scored, run, number) for number in inputs.parts])
+    return run, problems
+
+
+def _tables(kept: RunToReplay, inputs: StoredInputs) -> list[str]:
+    return [MEASURES, *[RESCORED] * (measures_file(RESCORED, 0, len(inputs.parts)) in kept.manifest.files)]
 
 
 def _kept_report(kept: RunToReplay) -> Report | None:
@@ -165,27 +185,33 @@ def _kept_report(kept: RunToReplay) -> Report | None:
         return None
 
 
-def _differences_in_bytes(kept: RunToReplay, measures: pl.DataFrame, run: Run) -> list[str]:
-    old, new = kept.folder.read(REPORT) or b"", run.report.to_json()
-    if old == new:
+def _differences_in_bytes(old: StoredRun, new: StoredRun) -> list[str]:
+    before, after = old.folder.read(REPORT) or b"", new.report.to_json()
+    if before == after:
         return []
-    results = list(differing_results(orjson.loads(old), orjson.loads(new)).values())
+    results = list(differing_results(orjson.loads(before), orjson.loads(after)).values())
     results = results or [f"{REPORT}: its bytes differ, though no value or verdict does"]
-    return results + differing_cases(measures, run.measures)
+    return results + differing_cases(old, new)
 
 
-def _require_whole_records(kept: RunToReplay, dataset: Dataset) -> None:
-    """Edited inputs are scored, so that the cases can be named, but only while they are still records."""
-    if not any(fault.startswith("inputs/") for fault in kept.faults):
-        return
-    try:
-        whole = all(
-            batch.pairs and batch.outputs.ids.is_in(batch.cases.ids.implode()).all() for batch in dataset.batches()
-        )
-    except (TypeError, ValueError):
-        whole = False
-    if not whole or dataset.cases.ids.is_duplicated().any():
-        raise InputError("the cases and outputs no longer fit together", "Restore them from a copy.", "inputs/")
+def _require_whole_records(kept: RunToReplay, inputs: StoredInputs, baseline: StoredRun | None) -> None:
+    """Edited evidence is scored, so that the cases can be named, but only while it is still records and tables."""
+    for number in inputs.parts if kept.faults else ():
+        for table in _tables(kept, inputs):
+            read_table(kept.folder, measures_file(table, number, len(inputs.parts)))
+        if baseline:
+            baseline.part(number, len(inputs.parts))
+        try:
+            dataset = inputs.part(number).dataset(inputs.repeats)
+            ids = dataset.cases.ids
+            whole = len(ids) == ids.n_unique() == inputs.index.parts[number] and all(
+                len(batch.pairs) == len(ids) and batch.outputs.ids.is_in(ids.implode()).all()
+                for batch in dataset.batches()
+            )
+        except (TypeError, ValueError, pl.exceptions.PolarsError):
+            whole = False
+        if not whole:
+            raise InputError("the cases and outputs no longer fit together", "Restore them from a copy.", "inputs/")
 
 
 @contextmanager

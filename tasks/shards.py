@@ -14,8 +14,9 @@ _PARTS_OF_A_LOST_SHARD = 16
 
 @dataclass(frozen=True, order=True)
 class Shard:
-    """The cases from `start` up to `stop`, in the run's order."""
+    """The cases of one part, from `start` up to `stop`."""
 
+    part: int
     start: int
     stop: int
 
@@ -23,10 +24,13 @@ class Shard:
         return self.stop - self.start
 
     def __str__(self) -> str:
-        return f"{self.start + 1}-{self.stop}"
+        return f"{self.start + 1}-{self.stop}" + f" of part {self.part + 1}" * bool(self.part)
+
+    def file(self, kind: str) -> str:
+        return f"{self}.{kind}".replace(" ", "-")
 
     def cut(self, size: int) -> list["Shard"]:
-        return [Shard(start, min(start + size, self.stop)) for start in range(self.start, self.stop, size)]
+        return [Shard(self.part, start, min(start + size, self.stop)) for start in range(self.start, self.stop, size)]
 
 
 def fan_out(
@@ -39,7 +43,7 @@ def fan_out(
 ) -> tuple[list[Shard], list[Shard]]:
     """Returns the shards that finished, in order, and the single cases that killed every worker they met.
 
-    `prepare` puts a shard's input in the store and returns its job, or None if its result is there already.
+    `prepare` returns a shard's job, or None if its result is there already.
     """
     finished: list[Shard] = []
     crashes_worker: list[Shard] = []

@@ -9,15 +9,15 @@ from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_judgments
 from scoregate.core.records.case import as_text
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.measures import MODEL_PREFIX, stacked
+from scoregate.core.records.measures import MODEL_PREFIX, rows_of, stacked
 from scoregate.core.records.report import ScorerIdentity
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import RECORDS, Cases, Outputs, record_table
 from scoregate.scorers.agreement import Agreement, agreement_metrics, agreement_rows
 from scoregate.scorers.base import scorer_digest
 from scoregate.suite.plan import Plan
-from scoregate.tasks.assess import assess
-from scoregate.tasks.joins import require_a_match
+from scoregate.tasks.assess import Basis, assess_in_memory
+from scoregate.tasks.ingest.joins import Match, require_a_match
 
 _MOST_LEVELS = 101
 
@@ -36,7 +36,7 @@ def agree(first: Source, others: Mapping[str, Source], levels: Sequence[float] |
     frames = []
     for system, source in others.items():
         theirs = _labels(source)
-        require_a_match(theirs["case"], reference["case"], source.name, "pair of query and document")
+        require_a_match([Match.of(theirs["case"], reference["case"], source.name, "pair of query and document")])
         pairs = reference.join(theirs, on="case", how="left").with_columns(a=level("label"), b=level("label_right"))
         excluded = (
             pl.when(pl.col("label_right").is_null())
@@ -57,9 +57,9 @@ def agree(first: Source, others: Mapping[str, Source], levels: Sequence[float] |
     scorer = ScorerIdentity(
         digest=scorer_digest(config, Agreement.revision), config=config, metrics=[m.name for m in metrics]
     )
-    return Run(
-        assess(Plan.model_construct(name="agree"), dataset, measures, metrics, {SCORER: scorer}), measures, dataset
-    )
+    basis = Basis(Plan.model_construct(name="agree"), dataset.repeats, metrics, {SCORER: scorer})
+    by_metric = {metric.name: rows_of(measures, metric.name) for metric in metrics}
+    return Run(assess_in_memory(basis, by_metric, cases), measures, dataset)
 
 
 def _labels(source: Source) -> pl.DataFrame:

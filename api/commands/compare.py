@@ -2,36 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from scoregate.core.errors import InputError
+from scoregate.core.records.measures import stacked
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
 from scoregate.core.stats.comparison import compare
-from scoregate.core.stats.evidence import Evidence, Slices
+from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.pairing import Pairing
+from scoregate.core.stats.roster import Entries, Roster
+from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.ranking.order import Ties, top_items
 from scoregate.tasks.assess import side_of
 
 _TOP_OF_A_LIST = 10
 
 
-def compare_runs(before: Run, after: Run, names: tuple[str, str], *, corrected: bool, most_cases: int) -> RunDifference:
+def compare_runs(
+    before: StoredRun, after: StoredRun, names: tuple[str, str], *, corrected: bool, most_cases: int
+) -> RunDifference:
     """With `corrected`, a verdict must survive Holm's correction over the metrics."""
-    old, new = before.dataset.cases, after.dataset.cases
-    systems = [_difference(before, after, pair, corrected, most_cases) for pair in _counterparts(before, after)]
+    parts, entries, added = max(len(run.inputs.parts) for run in (before, after)), [], []
+    for number in range(parts):
+        old, new = before.inputs.cases(number, parts), after.inputs.cases(number, parts)
+        entries.append(Entries.of(new.ids, old.ids, new.changed_since(old)))
+        added += new.ids.filter(~new.ids.is_in(old.ids.implode())).to_list()
+    roster, cases = Roster(entries), pl.concat(one.cases for one in entries).sort("case")
+    systems = [_difference(before, after, pair, roster, corrected, most_cases) for pair in _counterparts(before, after)]
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
     return RunDifference(
         before=names[0],
         after=names[1],
         reproducible=False if verdicts & {"better", "worse"} else None if _leave_doubt(systems) else True,
         cases={
-            "added": sorted(set(new.ids) - set(old.ids)),
-            "removed": sorted(set(old.ids) - set(new.ids)),
-            "case_changed": new.changed_since(old).to_list(),
+            "added": sorted(added),
+            "removed": cases.filter(~pl.col("is_own"))["case"].to_list(),
+            "case_changed": cases.filter("is_changed")["case"].to_list(),
         },
         settings=_changed_settings(before.report, after.report),
         systems=systems,
@@ -47,7 +58,7 @@ def _leave_doubt(systems: list[SystemDifference]) -> bool:
     )
 
 
-def _counterparts(before: Run, after: Run) -> list[tuple[str, str]]:
+def _counterparts(before: StoredRun, after: StoredRun) -> list[tuple[str, str]]:
     """Systems of one name; failing that, a lone system against each of the other run's."""
     old, new = before.report.systems, after.report.systems
     if shared := [(name, name) for name in new if name in old]:
@@ -58,12 +69,21 @@ def _counterparts(before: Run, after: Run) -> list[tuple[str, str]]:
     raise InputError(cause, "Record one system as a baseline, and compare with that.")
 
 
-def _difference(before: Run, after: Run, pair: tuple[str, str], corrected: bool, most_cases: int) -> SystemDifference:
+def _difference(
+    before: StoredRun, after: StoredRun, pair: tuple[str, str], roster: Roster, corrected: bool, most_cases: int
+) -> SystemDifference:
     (old, new), metrics = pair, after.report.definitions
-    changed = after.dataset.cases.changed_since(before.dataset.cases)
-    evidence = Evidence(
-        metrics, [side_of(after, new)], side_of(before, old), Slices(), after.report.statistics, changed
-    )
+    # Both may have one name.
+    candidate, baseline = side_of(after.report, new), replace(side_of(before.report, old), system=f"{new} before")
+
+    def read(metric: str) -> pl.DataFrame:
+        was, now = (
+            run.measures_where(pl.col("metric") == metric, pl.col("system") == system)
+            for run, system in ((before, old), (after, new))
+        )
+        return stacked([was.with_columns(system=pl.lit(baseline.system, pl.Categorical())), now])
+
+    evidence = Evidence(metrics, [candidate], baseline, read, roster, after.report.statistics)
     shared = [metric for metric in metrics if metric in before.report.definitions]
     pairings = {metric: evidence.pairing(new, metric) for metric in shared if not evidence.incomparable(new, metric)}
     family = (
@@ -76,8 +96,9 @@ def _difference(before: Run, after: Run, pair: tuple[str, str], corrected: bool,
     }
     moved = _moved_cases(telling, evidence.roster.ids)
     shown = pl.Series(list(moved)[:most_cases], dtype=pl.String)
-    inputs = {case.id: case.input for case in after.dataset.cases.among(shown)}
-    answers = _answers(before, old, shown), _answers(after, new, shown)
+    earlier, later = (run.in_memory(run.excerpt(shown, [system])) for run, system in ((before, old), (after, new)))
+    inputs = {case.id: case.input for case in later.dataset.cases}
+    answers = _answers(earlier, old), _answers(later, new)
     summaries = before.report.systems[old].metrics, after.report.systems[new].metrics
     return SystemDifference(
         before=old,
@@ -109,9 +130,9 @@ def _moved_cases(pairings: Mapping[str, Pairing], roster: pl.Series) -> dict[str
     return {case: moved[case] for case in sorted(moved, key=lambda case: (gains[case], case))}
 
 
-def _answers(run: Run, system: str, cases: pl.Series) -> dict[str, dict[str, Any]]:
+def _answers(run: Run, system: str) -> dict[str, dict[str, Any]]:
     """From the first repeat."""
-    outputs = run.dataset.systems[system][0].among(cases)
+    outputs = run.dataset.systems[system][0]
     ties: Ties = next((one.config["ties"] for one in run.report.scorers.values() if "ties" in one.config), "id_desc")
     lists = top_items(outputs.ranked, _TOP_OF_A_LIST, ties)
     answers: dict[str, dict[str, Any]] = defaultdict(dict)

@@ -8,22 +8,27 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from scoregate.core.errors import InputError
-from scoregate.core.files import Source, read_cases, read_documents, read_judgments, scan_outputs
+from scoregate.core.files import Source, read_documents, scan_outputs
+from scoregate.core.files.reading import Reading
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import RANKED, RECORDS, Cases, Outputs
+from scoregate.core.records.tables import RECORDS, Cases, Outputs
 from scoregate.core.store.folder import Folder
-from scoregate.scorers.base import LoadContext
+from scoregate.scorers.base import InputPart, Scorers
+from scoregate.scorers.doubts import Doubt, settle
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.scorers.ranking import identity
 from scoregate.scorers.ranking.scorer import Ranking
 from scoregate.scorers.ranking.trace import Trace, trace_files
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.plan import Plan
-from scoregate.suite.warnings import has_a_judged_item, warn_of_an_unjudged_run
-from scoregate.tasks.aggregate import AggregateJob, aggregate
-from scoregate.tasks.joins import require_a_match, with_judgments
+from scoregate.suite.warnings import unjudged_run
+from scoregate.tasks.assess import Basis, assess_in_memory
+from scoregate.tasks.ingest.joins import Match, require_a_match
+from scoregate.tasks.ingest.sources import CASES, JUDGMENTS, InMemory, Sources
+from scoregate.tasks.score.finishing import completed, measured
+from scoregate.tasks.score.results import reported_metrics
 
 SCORER = "main"
 
@@ -47,16 +52,13 @@ def rank(
 ) -> Run:
     """`options` are the ranking scorer's. With several runs, the first is the baseline."""
     scorer = Locator().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
-    known = read_cases(queries, with_outputs=False)[0] if queries else None
-    cases = with_judgments(known, read_judgments(judgments), judgments.name)
-    gold = Dataset(cases, {}, read_documents(documents) if documents else None)
-    scorer.resolve(SCORER, LoadContext(Path.cwd(), {}, gold, gold))
-    items = identity.require_complete_judgments(cases, gold.documents) if scorer.convention == "complete" else None
-    cases = cases.among(cases.ids)
+    cases = _judged_cases(judgments, queries)
+    gold, catalogue = Dataset(cases, {}), read_documents(documents) if documents else None
+    settle(scorer.inspect(SCORER, InputPart(gold, gold, catalogue), {}))
+    items = identity.require_complete_judgments(cases, catalogue) if scorer.convention == "complete" else None
+    cases, tracing = cases.among(cases.ids), trace is not None
 
-    with cases.digested_meanwhile():
-        tracing = trace is not None
-        blocks = [block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, tracing)]
+    blocks = [block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, tracing)]
     if trace is not None:
         for file, content in trace_files([block.trace for block in blocks if block.trace], cases.ids).items():
             Folder.at(trace).write(file, content)
@@ -65,8 +67,20 @@ def rank(
         name="rank", scorers={SCORER: scorer}, baseline=next(iter(runs)) if len(runs) > 1 else None
     )
     dataset = Dataset(cases, {name: [Outputs(_NO_OUTPUTS)] for name in runs})
-    measures = stacked(frame for block in blocks for frame in block.measures)
-    return aggregate(AggregateJob(plan, dataset, measures, {})).run
+    scorers: Scorers = {SCORER: scorer, OUTCOMES: Outcomes()}
+    by_metric = completed(stacked(frame for block in blocks for frame in block.measures), dataset, scorers)
+    basis = Basis.of(plan, dataset.repeats, reported_metrics(scorers, measured(by_metric)))
+    return Run(assess_in_memory(basis, by_metric, cases), stacked(by_metric.values()), dataset)
+
+
+def _judged_cases(judgments: Source, queries: Source | None) -> Cases:
+    readings = {JUDGMENTS: Reading.of(judgments, "judgments")} | (
+        {CASES: Reading.of(queries, "cases")} if queries else {}
+    )
+    dataset, matches = InMemory.read(Sources(readings, {})).joined(0)
+    for match in matches:
+        require_a_match([match])
+    return dataset.cases
 
 
 def named_after_files(sources: Sequence[Source]) -> dict[str, Source]:
@@ -87,31 +101,29 @@ def _scan(
     system: str, run: Source, cases: Cases, scorer: Ranking, items: pl.Series | None, tracing: bool
 ) -> list[_Block]:
     outcomes = Outcomes(latency=False, cost=False)
-    has_a_match, example = False, RANKED.to_frame()
+    doubts: list[Doubt] = []
 
-    def measured(part: Cases, outputs: Outputs) -> _Block:
+    def scored(part: Cases, outputs: Outputs) -> _Block:
         batch = Batch(system, 1, part, outputs.among(part.ids))
         measures = [*scorer.measure(SCORER, batch), *outcomes.measure(OUTCOMES, batch)]
         return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None, outputs.has_lists)
 
     def visit(outputs: Outputs) -> _Block:
-        nonlocal has_a_match, example
         if items is not None:
             identity.require_complete_lists(cases, outputs, items)
         part = cases.among(outputs.ids)
-        if not has_a_match:
-            has_a_match, example = has_a_judged_item(outputs, part), outputs.ranked.head(1)
-        return measured(part, outputs)
+        if all(doubt.message for doubt in doubts):
+            doubts.extend(unjudged_run(part, [outputs], run.name))
+        return scored(part, outputs)
 
     blocks = scan_outputs(run, visit, ranks=items is not None)
     if not any(block.has_lists for block in blocks):
         raise InputError("it holds no ranking", "Give a TREC run, or outputs that have `ranking`.", run.name)
     listed = pl.concat([block.ids for block in blocks])
-    require_a_match(listed, cases.ids, run.name, "query")
-    if not has_a_match:
-        warn_of_an_unjudged_run(example, cases, run.name)
+    require_a_match([Match.of(listed, cases.ids, run.name, "query")])
+    settle(doubts)
     unlisted = cases.among(cases.ids.filter(~cases.ids.is_in(listed.implode())))
-    return [*blocks, measured(unlisted, Outputs(_NO_OUTPUTS, file=run.name))] if len(unlisted) else blocks
+    return [*blocks, scored(unlisted, Outputs(_NO_OUTPUTS, file=run.name))] if len(unlisted) else blocks
 
 
 def values_by_case(run: Run) -> dict[str, dict[str, dict[str, float | None]]]:

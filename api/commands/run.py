@@ -1,13 +1,15 @@
 """Loads a suite, and only then starts the engine that was asked for."""
 
 from scoregate.core.progress import Progress
-from scoregate.core.records.run import Run
+from scoregate.core.store.runs import StoredRun
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import Request, load
 from scoregate.tasks.pipeline import execute
 
 
-def run_suite(request: Request, *, inline: bool, workers: int | None, dask: str | None, progress: Progress) -> Run:
+def run_suite(
+    request: Request, *, inline: bool, workers: int | None, dask: str | None, progress: Progress
+) -> StoredRun:
     loaded = load(request)
     if inline:
         return execute(loaded, Inline(), progress)

@@ -8,7 +8,7 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.pluggable.external import External
 from scoregate.suite.model import read_suite
-from scoregate.tasks.inputs import chosen, read_inputs
+from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
 from scoregate.tasks.load import Request
 
 
@@ -18,7 +18,7 @@ def write_views(request: Request, scorer: str, system: str, out: Path) -> None:
     externals = {name: one for name, one in suite.scorers.items() if isinstance(one, External)}
     if scorer not in externals:
         raise InputError(f"it has no external scorer {quoted(scorer)}", suggestion(scorer, externals), locator.file)
-    dataset = chosen(read_inputs(suite, folder), request.split, request.limit)
+    dataset = Choice(request.split, request.limit).applied(InMemory.read(Sources.of(suite, folder)).joined(0)[0])
     with_outputs = [name for name, repeats in dataset.systems.items() if repeats]
     if system not in with_outputs:
         raise InputError(f"it has no outputs of {quoted(system)}", suggestion(system, with_outputs), locator.file)

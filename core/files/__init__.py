@@ -1,10 +1,8 @@
 """The one reading layer: every command gets its cases, outputs, judgments, documents and suite through it."""
 
-from scoregate.core.files.documents import read_documents
-from scoregate.core.files.judgments import read_judgments
 from scoregate.core.files.live import output_record, outputs_table
-from scoregate.core.files.outputs import read_outputs, scan_outputs
-from scoregate.core.files.records import read_cases
+from scoregate.core.files.reading import read_cases, read_documents, read_judgments, read_outputs
+from scoregate.core.files.scanning import scan_outputs
 from scoregate.core.files.settings import Settings, fill_variables, read_settings
 from scoregate.core.files.source import Source
 

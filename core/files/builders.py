@@ -1,5 +1,6 @@
 """Gather records into tables a few thousand at a time, so that a large file never stands in memory as objects."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -7,17 +8,22 @@ import polars as pl
 
 from scoregate.core.files.columns.kinds import RankedList
 from scoregate.core.files.formats.table import ROWS_AT_ONCE
-from scoregate.core.records.tables import RANKED, RECORDS, Outputs
+from scoregate.core.records.tables import RANKED, RECORDS
 
 GRADED = pl.Schema({"case": pl.String, "item": pl.String, "grade": pl.Float64})
+ROW = {"row": pl.UInt64()}
+_REPEAT = {"repeat": pl.String()}
+_BYTES_AT_ONCE = 4 * 2**20
 
 
 class Columns:
-    """A frame that grows by appending to `lists`, one for each column."""
+    """A frame that grows by appending to `lists`, one for each column. `weight` is about its size in bytes."""
 
-    def __init__(self, schema: pl.Schema) -> None:
+    def __init__(self, schema: Mapping[str, Any]) -> None:
         self.lists: list[list[Any]] = [[] for _ in schema]
-        self._schema, self._parts = schema, [schema.to_frame()]
+        self._schema = pl.Schema(schema)
+        self._parts: list[pl.DataFrame] = []
+        self.weight = 0
 
     def extend(self, *columns: Any) -> None:
         for values, more in zip(self.lists, columns, strict=True):
@@ -27,36 +33,47 @@ class Columns:
 
     def flush(self) -> None:
         self._parts.append(pl.DataFrame(dict(zip(self._schema, self.lists, strict=True)), self._schema))
+        self.weight += int(self._parts[-1].estimated_size())
         for values in self.lists:
             values.clear()
 
-    def frame(self) -> pl.DataFrame:
+    def take(self) -> pl.DataFrame:
+        """The rows that have been added since the last time."""
         self.flush()
-        return pl.concat(self._parts)
+        parts, self._parts, self.weight = self._parts, [], 0
+        return pl.concat(parts)
 
 
 class Records(Columns):
-    """Records, each with the number of its row in the file."""
+    """Records, each with the number of its row in the source."""
 
-    def __init__(self) -> None:
-        super().__init__(pl.Schema([*RECORDS.items(), ("line", pl.UInt32)]))
-        self._ids, self._records, self._lines = self.lists
+    def __init__(self, **more: Any) -> None:
+        super().__init__({**RECORDS, **ROW, **more})
+        self._ids, self._records, self._rows, *self.more = self.lists
+        self._bytes = 0
 
-    def add(self, record: dict[str, Any], line: int) -> None:
+    def add(self, record: dict[str, Any], row: int) -> None:
+        text = orjson.dumps(record)
         self._ids.append(record["id"])
-        self._records.append(orjson.dumps(record).decode())
-        self._lines.append(line)
-        if len(self._ids) >= ROWS_AT_ONCE:
+        self._records.append(text.decode())
+        self._rows.append(row)
+        self._bytes += len(text) + 100
+        if self._bytes >= _BYTES_AT_ONCE:
+            self._bytes = 0
             self.flush()
 
 
 class OutputsBuilder:
-    """The outputs of one repeat."""
+    """`content` tells an output with an answer from one with only other columns, and from one with nothing."""
+
+    ANSWER, COLUMNS_ONLY, NOTHING = range(3)
 
     def __init__(self) -> None:
-        self.records, self._ranked = Records(), Columns(RANKED)
+        self.records = Records(**_REPEAT, content=pl.UInt8())
+        self.ranked = Columns({**RANKED, **_REPEAT})
+        self._repeats, self._contents = self.records.more
 
-    def add(self, output: dict[str, Any], line: int) -> None:
+    def add(self, output: dict[str, Any], row: int, repeat: str | None = None, content: int = ANSWER) -> None:
         if "abstained" in output and not output["abstained"]:
             del output["abstained"]
         if "ranking" in output and isinstance(ranking := output.pop("ranking"), RankedList):
@@ -64,15 +81,10 @@ class OutputsBuilder:
             length = len(ranking.items)
             keys = ranking.scores if ranking.by_score else map(float, range(-1, -length - 1, -1))
             cases, ranks = [output["id"]] * length, [None] * length
-            self._ranked.extend(cases, ranking.items, keys, ranking.scores, ranks, ranking.origins)
-        self.records.add(output, line)
-
-    def build(self, file: str = "", without: list[int] | None = None) -> Outputs:
-        """`without` holds the lines that turned out not to be outputs."""
-        table = self.records.frame()
-        if without:
-            table = table.filter(~pl.col("line").is_in(without))
-        return Outputs(table.drop("line"), self._ranked.frame(), file)
+            self.ranked.extend(cases, ranking.items, keys, ranking.scores, ranks, ranking.origins, [repeat] * length)
+        self._repeats.append(repeat)
+        self._contents.append(content)
+        self.records.add(output, row)
 
 
 def merged(graded: pl.DataFrame) -> pl.DataFrame:

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+import polars as pl
+
 from scoregate.core.errors import InputError
 from scoregate.core.files.builders import Records
 from scoregate.core.files.cells import Dialect, number_in, structure_in
 from scoregate.core.files.columns import kinds, names
-from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.formats.forms import open_table
-from scoregate.core.files.formats.table import Table, empty
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.formats.table import Table
 from scoregate.core.files.formats.workbook import Sheet
-from scoregate.core.files.records import refuse_twins
-from scoregate.core.files.source import Source
+from scoregate.core.files.stretches import Stretch
 from scoregate.core.records.case import dig
-from scoregate.core.records.tables import Documents
 
 # A code such as 007 or +4722 is no number, and neither is a word such as "nan".
 _NUMERAL = re.compile(r"[-−]?(?!0\d)[.,]?\d[\d.,．' \xa0\u202f]*(?:[eE][+-]?\d{1,2})?")
@@ -25,18 +24,15 @@ _NO_VALUE = re.compile(r"|[-–—?]|n/?a|nan|null|none|unknown|#[a-z/0]+[!?]?",
 CellReader = Callable[[str, Dialect], Any]
 
 
-def read_documents(source: Source) -> Documents:
-    with naming(source.name):
-        names.check_fields(source.columns, names.DOCUMENT)
-        table = open_table(source, "documents")
-        faults, records = Faults(table.place), Records()
-        for line, document in _documents(table, source.columns, faults):
-            records.add(document, line)
-        faults.refuse()
-        if (frame := records.frame()).is_empty():
-            raise empty()
-        refuse_twins(frame, table, "Give each document one row.")
-        return Documents(frame.drop("line"), source.name)
+def document_chunks(stretch: Stretch, most_bytes: int) -> Iterator[pl.DataFrame]:
+    names.check_fields(stretch.source.columns, names.DOCUMENT)
+    faults, records = Faults(stretch.table.place), Records()
+    for line, document in _documents(stretch.table, stretch.source.columns, faults):
+        records.add(document, stretch.offset + line)
+        if records.weight > most_bytes:
+            yield records.take()
+    faults.refuse()
+    yield records.take()
 
 
 def _documents(table: Table, mapped: names.Mapped, faults: Faults) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,57 +1,58 @@
 """Relevance judgments."""
 
+from collections.abc import Callable, Iterator
+
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.builders import merged
 from scoregate.core.files.columns import names
-from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.formats.forms import open_table
-from scoregate.core.files.formats.table import Table
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.formats.table import Table, Wanted
 from scoregate.core.files.formats.trec import SHORT_QRELS
 from scoregate.core.files.pairs import pair_columns, pair_frames
-from scoregate.core.files.records import read_records
-from scoregate.core.files.source import Source
-from scoregate.core.progress import log
+from scoregate.core.files.stretches import Stretch
+from scoregate.core.progress import warn
 
 
-def read_judgments(source: Source) -> pl.DataFrame:
+def judgment_columns(stretch: Stretch) -> Wanted | None:
+    """The columns of a table with a row for each judgment; None for nested JSON, or cases with their `relevance`."""
+    table, source = stretch.table, stretch.source
+    if "document" not in source.columns and not names.called(names.JUDGMENT["document"], table.columns):
+        has_relevance = names.called(names.CASE["relevance"], table.columns)
+        if names.called(names.OUTPUT["ranking"], table.columns) and not has_relevance:
+            raise _a_run(table, "it has rankings and no grades")
+        if table.dialect.cells and not has_relevance and not source.columns:
+            raise names.no_column_for("document", table.columns)
+        return None
+    wanted = pair_columns(table, names.JUDGMENT, source.columns)
+    is_ranked = names.called(["rank"], table.columns) and "grade" not in source.columns
+    if is_ranked and ("grade" not in wanted or names.called(["score"], wanted["grade"])):
+        raise _a_run(table, "it has ranks and no grades")
+    if "grade" not in wanted:
+        raise names.no_column_for("grade", table.columns)
+    flags = names.called([names.RELEVANT], table.columns)
+    if flags and "grade" not in source.columns and names.called(["score"], wanted["grade"]):
+        hint = f"If that is a system's score, say `columns: {{grade: {flags[0]}}}`."
+        warn("%s: the grades are taken from %s. %s", source.name, quoted(wanted["grade"][0]), hint)
+    return wanted
+
+
+def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    for number, frame in enumerate(pair_frames(stretch, wanted)):
+        rows = frame.select(case="query", item="document", grade="grade", row="row")
+        is_first = not number and not (stretch.span and stretch.span[0])
+        if is_first and stretch.table.columns is SHORT_QRELS and stretch.source.format is None and _counts_up(rows):
+            raise _a_run(stretch.table, "its third column counts 1, 2, 3 for each query")
+        yield rows
+
+
+def judgments_in(rows: pl.DataFrame, place: Callable[[int], str]) -> pl.DataFrame:
     """Judgments in their file's order. Equal twins count as `copies`, and differing ones are refused."""
-    with naming(source.name):
-        table = open_table(source, "judgments")
-        if "document" not in source.columns and not names.called(names.JUDGMENT["document"], table.columns):
-            return _of_records(table, source)
-        wanted = pair_columns(table, names.JUDGMENT, source.columns)
-        is_ranked = names.called(["rank"], table.columns) and "grade" not in source.columns
-        if is_ranked and ("grade" not in wanted or names.called(["score"], wanted["grade"])):
-            raise _a_run(table, "it has ranks and no grades")
-        if "grade" not in wanted:
-            raise names.no_column_for("grade", table.columns)
-        flags = names.called([names.RELEVANT], table.columns)
-        if flags and "grade" not in source.columns and names.called(["score"], wanted["grade"]):
-            hint = f"If that is a system's score, say `columns: {{grade: {flags[0]}}}`."
-            log.warning("%s: the grades are taken from %s. %s", source.name, quoted(wanted["grade"][0]), hint)
-        rows = pl.concat(pair_frames(table, wanted)).rename({"query": "case", "document": "item"})
-        if table.columns is SHORT_QRELS and source.format is None and _counts_up(rows):
-            raise _a_run(table, "its third column counts 1, 2, 3 for each query")
-        judgments = merged(rows)
-        if judgments.select(pl.struct("case", "item").hash().n_unique()).item() < judgments.height:
-            _refuse_disagreements(rows, table)
-        return judgments.rechunk()
-
-
-def _of_records(table: Table, source: Source) -> pl.DataFrame:
-    """From nested JSON, or from cases that each have their `relevance`."""
-    if names.called(names.OUTPUT["ranking"], table.columns) and not names.called(
-        names.CASE["relevance"], table.columns
-    ):
-        raise _a_run(table, "it has rankings and no grades")
-    if table.dialect.cells and not names.called(names.CASE["relevance"], table.columns) and not source.columns:
-        raise names.no_column_for("document", table.columns)
-    cases, _ = read_records(table, source, cases=True, outputs=False)
-    if cases.judgments.is_empty():
-        raise InputError("the file holds no judgments", "Give rows of query, document and grade.")
-    return cases.judgments
+    judgments = merged(rows)
+    if judgments.select(pl.struct("case", "item").hash().n_unique()).item() < judgments.height:
+        _refuse_disagreements(rows, place)
+    return judgments.rechunk()
 
 
 def _a_run(table: Table, sign: str) -> InputError:
@@ -64,12 +65,12 @@ def _counts_up(rows: pl.DataFrame) -> bool:
     return bool(rows.select(counts.all() & (pl.col("grade").max() > 1)).item())
 
 
-def _refuse_disagreements(rows: pl.DataFrame, table: Table) -> None:
-    def why(case: str, item: str, grade: float, first_grade: float, first_line: int) -> InputError:
+def _refuse_disagreements(rows: pl.DataFrame, place: Callable[[int], str]) -> None:
+    def why(case: str, item: str, grade: float, first_grade: float, first_row: int) -> InputError:
         pair = f"query {quoted(case)} and document {quoted(item)}"
-        cause = f"{pair} are judged {grade:g} here, but {first_grade:g} at {table.place(first_line)}"
+        cause = f"{pair} are judged {grade:g} here, but {first_grade:g} at {place(first_row)}"
         return InputError(cause, "Keep one judgment for each pair.")
 
-    firsts = pl.col("grade", "line").first().over("case", "item").name.prefix("first_")
-    bad = rows.select("line", "case", "item", "grade", firsts).filter(pl.col("grade") != pl.col("first_grade"))
-    Faults(table.place).note(bad, why).refuse()
+    firsts = pl.col("grade", "row").first().over("case", "item").name.prefix("first_")
+    bad = rows.select("row", "case", "item", "grade", firsts).filter(pl.col("grade") != pl.col("first_grade"))
+    Faults(place).note(bad, why).refuse()

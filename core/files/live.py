@@ -13,7 +13,7 @@ from scoregate.core.files.columns.layout import Layout
 from scoregate.core.files.columns.transcripts import call_within
 from scoregate.core.files.columns.wrappers import ending_of, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
-from scoregate.core.records.tables import Outputs
+from scoregate.core.records.tables import RANKED, RECORDS, Outputs
 
 # A reply's own id, and what it echoes of the request, are ordinary columns.
 _NOT_READ: names.Mapped = dict.fromkeys([*names.IDENTITY, *names.CASE])
@@ -59,7 +59,7 @@ def outputs_table(records: Iterable[Mapping[str, Any]]) -> Outputs:
     builder = OutputsBuilder()
     for number, record in enumerate(records):
         builder.add({**record, "ranking": kinds.ranking(record.get("ranking"), Dialect())}, number)
-    return builder.build()
+    return Outputs(builder.records.take().select(*RECORDS), builder.ranked.take().select(*RANKED))
 
 
 def _as_json(ranking: kinds.RankedList) -> Any:

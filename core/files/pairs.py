@@ -11,8 +11,9 @@ from scoregate.core.files.cells import Dialect, number_in
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.kinds import grade_in
 from scoregate.core.files.faults import Faults
-from scoregate.core.files.formats.table import Table, Wanted, empty
+from scoregate.core.files.formats.table import Table, Wanted
 from scoregate.core.files.formats.trec import Trec
+from scoregate.core.files.stretches import Stretch
 
 _NUMBERS = ("grade", "score", "rank")
 _LARGEST_RANK = 2**53
@@ -33,18 +34,16 @@ def pair_columns(table: Table, fields: names.Names, mapped: names.Mapped) -> dic
     return found
 
 
-def pair_frames(table: Table, wanted: Wanted) -> Iterator[pl.DataFrame]:
-    """Frames of `line` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
-    faults, rows = Faults(table.place), 0
+def pair_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    """Frames of `row` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
+    table, faults = stretch.table, Faults(stretch.table.place)
     for given in table.frames(wanted, faults):
         frame = given.with_columns(_typed(given[field], table, wanted[field][0]) for field in wanted)
         _note_bad_rows(frame, given, table.dialect, faults)
-        rows += frame.height
         if frame.height and not faults:
+            frame = frame.with_columns(pl.col("line").cast(pl.UInt64) + stretch.offset).rename({"line": "row"})
             yield frame.cast({"rank": pl.Int64}) if "rank" in wanted else frame
     faults.refuse()
-    if not rows:
-        raise empty()
 
 
 def _typed(values: pl.Series, table: Table, column: str) -> pl.Series:

@@ -1,26 +1,27 @@
 """Files of cases, of outputs, or of both."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from scoregate.core.digests import canonical, digest
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.builders import GRADED, Columns, OutputsBuilder, Records, merged
-from scoregate.core.files.cells import is_number
+from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, Records
+from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.columns import names
-from scoregate.core.files.columns.answers import OBJECT_WARNING, is_bare_object
-from scoregate.core.files.columns.layout import Layout, without
-from scoregate.core.files.faults import Faults, naming
-from scoregate.core.files.formats.forms import open_table
-from scoregate.core.files.formats.table import Table, empty
+from scoregate.core.files.columns.answers import is_bare_object
+from scoregate.core.files.columns.layout import Layout, paths_in, without
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.findings import Chunk, Findings, Hints
 from scoregate.core.files.source import Source
-from scoregate.core.progress import log
+from scoregate.core.files.stretches import Stretch
 from scoregate.core.records.case import GOLD_FIELDS, in_any_form
-from scoregate.core.records.tables import Cases, Outputs
+from scoregate.core.records.tables import RANKED, RECORDS, Outputs, by_repeat
 
+_ROWS_BETWEEN_LOOKS = 256
 _ID_DIGITS = 16
 _TWINS_HINT = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
 _INPUT = frozenset({"input"})
@@ -28,103 +29,88 @@ _INPUT_AND_GOLD = _INPUT | {"relevance", *GOLD_FIELDS}
 _ANSWER_FIELDS = frozenset(names.ANSWER)
 
 
-def read_cases(source: Source, *, with_outputs: bool) -> tuple[Cases, list[Outputs]]:
-    """The cases of a file and, if it is to hold its own outputs, those of each repeat in order."""
-    with naming(source.name):
-        return read_records(open_table(source, "cases"), source, cases=True, outputs=with_outputs)
+class RecordReader:
+    """Reads the stretches of one source in turn. With `is_partial`, other readers have its other stretches."""
 
-
-def read_records(table: Table, source: Source, *, cases: bool, outputs: bool) -> tuple[Cases, list[Outputs]]:
-    """Reads once, and again only where the whole file shows that its first rows were misunderstood."""
-    columns: Iterable[str] = table.columns
-    shared_inputs: set[str] = set()
-    while True:
-        layout = Layout(columns, source.columns, table.dialect, cases=cases, outputs=outputs)
-        reading = _RecordReader(table, layout, cases, outputs, frozenset(shared_inputs))
-        reading.read()
-        if layout.was_misled:
-            columns = layout.seen
-        elif reading.shared_inputs - shared_inputs:
-            shared_inputs |= reading.shared_inputs
-        else:
-            return reading.result(source.name)
-
-
-class _RecordReader:
-    """One pass over a file. `told_by_gold` holds the ids of inputs that several cases with different gold share."""
-
-    def __init__(self, table: Table, layout: Layout, cases: bool, outputs: bool, told_by_gold: frozenset[str]) -> None:
-        self._table, self._layout, self._told_by_gold = table, layout, told_by_gold
-        self._wants_cases, self._wants_outputs = cases, outputs
-        self._faults = Faults(table.place)
-        self._cases, self._judgments = Records(), Columns(GRADED)
-        self._repeats: defaultdict[str | None, OutputsBuilder] = defaultdict(OutputsBuilder)
-        self._example: dict[str, Any] | None = None
+    def __init__(self, hints: Hints, *, cases: bool, outputs: bool, is_partial: bool) -> None:
+        self._hints, self._wants_cases, self._wants_outputs, self._is_partial = hints, cases, outputs, is_partial
+        self._cases, self._judgments, self._outputs = Records(), Columns({**GRADED, **ROW}), OutputsBuilder()
         self._gold: dict[str, tuple[int, int]] = {}
         self._unnamed: Counter[tuple[str | None, str]] = Counter()
         self._gold_of_input: dict[tuple[str | None, str], int] = {}
-        self._has_answers = self._has_unread = False
-        self._first_object: int | None = None
-        self._with_columns_only: list[int] = []
-        self._with_nothing: list[int] = []
-        self.shared_inputs: set[str] = set()
+        self._file_of_id: dict[tuple[str | None, str], str] = {}
+        self._has_unread = False
 
-    def read(self) -> None:
-        self._layout.plan(tuple(self._table.columns))
-        for line, row in self._table.rows(self._faults):
-            if self._example is None:
-                self._example = row
-            try:
-                self._add(line, *self._layout.read(row))
-            except InputError as error:
-                self._faults.add(line, error)
+    def chunks(self, stretch: Stretch, found: Findings, most_bytes: int) -> Iterator[Chunk]:
+        table, offset, faults = stretch.table, stretch.offset, Faults(stretch.table.place)
+        self._stretch, self._found = stretch, found
+        self._layout = layout = self.layout(stretch.source, self._hints.columns or table.columns, table.dialect)
+        layout.plan(tuple(table.columns))
+        try:
+            for line, row in table.rows(faults):
+                if not found.rows:
+                    found.example_paths = paths_in(row)
+                found.rows += 1
+                try:
+                    self._add(offset + line, *layout.read(row))
+                except InputError as error:
+                    faults.add(line, error)
+                if not found.rows % _ROWS_BETWEEN_LOOKS:
+                    if self._is_partial and found.needs_one_stream:
+                        return
+                    if sum(builder.weight for builder in self._builders.values()) > most_bytes:
+                        yield self._taken()
+            faults.refuse()
+        finally:
+            found.seen, found.other_columns = layout.seen, layout.others
+            found.unfound = {stretch.source.name: dict(layout.unfound)}
+            found.meanings = {layout.meanings}
+        yield self._taken()
 
-    def result(self, file: str) -> tuple[Cases, list[Outputs]]:
-        self._faults.refuse()
-        if self._example is None:
-            raise empty()
-        self._layout.check_mapping(self._example)
-        cases = self._cases.frame()
-        if None in self._repeats and len(self._repeats) > 1:
-            place = self._table.place(self._repeats[None].records.frame()["line"][0])
-            raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)
-        for records in (cases, *(repeat.records.frame() for repeat in self._repeats.values())):
-            refuse_twins(records, self._table, _TWINS_HINT)
-        if self._first_object is not None:
-            log.warning(OBJECT_WARNING, f"{file}, {self._table.place(self._first_object)}")
-        lines = self._lines_without_output()
-        repeats = [self._repeats[key].build(file, lines) for key in sorted(self._repeats, key=repeat_order)]
-        judgments = merged(self._judgments.frame())
-        return Cases(cases.drop("line"), judgments, file, file if judgments.height else ""), repeats
+    def layout(self, source: Source, columns: Iterable[str], dialect: Dialect) -> Layout:
+        return Layout(columns, source.columns, dialect, cases=self._wants_cases, outputs=self._wants_outputs)
+
+    @cached_property
+    def _builders(self) -> dict[str, Columns]:
+        builders = {"cases": self._cases, "judgments": self._judgments} if self._wants_cases else {}
+        return builders | (
+            {"outputs": self._outputs.records, "ranked": self._outputs.ranked} if self._wants_outputs else {}
+        )
+
+    def _taken(self) -> Chunk:
+        return {name: builder.take() for name, builder in self._builders.items()}
 
     def _add(
-        self, line: int, case: dict[str, Any], output: dict[str, Any], others: dict[str, Any], gold_paths: list[str]
+        self, row: int, case: dict[str, Any], output: dict[str, Any], others: dict[str, Any], gold_paths: list[str]
     ) -> None:
-        repeat = case.pop("repeat", None)
+        found, repeat = self._found, case.pop("repeat", None)
         if case["id"] is None:
             case["id"] = self._made_up_id(case, repeat)
-        if self._wants_cases and (repeat is None or self._is_new(case, line)):
+        if self._wants_cases and (repeat is None or self._is_new(case, row)):
             if graded := case.pop("relevance", None):
-                self._judgments.extend([case["id"]] * len(graded), *zip(*graded, strict=True))
+                self._judgments.extend([case["id"]] * len(graded), *zip(*graded, strict=True), [row] * len(graded))
+                found.has_judgments = True
             if others:
                 case["columns"] = others
-            self._cases.add(case, line)
+            self._cases.add(case, row)
         if not self._wants_outputs:
             return
-        output["id"] = case["id"]
+        output["id"], content = case["id"], OutputsBuilder.ANSWER
         if len(output) == 1:
-            (self._with_columns_only if others else self._with_nothing).append(line)
-        elif not self._has_answers:
-            self._has_answers = not _ANSWER_FIELDS.isdisjoint(output)
+            content = OutputsBuilder.COLUMNS_ONLY if others else OutputsBuilder.NOTHING
+        elif not found.has_answers:
+            found.has_fields, found.has_answers = True, not _ANSWER_FIELDS.isdisjoint(output)
         if "unread" in output and not self._has_unread:
-            output["unread_place"], self._has_unread = self._table.place(line), True
-        if "wrapped" in output and self._first_object is None and is_bare_object(output):
-            self._first_object = line
+            output["unread_place"], self._has_unread = self._stretch.place(row), True
+        if "wrapped" in output and found.first_object is None and is_bare_object(output):
+            found.first_object = row
         if others:
             for path in gold_paths:
                 others = without(others, path)
             output["columns"] = others
-        self._repeats[repeat].add(output, line)
+        if repeat not in found.repeats:
+            found.repeats[repeat] = row
+        self._outputs.add(output, row, repeat, content)
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""
@@ -133,29 +119,26 @@ class _RecordReader:
             if "input" not in case:
                 raise self._layout.why_unidentified()
             return name
-        if name in self._told_by_gold or "input" not in case:
+        self._found.needs_one_stream = True
+        if name in self._hints.shared_inputs or "input" not in case:
             name = _short_digest(_gold(case))
         elif self._gold_of_input.setdefault((repeat, name), gold := hash(canonical(_gold(case)))) != gold:
-            self.shared_inputs.add(name)
+            self._found.shared_inputs.add(name)
+        first = self._file_of_id.setdefault((repeat, name), file := self._stretch.source.name)
+        if first != file and "input" in case:
+            cause = f"the row has no id, and the same input and gold as one in {first}"
+            raise InputError(cause, "Remove the copy, or give each row an `id`.")
         self._unnamed[repeat, name] += 1
         return name if (count := self._unnamed[repeat, name]) == 1 else f"{name}-{count}"
 
-    def _is_new(self, case: dict[str, Any], line: int) -> bool:
+    def _is_new(self, case: dict[str, Any], row: int) -> bool:
+        self._found.needs_one_stream = True
         gold = hash(canonical(_gold(case)))
-        first_gold, first_line = self._gold.setdefault(case["id"], (gold, line))
+        first_gold, first_row = self._gold.setdefault(case["id"], (gold, row))
         if first_gold != gold:
             cause = f"the case {quoted(case['id'])} has another input or gold in an earlier repeat"
             raise InputError(cause, "Make its repeats agree, or keep the cases in a file of their own.")
-        return first_line == line
-
-    def _lines_without_output(self) -> list[int]:
-        """In a file of cases, a row may lack an output. Where no row has an answer, other columns may be one."""
-        if not self._wants_cases:
-            return []
-        if self._has_answers:
-            return self._with_nothing + self._with_columns_only
-        rows = sum(repeat.records.frame().height for repeat in self._repeats.values())
-        return [] if len(self._with_nothing) + len(self._with_columns_only) == rows else self._with_nothing
+        return first_row == row
 
 
 def _gold(case: dict[str, Any]) -> dict[str, Any]:
@@ -176,10 +159,22 @@ def repeat_order(repeat: str | None) -> tuple[float, str]:
     return float(name) if is_number(name) and name.lower() != "nan" else float("inf"), name
 
 
-def refuse_twins(records: pl.DataFrame, table: Table, hint: str) -> None:
+def refuse_twins(records: pl.DataFrame, place: Callable[[int], str], hint: str = _TWINS_HINT) -> None:
     def why(name: str, first: int) -> InputError:
-        return InputError(f"the id {quoted(name)} is also that of {table.place(first)}", hint)
+        return InputError(f"the id {quoted(name)} is also that of {place(first)}", hint)
 
-    if records["id"].n_unique() < records.height:
-        firsts = records.select("line", "id", first=pl.col("line").first().over("id"))
-        Faults(table.place).note(firsts.filter(pl.col("line") != pl.col("first")), why).refuse()
+    key = [column for column in ("id", "repeat") if column in records.columns and records[column].count()]
+    if records.select(key).n_unique() < records.height:
+        firsts = records.select("row", "id", first=pl.col("row").first().over(key))
+        Faults(place).note(firsts.filter(pl.col("row") != pl.col("first")), why).refuse()
+
+
+def outputs_by_repeat(chunk: Chunk, found: Findings, file: str) -> list[Outputs]:
+    """In a file of cases, a row may lack an output. Where no row has an answer, other columns may be one."""
+    table = chunk["outputs"]
+    if "cases" in chunk and found.has_fields:
+        fullest_left_out = OutputsBuilder.COLUMNS_ONLY if found.has_answers else OutputsBuilder.NOTHING
+        table = table.filter(pl.col("content") < fullest_left_out)
+    keys = sorted(found.repeats, key=repeat_order)
+    tables, lists = by_repeat(table, keys, RECORDS), by_repeat(chunk["ranked"], keys, RANKED)
+    return [Outputs(one, ranked, file) for one, ranked in zip(tables, lists, strict=True)]

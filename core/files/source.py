@@ -1,9 +1,11 @@
 """Where records come from: a file with the options for reading it, or data in memory."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import Field, GetJsonSchemaHandler, PrivateAttr, field_validator, model_validator
 from pydantic.json_schema import JsonSchemaValue
@@ -18,7 +20,7 @@ IN_MEMORY = "the data given"
 class Source(Options):
     """A file to read. Its path alone will do, unless something in it is ambiguous."""
 
-    path: str = Field("", description="The file, relative to the suite.")
+    path: str = Field("", description="A file, a glob or a folder of parts, relative to the suite, or an fsspec URL.")
     columns: dict[str, str | None] = Field(
         {}, description="For a field, the column or dotted path that holds it; null where no column does."
     )
@@ -56,11 +58,25 @@ class Source(Options):
     @property
     def name(self) -> str:
         """What messages call it."""
-        return self._as_typed or self.path
+        if "://" not in (name := self._as_typed or self.path):
+            return name
+        # A password or a signature must stay out of messages.
+        return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", name)
+
+    @property
+    def base(self) -> str:
+        """The start of the path that the user did not type."""
+        return self.path.removesuffix(self._as_typed) if self.path.endswith(self._as_typed or "\0") else ""
+
+    def at(self, path: str) -> Self:
+        """The same options, for one of the files that this source names."""
+        member = self.model_copy(update={"path": path})
+        member._as_typed = path.removeprefix(self.base)
+        return member
 
     def beside(self, folder: Path) -> Self:
         """The same source, with a relative path taken from `folder`."""
-        if self.data is not None:
+        if self.data is not None or "://" in self.path:
             return self
         path = folder / os.path.expanduser(self.path)  # noqa: PTH111 (Path's raises for a name like ~notes.csv)
         if "\\" in self.path and not os.path.exists(path):  # noqa: PTH110 (Path's raises for an overlong name)
@@ -83,6 +99,8 @@ class Source(Options):
     @field_validator("path", mode="before")
     @classmethod
     def _path_as_text(cls, given: Any) -> Any:
+        if isinstance(given, str) and given.startswith("file://"):
+            return unquote(given.removeprefix("file://").removeprefix("localhost"))
         return os.fspath(given) if isinstance(given, os.PathLike) else given
 
     @field_validator("separator", mode="before")

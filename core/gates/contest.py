@@ -101,14 +101,14 @@ class Contest:
     @cached_property
     def _as_measured(self) -> Scenario:
         is_band = isinstance(self.gate.within, Band)
-        repeats = across_repeats(self.evidence.baseline_column(self.metric, self.scope)) if is_band else None
+        repeats = across_repeats(self.evidence.baseline_rows(self.metric, self.scope)) if is_band else None
         comparison = self.evidence.comparison(self.system, self.metric, self.scope)
         return Scenario(self._pairing, comparison, repeats.sd if repeats else None)
 
     @cached_property
     def _at_worst(self) -> Scenario | None:
         """None where nothing that bears on this gate is missing."""
-        baseline = self.evidence.baseline_column(self.metric, self.scope)
+        baseline = self.evidence.baseline_rows(self.metric, self.scope)
         if not (baseline.gaps or any(one.has_gaps for one in (self._pairing, *self._rivals))):
             return None
         # A rival's small p eases Holm's correction, so it counts only as far as the rival's own gaps cannot undo it.
@@ -143,7 +143,7 @@ class Contest:
     def _shortfall_elsewhere(self) -> tuple[str, str]:
         """Gaps outside the pairs still bear on the baseline's sd, and on the correction for several candidates."""
         if isinstance(self.gate.within, Band):
-            gaps = self.evidence.baseline_column(self.metric, self.scope).gaps
+            gaps = self.evidence.baseline_rows(self.metric, self.scope).gaps
             where, steps = self.advisor.gaps(self.metric, {}, gaps)
             return f"evidence is missing {where}", steps
         return "another candidate lacks evidence", "supply it, or take that candidate out"

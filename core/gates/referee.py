@@ -105,7 +105,7 @@ class Referee:
             return "the scorer is opaque: nothing would show a change in its rules; give it a `version`"
         summary, column = (
             self.evidence.summary(self.side, metric, scope),
-            self.evidence.column(self.side, metric, scope),
+            self.evidence.rows(self.side, metric, scope),
         )
         if not summary.cases and column.gaps:
             return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, column.gaps))
@@ -116,7 +116,7 @@ class Referee:
         if (name := self.evidence.metrics[metric].judged_share) is None or (is_floor_alone and gate.min_judged is None):
             return None
         needed = _MIN_JUDGED if gate.min_judged is None else gate.min_judged
-        column = self.evidence.column(self.side, name, scope)
+        column = self.evidence.rows(self.side, name, scope)
         measured_alone = gate.min_coverage is not None or not column.gaps
         share = (self.evidence.summary(self.side, name, scope).value or 0) if measured_alone else reach(column)[0]
         if at_least(share, needed):
@@ -130,7 +130,7 @@ class Referee:
         assert value is not None
         for bar, is_floor in ((gate.at_least, True), (gate.at_most, False)):
             if bar is not None:
-                yield threshold(value, self.evidence.column(self.side, metric, scope), bar, is_floor, gate.min_coverage)
+                yield threshold(value, self.evidence.rows(self.side, metric, scope), bar, is_floor, gate.min_coverage)
 
     def _comparisons(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         if not gate.compares:
@@ -155,8 +155,8 @@ class Referee:
         metrics = [one.metric for one in gate.family() if one.metric in self.evidence.metrics]
         return [
             name
-            for name in self.evidence.slices.cases
-            if any(self.evidence.column(self.side, metric, name).scorable.height for metric in metrics if metric)
+            for name in self.evidence.roster.slices
+            if any(len(self.evidence.rows(self.side, metric, name).scorable) for metric in metrics if metric)
         ]
 
     def _no_proven_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling:
@@ -205,6 +205,6 @@ class Referee:
             (metric, name): evidence.pairing(system, metric, name)
             for metric in evidence.metrics
             if metric in swept and not evidence.incomparable(system, metric)
-            for name in evidence.slices.cases
+            for name in evidence.roster.slices
         }
         return {key: pairing for key, pairing in pairings.items() if pairing.at_worst.pairs}

@@ -19,7 +19,7 @@ def threshold(value: float, column: MetricRows, bar: float, is_floor: bool, min_
         signs = (">=", "<") if is_floor else ("<=", ">")
         return f" {signs[not meets(candidate)]} ".join(told_apart(candidate, bar, meets(candidate)))
 
-    measured, scorable = column.measured.height, column.scorable.height
+    measured, scorable = len(column.measured), len(column.scorable)
     plain = Ruling("pass" if meets(value) else "fail", stated(value))
     if measured == scorable:
         return plain

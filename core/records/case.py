@@ -1,8 +1,8 @@
 """A case, and what a system answered to it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 from unicodedata import normalize
 
 import orjson
@@ -13,7 +13,7 @@ GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested
 _NUMBERS = (int, float, bool)
 
 
-@dataclass
+@dataclass(slots=True)
 class Case:
     """One request with its gold. Its relevance judgments stand in a table beside it."""
 
@@ -49,7 +49,7 @@ class Case:
         return [normalize("NFC", text) for text in texts if text]
 
 
-@dataclass
+@dataclass(slots=True)
 class Output:
     """One answer. The entries of its ranking stand in a table beside it; `ranked` says that it gave a list."""
 
@@ -87,17 +87,6 @@ CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns"}
 # What reading adds to an output takes no name away from the user's columns.
 _ADDED = {"ranked", "wrapped", "thinking", "cut_off", "unread", "unread_place"}
 OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", *_ADDED}
-
-_Record = TypeVar("_Record", Case, Output)
-
-
-def made_from(kind: type[_Record], records: Iterable[dict[str, Any]]) -> Iterator[_Record]:
-    """As `kind(**record)`, in a quarter of the time: each record becomes the attributes, over the class's defaults."""
-    for record in records:
-        made = object.__new__(kind)
-        record.setdefault("columns", {})
-        made.__dict__ = record
-        yield made
 
 
 def why_unanswered(output: Output | None) -> str | None:

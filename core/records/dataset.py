@@ -32,7 +32,7 @@ class Batch:
 
     @cached_property
     def pairs(self) -> list[tuple[Case, Output | None]]:
-        return list(zip(self.cases, self.answers, strict=True))
+        return list(zip(self.cases.shared, self.answers, strict=True))
 
     def among(self, ids: pl.Series) -> Self:
         return replace(self, cases=self.cases.among(ids), outputs=self.outputs.among(ids))
@@ -62,36 +62,10 @@ class Dataset:
         systems = {name: [one.among(cases.ids) for one in repeats] for name, repeats in self.systems.items()}
         return replace(self, cases=cases, systems=systems)
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """Every table by a name that can be a file's. Systems go by number, since their names are users' text."""
-        tables = {"cases": self.cases.table, "judgments": self.cases.judgments}
-        if self.documents is not None:
-            tables["documents"] = self.documents.table
-        for number, repeats in enumerate(self.systems.values(), 1):
-            for repeat, outputs in enumerate(repeats, 1):
-                tables |= {f"outputs/{number}-{repeat}": outputs.table, f"rankings/{number}-{repeat}": outputs.ranked}
-        return tables
-
     @property
     def repeats(self) -> dict[str, int]:
         return {name: len(repeats) for name, repeats in self.systems.items()}
 
-    @classmethod
-    def from_tables(cls, tables: Mapping[str, pl.DataFrame], repeats: Mapping[str, int]) -> Self:
-        systems = {
-            name: [
-                Outputs(tables[f"outputs/{number}-{n}"], tables[f"rankings/{number}-{n}"]) for n in range(1, count + 1)
-            ]
-            for number, (name, count) in enumerate(repeats.items(), 1)
-        }
-        documents = Documents(tables["documents"]) if "documents" in tables else None
-        return cls(Cases(tables["cases"], tables["judgments"]), systems, documents)
-
-    def without_unused_documents(self, baseline: "Dataset | None" = None) -> Self:
-        """A catalogue may dwarf the run; only what is ranked or judged has to travel and be kept."""
-        if self.documents is None:
-            return self
-        ranked = [
-            batch.outputs.ranked["item"] for batch in (*self.batches(), *(baseline.batches() if baseline else ()))
-        ]
-        return replace(self, documents=self.documents.among(pl.concat([self.cases.judgments["item"], *ranked])))
+    def items(self) -> pl.Series:
+        """The ids of all that is ranked or judged. A catalogue may dwarf the run, and only these have to be kept."""
+        return pl.concat([self.cases.judgments["item"], *(batch.outputs.ranked["item"] for batch in self.batches())])

@@ -1,58 +1,42 @@
 """The digests of a table of cases, and of the dataset that they make."""
 
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import chain
-from tempfile import TemporaryFile
+from typing import Any
 
 import orjson
 import polars as pl
 
-from scoregate.core.digests import canonical, digest_of_pieces
-from scoregate.core.records import identity
+from scoregate.core.digests import canonical, digest, digest_of_pieces
+from scoregate.core.records.case import GOLD_FIELDS, in_any_form
 
-_CASES_A_CHUNK = 5_000
-_CASES_WORTH_A_PROCESS = 50_000
+_DIGESTS_AT_ONCE = 50_000
+_FIELDS = frozenset(("id", "input", *GOLD_FIELDS))
 _FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
 
-def case_digests(cases: pl.DataFrame, judgments: pl.DataFrame) -> pl.Series:
-    """Many cases go to a process of their own where one can be had, which leaves the interpreter to the scorers."""
-    table = cases.join(_canonical_judgments(judgments), on="id", how="left", maintain_order="left")
-    if table.height >= _CASES_WORTH_A_PROCESS:
-        with suppress(OSError, subprocess.CalledProcessError), TemporaryFile() as given, TemporaryFile() as found:
-            given.writelines(_chunks(table))
-            given.seek(0)
-            command = [sys.executable, "-P", "-m", identity.__name__]
-            subprocess.run(command, stdin=given, stdout=found, stderr=subprocess.DEVNULL, check=True)
-            found.seek(0)
-            return _series(found.read())
-    return _series(b"".join(map(identity.digest_lines, _chunks(table))))
+def case_digests(table: pl.DataFrame, records: Sequence[dict[str, Any]], judgments: pl.DataFrame) -> pl.Series:
+    """`records` are the table's, parsed."""
+    has_floats = bool(table["record"].str.contains(_FLOAT).any())
+    judged = dict(_canonical_judgments(judgments).iter_rows()) if judgments.height else {}
+    digests = []
+    for record in records:
+        identity = in_any_form(record, _FIELDS)
+        if relevance := judged.get(record["id"]):
+            identity["relevance"] = orjson.Fragment(relevance)
+        digests.append(digest("scoregate.case/1", identity, has_floats))
+    return pl.Series("digest", digests, pl.String)
 
 
 def dataset_digest(digests: pl.Series) -> str:
     """Over the sorted list of the cases' digests."""
     # They sort several times as fast without the prefix that they share.
-    in_order = digests.str.strip_prefix("sha256:").sort().to_frame().iter_slices(10 * _CASES_A_CHUNK)
+    in_order = digests.str.strip_prefix("sha256:").sort().to_frame().iter_slices(_DIGESTS_AT_ONCE)
     pieces = (
         ("," if number else "") + '"sha256:' + part.to_series().str.join('","sha256:').item() + '"'
         for number, part in enumerate(in_order)
     )
     return digest_of_pieces("scoregate.dataset/1", chain("[", pieces, "]"))
-
-
-def _chunks(table: pl.DataFrame) -> Iterator[bytes]:
-    for part in table.iter_slices(_CASES_A_CHUNK):
-        record = pl.col("record")
-        has_floats, records = part.select(floats=record.str.contains(_FLOAT).any(), all=record.str.join(",")).row(0)
-        chunk = [has_floats, orjson.Fragment(f"[{records}]"), part["judged"].to_list()]
-        yield orjson.dumps(chunk, option=orjson.OPT_APPEND_NEWLINE)
-
-
-def _series(lines: bytes) -> pl.Series:
-    return pl.read_lines(lines, name="digest").to_series() if lines else pl.Series("digest", dtype=pl.String)
 
 
 def _canonical_judgments(judgments: pl.DataFrame) -> pl.DataFrame:

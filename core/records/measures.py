@@ -53,7 +53,7 @@ def exclusion(reason: str, detail: str | None = None, counts: Mapping[str, int] 
 
 @dataclass(frozen=True)
 class Metric:
-    """What a scorer declares about a metric. A `*` in the name stands for a part that only the data can tell."""
+    """What a scorer declares about a metric."""
 
     name: str
     direction: Direction = "higher"
@@ -82,6 +82,11 @@ class Metric:
         return "model" if self.name.startswith(MODEL_PREFIX) else "deterministic"
 
     @property
+    def is_sparse(self) -> bool:
+        """Only the data tells whether the run has it, so a shard need not give it every row."""
+        return self.optional
+
+    @property
     def limits(self) -> tuple[float, float] | None:
         """Both bounds, where the metric has both."""
         low, high = self.bounds
@@ -95,6 +100,17 @@ class Metric:
     @property
     def sign(self) -> int:
         return 1 if self.direction == "higher" else -1
+
+    def covers(self, name: str) -> bool:
+        return name == self.name
+
+
+class MetricPattern(Metric):
+    """Stands for many metrics. Each `*` in its name is a part that only the data can tell."""
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
 
     def covers(self, name: str) -> bool:
         return re.fullmatch(".+".join(map(re.escape, self.name.split("*"))), name, re.DOTALL) is not None

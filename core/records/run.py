@@ -78,7 +78,7 @@ class PastRun(Document):
 
 @dataclass(frozen=True)
 class Run:
-    """A report with the evidence behind it. A recorded baseline is a run with one system."""
+    """A report, with the evidence for some or all of its cases in memory. A recorded baseline has one system."""
 
     report: Report
     measures: pl.DataFrame

@@ -4,18 +4,16 @@ A record is held as one JSON text in a `record` column, so that a million of the
 Judgments and ranked entries are columns, and never become Python objects.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import orjson
 import polars as pl
 
-from scoregate.core.records.case import Case, Output, in_any_form, made_from
+from scoregate.core.records.case import Case, Output, in_any_form
 from scoregate.core.records.digesting import case_digests, dataset_digest
 
 RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
@@ -55,13 +53,26 @@ def parsed(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
         yield from orjson.loads(f"[{part['record'].str.join(',').item()}]")
 
 
-def _among(frame: pl.DataFrame, column: str, ids: pl.Series) -> pl.DataFrame:
+def by_repeat(rows: pl.DataFrame, keys: Sequence[Any], columns: Iterable[str] | None = None) -> list[pl.DataFrame]:
+    """The rows of each repeat, in their order. A table of one repeat needs no column for it."""
+    names = rows.columns if columns is None else list(columns)
+    if len(keys) == 1:
+        return [rows.select(names)]
+    kept = rows.select(dict.fromkeys([*names, "repeat"]).keys())
+    parts, none = kept.partition_by("repeat", as_dict=True, include_key="repeat" in names), rows.select(names).clear()
+    return [parts.get((key,), none) for key in keys]
+
+
+def rows_among(frame: pl.DataFrame, column: str, ids: pl.Series) -> pl.DataFrame:
     return frame.filter(pl.col(column).is_in(ids.implode())) if frame.height else frame
 
 
 @dataclass(frozen=True)
 class Cases:
-    """Cases in their file's order, with their judgments. The two `file`s are for messages."""
+    """Cases in their file's order, with their judgments. The two `file`s are for messages.
+
+    Cases that were read have a column `row`, which gives that order across the parts of a run.
+    """
 
     table: pl.DataFrame
     judgments: pl.DataFrame = field(default_factory=JUDGMENTS.to_frame)
@@ -72,29 +83,40 @@ class Cases:
         return self.table.height
 
     def __iter__(self) -> Iterator[Case]:
-        return made_from(Case, parsed(self.table))
+        """Parsed anew each time, so they can be handed to users' code."""
+        return (Case(**record) for record in parsed(self.table))
+
+    @cached_property
+    def shared(self) -> list[Case]:
+        """Parsed once, for all who only read them."""
+        return [Case(**record) for record in self._records]
+
+    @cached_property
+    def _records(self) -> list[dict[str, Any]]:
+        return list(parsed(self.table))
 
     @property
     def ids(self) -> pl.Series:
         return self.table["id"]
 
     def among(self, ids: pl.Series) -> Self:
-        table = _among(self.table, "id", ids)
-        return replace(self, table=table, judgments=_among(self.judgments, "case", table["id"]))
+        if (table := rows_among(self.table, "id", ids)).height == len(self) and self.judgments.is_empty():
+            return self
+        return replace(self, table=table, judgments=rows_among(self.judgments, "case", table["id"]))
 
     def slice(self, start: int, stop: int) -> Self:
         table = self.table[start:stop]
-        return replace(self, table=table, judgments=_among(self.judgments, "case", table["id"]))
+        return replace(self, table=table, judgments=rows_among(self.judgments, "case", table["id"]))
 
     def with_field(self, name: str) -> list[Case]:
         """The cases that have a field, found without parsing the others."""
         likely = self.table.filter(pl.col("record").str.contains(f'"{name}":', literal=True))
-        return [case for case in made_from(Case, parsed(likely)) if getattr(case, name) is not None]
+        return [case for case in Cases(likely) if getattr(case, name) is not None]
 
     @cached_property
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
-        return case_digests(self.table, self.judgments)
+        return case_digests(self.table, self._records, self.judgments)
 
     def changed_since(self, before: "Cases") -> pl.Series:
         """The ids that both have, with another input or other gold."""
@@ -110,12 +132,6 @@ class Cases:
         )
         return pl.Series("id", [case for case in changed if old[case] != new[case]], pl.String)
 
-    @contextmanager
-    def digested_meanwhile(self) -> Iterator[None]:
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(lambda: self.digest)
-            yield
-
     @cached_property
     def digest(self) -> str:
         return dataset_digest(self.digests)
@@ -130,7 +146,7 @@ class Outputs:
     file: str = ""
 
     def __iter__(self) -> Iterator[Output]:
-        return made_from(Output, parsed(self.table))
+        return (Output(**record) for record in parsed(self.table))
 
     @property
     def ids(self) -> pl.Series:
@@ -142,12 +158,24 @@ class Outputs:
         return bool(self.ranked.height) or any(output.ranked for output in self)
 
     def among(self, ids: pl.Series) -> Self:
-        table = _among(self.table, "id", ids)
-        return (
-            self
-            if table.height == self.table.height
-            else replace(self, table=table, ranked=_among(self.ranked, "case", ids))
-        )
+        if self.ids.equals(ids) or (table := rows_among(self.table, "id", ids)).height == self.table.height:
+            return self
+        return replace(self, table=table, ranked=rows_among(self.ranked, "case", ids))
+
+
+class Catalogue(Protocol):
+    """All documents, which need not be in memory."""
+
+    @property
+    def file(self) -> str: ...
+
+    @property
+    def ids(self) -> pl.Series: ...
+
+    @property
+    def has_text(self) -> bool: ...
+
+    def among(self, ids: pl.Series) -> "Documents": ...
 
 
 @dataclass(frozen=True)
@@ -161,8 +189,12 @@ class Documents:
     def ids(self) -> pl.Series:
         return self.table["id"]
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self.table["record"].str.contains('"text":', literal=True).any())
+
     def among(self, ids: pl.Series) -> Self:
-        return replace(self, table=_among(self.table, "id", ids))
+        return replace(self, table=rows_among(self.table, "id", ids))
 
     @cached_property
     def by_id(self) -> dict[str, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """All figures of a run, each computed once and only when it is asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,86 +9,87 @@ import polars as pl
 from scoregate.core.errors import quoted
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Comparison, Statistics, Summary
-from scoregate.core.records.tables import Cases
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.pairing import Pairing
-from scoregate.core.stats.sample import Mask, MetricRows, Roster
+from scoregate.core.stats.roster import Roster
+from scoregate.core.stats.sample import MetricRows
 from scoregate.core.stats.summary import summarise
 from scoregate.core.wording import counted
 
 
 @dataclass(frozen=True)
 class Side:
-    """One system's measures, from this run or another. `digests` maps each metric to its scorer's digest."""
+    """One system, of this run or another. `digests` maps each of its metrics to its scorer's digest."""
 
     system: str
     repeats: int
-    measures: pl.DataFrame
-    cases: Cases
     digests: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Slices:
-    cases: Mapping[str, pl.Series] = field(default_factory=dict)
-    min_cases: int = 1
-    earlier: Mapping[str, pl.Series] = field(default_factory=dict)
-    """The slices of a recorded baseline. A case that has since been removed still counts against its slice."""
+@dataclass
+class Figures:
+    """What has been pooled so far. It can be made a metric at a time, in other processes."""
+
+    summaries: dict[tuple[str, str, str | None], Summary] = field(default_factory=dict)
+    """By system, metric and scope."""
+    comparisons: dict[tuple[str, str | None], dict[str, Comparison]] = field(default_factory=dict)
+    """By metric and scope, and then by candidate."""
+
+    def add(self, more: "Figures") -> None:
+        self.summaries |= more.summaries
+        self.comparisons |= more.comparisons
 
 
 @dataclass(eq=False)
 class Evidence:
-    """A scope is the name of a slice, or None for all cases. Candidates are named by their system."""
+    """A scope is the name of a slice, or None for all cases. `read` gives a metric's measures, for all sides."""
 
     metrics: Mapping[str, Metric]
     sides: list[Side]
     baseline: Side | None
-    slices: Slices
+    read: Callable[[str], pl.DataFrame]
+    roster: Roster
     settings: Statistics
-    changed: Sequence[str] | pl.Series = ()
-    """The cases that are no longer the ones that the baseline answered."""
+    figures: Figures = field(default_factory=Figures)
     unjudged_is_irrelevant: bool = False
 
     def __post_init__(self) -> None:
         self.candidates = {side.system: side for side in self.sides if side is not self.baseline}
-        cases = self.sides[0].cases
-        earlier = self.baseline.cases if self.baseline else cases
-        self.roster = Roster(cases.ids) if earlier is cases else Roster(cases.ids, earlier.ids)
-        self._changed = self.roster.mask(pl.Series(self.changed, dtype=pl.String))
-        slices = self.slices
-        self._masks: dict[str | None, Mask] = {name: self.roster.mask(ids) for name, ids in slices.cases.items()}
-        for name in slices.earlier.keys() & slices.cases.keys():
-            self._masks[name] |= self.roster.mask(slices.earlier[name]) & ~self.roster.mask(cases.ids)
-        self._columns: dict[tuple[int, str], MetricRows] = {}
-        self._summaries: dict[tuple[int, str, str | None], Summary] = {}
+        self._rows: dict[str, dict[str, MetricRows]] = {}
         self._pairings: dict[tuple[str, str, str | None], Pairing] = {}
-        self._comparisons: dict[tuple[str, str | None], dict[str, Comparison]] = {}
 
     @cached_property
     def strict(self) -> "Evidence":
         """The same, with the items that the `judged` convention drops counted as not relevant."""
-        return replace(self, unjudged_is_irrelevant=True)
+        return replace(self, figures=Figures(), unjudged_is_irrelevant=True)
 
-    def column(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
-        if (key := (id(side), metric)) not in self._columns:
-            column = self.roster.column(side.measures, side.system, side.repeats, self.metrics[metric])
-            self._columns[key] = column.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else column
-        return self._columns[key].within(self._masks.get(scope))
+    def rows(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
+        if metric not in self._rows:
+            placed = self.roster.placed(self.read(metric))
+            self._rows[metric] = {
+                one.system: MetricRows.of(placed.filter(system=one.system), self.metrics[metric], one.repeats)
+                for one in (*self.candidates.values(), *filter(None, [self.baseline]))
+            }
+        rows = self._rows[metric][side.system]
+        # A gate may name a slice that --split or --limit has left without a case.
+        rows = rows if scope is None else rows.of_cases(self.roster.slices.get(scope, rows.index[:0]))
+        return rows.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else rows
 
-    def baseline_column(self, metric: str, scope: str | None = None) -> MetricRows:
-        """As comparisons see it: no candidate gains from a list that the baseline did not give."""
+    def baseline_rows(self, metric: str, scope: str | None = None) -> MetricRows:
+        """As comparisons see them: no candidate gains from a list that the baseline did not give."""
         assert self.baseline is not None
-        return self.column(self.baseline, metric, scope).without_stand_ins()
+        return self.rows(self.baseline, metric, scope).without_stand_ins()
+
+    def forget_rows(self) -> None:
+        """Frees the memory of all but the figures."""
+        self._rows.clear()
+        self._pairings.clear()
 
     def summary(self, side: Side, metric: str, scope: str | None = None) -> Summary:
-        if (key := (id(side), metric, scope)) not in self._summaries:
-            self._summaries[key] = summarise(self.column(side, metric, scope), self.settings, self.too_small(scope))
-        return self._summaries[key]
-
-    def too_small(self, scope: str | None) -> str | None:
-        if scope is None or (size := len(self.slices.cases.get(scope, ()))) >= self.slices.min_cases:
-            return None
-        return f"the slice has {counted(size, 'case')}, and min_cases is {self.slices.min_cases}"
+        summaries = self.figures.summaries
+        if (key := (side.system, metric, scope)) not in summaries:
+            summaries[key] = summarise(self.rows(side, metric, scope), self.settings, self._too_small(scope))
+        return summaries[key]
 
     def incomparable(self, system: str, metric: str) -> str | None:
         """Why the baseline cannot be held against a candidate on a metric."""
@@ -102,13 +103,19 @@ class Evidence:
 
     def pairing(self, system: str, metric: str, scope: str | None = None) -> Pairing:
         if (key := (system, metric, scope)) not in self._pairings:
-            columns = self.column(self.candidates[system], metric, scope), self.baseline_column(metric, scope)
-            self._pairings[key] = Pairing(*columns, self._changed, self.settings)
+            sides = self.rows(self.candidates[system], metric, scope), self.baseline_rows(metric, scope)
+            self._pairings[key] = Pairing(*sides, self.roster.changed, self.settings)
         return self._pairings[key]
 
     def comparison(self, system: str, metric: str, scope: str | None = None) -> Comparison:
         if reason := self.incomparable(system, metric):
             return Comparison(verdict="unknown", reason=reason)
-        if (key := (metric, scope)) not in self._comparisons:
-            self._comparisons[key] = compare({name: self.pairing(name, metric, scope) for name in self.candidates})
-        return self._comparisons[key][system]
+        comparisons = self.figures.comparisons
+        if (key := (metric, scope)) not in comparisons:
+            comparisons[key] = compare({name: self.pairing(name, metric, scope) for name in self.candidates})
+        return comparisons[key][system]
+
+    def _too_small(self, scope: str | None) -> str | None:
+        if scope is None or (size := self.roster.sizes.get(scope, 0)) >= self.roster.min_cases:
+            return None
+        return f"the slice has {counted(size, 'case')}, and min_cases is {self.roster.min_cases}"

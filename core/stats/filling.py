@@ -4,7 +4,6 @@ from dataclasses import replace
 from statistics import fmean, stdev
 
 import numpy as np
-import polars as pl
 
 from scoregate.core.stats.reducers import reducer_of
 from scoregate.core.stats.sample import MetricRows, exact_sum
@@ -20,20 +19,16 @@ def filled(column: MetricRows, *, high: bool) -> MetricRows:
     """
     if not column.gaps:
         return column
-    is_open = pl.col("excluded").is_not_null()
-    if column.metric.spans_repeats:
-        is_open = is_open.any().over("index")
-    known, unknown = replace(column, rows=column.scorable.filter(~is_open)), column.scorable.filter(is_open)
-    weights = known.sample.denominator
-    weight = exact_sum(weights) / len(weights) if len(weights) else 1 / column.repeats
-    scores, paired = reducer_of(column.metric, known.sample).extreme(unknown["paired"].to_numpy(), high)
-    guesses = unknown.with_columns(
-        pl.lit(None, unknown.schema["excluded"]).alias("excluded"),
-        numerator=scores * weight,
-        denominator=weight,
-        paired=paired,
-    )
-    return replace(column, rows=pl.concat([known.rows, guesses]).sort("index", "repeat"))
+    rows = column.scorable
+    is_open = rows.reason != 0
+    if rows.metric.spans_repeats:
+        is_open = np.isin(rows.index, rows.index[is_open])
+    known = rows.take(~is_open).sample
+    weight = exact_sum(known.denominator) / len(known.case) if known.cases else 1 / rows.repeats
+    numerator, denominator, paired = rows.numerator.copy(), rows.denominator.copy(), rows.paired.copy()
+    scores, paired[is_open] = reducer_of(rows.metric, known).extreme(paired[is_open], high)
+    numerator[is_open], denominator[is_open] = scores * weight, weight
+    return replace(rows, numerator=numerator, denominator=denominator, paired=paired, reason=np.zeros_like(rows.reason))
 
 
 def reach(column: MetricRows) -> tuple[float, float]:
@@ -44,8 +39,7 @@ def reach(column: MetricRows) -> tuple[float, float]:
 
 def least_sd(column: MetricRows) -> float | None:
     """The smallest standard deviation between the repeats that the gaps allow, if two repeats have a value."""
-    repeats = (column.of_repeat(repeat) for repeat in range(1, column.repeats + 1))
-    reaches = [ends for one in repeats if one.scorable.height and np.isfinite(ends := reach(one)).all()]
+    reaches = [ends for one in column.by_repeat() if len(one.scorable) and np.isfinite(ends := reach(one)).all()]
     if len(reaches) < 2 or column.metric.spans_repeats:
         return None
     lows, highs = np.array(reaches).T

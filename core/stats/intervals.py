@@ -1,5 +1,6 @@
 """The interval around a pooled value, and the name of its method."""
 
+from functools import cache
 from math import ceil, inf, lgamma, log, sqrt
 from statistics import NormalDist
 
@@ -26,6 +27,7 @@ def interval_of(reducer: Reducer, settings: Statistics) -> tuple[Interval | None
     ), method
 
 
+@cache
 def z_score(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha / 2)
 

@@ -12,7 +12,7 @@ from scoregate.core.stats.filling import filled
 from scoregate.core.stats.intervals import z_score
 from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
-from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, exact_sum, tally
+from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, exact_sum
 from scoregate.core.stats.significance import permutation_p
 from scoregate.core.stats.summary import why_no_value
 
@@ -23,7 +23,7 @@ class Pairing:
     def __init__(self, candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> None:
         self.metric, self.settings = candidate.metric, settings
         self._columns, self._changed = (candidate, baseline), changed
-        self.paired = ~changed & (self._rows(candidate.measured) > 0) & (self._rows(baseline.measured) > 0)
+        self.paired = ~changed & (self._count(candidate.measured) > 0) & (self._count(baseline.measured) > 0)
         self.pairs = int(self.paired.sum())
         self._ps: dict[int, float] = {}
         self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).sample) for c in self._columns)
@@ -59,25 +59,25 @@ class Pairing:
     @cached_property
     def due(self) -> int:
         """How many cases should be pairs: those that are scorable on either side, but for those added since."""
-        return int((self._scorable & (self._rows(self._columns[1].rows) > 0)).sum())
+        return int((self._scorable & (self._count(self._columns[1]) > 0)).sum())
 
     @cached_property
     def coverage(self) -> float:
         """The pairs over the cases that are due. A case counts by the measured share of its repeats."""
-        shares = [self._rows(side.measured) / np.maximum(self._rows(side.scorable), 1) for side in self._columns]
+        shares = [self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._columns]
         return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(self.due, 1)
 
     @cached_property
     def shared(self) -> tuple[MetricRows, MetricRows]:
         """The candidate's and the baseline's rows of the cases that would be pairs if no evidence were missing."""
         candidate, baseline = self._columns
-        cases = ~self._changed & (self._rows(candidate.scorable) > 0) & (self._rows(baseline.scorable) > 0)
+        cases = ~self._changed & (self._count(candidate.scorable) > 0) & (self._count(baseline.scorable) > 0)
         return candidate.within(cases), baseline.within(cases)
 
     @cached_property
     def unshared(self) -> dict[str, int]:
         """Why the other cases that are due can be no pairs, whatever is measured."""
-        left = self._rows(self.shared[0].rows) == 0
+        left = self._count(self.shared[0]) == 0
         rest = Pairing(self._columns[0].within(left), self._columns[1].within(left), self._changed, self.settings)
         return {reason: count for reason, count in rest.exclusions.items() if reason != "case_added"}
 
@@ -107,9 +107,10 @@ class Pairing:
         reasons = Counter({"case_changed": int((left & self._changed).sum())})
         left &= ~self._changed
         for side, absent in zip(self._columns, ("case_removed", "case_added"), strict=True):
-            unmeasured = left & (self._rows(side.measured) == 0)
-            reasons.update(tally(side.within(unmeasured).rows.unique("index", keep="first")["excluded"]))
-            reasons[absent] += int((unmeasured & (self._rows(side.rows) == 0)).sum())
+            unmeasured = left & (self._count(side.measured) == 0)
+            rows = side.within(unmeasured)
+            reasons.update(rows.take(np.unique(rows.index, return_index=True)[1]).exclusions)
+            reasons[absent] += int((unmeasured & (self._count(side) == 0)).sum())
             left &= ~unmeasured
         return {reason: count for reason, count in sorted(reasons.items()) if count}
 
@@ -178,11 +179,11 @@ class Pairing:
         if baseline.repeats == 1 or self.metric.spans_repeats:
             return None
         alike = _outcomes(baseline)["len"].cast(pl.Int64).to_numpy()
-        return int((self._rows(baseline.measured) ** 2).sum() - (alike**2).sum()) / 2 / comb(baseline.repeats, 2)
+        return int((self._count(baseline.measured) ** 2).sum() - (alike**2).sum()) / 2 / comb(baseline.repeats, 2)
 
     @cached_property
     def _scorable(self) -> Mask:
-        scorable: Mask = sum(self._rows(side.scorable) for side in self._columns) > 0  # type: ignore[assignment]
+        scorable: Mask = sum(self._count(side.scorable) for side in self._columns) > 0  # type: ignore[assignment]
         return scorable
 
     @property
@@ -205,8 +206,9 @@ class Pairing:
         reach = z_score(self.settings.alpha) * sqrt(variance)
         return centre - reach, centre + reach
 
-    def _rows(self, rows: pl.DataFrame) -> Real:
-        return np.bincount(rows["index"].to_numpy(), minlength=len(self._changed)).astype(np.float64)
+    def _count(self, rows: MetricRows) -> Real:
+        """How many of these rows each case on the roster has."""
+        return np.bincount(rows.index, minlength=len(self._changed)).astype(np.float64)
 
     @staticmethod
     def _contributions(reducer: Reducer, column: MetricRows) -> Real:
@@ -218,5 +220,12 @@ class Pairing:
 
 def _outcomes(column: MetricRows) -> pl.DataFrame:
     """For each case, how many repeats gave each value."""
+    rows = column.measured
+    outcomes = {
+        "index": rows.index,
+        "numerator": rows.numerator,
+        "denominator": rows.denominator,
+        "paired": rows.paired,
+    }
     paired = () if column.metric.reducer == "mean" else ("paired",)
-    return column.measured.group_by("index", *paired, value=pl.col("numerator") / pl.col("denominator")).len()
+    return pl.DataFrame(outcomes).group_by("index", *paired, value=pl.col("numerator") / pl.col("denominator")).len()

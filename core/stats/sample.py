@@ -1,9 +1,11 @@
 """The measures of one system on one metric, as arrays in the order of the case ids. Row order is gone from here on."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
 
 Real = NDArray[np.float64]
-Whole = NDArray[np.int64]
+Whole = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 ROUNDING = 1e-12
@@ -51,82 +53,107 @@ class Sample:
 
 @dataclass(frozen=True)
 class MetricRows:
-    """All rows, the excluded ones too. `index` is the case's place on the roster."""
+    """All rows, the excluded ones too, by case and then by repeat. `index` is the case's place on the roster.
+
+    `reason` and `counted` point into `reasons` and `count_sets`. 0 stands for a measured row, and for no counts.
+    """
 
     metric: Metric
     repeats: int
-    rows: pl.DataFrame
+    index: Whole
+    repeat: Whole
+    numerator: Real
+    denominator: Real
+    paired: Real
+    reason: Whole
+    counted: Whole
+    reasons: tuple[str, ...]
+    count_sets: tuple[dict[str, int], ...]
 
-    def within(self, cases: Mask | None) -> "MetricRows":
-        return self if cases is None else replace(self, rows=self.rows.filter(cases[self.rows["index"].to_numpy()]))
+    @classmethod
+    def of(cls, rows: pl.DataFrame, metric: Metric, repeats: int) -> Self:
+        """From measures in that order, with their `index`."""
+        (reason, reasons), (counted, texts) = _coded(rows["excluded"]), _coded(rows["counts"])
+        arrays = (rows[name].to_numpy() for name in ("index", "repeat", "numerator", "denominator", "paired"))
+        counts = tuple(orjson.loads(text or "{}") for text in texts)
+        return cls(metric, repeats, *arrays, reason, counted, reasons, counts)  # type: ignore[call-arg, arg-type]
 
-    def of_repeat(self, repeat: int) -> "MetricRows":
-        return replace(self, repeats=1, rows=self.rows.filter(pl.col("repeat") == repeat))
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Mask | Whole) -> "MetricRows":
+        arrays = (self.index, self.repeat, self.numerator, self.denominator, self.paired, self.reason, self.counted)
+        return MetricRows(self.metric, self.repeats, *(one[rows] for one in arrays), self.reasons, self.count_sets)  # type: ignore[call-arg, arg-type]
+
+    def within(self, cases: Mask) -> "MetricRows":
+        return self.take(cases[self.index])
+
+    def of_cases(self, cases: Whole) -> "MetricRows":
+        """As `within`, for sorted places, and at a cost that grows with their number alone."""
+        firsts = self.index.searchsorted(cases)
+        lengths = self.index.searchsorted(cases, "right") - firsts
+        return self.take(np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()))
+
+    def by_repeat(self) -> Iterator["MetricRows"]:
+        order = np.argsort(self.repeat, kind="stable")
+        ends = self.repeat[order].searchsorted(np.arange(1, self.repeats), "right")
+        return (replace(self.take(rows), repeats=1) for rows in np.split(order, ends))
 
     @cached_property
-    def measured(self) -> pl.DataFrame:
-        return self.rows.filter(pl.col("excluded").is_null())
+    def measured(self) -> "MetricRows":
+        return self.take(self.reason == 0)
 
     @cached_property
-    def scorable(self) -> pl.DataFrame:
+    def scorable(self) -> "MetricRows":
         """The rows that the gold gives no reason to leave out: those measured, and the missing evidence."""
-        excused = pl.col("excluded").cast(pl.String).is_in(self.metric.excuses)
-        return self.rows.filter(~excused.fill_null(False))
+        return self.take(~np.isin(self.reasons, self.metric.excuses)[self.reason])
 
     @cached_property
     def gaps(self) -> dict[str, int]:
         """The missing evidence, counted by reason."""
-        return tally(self.scorable["excluded"])
+        return {reason: count for reason, count in self.exclusions.items() if reason not in self.metric.excuses}
 
     def without_stand_ins(self) -> "MetricRows":
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
-        reason = pl.col("counts").str.extract(f'"({"|".join(sorted(NO_ANSWER_REASONS))})":')
-        excluded = pl.col("excluded").cast(pl.String).fill_null(reason)
-        return replace(self, rows=self.rows.with_columns(excluded))
+        reasons = tuple(dict.fromkeys([*self.reasons, *sorted(NO_ANSWER_REASONS)]))
+        stands_for = [reasons.index(min(NO_ANSWER_REASONS.intersection(one), default="")) for one in self.count_sets]
+        reason = np.where(self.reason == 0, np.array(stands_for)[self.counted], self.reason)
+        return replace(self, reason=reason, reasons=reasons)
 
     def with_unjudged_as_irrelevant(self) -> "MetricRows":
         if self.metric.judged_share is None:
             return self
-        return replace(self, rows=self.rows.with_columns(numerator=pl.coalesce("paired", "numerator")))
+        return replace(self, numerator=np.where(np.isnan(self.paired), self.numerator, self.paired))
 
     @property
     def sample(self) -> Sample:
-        rows = self.measured
-        numbers = (rows[name].to_numpy() for name in ("numerator", "denominator", "paired"))
-        return Sample(rows["index"].rle_id().to_numpy().astype(np.int64), *numbers)
+        rows = self.measured if self.exclusions else self
+        case = np.zeros(len(rows), np.int64)
+        np.cumsum(rows.index[1:] != rows.index[:-1], out=case[1:])
+        return Sample(case, rows.numerator, rows.denominator, rows.paired)
 
-    @property
+    @cached_property
     def exclusions(self) -> dict[str, int]:
-        return tally(self.rows["excluded"])
+        return dict(sorted((self.reasons[code], count) for code, count in _tally(self.reason)))
 
     @property
     def counts(self) -> dict[str, int]:
         totals: Counter[str] = Counter()
-        for text, rows in tally(self.rows["counts"]).items():
-            for name, count in orjson.loads(text).items():
+        for code, rows in _tally(self.counted):
+            for name, count in self.count_sets[code].items():
                 totals[name] += count * rows
         return {name: count for name, count in sorted(totals.items()) if count}
 
 
-class Roster:
-    """The ids of all cases in play, sorted."""
-
-    def __init__(self, *ids: pl.Series) -> None:
-        self.ids = pl.concat([part.rename("case") for part in ids]).unique().sort()
-        self._places = self.ids.to_frame().with_row_index()
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def mask(self, ids: pl.Series) -> Mask:
-        return self.ids.is_in(ids.implode()).to_numpy(writable=True)
-
-    def column(self, measures: pl.DataFrame, system: str, repeats: int, metric: Metric) -> MetricRows:
-        rows = measures.lazy().filter(pl.col("metric") == metric.name, pl.col("system") == system)
-        placed = rows.join(self._places.lazy(), on="case").sort("index", "repeat")
-        kept = placed.select("index", "repeat", "numerator", "denominator", "paired", "excluded", "counts")
-        return MetricRows(metric, repeats, kept.collect())
+def _coded(values: pl.Series) -> tuple[Whole, tuple[str, ...]]:
+    """Each value as its place among the distinct ones, which start with "" for null."""
+    if not values.count():
+        return np.zeros(len(values), np.int32), ("",)
+    texts = values.cast(pl.String).fill_null("")
+    distinct = ("", *texts.filter(texts != "").unique().sort())
+    return texts.cast(pl.Enum(distinct)).to_physical().to_numpy(), distinct
 
 
-def tally(values: pl.Series) -> dict[str, int]:
-    return dict(sorted(values.drop_nulls().value_counts().iter_rows()))
+def _tally(codes: Whole) -> list[tuple[int, int]]:
+    """How often each code but 0 stands."""
+    return [(code, count) for code, count in enumerate(np.bincount(codes).tolist()) if code and count]

@@ -20,7 +20,7 @@ def summarise(column: MetricRows, settings: Statistics, withheld: str | None = N
     return Summary(
         value=None if unknown else reducer.value,
         unknown=unknown,
-        cases=column.measured.height,
+        cases=len(reducer.sample.case),
         interval=interval,
         interval_method=method,
         excluded=column.exclusions,
@@ -41,7 +41,7 @@ def why_no_value(reducer: Reducer, exclusions: dict[str, int]) -> str | None:
 def across_repeats(column: MetricRows) -> AcrossRepeats | None:
     if column.repeats == 1 or column.metric.spans_repeats:
         return None
-    reducers = (reducer_of(column.metric, column.of_repeat(n).sample) for n in range(1, column.repeats + 1))
+    reducers = (reducer_of(column.metric, one.sample) for one in column.by_repeat())
     values = [reducer.value for reducer in reducers if why_no_value(reducer, {}) is None]
     if not values:
         return None

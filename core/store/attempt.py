@@ -1,12 +1,12 @@
 """Where a run works and where it ends up, and how an interrupted one is found again."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -15,11 +15,13 @@ from scoregate.core.progress import log
 from scoregate.core.records.report import Document
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, Content
+from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, measures_file
 from scoregate.core.store.store import Store, new_id
 
 _START, _UNFINISHED = "start.json", "unfinished"
-_OURS = ("inputs", "bundles", "trace", "labels", REPORT, MEASURES, RESCORED, "report.html", "report.md", "junit.xml")
+_TABLES = (MEASURES, RESCORED, *map(measures_file, (MEASURES, RESCORED)))
+_OURS = ("inputs", "bundles", "trace", "labels", *_TABLES, REPORT, "report.html", "report.md", "junit.xml")
+_REMOTE_MOVES_AT_ONCE = 16
 
 
 class Start(Document):
@@ -43,6 +45,24 @@ class Attempt:
     def out(self) -> Folder:
         return Folder(self.start.out)
 
+    @property
+    def staged(self) -> Folder:
+        """The run folder while it is being made. It lies in the store, which is all that the workers need see."""
+        return self.work / "staged"
+
+    @property
+    def dealt(self) -> Folder:
+        """The rows of a large run, between their files and their parts."""
+        return self.work / "dealt"
+
+    def of_inputs(self, fingerprint: str) -> Self:
+        """Refuses to resume a run whose results would be wrong for these inputs."""
+        if self.start.fingerprint not in ("", fingerprint):
+            cause = "the suite or its inputs have changed since this run began, so it cannot be resumed"
+            hint = "Run without --resume; judge replies that were paid for are still cached."
+            raise InputError(cause, hint, self.start.out)
+        return replace(self, start=self.start.model_copy(update={"fingerprint": fingerprint}))
+
     def begin(self, shard_size: int) -> int:
         """Returns the shard size to use: a resumed run keeps its own, so that its finished shards still fit."""
         size = self.start.shard_size or shard_size
@@ -50,61 +70,40 @@ class Attempt:
         self.out.write(f"{_UNFINISHED}/run-id", self.start.id.encode())
         return size
 
-    @contextmanager
-    def staging(self) -> Iterator["Staging"]:
-        writer = ThreadPoolExecutor(1)
-        try:
-            yield Staging(self._staged, writer)
-        finally:
-            writer.shutdown(cancel_futures=True)
+    def discard_unless_begun(self) -> None:
+        if not self.work.has(_START):
+            self.work.remove()
 
-    def finish(self, staged: Iterable[str], manifest: bytes) -> None:
-        self._staged.write(MANIFEST, manifest)
-        for name in (MANIFEST, *_OURS):
+    def finish(self, files: Collection[str], manifest: bytes) -> None:
+        """A run that is being replaced stays whole until all of the new one has reached its folder."""
+        source = self.staged
+        source.write(MANIFEST, manifest)
+        if self.out.has(MANIFEST):
+            _move([*files, MANIFEST], source, source := self.out / _UNFINISHED / self.start.id)
+        for name in (MANIFEST, *set(self.out.names()).intersection(_OURS)):
             self.out.remove(name)
-        for name in (*staged, MANIFEST):
-            self._staged.move(name, self.out)
+        _move(files, source, self.out)
+        source.move(MANIFEST, self.out)
         self.out.remove(_UNFINISHED)
         self.work.remove()
 
-    @property
-    def _staged(self) -> Folder:
-        return self.out / _UNFINISHED / self.start.id
+
+def _move(files: Collection[str], source: Folder, target: Folder) -> None:
+    with ThreadPoolExecutor(1 if source.is_local and target.is_local else _REMOTE_MOVES_AT_ONCE) as threads:
+        list(threads.map(lambda name: source.move(name, target), files))
 
 
-@dataclass(frozen=True)
-class Staging:
-    """Writes files aside, so that a run that is being replaced stays whole, and in a thread, while the work goes on."""
-
-    folder: Folder
-    writer: ThreadPoolExecutor
-    written: dict[str, Future[str]] = field(default_factory=dict)
-
-    def add(self, files: Iterable[tuple[str, Content]]) -> None:
-        for name, content in files:
-            self.written[name] = self.writer.submit(self.folder.write, name, content)
-
-    def checksums(self) -> dict[str, str]:
-        """Each file's SHA-256, once all are written."""
-        return {name: checksum.result() for name, checksum in self.written.items()}
-
-
-def attempt_at(
-    store: Store, suite: str, fingerprint: str, out: str | Path | None, overwrite: bool, resume: bool
-) -> Attempt:
+def attempt_at(store: Store, suite: str, out: str | Path | None, overwrite: bool, resume: bool) -> Attempt:
     wanted = None if out is None else Folder.at(out)
     start = _interrupted(store, suite, wanted) if resume else None
     if wanted is not None:
         _require_room(wanted, overwrite)
-    if start is not None and start.fingerprint != fingerprint:
-        cause = "the suite or its inputs have changed since this run began, so it cannot be resumed"
-        raise InputError(cause, "Run without --resume; judge replies that were paid for are still cached.", start.out)
     if start is None:
         if resume:
             log.warning("There is no unfinished run to resume, so this one starts afresh.")
         run_id = new_id()
         location = str(wanted or store.run_folder(suite, run_id))
-        start = Start(id=run_id, suite=suite, out=location, started=now(), fingerprint=fingerprint)
+        start = Start(id=run_id, suite=suite, out=location, started=now(), fingerprint="")
     return Attempt(start, store.work / start.id)
 
 

@@ -1,6 +1,6 @@
 """Reads the versioned JSON documents that scoregate stores."""
 
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -8,22 +8,30 @@ from pydantic import BaseModel, ValidationError
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.options import STORED
 from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import lost
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def read_document(folder: Folder, name: str, kind: type[Stored]) -> Stored | None:
-    """None where there is no such file. `kind` declares its version in the default of its field `format`."""
+    """None where there is no such file. The field `format` of `kind` lists the versions that it reads."""
     if (content := folder.read(name)) is None:
         return None
-    ours, file = kind.model_fields["format"].default, str(folder / name)
+    version, file = kind.model_fields["format"], str(folder / name)
     try:
         document = orjson.loads(content)
         theirs = document.get("schema") if isinstance(document, dict) else None
-        if isinstance(theirs, str) and theirs != ours:
-            raise InputError(
-                f"its format is {quoted(theirs)}, and this scoregate reads {ours}", "Upgrade scoregate.", file
-            )
+        if isinstance(theirs, str) and theirs not in get_args(version.annotation):
+            cause = f"its format is {quoted(theirs)}, and this scoregate reads {version.default}"
+            raise InputError(cause, "Upgrade scoregate.", file)
         return kind.model_validate(document, context=STORED)
     except (orjson.JSONDecodeError, ValidationError) as error:
-        raise InputError(f"it is damaged, and no longer a {ours}", "Restore it from a copy.", file) from error
+        raise InputError(
+            f"it is damaged, and no longer a {version.default}", "Restore it from a copy.", file
+        ) from error
+
+
+def required(folder: Folder, name: str, kind: type[Stored]) -> Stored:
+    if (document := read_document(folder, name, kind)) is None:
+        raise lost(folder, name)
+    return document

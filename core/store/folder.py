@@ -1,18 +1,23 @@
 """A local or remote folder whose files are written whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from scoregate.core.errors import RunError
+from scoregate.core.errors import RunError, ScoregateError
 
 _PARTIAL = ".partial"
+_CHUNK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,35 @@ class Folder:
     def is_local(self) -> bool:
         return "://" not in self.location
 
-    def read(self, name: str) -> bytes | None:
-        """The file's content, or None where there is no such file."""
+    def read(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
+        """The file's content or a stretch of it; None where there is no such file."""
         path = self._path(name)
         with self._plainly("read", path), suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             if not self.is_local:
-                return bytes(self._remote().cat_file(path))
+                span = {} if length is None else {"start": start, "end": start + length}
+                return bytes(self._remote().cat_file(path, **span))
             with open(path, "rb") as file:  # noqa: PTH123 - making a Path costs as much as reading a cached reply
-                return file.read()
+                file.seek(start)
+                return file.read(length)
         return None
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """A file that may be too large to hold. It must be there."""
+        path = self._path(name)
+        with (
+            self._plainly("read", path),
+            Path(path).open("rb") if self.is_local else self._remote().open(path, block_size=_CHUNK_BYTES) as file,
+        ):
+            yield from iter(partial(file.read, _CHUNK_BYTES), b"")
+
+    def checksum(self, name: str) -> str | None:
+        """The file's SHA-256, if it is there."""
+        if not self.has(name):
+            return None
+        checksum = sha256()
+        for chunk in self.chunks(name):
+            checksum.update(chunk)
+        return checksum.hexdigest()
 
     def write(self, name: str, content: bytes | Iterable[bytes]) -> str:
         """Returns the content's SHA-256."""
@@ -61,8 +86,12 @@ class Folder:
         with self._plainly("write", path):
             if self.is_local:
                 _write_locally(Path(path), chunks())
-            else:
+            elif isinstance(content, bytes):
                 self._remote().pipe_file(path, b"".join(chunks()))
+            else:
+                with TemporaryDirectory(prefix="scoregate-") as folder:
+                    _write_locally(whole := Path(folder, "whole"), chunks())
+                    self._remote().put_file(str(whole), path)
         return checksum.hexdigest()
 
     def has(self, name: str) -> bool:
@@ -80,6 +109,16 @@ class Folder:
             return sorted(name for name in names if not name.endswith(_PARTIAL))
         return []
 
+    def times(self) -> dict[str, float]:
+        """When each file directly inside was last written, in seconds. It is 0 where the file system does not say."""
+        with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
+            if self.is_local:
+                return {name: Path(self._path(name)).stat().st_mtime for name in self.names()}
+            listed = {about["name"].rpartition("/")[2]: about for about in self._remote().ls(self.location)}
+            times = {name: about.get("LastModified") or about.get("mtime") for name, about in listed.items()}
+            return {name: time.timestamp() if isinstance(time, datetime) else 0 for name, time in times.items()}
+        return {}
+
     def remove(self, name: str = "") -> None:
         """Removes a file or a whole subfolder, or with no name the folder itself, if it is there."""
         path = self._path(name).rstrip("/")
@@ -92,14 +131,21 @@ class Folder:
                 Path(path).unlink()
 
     def move(self, name: str, target: "Folder") -> None:
-        """Moves one file to the same name in another folder of the same file system."""
+        """Moves one file to the same name in another folder. To another file system, it is only copied."""
         source, destination = self._path(name), target._path(name)
         with self._plainly("write", destination):
-            if self.is_local:
+            if self.is_local and target.is_local:
                 Path(destination).parent.mkdir(parents=True, exist_ok=True)
-                Path(source).replace(destination)
-            else:
+                try:
+                    Path(source).replace(destination)
+                    return
+                except OSError as error:
+                    if error.errno != errno.EXDEV:
+                        raise
+            elif not (self.is_local or target.is_local) and self._remote() is target._remote():
                 self._remote().mv(source, destination)
+                return
+        target.write(name, self.chunks(name))
 
     def _path(self, name: str) -> str:
         return f"{self.location}/{name}"
@@ -118,6 +164,8 @@ class Folder:
             yield
         except ImportError as error:
             raise RunError(f"Cannot {action} {path}: {error}. For S3, install scoregate[s3].") from error
+        except ScoregateError:
+            raise
         except failures as error:
             cause = getattr(error, "strerror", None) or error
             raise RunError(f"Cannot {action} {path}: {cause}. What was stored before is unharmed.") from error
@@ -125,11 +173,11 @@ class Folder:
 
 def _write_locally(path: Path, chunks: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{token_hex(8)}{_PARTIAL}")
+    aside = path.with_name(f".{token_hex(8)}{_PARTIAL}")
     try:
-        with partial.open("wb") as file:
+        with aside.open("wb") as file:
             file.writelines(chunks)
-        partial.replace(path)
+        aside.replace(path)
     except BaseException:
-        partial.unlink(missing_ok=True)
+        aside.unlink(missing_ok=True)
         raise

@@ -1,26 +1,83 @@
-"""Tables as bytes: one as Parquet, or several in one file for the trip between the flow and a worker."""
+"""Tables as bytes: one as Parquet, to be kept, or several in a pack, for the way from one step to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from io import BytesIO
-from zipfile import ZipFile
 
+import orjson
 import polars as pl
+
+from scoregate.core.errors import InputError, RunError
+from scoregate.core.store.folder import Folder
+
+_ROWS_A_GROUP = 20_000
+"""Groups are compressed side by side."""
+_LENGTH_BYTES = 8
+_USUAL_INDEX_BYTES = 32 * 1024
 
 
 def to_parquet(frame: pl.DataFrame) -> bytes:
     buffer = BytesIO()
-    frame.write_parquet(buffer, compression_level=1, statistics=False)
+    frame.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=_ROWS_A_GROUP)
     return buffer.getvalue()
 
 
-def pack(frames: Mapping[str, pl.DataFrame]) -> bytes:
-    buffer = BytesIO()
-    with ZipFile(buffer, "w") as archive:
-        for name, frame in frames.items():
-            archive.writestr(name, to_parquet(frame))
-    return buffer.getvalue()
+def read_table(folder: Folder, name: str, *conditions: pl.Expr) -> pl.DataFrame:
+    """The rows that meet the conditions."""
+    if (content := folder.read(name)) is None:
+        raise lost(folder, name)
+    try:
+        return pl.scan_parquet(content).filter(*conditions or [True]).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise lost(folder, name) from error
 
 
-def unpack(content: bytes) -> dict[str, pl.DataFrame]:
-    with ZipFile(BytesIO(content)) as archive:
-        return {name: pl.read_parquet(archive.read(name)) for name in archive.namelist()}
+def lost(folder: Folder, name: str) -> InputError:
+    return InputError("it is missing or damaged", "Restore the folder from a copy.", str(folder / name))
+
+
+def pack(frames: Mapping[str, pl.DataFrame]) -> list[bytes]:
+    """The length of an index, the index, and the tables. So one table can be read without the others."""
+    blobs, index, offset = [], {}, 0
+    for name, frame in frames.items():
+        frame.write_ipc_stream(buffer := BytesIO(), compression="lz4")
+        blobs.append(buffer.getvalue())
+        index[name], offset = (offset, len(blobs[-1])), offset + len(blobs[-1])
+    written = orjson.dumps(index)
+    return [len(written).to_bytes(_LENGTH_BYTES), written, *blobs]
+
+
+class Pack:
+    def __init__(self, folder: Folder, name: str) -> None:
+        self._folder, self._name = folder, name
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._index)
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self.tables([name])[name]
+
+    def tables(self, names: Iterable[str] | None = None) -> dict[str, pl.DataFrame]:
+        """Those of these that it holds, in one request. So they should stand near each other."""
+        spans = {name: self._index[name] for name in (self._index if names is None else names) if name in self._index}
+        if not spans:
+            return {}
+        start, stop = min(spans.values())[0], sum(max(spans.values()))
+        content = self._head[start:stop] if stop <= len(self._head) else self._read(start, stop - start)
+        return {name: pl.read_ipc_stream(content[at - start : at - start + size]) for name, (at, size) in spans.items()}
+
+    @cached_property
+    def _head(self) -> bytes:
+        return self._read(0, _USUAL_INDEX_BYTES)
+
+    @cached_property
+    def _index(self) -> dict[str, tuple[int, int]]:
+        end = _LENGTH_BYTES + int.from_bytes(self._head[:_LENGTH_BYTES])
+        written = (self._head if end <= len(self._head) else self._read(0, end))[_LENGTH_BYTES:end]
+        return {name: (end + offset, size) for name, (offset, size) in orjson.loads(written).items()}
+
+    def _read(self, start: int, length: int) -> bytes:
+        if (content := self._folder.read(self._name, start, length)) is None:
+            raise RunError(f"{self._folder / self._name} has gone from the store in mid-run. Run again.")
+        return content

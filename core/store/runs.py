@@ -1,64 +1,152 @@
-"""A run's evidence as files: what a run folder and a recorded baseline have in common."""
+"""A finished run or a recorded baseline in its folder. Its evidence is read by parts, and only when asked for."""
 
-from collections.abc import Iterable, Iterator
-from io import BytesIO
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
 import polars as pl
-from pydantic import Field
 
 from scoregate.core.errors import InputError
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.report import Document, Report
+from scoregate.core.records.measures import stacked
+from scoregate.core.records.parts import Part, part_of
+from scoregate.core.records.report import Report
 from scoregate.core.records.run import Manifest, Run
-from scoregate.core.records.tables import RECORDS
-from scoregate.core.store.documents import Stored, read_document
+from scoregate.core.records.tables import rows_among
+from scoregate.core.store.documents import read_document, required
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.frames import to_parquet
+from scoregate.core.store.frames import read_table, to_parquet
+from scoregate.core.store.inputs import INDEX, Index, StoredInputs, write_part
 
-MANIFEST, REPORT, MEASURES = "run.json", "report.json", "measures.parquet"
-RESCORED = "baseline-measures.parquet"
-_INDEX, _BASELINE = "inputs/index.json", "inputs/baseline"
-
-Content = bytes | Iterable[bytes]
+MANIFEST, REPORT, BASELINE = "run.json", "report.json", "inputs/baseline"
+MEASURES, RESCORED = "measures", "baseline-measures"
 
 
-class Index(Document):
-    """Which files hold the inputs. The systems' order gives the numbers in the files' names."""
-
-    format: Literal["scoregate.inputs/1"] = Field("scoregate.inputs/1", alias="schema")
-    repeats: dict[str, int]
-    files: list[str]
+def measures_file(table: str, number: int = 0, parts: int = 1) -> str:
+    return f"{table}.parquet" if parts == 1 else f"{table}/{number:04}.parquet"
 
 
-def run_files(run: Run) -> Iterator[tuple[str, Content]]:
-    """Tables come as chunks that are made only as they are written."""
-    yield from input_files(run.dataset, run.recorded_baseline)
-    yield from result_files(run)
+@dataclass(frozen=True)
+class Excerpt:
+    """The evidence for some cases of a run, and for the same cases of its recorded baseline."""
+
+    part: Part
+    measures: pl.DataFrame
+    rescored: pl.DataFrame | None = None
+    baseline: "Excerpt | None" = None
+
+    @classmethod
+    def joined(cls, excerpts: Iterable["Excerpt"]) -> Self:
+        first, *_ = each = list(excerpts)
+        return cls(
+            Part.joined(one.part for one in each),
+            stacked(one.measures for one in each),
+            None if first.rescored is None else stacked(one.rescored for one in each if one.rescored is not None),
+            first.baseline and cls.joined(one.baseline for one in each if one.baseline),
+        )
+
+    @classmethod
+    def of(cls, tables: Mapping[str, pl.DataFrame]) -> Self:
+        own = {name: table for name, table in tables.items() if not name.startswith(BASELINE)}
+        theirs = {name.removeprefix(BASELINE): table for name, table in tables.items() if name not in own}
+        measures, rescored = own.pop(MEASURES), own.pop(RESCORED, None)
+        return cls(Part(own), measures, rescored, cls.of(theirs) if theirs else None)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        tables = {**self.part.tables, MEASURES: self.measures}
+        tables |= {} if self.rescored is None else {RESCORED: self.rescored}
+        return tables | {
+            BASELINE + name: one for name, one in (self.baseline.tables() if self.baseline else {}).items()
+        }
+
+    def among(self, ids: pl.Series) -> "Excerpt":
+        rescored = None if self.rescored is None else rows_among(self.rescored, "case", ids)
+        baseline = self.baseline and self.baseline.among(ids)
+        return Excerpt(self.part.among(ids), rows_among(self.measures, "case", ids), rescored, baseline)
 
 
-def input_files(dataset: Dataset, baseline: Run | None) -> Iterator[tuple[str, Content]]:
-    files = []
-    for name, table in dataset.tables().items():
-        as_lines = table.schema == RECORDS
-        files.append(f"{name}.{'jsonl' if as_lines else 'parquet'}")
-        yield f"inputs/{files[-1]}", _lines(table) if as_lines else map(to_parquet, [table])
-    yield _INDEX, Index(repeats=dataset.repeats, files=files).to_json()
-    if baseline is not None:
-        yield from ((f"{_BASELINE}/{name}", content) for name, content in run_files(baseline))
+@dataclass(frozen=True)
+class StoredRun:
+    """`folder` holds the measures. Only in a replay are the inputs elsewhere."""
 
+    report: Report
+    inputs: StoredInputs
+    folder: Folder
+    recorded_baseline: "StoredRun | None" = None
 
-def result_files(run: Run) -> Iterator[tuple[str, Content]]:
-    yield MEASURES, map(to_parquet, [run.measures])
-    if run.rescored_baseline is not None:
-        yield RESCORED, map(to_parquet, [run.rescored_baseline])
-    yield REPORT, run.report.to_json()
+    @classmethod
+    def at(cls, folder: Folder) -> Self:
+        return cls(required(folder, REPORT, Report), StoredInputs.at(folder), folder, cls.baseline_in(folder))
 
+    @classmethod
+    def baseline_in(cls, folder: Folder) -> Self | None:
+        """The recorded baseline that a run was compared with."""
+        return cls.at(folder / BASELINE) if folder.has(f"{BASELINE}/{REPORT}") else None
 
-def read_run(folder: Folder) -> Run:
-    report = required(folder, REPORT, Report)
-    rescored = read_table(folder, RESCORED) if report.baseline and report.baseline.rescored else None
-    return Run(report, read_table(folder, MEASURES), read_dataset(folder), read_baseline(folder), str(folder), rescored)
+    @property
+    def location(self) -> str:
+        return str(self.inputs.folder)
+
+    @property
+    def was_rescored(self) -> bool:
+        return bool(self.report.baseline and self.report.baseline.rescored)
+
+    def measure_files(self, table: str = MEASURES) -> list[str]:
+        return [measures_file(table, number, len(self.inputs.parts)) for number in self.inputs.parts]
+
+    def measures_where(self, *conditions: pl.Expr, table: str = MEASURES) -> pl.DataFrame:
+        return stacked(read_table(self.folder, file, *conditions) for file in self.measure_files(table))
+
+    def packed_measures(self) -> list[bytes]:
+        """As Parquet, which outlasts the folder at little cost."""
+        return [b"".join(self.folder.chunks(file)) for file in self.measure_files()]
+
+    def part(self, number: int, parts: int | None = None, systems: Collection[str] | None = None) -> Excerpt:
+        """The cases that fall into a part, if all are dealt into so many `parts`."""
+        own = len(self.inputs.parts)
+        parts = parts or own
+        part = self.inputs.dealt(number, parts, systems)
+
+        def rows(table: str) -> pl.DataFrame:
+            files = (measures_file(table, holder, own) for holder in self.inputs.holders(number, parts))
+            held = stacked(read_table(self.folder, file) for file in files)
+            return held if parts <= own else held.filter(part_of(held["case"], parts) == number)
+
+        found = Excerpt(part, rows(MEASURES), rows(RESCORED) if self.was_rescored else None)
+        if self.recorded_baseline is None:
+            return found
+        return replace(found, baseline=self.recorded_baseline.part(number, parts, None if systems is None else ()))
+
+    def excerpt(self, ids: pl.Series, systems: Collection[str] | None = None) -> Excerpt:
+        """Only the parts that hold these cases are read."""
+        numbers = np.unique(part_of(ids, len(self.inputs.parts))).tolist() or [0]
+        return Excerpt.joined(self.part(number, systems=systems).among(ids) for number in numbers)
+
+    def in_memory(self, excerpt: Excerpt) -> Run:
+        recorded = self.recorded_baseline
+        baseline = recorded.in_memory(excerpt.baseline) if recorded and excerpt.baseline else None
+        dataset = excerpt.part.dataset(self.inputs.repeats)
+        return Run(self.report, excerpt.measures, dataset, baseline, self.location, excerpt.rescored)
+
+    def files(self) -> list[str]:
+        """All that a recorded baseline consists of."""
+        return [*self.inputs.files(), *self.measure_files(), REPORT]
+
+    def write_alone(self, system: str, report: Report, folder: Folder) -> None:
+        """Writes one system as a run of its own, with this report."""
+        parts = len(self.inputs.parts)
+        for number in self.inputs.parts:
+            dataset = self.inputs.part(number, [system]).dataset(self.inputs.repeats)
+            alone = Dataset(dataset.cases, {system: dataset.systems[system]})
+            alone = replace(alone, documents=dataset.documents and dataset.documents.among(alone.items()))
+            write_part(folder, number, Part.of(alone))
+            file = measures_file(MEASURES, number, parts)
+            folder.write(file, to_parquet(read_table(self.folder, file, pl.col("system") == system)))
+        was = self.inputs.index
+        index = Index(repeats={system: was.repeats[system]}, parts=was.parts, has_documents=was.has_documents)
+        folder.write(INDEX, index.to_json())
+        folder.write(REPORT, report.to_json())
 
 
 def read_manifest(folder: Folder) -> Manifest:
@@ -66,44 +154,3 @@ def read_manifest(folder: Folder) -> Manifest:
         hint = "Give a run's folder, or finish an interrupted run with `scoregate run --resume`."
         raise InputError(f"there is no {MANIFEST} here, so this is no finished run", hint, str(folder))
     return manifest
-
-
-def read_baseline(folder: Folder) -> Run | None:
-    """The recorded baseline that a run was compared with."""
-    return read_run(folder / _BASELINE) if folder.has(f"{_BASELINE}/{REPORT}") else None
-
-
-def read_dataset(folder: Folder) -> Dataset:
-    index = required(folder, _INDEX, Index)
-    tables = {file.rpartition(".")[0]: read_table(folder, f"inputs/{file}") for file in index.files}
-    return Dataset.from_tables(tables, index.repeats)
-
-
-def read_table(folder: Folder, name: str) -> pl.DataFrame:
-    if (content := folder.read(name)) is None:
-        raise _lost(folder, name)
-    try:
-        if name.endswith(".parquet"):
-            return pl.read_parquet(BytesIO(content))
-        lines = pl.read_lines(BytesIO(content), name="record") if content else RECORDS.to_frame()
-        table = lines.select(pl.col("record").str.json_decode(pl.Struct({"id": pl.String})).struct.unnest(), "record")
-    except pl.exceptions.PolarsError as error:
-        raise _lost(folder, name) from error
-    return table
-
-
-def required(folder: Folder, name: str, kind: type[Stored]) -> Stored:
-    if (document := read_document(folder, name, kind)) is None:
-        raise _lost(folder, name)
-    return document
-
-
-def _lost(folder: Folder, name: str) -> InputError:
-    return InputError("it is missing or damaged", "Restore the folder from a copy.", str(folder / name))
-
-
-def _lines(table: pl.DataFrame) -> Iterator[bytes]:
-    for part in table.select("record").iter_slices(20_000):
-        buffer = BytesIO()
-        part.write_csv(buffer, include_header=False, quote_style="never")
-        yield buffer.getvalue()

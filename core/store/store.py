@@ -1,6 +1,7 @@
 """The store's layout. Every entry is a file of its own, so concurrent runs need no lock, on a disk or on S3."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,16 +14,17 @@ from pydantic import Field
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import log
-from scoregate.core.records.report import Document
-from scoregate.core.records.run import Manifest, PastRun, Run
+from scoregate.core.records.report import Document, Report
+from scoregate.core.records.run import Manifest, PastRun
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import MANIFEST, REPORT, read_manifest, read_run, run_files
+from scoregate.core.store.runs import MANIFEST, REPORT, StoredRun, read_manifest
 
 DEFAULT_STORE = ".scoregate"
 
 _BASELINE_NAME = re.compile(r"\w[\w.@+-]{0,99}")
 _RECENT = ("latest", "previous")
+_ENTRIES_AHEAD = 2
 
 
 class BaselineEntry(Document):
@@ -75,12 +77,7 @@ class Store:
         history = self.folder / "history"
         suites = history.names() if suite is None else [_folder_name(suite)]
         entries = sorted((name, folder) for folder in suites for name in (history / folder).names())
-        runs = []
-        for name, folder in entries[-last if last else 0 :]:
-            try:
-                runs.append(read_document(history / folder, name, PastRun))
-            except InputError as error:
-                log.warning("Left out of the history: %s", error)
+        runs = [self._entry(folder, name) for name, folder in entries[-last if last else 0 :]]
         return sorted(filter(None, runs), key=lambda run: run.finished)
 
     def suites(self) -> list[str]:
@@ -96,7 +93,7 @@ class Store:
             return folder
         if reference in _RECENT:
             return self._recent(reference)
-        if past := next((run for run in self.history() if run.id == reference), None):
+        if past := self._past_run(reference):
             if not self._still_holds(past):
                 cause = f"the run {reference} is no longer there: its folder was overwritten or removed"
                 raise InputError(cause, "`scoregate history` still has its figures.", str(self._folder_of(past)))
@@ -106,27 +103,30 @@ class Store:
             f"{quoted(reference, 200)} is no run's folder, and not in {self.folder}", suggestion(reference, known)
         )
 
-    def open(self, reference: str) -> Run:
+    def open(self, reference: str) -> StoredRun:
         """A finished run or a recorded baseline."""
         if not Folder.at(reference).has(MANIFEST) and (baseline := self.baseline(reference)):
             return baseline
         folder = self.locate(reference)
         read_manifest(folder)
-        return read_run(folder)
+        return StoredRun.at(folder)
 
     def baselines(self) -> list[str]:
         return [name.removesuffix(".json") for name in (self.folder / "baselines").names() if name.endswith(".json")]
 
-    def baseline(self, name: str) -> Run | None:
+    def baseline(self, name: str) -> StoredRun | None:
         """By its name, or by the id of one of its versions."""
         if not _BASELINE_NAME.fullmatch(name):
             return None
         entry = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
         folder = self.folder / "baselines" / (entry.version if entry else name)
-        return read_run(folder) if entry or folder.has(REPORT) else None
+        return StoredRun.at(folder) if entry or folder.has(REPORT) else None
 
-    def record_baseline(self, name: str, run: Run) -> str | None:
-        """Returns the version that it replaced, which `open` takes. That stays, as a run may be reading it."""
+    def record_baseline(self, name: str, run: StoredRun, report: Report) -> str | None:
+        """Keeps the one system that `report` has.
+
+        Returns the version that it replaced, which `open` takes. That stays, as a run may be reading it.
+        """
         if name in _RECENT or not _BASELINE_NAME.fullmatch(name):
             hint = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
             raise InputError(f"{quoted(name)} cannot name a baseline", hint)
@@ -134,8 +134,7 @@ class Store:
         with suppress(InputError):
             before = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
         entry = BaselineEntry(version=new_id(), recorded_from=run.location)
-        for file, content in run_files(run):
-            self.folder.write(f"baselines/{entry.version}/{file}", content)
+        run.write_alone(next(iter(report.systems)), report, self.folder / "baselines" / entry.version)
         self.folder.write(f"baselines/{name}.json", entry.to_json())
         return before.version if before else None
 
@@ -153,15 +152,51 @@ class Store:
         manifest = read_document(self._folder_of(run), MANIFEST, Manifest)
         return manifest is not None and manifest.id == run.id
 
+    def _past_run(self, run_id: str) -> PastRun | None:
+        history = self.folder / "history"
+        suites = history.names() if re.fullmatch(r"[\w-]+", run_id) else []
+        return next(filter(None, (self._entry(suite, f"{run_id}.json") for suite in suites)), None)
+
+    def _entry(self, suite: str, name: str) -> PastRun | None:
+        try:
+            return read_document(self.folder / "history" / suite, name, PastRun)
+        except InputError as error:
+            log.warning("Left out of the history: %s", error)
+            return None
+
     def _recent(self, which: str) -> Folder:
         """`previous` is the run before `latest`, of the same suite."""
-        found: list[PastRun] = []
-        for run in reversed(self.history()):
-            if (not found or run.suite == found[0].suite) and self._still_holds(run):
-                found.append(run)
-            if len(found) > _RECENT.index(which):
-                return self._folder_of(found[-1])
-        raise InputError(f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store.")
+        found = next(filter(self._still_holds, self._newest_first((self.folder / "history").names())), None)
+        if found and which == "previous":
+            earlier = (run for run in self._newest_first([_folder_name(found.suite)]) if run.id != found.id)
+            found = next(filter(self._still_holds, earlier), None)
+        if found is None:
+            raise InputError(
+                f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store."
+            )
+        return self._folder_of(found)
+
+    def _newest_first(self, suites: list[str]) -> Iterator[PastRun]:
+        """By when they finished, reading only a few entries ahead.
+
+        An entry's name tells when its run began. One that was resumed much later is found by when it was written.
+        """
+        times = {
+            (name, suite): time for suite in suites for name, time in (self.folder / "history" / suite).times().items()
+        }
+        by_start, by_writing = (
+            sorted(times, reverse=True),
+            sorted(times, key=lambda key: (times[key], key), reverse=True),
+        )
+        entries: dict[tuple[str, str], PastRun | None] = {}
+        for given in range(len(times)):
+            for key in (*by_start[: given + _ENTRIES_AHEAD], *by_writing[: given + _ENTRIES_AHEAD]):
+                if key not in entries:
+                    entries[key] = self._entry(key[1], key[0])
+            if waiting := {key: run for key, run in entries.items() if run}:
+                newest = max(waiting, key=lambda key: (waiting[key].finished, key))
+                entries[newest] = None
+                yield waiting[newest]
 
 
 def _folder_name(suite: str) -> str:

@@ -35,15 +35,14 @@ def measures_with_baseline(run: Run, rows: pl.Expr) -> pl.LazyFrame:
     return pl.concat(parts)
 
 
-def standings(run: Run, metrics: Sequence[str], rows: pl.Expr | None = None) -> pl.DataFrame:
+def standings(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
     """A row for each system, metric and case, with the `value` over its repeats and whether evidence is `missing`.
 
     For candidates, `gain` is the step from the baseline and `shortfall` the distance from the best score, both as a
     share of the metric's range, or of the range that is seen where it has none.
     """
     report = run.report
-    wanted = pl.col("metric").is_in(metrics)
-    values = _values(run, measures_with_baseline(run, wanted if rows is None else wanted & rows)).collect()
+    values = _values(run, measures_with_baseline(run, pl.col("metric").is_in(metrics))).collect()
     best, step = _scales(report, metrics, values)
     values = values.with_columns(shortfall=((best - pl.col("value")) * step).clip(0, 1), gain=pl.lit(None, pl.Float64))
 

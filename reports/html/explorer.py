@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import orjson
+import polars as pl
 from markupsafe import Markup
 
 from scoregate.core.records.run import Run
@@ -14,9 +15,10 @@ from scoregate.reports.text import shortened
 MOST_REPEATS = 10
 
 _MOST_CASES, _FEWEST_CASES = 1000, 20
-_MOST_PARTS = 20_000
+_FEWEST_OF_A_PART = 4
+_MOST_PIECES = 20_000
 """Scores and ranked items over all cases kept. They are built in Python, so this bounds the time."""
-_PARTS_OF_A_RANKING = 4
+_PIECES_OF_A_RANKING = 4
 _MOST_BYTES = 6_000_000
 _MOST_BYTES_A_CASE = 60_000
 _CUTS = ((4000, 100), (800, 30), (160, 10))
@@ -46,10 +48,17 @@ def explorer(run: Run) -> Explorer:
     return Explorer(metrics, len(kept), MOST_REPEATS, Markup(document.decode()))
 
 
+def candidates_for_the_page(part: Run, parts: int) -> pl.Series:
+    """Parts are random samples, so thrice its share of each part's most telling cases will hold those of the run."""
+    metrics = case_metrics(part.report)
+    most = _cases_affordable(part, len(metrics))
+    return most_telling(part, standings(part, metrics), min(most, 3 * most // parts + _FEWEST_OF_A_PART))
+
+
 def _cases_affordable(run: Run, metrics: int) -> int:
     outputs = [one for repeats in run.dataset.systems.values() for one in repeats[:MOST_REPEATS]]
-    parts = sum(1 + metrics + _PARTS_OF_A_RANKING * bool(one.ranked.height) for one in outputs)
-    return max(_FEWEST_CASES, min(_MOST_CASES, _MOST_PARTS // parts))
+    pieces = sum(1 + metrics + _PIECES_OF_A_RANKING * bool(one.ranked.height) for one in outputs)
+    return max(_FEWEST_CASES, min(_MOST_CASES, _MOST_PIECES // pieces))
 
 
 def _encoded(dossier: Dossier) -> bytes:

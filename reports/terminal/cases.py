@@ -1,11 +1,13 @@
 """`show RUN CASE` and `rank --per-case`."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.run import Run
+from scoregate.core.store.runs import StoredRun
 from scoregate.reports import figures, outline
 from scoregate.reports.cases.dossiers import Fact, Score, ShownOutput, dossiers
 from scoregate.reports.cases.lists import Entry
@@ -19,12 +21,14 @@ _MOST_IDS_SEARCHED = 5000
 _MARK_STYLES = {"relevant": "green", "not relevant": "dim", "unjudged": "yellow", "missed": "red"}
 
 
-def print_case(run: Run, case: str) -> None:
-    if case not in (ids := run.dataset.cases.ids):
-        hint = suggestion(case, ids.head(_MOST_IDS_SEARCHED))
+def print_case(stored: StoredRun, case: str) -> None:
+    run = stored.in_memory(stored.excerpt(pl.Series([case])))
+    if not len(run.dataset.cases):
+        ids = (one for number in stored.inputs.parts for one in stored.inputs.cases(number).ids)
+        hint = suggestion(case, islice(ids, _MOST_IDS_SEARCHED))
         raise InputError(f"it has no case {quoted(case)}", hint, run.location)
     metrics = case_metrics(run.report)
-    (dossier,) = dossiers(run, pl.Series([case]), metrics, standings(run, metrics, pl.col("case") == case))
+    (dossier,) = dossiers(run, pl.Series([case]), metrics, standings(run, metrics))
     with Screen() as screen:
         screen.heading(f"Case {case}")
         _facts(screen, [("input", dossier.input)] if dossier.input is not None else [])

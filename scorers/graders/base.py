@@ -100,8 +100,8 @@ class Grader(RubricScorer):
         return Verdict(False, score, self.severity, detail)
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
-        verdict = self.verdict
-        rows = [_PASSED_ROW if (one := verdict(*pair)) is PASSED else _row(one) for pair in batch.pairs]
+        verdicts = map(self.verdict, batch.cases.shared, batch.answers)
+        rows = [_PASSED_ROW if one is PASSED else _row(one) for one in verdicts]
         return [batch.measured(self.score_metric(name), rows)]
 
     def __call__(

@@ -1,8 +1,8 @@
 """The grader that applies each case's own graders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import orjson
 from pydantic import ValidationError
@@ -11,7 +11,8 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.case import Case, Output
 from scoregate.core.records.tables import Cases
 from scoregate.core.records.verdict import Severity, Unscored, Verdict
-from scoregate.scorers.base import LoadContext
+from scoregate.scorers.base import InputPart, Scorers
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, SEVERITIES, Grade, Grader
 from scoregate.scorers.registry import SCORERS, scorer_class
 
@@ -29,15 +30,15 @@ class Checks(Grader):
 
     revision: ClassVar[int] = 2
 
-    def resolve(self, name: str, context: LoadContext) -> Self:
-        cases = context.as_read.cases
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        cases = part.as_read.cases
         for case in cases.with_field("checks"):
             for number, check in enumerate(case.checks or (), 1):
                 try:
                     self._grader(check)
                 except InputError as error:
                     raise error.at(cases.file, f"case {quoted(case.id)}, check {number}") from None
-        return super().resolve(name, context)
+        return ()
 
     def reads(self, field: str, cases: Cases) -> bool:
         checks = (check for case in cases.with_field("checks") for check in case.checks or ())

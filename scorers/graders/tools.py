@@ -1,17 +1,17 @@
 """Graders of the tools that an agent called."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 from pydantic import Field
 
 from scoregate.core.errors import quoted
-from scoregate.core.progress import log
 from scoregate.core.records.case import Case, Output
 from scoregate.core.records.tables import Cases, Outputs
 from scoregate.core.records.verdict import Unscored
-from scoregate.scorers.base import LoadContext
+from scoregate.scorers.base import InputPart, Scorers
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.graders.base import (
     MISSING_OUTPUT,
     NO_REFERENCE,
@@ -39,13 +39,13 @@ class ToolGrader(Grader):
             return MISSING_OUTPUT
         return self.grade_calls(output.tool_calls or (), gold)
 
-    def resolve(self, name: str, context: LoadContext) -> Self:
-        for system, repeats in context.as_read.systems.items():
-            if repeats and not any(map(_records_calls, repeats)):
-                log.warning(
-                    f"No output of {quoted(system)} has `tool_calls` or `messages`, so {quoted(name)} sees no calls."
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        for system, repeats in part.as_read.systems.items():
+            if repeats:
+                yield Doubt.unless(
+                    any(map(_records_calls, repeats)),
+                    f"No output of {quoted(system)} has `tool_calls` or `messages`, so {quoted(name)} sees no calls.",
                 )
-        return super().resolve(name, context)
 
 
 class ToolMisuse(ToolGrader):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import orjson
@@ -12,11 +12,12 @@ from pydantic.json_schema import SkipJsonSchema
 from scoregate.calls.responses import Reply
 from scoregate.core.digests import canonical
 from scoregate.core.errors import InputError, quoted, suggestion
-from scoregate.core.progress import log
+from scoregate.core.progress import Count, warn
 from scoregate.core.records.case import CASE_FIELDS, Case, Output, as_text
 from scoregate.core.records.dataset import Dataset
 from scoregate.scorers.asking import Answer, AskingScorer
-from scoregate.scorers.base import LoadContext, Scorers
+from scoregate.scorers.base import InputPart, LoadContext, Scorers
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.models import verdicts
 from scoregate.scorers.models.prompts import SuiteText, Template, compiled
 from scoregate.scorers.models.verdicts import JudgeVerdict
@@ -97,12 +98,15 @@ class ModelJudge(AskingScorer):
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         refuse_shown_gold(self.show, self.reads_gold)
-        self._check_names(context.dataset)
-        tried = context.dataset.narrowed_to(context.dataset.cases.slice(0, _CASES_TRIED_AT_LOAD))
         self._request_maker()
-        for batch in tried.batches():
-            self.ask(name, self.scoped(batch), context.scorers)
         return super().resolve(name, context).model_copy(update=self._wording())
+
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        doubts = list(self._unknown_names(part.chosen))
+        if not any(doubt.message for doubt in doubts):
+            for batch in part.chosen.narrowed_to(part.chosen.cases.slice(0, _CASES_TRIED_AT_LOAD)).batches():
+                self.ask(name, self.scoped(batch), scorers)
+        return doubts
 
     @property
     def _template(self) -> Template:
@@ -139,7 +143,7 @@ class ModelJudge(AskingScorer):
 
         return request
 
-    def _check_names(self, dataset: Dataset) -> None:
+    def _unknown_names(self, dataset: Dataset) -> Iterator[Doubt]:
         """Refuses a prompt that names a hidden field or an unknown one, even in a branch that no case takes."""
         template, shown = self._template, {path.partition(".")[0] for path in self.show}
         views = {"case": case_view(Case(""), self.show, self.reads_gold)}
@@ -154,16 +158,14 @@ class ModelJudge(AskingScorer):
             except HiddenField as error:
                 if name in CASE_FIELDS or name == "relevance" or _is_a_column(name, dataset):
                     raise InputError(f"`prompt` reads what the judge may not see: {error}") from None
+                is_a_column = False
             except AttributeError:
-                if _is_a_column(name, dataset):
-                    continue
+                is_a_column = _is_a_column(name, dataset)
             else:
                 continue
             hint = suggestion(name, sorted({*known, "id", "input", "expected"}))
-            raise InputError(
-                f"`prompt` reads {quoted(name)}, which no case has",
-                f"{hint} A column must be named in `show`, unless `reads_gold` is true.",
-            )
+            hint += " A column must be named in `show`, unless `reads_gold` is true."
+            yield Doubt.unless(is_a_column, InputError(f"`prompt` reads {quoted(name)}, which no case has", hint))
 
     def _readings(self, name: str, answers: Sequence[Answer]) -> dict[Judged, JudgeVerdict]:
         """The lower median of each thing's samples. Warns once of the replies that hold no verdict."""
@@ -180,10 +182,8 @@ class ModelJudge(AskingScorer):
         if unresolved:
             ((cause, _),) = Counter(detail.partition(":")[0] for detail in unresolved.values()).most_common(1)
             example = next(detail for detail in unresolved.values() if detail.startswith(cause))
-            log.warning(
-                f"Scorer {name}: no verdict in {len(unresolved)} of the replies (unscored:{verdicts.UNRESOLVED}). "
-                f"Most often {example}. {verdicts.WHAT_TO_TRY[cause]}"
-            )
+            message = f"Scorer %s: no verdict in %s of the replies (unscored:{verdicts.UNRESOLVED}). Most often %s. %s"
+            warn(message, name, Count(len(unresolved)), example, verdicts.WHAT_TO_TRY[cause])
         return {judged: verdicts.lower_median(readings, len(levels)) for judged, readings in samples.items()}
 
 

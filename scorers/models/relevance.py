@@ -1,7 +1,7 @@
 """The `relevance_judge` scorer: a model labels the items that the judgments leave out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 from urllib.parse import quote
@@ -11,13 +11,14 @@ from pydantic import Field
 
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, quoted, suggestion
-from scoregate.core.progress import log
+from scoregate.core.progress import Count, warn
 from scoregate.core.records.case import as_text
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import MODEL_PREFIX, Metric, conformed, exclusion
 from scoregate.core.records.tables import JUDGMENTS
 from scoregate.scorers.asking import Answer, Question, Settlement
-from scoregate.scorers.base import LoadContext, Scorers
+from scoregate.scorers.base import InputPart, LoadContext, Scorers
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
 from scoregate.scorers.models.verdicts import JudgeVerdict
 from scoregate.scorers.ranking.scorer import Ranking
@@ -70,12 +71,15 @@ class RelevanceJudge(ModelJudge):
         for other, scorer in context.scorers.items():
             if other != name and isinstance(scorer, RelevanceJudge) and scorer.ranking == self.ranking:
                 raise InputError(f"{quoted(other)} fills the same ranking", "Give each its own `ranking` scorer.")
-        documents = context.as_read.documents
-        if documents is None or not documents.table["record"].str.contains('"text":', literal=True).any():
-            raise InputError("a relevance judge needs the items' text", "Add `documents`, with `id` and `text`.")
-        if self._reads("input") and all(case.input is None for case in context.dataset.cases):
-            raise InputError("a relevance judge needs the queries' text", "Add `cases`, with `id` and `input`.")
         return super().resolve(name, context)
+
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        if part.documents is None or not part.documents.has_text:
+            raise InputError("a relevance judge needs the items' text", "Add `documents`, with `id` and `text`.")
+        if self._reads("input"):
+            no_text = InputError("a relevance judge needs the queries' text", "Add `cases`, with `id` and `input`.")
+            yield Doubt.unless(any(case.input is not None for case in part.chosen.cases), no_text)
+        yield from super().inspect(name, part, scorers)
 
     def ask(self, name: str, batch: Batch, scorers: Scorers) -> list[Question]:
         ranking, request_for, needs_input = self._ranking(scorers), self._request_maker(), self._reads("input")
@@ -101,11 +105,17 @@ class RelevanceJudge(ModelJudge):
         holes = {pair for batch in batches for pair in ranking.unjudged(ranking.scoped(batch), self.depth).iter_rows()}
         if not_asked := sorted(holes - readings.keys()):
             example = "case {} and item {}".format(*map(quoted, not_asked[0]))
-            log.warning(f"Scorer {name}: {len(not_asked)} pairs cannot be judged, such as {example}: {_NOT_ASKED[1]}.")
+            message = "Scorer %s: %s pairs cannot be judged, such as %s: %s."
+            warn(message, name, Count(len(not_asked)), example, _NOT_ASKED.detail)
         pool = pl.DataFrame([(*pair, *readings.get(pair, _NOT_ASKED)) for pair in sorted(holes)], _POOL, orient="row")
         labels, gaps = pool.drop_nulls("grade"), pool.drop_nulls("unscored")
         frames = [frame for batch in batches for frame in self._measured(batch, labels, gaps, scorers)]
-        return Settlement(frames, {f"labels/{name}.model-labelled.qrels": _as_trec(labels)})
+        return Settlement(frames, {"labels": labels.select(*_PAIR, "grade")})
+
+    def files(
+        self, name: str, exhibits: Mapping[str, pl.DataFrame], cases: pl.Series, scorers: Scorers
+    ) -> dict[str, bytes]:
+        return {f"labels/{name}.model-labelled.qrels": _as_trec(exhibits["labels"].sort(_PAIR))}
 
     def _ranking(self, scorers: Scorers) -> Ranking:
         rankings = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Ranking)}
@@ -136,7 +146,7 @@ class RelevanceJudge(ModelJudge):
 
 
 def _as_trec(labels: pl.DataFrame) -> bytes:
-    rows = labels.select(*_PAIR, "grade").iter_rows()
+    rows = labels.iter_rows()
     return "".join(f"{_one_field(case)} 0 {_one_field(item)} {grade:g}\n" for case, item, grade in rows).encode()
 
 

@@ -1,7 +1,7 @@
-"""The `origin` scorer. A shard gives rows for the names that it has seen, and `derive` gives every case the rest."""
+"""The `origin` scorer. A shard gives rows for the names that it has seen, and `absent_rows` gives the rest."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from typing import ClassVar, Literal, Self
 
 import polars as pl
@@ -10,13 +10,11 @@ from pydantic import Field
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.case import Case, Output, why_unanswered
 from scoregate.core.records.dataset import Batch
-from scoregate.core.records.measures import ROW_KEY, Measure, Metric, conformed, exclusion
-from scoregate.scorers.base import LoadContext, Scorer, Scorers
+from scoregate.core.records.measures import ROW_KEY, Measure, Metric, MetricPattern, conformed, exclusion
+from scoregate.scorers.base import InputPart, LoadContext, Scorer, Scorers
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.origin.evidence import part_of
 from scoregate.scorers.origin.families import FAMILIES, NO_EVIDENCE, FamilyName
-
-MOST_METRICS = 2000
-"""For one family. Each has a row for every case, so names that differ from case to case would fill the memory."""
 
 _REPORTED = "reported"
 
@@ -66,7 +64,7 @@ class Origin(Scorer):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [
-            Metric(f"origin/{family}/{ending}", direction)
+            (MetricPattern if "*" in ending else Metric)(f"origin/{family}/{ending}", direction)
             for family in self._families
             for ending, direction in (*FAMILIES[family].directions.items(), (_REPORTED, "higher"))
         ]
@@ -78,14 +76,17 @@ class Origin(Scorer):
                     f"{quoted(name)} and {quoted(other)} would both report `origin/{min(shared)}`",
                     "Keep one of them, and use `slices` to tell cases apart.",
                 )
-        for batch in context.dataset.batches():
+        return self
+
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        for batch in part.chosen.batches():
             for output in self.scoped(batch).outputs:
                 try:
                     for family in () if why_unanswered(output) else self._families:
                         part_of(output, FAMILIES[family].part)
                 except InputError as error:
                     raise error.at(batch.outputs.file, f"case {quoted(output.id)}") from None
-        return self
+        return ()
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         rows: dict[str, dict[str, Measure]] = defaultdict(dict)
@@ -95,8 +96,18 @@ class Origin(Scorer):
                     rows[f"origin/{family}/{ending}"][case.id] = measure
         return [batch.measured(metric, list(cases.values()), list(cases)) for metric, cases in rows.items()]
 
-    def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
-        return [rows for family in self._families for rows in _missing_rows(family, measures)]
+    def absent_rows(self, metric: str, rows_of: Callable[[str], pl.DataFrame]) -> list[pl.DataFrame]:
+        """Every case has a row for `reported`, which also tells why it has no answer."""
+        family = next(family for family in self._families if metric.startswith(f"origin/{family}/"))
+        prefix = f"origin/{family}/"
+        absent = rows_of(prefix + _REPORTED).join(rows_of(metric), on=ROW_KEY, how="anti")
+        whole = rows_of(prefix + (FAMILIES[family].whole(metric.removeprefix(prefix)) or ""))
+        rows = absent.select(*ROW_KEY, "excluded", "detail").join(
+            whole.select(*ROW_KEY, "denominator"), on=ROW_KEY, how="left"
+        )
+        without_evidence = pl.when(pl.col("denominator").is_null()).then(pl.lit(NO_EVIDENCE.excluded))
+        excluded = pl.col("excluded").cast(pl.String).fill_null(without_evidence)
+        return [conformed(rows.with_columns(excluded, metric=pl.lit(metric), numerator=0.0))]
 
 
 def _added(name: FamilyName, case: Case, output: Output | None) -> dict[str, Measure]:
@@ -110,27 +121,3 @@ def _added(name: FamilyName, case: Case, output: Output | None) -> dict[str, Mea
         return dict.fromkeys((*always, _REPORTED), exclusion("invalid_evidence", error.cause))
     reported = any(measure.excluded is None for measure in added.values())
     return dict.fromkeys(always, NO_EVIDENCE) | added | {_REPORTED: Measure(float(reported))}
-
-
-def _missing_rows(family: FamilyName, measures: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Every case has a row for `reported`, which also tells why it has no answer."""
-    prefix = f"origin/{family}/"
-    names = [metric for metric in measures["metric"].unique() if metric.startswith(prefix)]
-    if len(names) > MOST_METRICS:
-        raise InputError(
-            f"the evidence names more than {MOST_METRICS:,} metrics under `{prefix}`, such as {quoted(max(names))}",
-            "Use a fixed set of names, with no ids or times in them.",
-        )
-    parts = measures.filter(pl.col("metric").is_in(names)).partition_by("metric", as_dict=True)
-    given = {str(metric).removeprefix(prefix): rows for (metric,), rows in parts.items()}
-    for ending, rows in given.items():
-        missing = given[_REPORTED].join(rows, on=ROW_KEY, how="anti").select(*ROW_KEY, "excluded", "detail")
-        whole = given.get(FAMILIES[family].whole(ending) or "", rows.clear()).select(*ROW_KEY, "denominator")
-        without_evidence = pl.when(pl.col("denominator").is_null()).then(pl.lit(NO_EVIDENCE.excluded))
-        yield conformed(
-            missing.join(whole, on=ROW_KEY, how="left").with_columns(
-                metric=pl.lit(prefix + ending),
-                numerator=0.0,
-                excluded=pl.col("excluded").cast(pl.String).fill_null(without_evidence),
-            )
-        )

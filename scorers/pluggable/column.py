@@ -1,19 +1,20 @@
 """A score that the output record already holds."""
 
 import re
-from typing import Any, Literal, Self
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import polars as pl
 from pydantic import Field
 
 from scoregate.core.errors import quoted
 from scoregate.core.files.cells import is_number
-from scoregate.core.progress import log
 from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.base import LoadContext
+from scoregate.scorers.base import InputPart, Scorers
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.pluggable.scale import Pluggable, unscored
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -32,11 +33,10 @@ class Column(Pluggable):
     type: Literal["column"] = "column"
     path: str = Field(alias="from", min_length=1, description="The column, or a dotted path such as `ratings.helpful`.")
 
-    def resolve(self, name: str, context: LoadContext) -> Self:
-        files = [outputs for repeats in context.as_read.systems.values() for outputs in repeats]
-        if files and all(output.lookup(self.path) is None for outputs in files for output in outputs):
-            log.warning("Scorer %s: no output holds %s. Check `from`.", quoted(name), quoted(self.path))
-        return super().resolve(name, context)
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        if files := [batch.outputs for batch in part.as_read.batches()]:
+            is_held = any(output.lookup(self.path) is not None for outputs in files for output in outputs)
+            yield Doubt.unless(is_held, f"Scorer {quoted(name)}: no output holds {quoted(self.path)}. Check `from`.")
 
     def reads(self, field: str, cases: Cases) -> bool:
         return field in ("columns", self.path.partition(".")[0])

@@ -49,6 +49,11 @@ class External(Program):
             raise ValueError("give either `command` or `scores`")
         return self
 
+    @property
+    def needs_one_part(self) -> bool:
+        """A file of scores answers one document with the views of all cases."""
+        return self.scores is not None
+
     def views(self, dataset: Dataset, system: str) -> dict[str, Any]:
         """One entry for each answer in scope, in the order of the cases, repeat after repeat."""
         batches = map(self.scoped, dataset.batches(system))
@@ -89,7 +94,7 @@ class External(Program):
 
     def _read(self, name: str, system: str, context: LoadContext) -> pl.DataFrame | None:
         """The rows of a system's file, or None where there is no such file yet."""
-        dataset, file = context.dataset, (self.scores or {})[system]
+        dataset, file = context.dataset(), (self.scores or {})[system]
         if system not in dataset.systems:
             raise InputError(f"`scores` names no system {quoted(system)}", suggestion(system, dataset.systems))
         if not dataset.systems[system]:

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.errors import quoted
-from scoregate.core.progress import log
+from scoregate.core.progress import Count, warn
 from scoregate.core.records.case import Case, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion, rows_of
@@ -57,8 +57,8 @@ class Program(Pluggable):
         faults = rows_of(measures, self.score_metric(name)).filter(pl.col("excluded").cast(pl.String).is_in(_FAULTS))
         if faults.height:
             case, reason, detail = faults.select("case", "excluded", "detail").row(0)
-            message = "Scorer %s could not score %d of the answers, such as that to case %s: %s"
-            log.warning(message, quoted(name), faults.height, quoted(case), quoted(detail or reason, 500))
+            message = "Scorer %s could not score %s of the answers, such as that to case %s: %s"
+            warn(message, quoted(name), Count(faults.height), quoted(case), quoted(detail or reason, 500))
         return super().derive(name, measures, scorers)
 
     def answered(self, batch: Batch, with_subjects: bool = False) -> list[Answered]:

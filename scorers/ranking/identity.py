@@ -3,12 +3,12 @@
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.records.tables import Cases, Documents, Outputs
+from scoregate.core.records.tables import Cases, Catalogue, Outputs
 
 _OTHER_CONVENTION = "Mend the file, or choose the convention `judged` or `trec`."
 
 
-def require_complete_judgments(cases: Cases, documents: Documents | None) -> pl.Series:
+def require_complete_judgments(cases: Cases, documents: Catalogue | None) -> pl.Series:
     """Exactly one judgment for each pair of query and document. Returns the documents' ids."""
     judgments, file = cases.judgments, cases.judgments_file or cases.file
     items = judgments["item"].unique(maintain_order=True) if documents is None else documents.ids
@@ -40,11 +40,11 @@ def require_complete_lists(cases: Cases, outputs: Outputs, items: pl.Series) -> 
     _refuse_any(numbered.filter(~in_step), outputs.file, "breaks the ranks, which must run 1, 2, 3 without gaps")
 
 
-def require_known_expectations(cases: Cases, documents: Documents) -> None:
+def require_known_expectations(cases: Cases, documents: Catalogue) -> None:
     for field in ("expected_top", "expected_below"):
         expecting = cases.with_field(field)
         items = pl.Series([case.lookup(field) for case in expecting], dtype=pl.String)
-        if len(unknown := (~items.is_in(documents.ids.implode())).arg_true()):
+        if expecting and len(unknown := (~items.is_in(documents.ids.implode())).arg_true()):
             cause = f"`{field}` is {quoted(items[unknown[0]])}, which is not in {documents.file or 'the documents'}"
             place = f"case {quoted(expecting[unknown[0]].id)}"
             raise InputError(cause, "Correct the id, or add the document.", cases.file, place)

@@ -1,19 +1,20 @@
 """The `ranking` scorer: its options, its conventions and its refusals."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any, ClassVar, Literal, Self, SupportsInt
+from typing import Any, ClassVar, Literal, SupportsInt
 
 import polars as pl
 from pydantic import Field, field_validator
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.progress import log
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.tables import JUDGMENTS, Cases
-from scoregate.scorers.base import LoadContext, Scorer, Scorers, scorer_digest
+from scoregate.scorers.base import InputPart, Scorer, Scorers, scorer_digest
+from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.ranking import identity
 from scoregate.scorers.ranking.formulas import Convention, Cut, Gain
 from scoregate.scorers.ranking.lists import Lists
@@ -90,24 +91,29 @@ class Ranking(Scorer):
             metrics.append(Metric(f"ranking/{name}/{one}", direction, judged_share=share))
         return metrics + [Metric(f"ranking/{name}/backfill@p{p}", "lower") for p in self._backfill_positions()]
 
-    def resolve(self, name: str, context: LoadContext) -> Self:
-        given = context.as_read
-        self._check_grades(given.cases)
-        for batch in given.batches():
-            if not batch.outputs.has_lists:
-                log.warning("Scorer %s: no output in %s has a `ranking`.", name, batch.outputs.file)
-        if given.documents is not None:
-            identity.require_known_expectations(given.cases, given.documents)
+    @property
+    def needs_one_part(self) -> bool:
+        """Under `complete`, each query is held against the documents of all the others."""
+        return self.convention == "complete"
+
+    def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
+        given = part.as_read
+        of_grades = self._check_grades(given.cases)
+        if part.documents is not None:
+            identity.require_known_expectations(given.cases, part.documents)
         if self.convention == "complete":
             # Narrowing drops the judgments of unknown queries, which must be refused where all cases are in scope.
             cases = given.cases.among(self.ids_in_scope(given.cases)) if self.only else given.cases
-            items = identity.require_complete_judgments(cases, given.documents)
+            items = identity.require_complete_judgments(cases, part.documents)
             for batch in given.batches():
                 identity.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
         if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
-            for batch in context.dataset.batches():
+            for batch in part.chosen.batches():
                 self._rows(self.scoped(batch))
-        return self
+        return of_grades + [
+            Doubt.unless(batch.outputs.has_lists, f"Scorer {name}: no output in {batch.outputs.file} has a `ranking`.")
+            for batch in given.batches()
+        ]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         rows = self._rows(batch)
@@ -138,18 +144,21 @@ class Ranking(Scorer):
     def traced(self, batch: Batch, label: str) -> Trace:
         return traced(label, self._rows(batch).lists.entries(), self._gold(batch), self.relevant_at_least)
 
-    def attachments(self, name: str, dataset: Dataset, scorers: Scorers) -> dict[str, bytes]:
+    def exhibits(self, name: str, dataset: Dataset) -> dict[str, pl.DataFrame]:
         if not self.trace:
             return {}
         traces = [
-            self.traced(
-                self.scoped(batch), batch.system + f"#{batch.repeat}" * (len(dataset.systems[batch.system]) > 1)
-            )
+            self.traced(self.scoped(batch), batch.system + f"#{batch.repeat}" * (dataset.repeats[batch.system] > 1))
             for batch in dataset.batches()
         ]
+        return dict(zip(Trace._fields, map(pl.concat, zip(*traces, strict=True)), strict=True))
+
+    def files(
+        self, name: str, exhibits: Mapping[str, pl.DataFrame], cases: pl.Series, scorers: Scorers
+    ) -> dict[str, bytes]:
         tracing = [other for other in scorers.values() if isinstance(other, Ranking) and other.trace]
         folder = "trace" if len(tracing) == 1 else f"trace/{name}"
-        return {f"{folder}/{file}": content for file, content in trace_files(traces, dataset.cases.ids).items()}
+        return {f"{folder}/{file}": content for file, content in trace_files([Trace(**exhibits)], cases).items()}
 
     def _rule(self, option: Literal["missing", "duplicates"]) -> str:
         return getattr(self, option) or _BY_CONVENTION[self.convention][option]
@@ -160,19 +169,21 @@ class Ranking(Scorer):
     def _backfill_positions(self) -> range:
         return range(1, self.backfill_positions + 1)
 
-    def _check_grades(self, cases: Cases) -> None:
+    def _check_grades(self, cases: Cases) -> list[Doubt]:
         grades, file = cases.judgments["grade"], cases.judgments_file or cases.file
-        if "convention" not in self.model_fields_set and len(grades) and (grades >= self.relevant_at_least).all():
-            raise InputError(
-                "the judgments name only relevant items, so the default convention `judged` would drop every other "
-                "item from the lists, and MRR could only be 1",
-                "Add `convention: trec` to count unjudged items as not relevant, or judge some items as not relevant.",
-                file,
-            )
         if self.gain == "exponential" and (grades > _LARGEST_EXPONENT).any():
             raise InputError(
                 f"a grade is above {_LARGEST_EXPONENT}, too large for 2^g − 1", "Use `gain: linear`.", file
             )
+        if "convention" in self.model_fields_set or grades.is_empty():
+            return []
+        only_relevant = InputError(
+            "the judgments name only relevant items, so the default convention `judged` would drop every other "
+            "item from the lists, and MRR could only be 1",
+            "Add `convention: trec` to count unjudged items as not relevant, or judge some items as not relevant.",
+            file,
+        )
+        return [Doubt.unless((grades < self.relevant_at_least).any(), only_relevant)]
 
     def _gold(self, batch: Batch) -> pl.DataFrame:
         """The judgments, in which an `expected_top` is relevant and everything else in its list is judged not to be."""

@@ -5,87 +5,109 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from secrets import token_hex
 
+import polars as pl
+
 from scoregate.calls.cache import ReplyCache
 from scoregate.calls.client import hopeless
-from scoregate.calls.responses import Failure, Reply, excerpt
-from scoregate.core.errors import RunError
+from scoregate.calls.responses import Failure, excerpt
+from scoregate.core.errors import OUT_OF_MEMORY, RunError
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.run import JudgeUsage
 from scoregate.core.store.folder import Folder
-from scoregate.scorers.asking import Answer, AskingScorer, Question
-from scoregate.tasks.admit import CallEstimate, CallPlan, Replies, plan_calls
+from scoregate.scorers.asking import AskingScorer
+from scoregate.tasks.admit import CallPlan, admit
 from scoregate.tasks.call.lanes import HEARTBEAT, RUNNING, Lane, call_model
-from scoregate.tasks.engine import Engine, Lost, Needs
-
-__all__ = ["CallEstimate", "answer_questions", "estimate_calls"]
+from scoregate.tasks.engine import Engine, Inline, Lost, Mapper, Needs
+from scoregate.tasks.score.judging import IS_OPEN, Cached, Gap, JudgeJob, judge
+from scoregate.tasks.score.scoring import Scoring
+from scoregate.tasks.shards import Shard
 
 _OFFLINE = "judge_bundle_missing", "the run is offline, and the cache holds no reply"
 _OVER_BUDGET = "budget_exhausted", "the run reached `budget.max_calls`"
 
 
-def estimate_calls(
-    scorers: Mapping[str, AskingScorer], questions: Mapping[str, list[Question]], *, cache: Folder
-) -> dict[str, CallEstimate]:
-    """What a run would ask for now. Makes no call."""
-    plans, replies = plan_calls(scorers, questions, ReplyCache(cache), offline=False)
-    return {name: plan.estimate(scorers[name], replies) for name, plan in plans.items()}
+def hear_judges(
+    scoring: Scoring, shards: Sequence[Shard], cache: Folder, offline: bool, engine: Engine, progress: Progress
+) -> dict[str, JudgeUsage]:
+    """Finishes every shard, and returns what each scorer used."""
+    store, parts = ReplyCache(cache), len(scoring.inputs.parts)
+    mapper = Mapper.over(parts, engine if parts > 1 and _is_shared(cache, engine) else Inline(), progress)
+
+    def one_round(replies: Mapping[int, Cached]) -> dict[int, pl.DataFrame]:
+        jobs = [JudgeJob(scoring, shards[number], source) for number, source in replies.items()]
+        heard = mapper.map("Reading replies", judge, jobs) if jobs else []
+        return {number: one.requests for number, one in zip(replies, heard, strict=True)}
+
+    requests = one_round(dict.fromkeys(range(len(shards)), Cached(store, otherwise=_OFFLINE if offline else None)))
+    plans = admit(scoring.judges, list(requests.values()))
+    gaps = _call(scoring, shards, plans, store, engine, progress)
+    vanished = "judge_failed", f"the reply is not in {cache}, where a worker put it"
+    still_open = {number: rows.filter(IS_OPEN).select("scorer", "key").rows() for number, rows in requests.items()}
+    requests |= one_round(
+        {
+            number: Cached(store, {key: gaps[key] for key in keys if key in gaps}, vanished)
+            for number, keys in still_open.items()
+            if keys
+        }
+    )
+    outcomes, usage = pl.concat(requests.values()).unique(("scorer", "key"), keep="first", maintain_order=True), {}
+    for name, scorer in scoring.judges.items():
+        usage[name] = _usage(scorer, plans[name], outcomes.filter(scorer=name))
+        _warn(name, usage[name], outcomes.filter(~pl.col("has_reply"), scorer=name))
+    return usage
 
 
-def answer_questions(
-    scorers: Mapping[str, AskingScorer],
-    questions: Mapping[str, list[Question]],
-    *,
-    cache: Folder,
-    work: Folder,
-    offline: bool,
+def _is_shared(cache: Folder, engine: Engine) -> bool:
+    """A run that makes no call needs no cache that the workers can see."""
+    try:
+        engine.require(Needs((cache,), ()))
+    except RunError:
+        return False
+    return True
+
+
+def _call(
+    scoring: Scoring,
+    shards: Sequence[Shard],
+    plans: Mapping[str, CallPlan],
+    cache: ReplyCache,
     engine: Engine,
     progress: Progress,
-) -> tuple[dict[str, list[Answer]], dict[str, JudgeUsage]]:
-    """An answer for each question, in their order, and what each scorer used. Scorers take their turns."""
-    store = ReplyCache(cache)
-    plans, replies = plan_calls(scorers, questions, store, offline)
-    if calling := [scorers[name] for name, plan in plans.items() if plan.calls]:
+) -> dict[tuple[str, str], Gap]:
+    """Scorers take their turns. Returns why requests are left without a reply, by scorer and key."""
+    calling = {name: scorer for name, scorer in scoring.judges.items() if plans[name].calls.height}
+    if calling:
         if engine.flow_run_id is None:  # A cluster's workers may hold keys that this process does not.
-            for scorer in calling:
+            for scorer in calling.values():
                 scorer.check_environment()
-        variables = dict.fromkeys(variable for scorer in calling for variable in scorer.key_variables)
-        engine.require(Needs((cache, work), tuple(variables)))
-
-    answers, usage = {}, {}
+        variables = dict.fromkeys(variable for scorer in calling.values() for variable in scorer.key_variables)
+        engine.require(Needs((cache.folder, scoring.work), tuple(variables)))
     failures: dict[str, Failure] = {}
-    for name, plan in plans.items():
-        scorer = scorers[name]
-        if plan.calls:
-            count, folder = min(engine.workers, scorer.concurrency, len(plan.calls)), work / f"calls-{token_hex(4)}"
-            proven = any(key in replies for key in plan.cached)
-            lanes = [Lane(name, scorer, scorer.address, n, count, proven, store, folder) for n in range(count)]
-            with progress.stage(f"Asking {name}", len(plan.calls)) as advance:
-                failed = _run_lanes(lanes, plan.calls, engine, advance)
-                advance(len(plan.calls))
-            if not proven:
-                _stop_if_all_failed_alike(scorer, list(failed.values()), len(plan.calls))
-            replies |= store.found(list(plan.calls))
-            vanished = Failure(f"the reply is not in {cache}, where a worker put it")
-            failures |= {key: failed.get(key, vanished) for key in plan.calls if key not in replies}
-
-        gaps = dict.fromkeys(plan.left_out, _OFFLINE if offline else _OVER_BUDGET)
-        gaps |= {key: ("judge_failed", failures[key].message) for key in plan.keys if key in failures}
-        answers[name] = [
-            Answer(question, None, *gaps[key]) if key in gaps else Answer(question, replies[key])
-            for question, key in zip(questions.get(name, ()), plan.keys, strict=True)
+    for name, scorer in calling.items():
+        calls, folder = plans[name].calls, scoring.work / f"calls-{token_hex(4)}"
+        count, proven = min(engine.workers, scorer.concurrency, calls.height), plans[name].cached["has_reply"].any()
+        proven |= any(key not in failures for key in plans[name].cached.filter(~pl.col("has_reply"))["key"])
+        lanes = [
+            Lane(name, scorer, scorer.address, n, count, proven, cache, folder, scoring.work) for n in range(count)
         ]
-        usage[name] = _usage(scorer, plan, replies)
-        _warn(name, usage[name], list(gaps.values()))
-    return answers, usage
+        with progress.stage(f"Asking {name}", calls.height) as advance:
+            failed = _run_lanes(lanes, calls, shards, engine, advance)
+            advance(calls.height)
+        if not proven:
+            _stop_if_all_failed_alike(scorer, list(failed.values()), calls.height)
+        failures |= failed
+    gaps = {(name, key): ("judge_failed", failure.message) for name in plans for key, failure in failures.items()}
+    over_budget = ((name, key) for name, plan in plans.items() for key in plan.left_out.filter(IS_OPEN)["key"])
+    return gaps | dict.fromkeys(over_budget, _OVER_BUDGET)
 
 
 def _run_lanes(
-    lanes: Sequence[Lane], requests: dict[str, str], engine: Engine, advance: Callable[[int], None]
+    lanes: Sequence[Lane], calls: pl.DataFrame, shards: Sequence[Shard], engine: Engine, advance: Callable[[int], None]
 ) -> dict[str, Failure]:
     folder = lanes[0].folder
     try:
         for lane in lanes:
-            lane.assign(requests)
+            lane.assign(calls, shards)
         folder.write(RUNNING, b"")
         with _watching(lanes, advance):
             results = [result for _, result in engine.map(call_model, lanes)]
@@ -96,7 +118,7 @@ def _run_lanes(
     failures: dict[str, Failure] = {}
     for result in results:
         if isinstance(result, Lost):
-            raise RunError(f"Workers keep dying on the calls of {lanes[0].name}. Check their memory, and run again.")
+            raise RunError(f"Workers keep dying on the calls of {lanes[0].name}. {OUT_OF_MEMORY}")
         if result.error:
             raise result.error
         failures |= result.failures
@@ -129,29 +151,26 @@ def _stop_if_all_failed_alike(scorer: AskingScorer, failures: Sequence[Failure],
         raise hopeless(scorer, failures[0])
 
 
-def _usage(scorer: AskingScorer, plan: CallPlan, replies: Replies) -> JudgeUsage:
-    paid = [Reply(replies[key]).tokens for key in plan.calls if key in replies]
-    counted = [tokens for tokens in paid if tokens]
-    given, made = sum(tokens[0] for tokens in counted), sum(tokens[1] for tokens in counted)
-    models = {Reply(replies[key]).model for key in (*plan.cached, *plan.calls) if key in replies}
+def _usage(scorer: AskingScorer, plan: CallPlan, outcomes: pl.DataFrame) -> JudgeUsage:
+    paid = outcomes.filter("has_reply").join(plan.calls, on="key", how="semi")
+    given, made = int(paid["input"].sum()), int(paid["output"].sum())
     return JudgeUsage(
         endpoint=scorer.address,
         requests=plan.requests,
-        cached=len(plan.cached),
-        calls=len(plan.calls),
-        failed=len(plan.calls) - len(paid),
+        cached=plan.cached.height,
+        calls=plan.calls.height,
+        failed=plan.calls.height - paid.height,
         input_tokens=given,
         output_tokens=made,
-        cost=scorer.price.of(given, made) if scorer.price and len(counted) == len(paid) else None,
-        answering_models=sorted(filter(None, models)),
+        cost=scorer.price.of(given, made) if scorer.price and not paid["input"].has_nulls() else None,
+        answering_models=sorted(filter(None, outcomes["model"].unique())),
     )
 
 
-def _warn(name: str, usage: JudgeUsage, gaps: Sequence[tuple[str, str]]) -> None:
-    reasons = [reason for reason, _ in gaps]
-    for reason, example in dict(reversed(gaps)).items():
-        share = f"{reasons.count(reason)} of {usage.requests}"
-        log.warning(f"Scorer {name}: {share} requests have no reply ({reason}): {example}")
+def _warn(name: str, usage: JudgeUsage, gaps: pl.DataFrame) -> None:
+    by_reason = gaps.group_by("failure", maintain_order=True).agg(pl.len(), pl.col("message").first())
+    for reason, count, example in by_reason.iter_rows():
+        log.warning(f"Scorer {name}: {count} of {usage.requests} requests have no reply ({reason}): {example}")
     if len(usage.answering_models) > 1:
         log.warning(
             f"Scorer {name}: more than one model answered ({excerpt(', '.join(usage.answering_models))}), so its "

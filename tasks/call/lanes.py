@@ -2,10 +2,14 @@
 
 import threading
 import time
-from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from typing import NamedTuple
+
+import numpy as np
+import orjson
+import polars as pl
 
 from scoregate.calls.cache import ReplyCache
 from scoregate.calls.client import ChatClient, Failure
@@ -13,6 +17,8 @@ from scoregate.core.errors import RunError
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.models.verdicts import as_sent
+from scoregate.tasks.score.judging import open_requests
+from scoregate.tasks.shards import Shard
 
 RUNNING = "running"
 """Lanes go on while this file is in their folder. Removing it stops them all, wherever they run."""
@@ -30,6 +36,8 @@ class Lane:
     proven: bool
     cache: ReplyCache
     folder: Folder
+    work: Folder
+    """Where the shards have put the texts of their requests."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.number + 1} of {self.lanes}"
@@ -39,15 +47,18 @@ class Lane:
         """Its part of the scorer's `concurrency`."""
         return range(self.number, self.scorer.concurrency, self.lanes)
 
-    def assign(self, requests: dict[str, str]) -> None:
-        """Stores its part of the requests, which is in proportion to its slots."""
-        slots, concurrency = self.slots, self.scorer.concurrency
-        mine = (pair for place, pair in enumerate(requests.items()) if place % concurrency in slots)
-        self.folder.write(f"requests-{self.number}", (f"{key} {request}\n".encode() for key, request in mine))
+    def assign(self, calls: pl.DataFrame, shards: Sequence[Shard]) -> None:
+        """Stores its part of the keys: in proportion to its slots, and from as few shards as can be."""
+        concurrency = self.scorer.concurrency
+        turns = np.sort(np.arange(calls.height) % concurrency % self.lanes)
+        mine = calls.filter(turns == self.number).group_by("shard", maintain_order=True).agg("key")
+        self.folder.write(f"keys-{self.number}", orjson.dumps([(shards[n], keys) for n, keys in mine.iter_rows()]))
 
-    def requests(self) -> dict[str, str]:
-        lines = (self.folder.read(f"requests-{self.number}") or b"").splitlines()
-        return dict(line.decode().split(" ", 1) for line in lines)
+    def requests(self) -> Iterator[tuple[str, str | None]]:
+        """Its keys, each with its request unless the cache has the reply. Only one shard's are held at a time."""
+        for shard, keys in orjson.loads(self.folder.read(f"keys-{self.number}") or b"[]"):
+            cached, requests = self.cache.found(keys), open_requests(self.work, Shard(**shard))
+            yield from ((key, None if key in cached else requests[key]) for key in keys)
 
     def report(self, done: int) -> None:
         self.folder.write(f"done-{self.number}", b"%d" % done)
@@ -65,16 +76,13 @@ class LaneResult(NamedTuple):
 
 def call_model(lane: Lane) -> LaneResult:
     """Makes the lane's calls that the cache cannot answer, so a lane that runs twice pays once."""
-    requests = lane.requests()
-    cached = lane.cache.found(list(requests))
-    waiting = deque((key, request) for key, request in requests.items() if key not in cached)
-    if not waiting or not lane.folder.has(RUNNING):
+    if not lane.folder.has(RUNNING):
         return LaneResult({})
     try:
         if (address := lane.scorer.address) != lane.address:
             raise RunError(f"A worker would call {address}, not {lane.address}. Give all the same environment.")
         with ChatClient(lane.scorer, _Pace(lane).wait, lane.proven) as client:
-            return LaneResult(_Crew(lane, client, waiting, list(cached)).run())
+            return LaneResult(_Crew(lane, client, lane.requests()).run())
     except RunError as error:
         lane.folder.remove(RUNNING)
         return LaneResult({}, error)
@@ -86,15 +94,16 @@ class _Crew:
 
     lane: Lane
     client: ChatClient
-    waiting: deque[tuple[str, str]]
-    finished: list[str]
+    waiting: Iterator[tuple[str, str | None]]
+    finished: list[str] = field(default_factory=list)
+    taking: threading.Lock = field(default_factory=threading.Lock)
     failures: dict[str, Failure] = field(default_factory=dict)
     error: Exception | None = None
     halted: bool = False
 
     def run(self) -> dict[str, Failure]:
         lane = self.lane
-        threads = [threading.Thread(target=self._work, daemon=True) for _ in lane.slots[: len(self.waiting)]]
+        threads = [threading.Thread(target=self._work, daemon=True) for _ in lane.slots]
         try:
             for thread in threads:
                 thread.start()
@@ -113,11 +122,13 @@ class _Crew:
     def _work(self) -> None:
         while not self.halted:
             try:
-                key, request = self.waiting.popleft()
-            except IndexError:
-                return
-            try:
-                self._call(key, request)
+                with self.taking:
+                    if (taken := next(self.waiting, None)) is None:
+                        return
+                key, request = taken
+                if request is not None:
+                    self._call(key, request)
+                self.finished.append(key)
             except Exception as error:
                 if not self.halted:
                     self.error, self.halted = error, True
@@ -128,7 +139,6 @@ class _Crew:
             self.failures[key] = outcome
         else:
             self.lane.cache.put(key, outcome.raw)
-        self.finished.append(key)
 
 
 def _joined(threads: list[threading.Thread], seconds: float) -> bool:

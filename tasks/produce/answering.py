@@ -37,30 +37,36 @@ class Job:
         return f"{self.name}, repeat {self.repeat}, cases {self.shard}"
 
 
-def cases_file(shard: Shard) -> str:
-    return f"{shard}.cases"
+def visible_lines(folder: Folder, shard: Shard) -> list[bytes]:
+    """A line of JSON for each case, with only what the system may see."""
+    if (content := folder.read(cases_file(shard.part))) is None:
+        raise RunError(f"A worker finds no cases in {folder}. All workers must see the same store.")
+    return content.splitlines()[shard.start : shard.stop]
 
 
-def outputs_file(shard: Shard) -> str:
-    return f"{shard}.outputs"
+def cases_file(part: int) -> str:
+    return f"part-{part + 1}.cases"
+
+
+def repeat_folder(folder: Folder, repeat: int) -> Folder:
+    return folder / f"repeat-{repeat}"
 
 
 def call_system(job: Job) -> None:
-    if job.folder.has(outputs_file(job.shard)):
+    if (folder := repeat_folder(job.folder, job.repeat)).has(job.shard.file("outputs")):
         return
-    if (content := job.folder.read(cases_file(job.shard))) is None:
-        raise RunError(f"A worker finds no cases in {job.folder}. All workers must see the same store.")
+    lines = visible_lines(job.folder, job.shard)
     try:
         with job.system.answerer(job.repeat_id) as answer:
-            records = _records(job, answer, content.splitlines())
+            records = _records(job, answer, lines)
     except RunError as error:
         raise RunError(f"System {job.name}: {error}") from None
-    store_outputs(job.folder, job.shard, records)
+    store_outputs(folder, job.shard, records)
 
 
 def store_outputs(folder: Folder, shard: Shard, records: Iterable[dict[str, Any]]) -> None:
     outputs = outputs_table(records)
-    folder.write(outputs_file(shard), pack({"table": outputs.table, "ranked": outputs.ranked}))
+    folder.write(shard.file("outputs"), pack({"table": outputs.table, "ranked": outputs.ranked}))
 
 
 def _records(job: Job, answer: Answerer, lines: list[bytes]) -> list[dict[str, Any]]:

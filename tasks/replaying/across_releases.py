@@ -10,10 +10,13 @@ from typing import Any
 import orjson
 import polars as pl
 
+from scoregate.core.records.digesting import dataset_digest
+from scoregate.core.records.measures import stacked
 from scoregate.core.records.report import Report
-from scoregate.core.records.run import Run
+from scoregate.core.store.runs import RESCORED, StoredRun
 from scoregate.suite.plan import Plan
-from scoregate.tasks.assess import Recorded, assess
+from scoregate.suite.slicing import entries_of
+from scoregate.tasks.assess import Basis, Recorded, assess
 from scoregate.tasks.replaying import corrections
 from scoregate.tasks.replaying.corrections import Correction
 from scoregate.tasks.replaying.discrepancies import Path, differing_cases, differing_results
@@ -22,7 +25,7 @@ Changes = dict[Correction | None, list[str]]
 """What differs, under the correction that explains it; under None, what nothing explains."""
 
 
-def changes_since(old: Run, new: Run, plan: Plan, written_by: str | None) -> Changes:
+def changes_since(old: StoredRun, new: StoredRun, plan: Plan, written_by: str | None) -> Changes:
     reassessed = _reassessed(old, plan, written_by)
     by_rules = differing_results(_plain(old.report), _plain(reassessed))
     rules = {path: _corrected_rule(path, reassessed, plan, written_by) for path in by_rules}
@@ -35,11 +38,11 @@ def changes_since(old: Run, new: Run, plan: Plan, written_by: str | None) -> Cha
 
     scorers = {metric: _corrected_scorer(metric, old.report, written_by) for metric in old.report.definitions}
     for correction in dict.fromkeys(scorers.values()):
-        rows = old.measures.filter(pl.col("metric").is_in([name for name, one in scorers.items() if one == correction]))
-        changes[correction] += differing_cases(rows, new.measures)
+        metrics = [name for name, one in scorers.items() if one == correction]
+        changes[correction] += differing_cases(old, new, pl.col("metric").is_in(metrics))
 
     active = [correction for correction, lines in changes.items() if correction and lines]
-    if new.rescored_baseline is not None and corrections.RESCORING.is_later_than(written_by):
+    if new.was_rescored and corrections.RESCORING.is_later_than(written_by):
         active.append(corrections.RESCORING)
     changed = differing_results(_plain(old.report), _plain(new.report))
     # A verdict may turn on several corrections, and the first that fits is named. Conclusions come last, to see them.
@@ -54,14 +57,28 @@ def changes_since(old: Run, new: Run, plan: Plan, written_by: str | None) -> Cha
     return {correction: lines for correction, lines in changes.items() if lines}
 
 
-def _reassessed(old: Run, plan: Plan, written_by: str | None) -> Report:
-    report, recorded = old.report, None
-    if baseline := old.recorded_baseline:
-        cases, before = old.dataset.cases, baseline.dataset.cases
-        changed = cases.changed_since if corrections.RESCORING.is_later_than(written_by) else cases.reworded_since
-        rescored = report.baseline.rescored if report.baseline else None
-        recorded = Recorded(baseline, changed(before), old.rescored_baseline, rescored or ())
-    return assess(plan, old.dataset, old.measures, list(report.definitions.values()), report.scorers, recorded)
+def _reassessed(old: StoredRun, plan: Plan, written_by: str | None) -> Report:
+    report, baseline, parts = old.report, old.recorded_baseline, len(old.inputs.parts)
+    entries, digests = [], []
+    for number in old.inputs.parts:
+        cases, before, changed = old.inputs.cases(number), None, None
+        if baseline:
+            before = baseline.inputs.cases(number, parts)
+            since = cases.changed_since if corrections.RESCORING.is_later_than(written_by) else cases.reworded_since
+            changed = since(before)
+        entries.append(entries_of(cases, plan.slices, before, changed, plan.split))
+        digests.append(cases.digests)
+
+    def read(metric: str) -> pl.DataFrame:
+        own = old.measures_where(wanted := pl.col("metric") == metric)
+        if baseline is None:
+            return own
+        theirs = old.measures_where(wanted, table=RESCORED) if old.was_rescored else baseline.measures_where(wanted)
+        return stacked([own, theirs.with_columns(system=pl.lit(plan.baseline, pl.Categorical()))])
+
+    recorded = Recorded(baseline.report, report.baseline.rescored or ()) if baseline and report.baseline else None
+    basis = Basis(plan, old.inputs.repeats, list(report.definitions.values()), report.scorers, recorded)
+    return assess(basis, basis.evidence(read, entries), dataset_digest(pl.concat(digests)))
 
 
 def _corrected_rule(path: Path, report: Report, plan: Plan, written_by: str | None) -> Correction | None:

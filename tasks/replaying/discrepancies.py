@@ -8,6 +8,8 @@ import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.records.measures import ROW_KEY
+from scoregate.core.store.frames import read_table
+from scoregate.core.store.runs import StoredRun
 
 _SAME_VALUE = 1e-9
 _MOST_CASES = 200
@@ -27,13 +29,15 @@ def differing_results(old: Any, new: Any) -> dict[Path, str]:
     }
 
 
-def differing_cases(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:
-    def outcomes(measures: pl.DataFrame) -> pl.DataFrame:
+def differing_cases(old: StoredRun, new: StoredRun, *conditions: pl.Expr) -> list[str]:
+    def outcomes(run: StoredRun, file: str) -> pl.DataFrame:
+        measures = read_table(run.folder, file, *conditions)
         value = (pl.col("numerator") / pl.col("denominator")).round(9).cast(pl.String)
         return measures.select(*ROW_KEY, "metric", outcome=pl.coalesce(pl.col("excluded").cast(pl.String), value))
 
-    both = outcomes(old).join(outcomes(new), on=(*ROW_KEY, "metric"))
-    changed = both.filter(pl.col("outcome") != pl.col("outcome_right")).sort("system", "case", "repeat", "metric")
+    parts = (outcomes(old, file).join(outcomes(new, file), on=(*ROW_KEY, "metric")) for file in old.measure_files())
+    changed = pl.concat(both.filter(pl.col("outcome") != pl.col("outcome_right")) for both in parts)
+    changed = changed.sort("system", "case", "repeat", "metric")
     lines = [
         f"system {quoted(system)}, case {quoted(case)}: {metric} was {before}, and is now {after}"
         for system, _, case, metric, before, after in changed.head(_MOST_CASES).iter_rows()

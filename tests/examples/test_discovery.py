@@ -11,7 +11,7 @@ from scoregate.scorers.ranking.order import top_items
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import Request, load
 from scoregate.tasks.pipeline import execute
-from tests.support.project import REPOSITORY
+from tests.support.project import REPOSITORY, in_memory
 
 EXAMPLE = REPOSITORY / "examples/discovery"
 CASES = {case["id"]: case for case in map(json.loads, (EXAMPLE / "cases.jsonl").read_text().splitlines())}
@@ -19,7 +19,9 @@ CASES = {case["id"]: case for case in map(json.loads, (EXAMPLE / "cases.jsonl").
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return execute(load(Request(EXAMPLE / "suite.yaml", store=tmp_path_factory.mktemp("store"))), Inline(), Progress())
+    return in_memory(
+        execute(load(Request(EXAMPLE / "suite.yaml", store=tmp_path_factory.mktemp("store"))), Inline(), Progress())
+    )
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from scoregate.commands.baselines import as_baseline
 from scoregate.core.store.store import Store
 from scoregate.reports.cases.dossiers import dossiers
 from scoregate.reports.cases.standings import case_metrics, most_telling, standings
+from tests.support.project import record
 
 EXACT = {"e": {"type": "exact"}}
 
@@ -58,7 +58,7 @@ def test_a_recorded_baseline_shows_its_output_but_an_edited_case_is_not_compared
     first = project.run(
         [{"id": name, "expected": "x", "text": "x"} for name in ("same", "edited", "gone")], scorers=EXACT
     )
-    Store.at(str(project.folder / ".scoregate")).record_baseline("v1", as_baseline(first, None))
+    record(Store.at(None, project.folder), "v1", first)
     cases = [{"id": name, "expected": "x", "text": "y"} for name in ("same", "edited", "new")]
     cases[1]["input"] = "reworded"
     run = project.run(cases, scorers=EXACT, baseline="v1")

@@ -8,6 +8,7 @@ from scoregate.commands.compare import compare_runs
 from scoregate.core.records.report import GateResult
 from scoregate.reports.markdown import render_difference, render_markdown
 from tests.reports.shop import HOSTILE_AS_SHOWN, shop
+from tests.support.project import stored
 
 OUR_TAGS = {"h2", "h3", "p", "strong", "code", "sub", "br", "table", "thead", "tbody", "tr", "th", "td"}
 
@@ -87,7 +88,9 @@ def test_a_long_report_is_cut_to_fit_a_comment_and_keeps_its_failure(shop_run):
 
 def test_a_comparison_shows_both_outputs_of_a_changed_case(shop_run, project):
     before = shop(project, systems={"new": "old.jsonl"}, baseline=None, gates=[])
-    comment = Comment(render_difference(compare_runs(before, shop_run, ("a", "b"), corrected=False, most_cases=9)))
+    comment = Comment(
+        render_difference(compare_runs(stored(before), stored(shop_run), ("a", "b"), corrected=False, most_cases=9))
+    )
     _, moves, was, now = comment.row("q3question 3")
     assert "rubric/right 1.0000 → 0.0000" in moves
     assert (was, now) == ("yesranking: gold, spare, junk", "zebraranking: junk, stranger, spare")

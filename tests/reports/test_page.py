@@ -171,7 +171,9 @@ def test_of_100_000_cases_the_page_keeps_the_telling_ones_and_says_so(visit, sho
     ids = pl.select(id=pl.format("copy{}", pl.int_range(99_990)))
 
     def with_copies(table, record):
-        return pl.concat([ids.with_columns(record=pl.lit('{"id":"') + pl.col("id") + f'",{record}}}'), table])
+        return pl.concat(
+            [ids.with_columns(record=pl.lit('{"id":"') + pl.col("id") + f'",{record}}}'), table], how="diagonal"
+        )
 
     cases = Cases(with_copies(shop_run.dataset.cases.table, '"input":"again"'), shop_run.dataset.cases.judgments)
     systems = {

@@ -13,6 +13,7 @@ from scoregate.core.store.store import Store
 from scoregate.reports import terminal
 from scoregate.reports.terminal.screen import Row, Screen
 from tests.reports.shop import HOSTILE, HOSTILE_AS_SHOWN, shop
+from tests.support.project import stored
 
 
 class Terminal(io.StringIO):
@@ -70,7 +71,7 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(shop_run, monkeypatch, no
 
 
 def test_a_case_shows_gold_outputs_marks_and_details(shop_run, printed):
-    terminal.print_case(shop_run, "q3")
+    terminal.print_case(stored(shop_run), "q3")
     lines = printed()
     assert {"expected yes", "text zebra", "2 unjudged stranger", "- missed (2) gold", "model/rubric/tone warm"} < set(
         lines
@@ -80,12 +81,12 @@ def test_a_case_shows_gold_outputs_marks_and_details(shop_run, printed):
 
 def test_an_unknown_case_is_refused_with_a_suggestion(shop_run):
     with pytest.raises(InputError, match=r"no case 'q33'\. Did you mean 'q3'"):
-        terminal.print_case(shop_run, "q33")
+        terminal.print_case(stored(shop_run), "q33")
 
 
 def test_hostile_text_is_printed_literally_less_its_control_characters(hostile_run, printed):
     terminal.print_report(hostile_run.report)
-    terminal.print_case(hostile_run, HOSTILE)
+    terminal.print_case(stored(hostile_run), HOSTILE)
     assert f"input {HOSTILE_AS_SHOWN}" in " ".join(printed())
 
 
@@ -118,7 +119,7 @@ def test_text_that_the_encoding_lacks_is_escaped(monkeypatch):
 
 def test_a_comparison_prints_the_worst_changed_case(shop_run, project, printed):
     before = shop(project, systems={"new": "old.jsonl"}, baseline=None, gates=[])
-    terminal.print_difference(compare_runs(before, shop_run, ("a", "b"), corrected=False, most_cases=1))
+    terminal.print_difference(compare_runs(stored(before), stored(shop_run), ("a", "b"), corrected=False, most_cases=1))
     assert {"4 cases changed. The worst 1:", "q3", "before yes", "after zebra"} < set(printed())
 
 

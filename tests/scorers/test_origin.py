@@ -125,6 +125,6 @@ def test_two_scorers_cannot_report_one_family(project):
 
 
 def test_names_without_end_are_refused(project, monkeypatch):
-    monkeypatch.setattr("scoregate.scorers.origin.scorer.MOST_METRICS", 20)
+    monkeypatch.setattr("scoregate.tasks.score.checking._MOST_METRICS", 20)
     cases = [{"id": "1", "extracted": {f"field{n}": n for n in range(21)}}]
     assert "more than 20 metrics" in project.refusal(cases, scorers={"o": SCORER_EXAMPLES[0]})

@@ -3,7 +3,7 @@ import pytest
 
 from scoregate.core.errors import InputError
 from scoregate.suite.model import read_suite
-from scoregate.tasks.inputs import read_inputs
+from scoregate.tasks.ingest.sources import InMemory, Sources
 
 ROWS = [{"id": "1", "gold": "a", "said": "b"}]
 
@@ -21,7 +21,8 @@ def test_data_is_never_offered(project, key):
 @pytest.mark.parametrize("shape", [list, pl.DataFrame])
 def test_from_python_data_may_come_with_options_but_is_never_text(tmp_path, shape):
     cases, outputs = ({"data": shape(ROWS), "columns": one} for one in ({"expected": "gold"}, {"text": "said"}))
-    dataset = read_inputs(read_suite({"cases": cases, "systems": {"s": [outputs, outputs]}}, {})[0], tmp_path)
+    suite = read_suite({"cases": cases, "systems": {"s": [outputs, outputs]}}, {})[0]
+    dataset, _ = InMemory.read(Sources.of(suite, tmp_path)).joined(0)
     assert [case.expected for case in dataset.cases] == ["a"]
     assert [output.text for repeat in dataset.systems["s"] for output in repeat] == ["b", "b"]
     with pytest.raises(InputError, match="unknown key 'data'"):

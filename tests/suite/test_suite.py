@@ -59,7 +59,7 @@ def test_a_mistake_is_named_with_its_line_and_mend_and_nothing_is_written(projec
 
 def test_a_suite_is_named_after_its_file_and_variables_are_filled(loaded):
     found = loaded("cases: ${stem}.jsonl\n", vars={"stem": "cases"})
-    assert (found.plan.name, len(found.dataset.cases)) == ("my", 1)
+    assert (found.prepared.plan.name, found.prepared.inputs.index.parts) == ("my", [1])
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_suite_that_can_hardly_mean_what_it_says_gets_a_warning(project, loade
 
 
 def test_no_stays_a_word(loaded):
-    assert loaded(OPENING + JUDGE).plan.scorers["j"].scale.levels == ("no", "yes")
+    assert loaded(OPENING + JUDGE).prepared.plan.scorers["j"].scale.levels == ("no", "yes")
 
 
 @pytest.mark.parametrize(

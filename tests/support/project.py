@@ -13,6 +13,25 @@ COMMAND = str(Path(sys.executable).with_name("scoregate"))
 REPOSITORY = Path(__file__).parents[2]
 
 
+def in_memory(stored):
+    """A stored run with all its evidence at hand."""
+    return stored.in_memory(stored.part(0, 1))
+
+
+def stored(run):
+    from scoregate.core.store.folder import Folder
+    from scoregate.core.store.runs import StoredRun
+
+    return StoredRun.at(Folder(run.location))
+
+
+def record(store, name, run, system=None):
+    """Records a run as a baseline, and returns the version that it replaced."""
+    from scoregate.commands.baselines import report_as_baseline
+
+    return store.record_baseline(name, stored(run), report_as_baseline(stored(run), system))
+
+
 class Project:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -41,7 +60,7 @@ class Project:
         from scoregate.tasks.load import Request, load
         from scoregate.tasks.pipeline import execute
 
-        return execute(load(Request(self.suite(cases, **keys), **(request or {}))), Inline(), Progress())
+        return in_memory(execute(load(Request(self.suite(cases, **keys), **(request or {}))), Inline(), Progress()))
 
     def metrics(self, cases=None, **keys):
         """The summaries of the suite's last system, by metric."""

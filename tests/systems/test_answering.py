@@ -37,8 +37,9 @@ def test_a_record_of_own_columns_is_kept_for_a_scorer_that_reads_them(project):
     assert served(project, {"quality": 0.25, "note": "a"}, scorers=scorers)["rubric/s"].value == 0.25
 
 
-def test_an_object_as_the_text_is_warned_of_once(tmp_path, caplog):
-    outputs_of(tmp_path, *returning({"text": {"a": 1}}, {"text": {"a": 2}}))
+def test_an_object_as_the_text_is_warned_of_once(project, caplog):
+    project.file("app.py", "def answer(case):\n    return {'text': {'a': case['id']}}\n")
+    project.run([{"id": "1"}, {"id": "2"}], systems={"app": {"python": "app:answer"}})
     assert caplog.text.count("`columns") == 1
 
 

@@ -14,12 +14,12 @@ import pytest
 from scoregate.commands.check import findings
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
-from scoregate.core.store.folder import Folder
+from scoregate.core.store.runs import read_manifest
 from scoregate.scorers.asking import Question
 from scoregate.scorers.models.judge import Judge
-from scoregate.tasks.call.judges import CallEstimate, answer_questions, estimate_calls
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import Request, load
+from scoregate.tasks.pipeline import execute
 from tests.support.chat_server import HANG, ChatServer, obedient, problem, verdict
 from tests.support.project import COMMAND
 
@@ -32,24 +32,36 @@ class SideBySide(Inline):
             return list(zip(jobs, pool.map(step, jobs), strict=True))
 
 
-def questions(texts):
-    requests = (json.dumps({"messages": [{"content": str(text), "role": "user"}]}) for text in texts)
-    return [Question("s", 1, str(case), None, 1, "", request) for case, request in enumerate(requests)]
+def request_for(text):
+    return json.dumps({"messages": [{"content": text, "role": "user"}]})
+
+
+class Terse(Judge):
+    """Sends the answer alone, so that a server can tell the requests apart."""
+
+    def ask(self, name, batch, scorers):
+        return [Question("default", 1, one.id, None, 1, "", request_for(one.text)) for one in batch.answers]
 
 
 @pytest.fixture
-def call(tmp_path):
-    def call(server, texts, engine=None, offline=False, progress=None, cache="cache", names=("j",), **options):
-        answers, usage = answer_questions(
-            dict.fromkeys(names, Judge(**server.judge(**options))),
-            dict.fromkeys(names, questions(texts)),
-            cache=Folder.at(tmp_path / cache),
-            work=Folder.at(tmp_path / "work"),
-            offline=offline,
-            engine=engine or Inline(),
-            progress=progress or Progress(),
-        )
-        return [answer.failure for answer in answers[names[-1]]], usage[names[-1]]
+def suite(tmp_path):
+    def suite(server, texts, cache="cache", names=("j",), **options):
+        cases = [{"id": f"{number:04}", "text": str(text)} for number, text in enumerate(texts)]
+        scorers = dict.fromkeys(names, Terse(**server.judge(**options)))
+        return {"cases": cases, "scorers": scorers, "cache": tmp_path / cache, "store": tmp_path / "store"}
+
+    return suite
+
+
+@pytest.fixture
+def call(suite):
+    """The failure of each request of the last scorer, and what that scorer used."""
+
+    def call(server, texts, engine=None, offline=False, progress=None, names=("j",), **options):
+        loaded = load(Request(suite(server, texts, names=names, **options), offline=offline))
+        run = execute(loaded, engine or Inline(), progress or Progress())
+        bundles = map(json.loads, run.folder.read(f"bundles/{names[-1]}.jsonl").splitlines())
+        return [bundle["failure"] for bundle in bundles], read_manifest(run.folder).judges[names[-1]]
 
     return call
 
@@ -136,7 +148,7 @@ def test_cases_that_were_rejected_before_do_not_make_a_rerun_hopeless(call):
 def test_a_lane_that_runs_twice_pays_once(call):
     class Twice(Inline):
         def map(self, step, jobs, at_once=None):
-            return [(job, step(job) and step(job)) for job in jobs]
+            return [(job, (step(job), step(job))[1]) for job in jobs]
 
     with ChatServer() as server:
         assert call(server, "abc", Twice())[0] == [None] * 3
@@ -149,7 +161,7 @@ def test_progress_is_told_while_the_calls_go_on(call):
     class Listening(Progress):
         @contextmanager
         def stage(self, label, total):
-            yield told.append
+            yield told.append if label == "Asking j" else lambda done: None
 
     def second_waits_for_progress(one):
         deadline = time.monotonic() + 10
@@ -170,13 +182,13 @@ def test_two_answering_models_are_named_once_even_from_the_cache(call, caplog):
     assert ["more than one model answered (tiny-a, tiny-b)" in message for message in caplog.messages] == [True]
 
 
-def test_the_estimate_makes_no_call(call, tmp_path):
+def test_the_estimate_makes_no_call(call, suite):
     with ChatServer() as server:
         call(server, "a")
-        judge = Judge(**server.judge(budget={"max_calls": 2}, price={"input": 1e6, "output": 2e6}))
-        estimate = estimate_calls({"j": judge}, {"j": questions("aabcd")}, cache=Folder.at(tmp_path / "cache"))
-    prompt_tokens = len(questions("b")[0].request) / 4
-    assert estimate == {"j": CallEstimate(4, 1, 2, 1, 2 * (prompt_tokens + 7 * 2))}
+        priced = suite(server, "aabcd", budget={"max_calls": 2}, price={"input": 1e6, "output": 2e6})
+        said = "\n".join(findings(load(Request(priced)), Progress()))
+    cost = 2 * (len(request_for("b")) / 4 + 7 * 2)
+    assert f"4 requests, 1 cached, 2 to send, 1 beyond the budget, at a cost of about {cost:.3g}." in said
     assert len(server.calls) == 1
 
 
@@ -185,7 +197,7 @@ def test_check_foretells_the_calls_and_the_manifest_has_what_they_cost(project):
     with ChatServer() as server:
         scorers = {"j": server.judge(samples=2, budget={"max_calls": 5}, price={"input": 2, "output": 10})}
         project.run(cases[:1], scorers=scorers)
-        said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers)))))
+        said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers))), Progress()))
         assert len(server.calls) == 2
         manifest = json.loads(Path(project.run(cases, scorers=scorers).location, "run.json").read_text())
     assert "8 requests, 2 cached, 5 to send, 1 beyond the budget, at a cost of about" in said
@@ -200,7 +212,7 @@ def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(
 
         def to_send(**options):
             suite = project.suite([case], scorers={"j": server.judge(**options)})
-            return "1 to send" in "".join(findings(load(Request(suite))))
+            return "1 to send" in "".join(findings(load(Request(suite)), Progress()))
 
         project.run([case], scorers={"j": server.judge()})
     matter = {"model": "large", "rubric": "Short?", "levels": ["bad", "good"], "prompt": "{{ answer }}", "samples": 2}

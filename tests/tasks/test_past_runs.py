@@ -6,10 +6,12 @@ from itertools import pairwise
 import pytest
 
 import scoregate
-from scoregate.commands.baselines import as_baseline
+from scoregate.commands.baselines import report_as_baseline
 from scoregate.commands.compare import compare_runs
 from scoregate.commands.history import histories
+from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
+from tests.support.project import record, stored
 from tests.support.scores import METRIC, run_scores
 
 GATED = {"baseline": "v1", "gates": [{"metric": METRIC, "not_worse_than": "baseline", "within": 0}]}
@@ -22,21 +24,21 @@ def store(project):
 
 @pytest.fixture
 def v1(project, store):
-    store.record_baseline("v1", as_baseline(run_scores(project, {"app": [0.5] * 40}), None))
+    record(store, "v1", run_scores(project, {"app": [0.5] * 40}))
 
 
 def test_a_recorded_baseline_moves_only_when_it_is_recorded_again(project, store, v1):
     better = run_scores(project, {"app": [0.9] * 40}, **GATED)
     assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "pass"
-    replaced = store.record_baseline("v1", as_baseline(better, None))
+    replaced = record(store, "v1", better)
     assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "fail"
-    store.record_baseline("v1", as_baseline(store.open(replaced), None))
+    record(store, "v1", store.open(replaced))
     assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "pass"
 
 
 def test_a_run_of_one_split_owes_only_that_split_of_the_baseline_but_a_limit_excuses_nothing(project, store, caplog):
     cases = [{"split": split} for split in ("training", "calibration")]
-    store.record_baseline("v1", as_baseline(run_scores(project, {"app": [1, 1]}, cases=cases), None))
+    record(store, "v1", run_scores(project, {"app": [1, 1]}, cases=cases))
     runs = (
         run_scores(project, {"app": [1, 1]}, one, cases=cases, **GATED) for one in ({"split": "training"}, {"limit": 1})
     )
@@ -58,7 +60,7 @@ def test_dropping_cases_from_the_suite_does_not_pass(project, v1):
 
 def test_dropping_cases_from_a_slice_does_not_pass_either(project, store):
     cases = [{"half": "ab"[n // 4]} for n in range(8)]
-    store.record_baseline("v1", as_baseline(run_scores(project, {"app": [1] * 8}, cases=cases), None))
+    record(store, "v1", run_scores(project, {"app": [1] * 8}, cases=cases))
     gates = [GATED["gates"][0] | {"slice": name} for name in ("half=a", "half=b")]
     run = run_scores(project, {"app": [1] * 5}, cases=cases, baseline="v1", gates=gates)
     assert [gate.verdict for gate in run.report.systems["app"].gates] == ["pass", "unknown"]
@@ -76,13 +78,13 @@ def test_a_run_keeps_its_baseline_and_so_replays_without_the_store(project, v1):
 
 
 def test_a_baseline_is_the_only_candidate_or_must_be_named(project, store):
-    assert list(as_baseline(run_scores(project, {"old": [0], "new": [1]}), None).report.systems) == ["new"]
+    assert list(report_as_baseline(run_scores(project, {"old": [0], "new": [1]}), None).systems) == ["new"]
     run = run_scores(project, {"a": [0], "b": [1]})
     with pytest.raises(scoregate.InputError, match="--system"):
-        as_baseline(run, None)
+        report_as_baseline(run, None)
     for name in ("latest", "../outside", ""):
         with pytest.raises(scoregate.InputError, match="cannot name a baseline"):
-            store.record_baseline(name, as_baseline(run, "a"))
+            record(store, name, run, "a")
 
 
 def test_every_run_on_the_held_out_cases_is_a_look_and_a_replay_is_none(project):
@@ -97,7 +99,7 @@ def test_every_run_on_the_held_out_cases_is_a_look_and_a_replay_is_none(project)
 
 
 def compared(before, after, corrected=False):
-    return compare_runs(before, after, ("a", "b"), corrected=corrected, most_cases=2)
+    return compare_runs(stored(before), stored(after), ("a", "b"), corrected=corrected, most_cases=2)
 
 
 def test_compare_shows_the_worst_changed_cases_with_both_outputs(project):
@@ -162,3 +164,14 @@ def test_the_id_of_a_run_whose_folder_was_overwritten_opens_nothing(project, sto
     assert store.open(second.id).report.systems["s"].metrics[METRIC].value == 1
     with pytest.raises(scoregate.InputError, match=f"{first.id} is no longer there"):
         store.open(first.id)
+
+
+def test_finding_a_run_reads_a_few_entries_however_long_the_history(project, store, monkeypatch):
+    first, last = (store.history()[-1] for _ in range(2) if run_scores(project, {"s": [1]}))
+    for day in range(300):
+        store.remember(first.model_copy(update={"id": f"2020{day:04}", "finished": "2020", "location": "gone"}))
+    read, names = Folder.read, []
+    monkeypatch.setattr(Folder, "read", lambda folder, name: names.append(name) or read(folder, name))
+    found = [str(store.locate(reference)) for reference in ("latest", "previous", first.id)]
+    assert found == [str(store.folder / run.location) for run in (last, first, first)]
+    assert len(names) < 25

@@ -3,6 +3,7 @@ import shutil
 from hashlib import sha256
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import scoregate
@@ -22,6 +23,12 @@ def folder(project):
 
 
 def edit(path, old, new):
+    if path.suffix == ".parquet":
+        table = pl.read_parquet(path)
+        row = table["record"].str.contains(old, literal=True).arg_true()[0]
+        table[row, "record"] = table[row, "record"].replace(old, new)
+        table.write_parquet(path)
+        return
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new, 1))
 
@@ -49,9 +56,9 @@ def test_a_copy_replays_alone_whatever_its_gates_said_and_is_left_untouched(proj
 
 
 def test_an_edited_output_is_named_by_file_case_and_metric(folder):
-    edit(folder / "inputs/outputs/1-1.jsonl", '"text":"b"', '"text":"a"')
+    edit(folder / "inputs/parts/0000/outputs-1.parquet", '"text":"b"', '"text":"a"')
     found = differences(folder)
-    assert "inputs/outputs/1-1.jsonl: it has changed" in found
+    assert "inputs/parts/0000/outputs-1.parquet: it has changed" in found
     assert "case 'c1': rubric/e was 0.0, and is now 1.0" in found
 
 
@@ -64,8 +71,8 @@ def test_replay_recomputes_and_so_sees_a_forged_report(folder):
 def test_only_the_digest_of_run_json_shows_a_forgery_that_changes_no_figure(folder):
     expected = sha256((folder / "run.json").read_bytes()).hexdigest()
     assert scoregate.replay(folder, expect=f"sha256:{expected}").cases == 4
-    edit(folder / "inputs/outputs/1-1.jsonl", '"text":"b"', '"text":"c"')
-    vouch_for(folder, "inputs/outputs/1-1.jsonl")
+    edit(folder / "inputs/parts/0000/outputs-1.parquet", '"text":"b"', '"text":"c"')
+    vouch_for(folder, "inputs/parts/0000/outputs-1.parquet")
     assert scoregate.replay(folder).cases == 4
     assert "not the expected one" in differences(folder, expect=expected)
 

@@ -3,8 +3,8 @@
 import pytest
 
 import scoregate
-from scoregate.commands.baselines import as_baseline
 from scoregate.core.store.store import Store
+from tests.support import project as support
 from tests.support.chat_server import ChatServer
 from tests.support.scores import METRIC, SCORER, run_scores
 
@@ -13,7 +13,7 @@ EXACT = {"e": {"type": "exact"}}
 
 @pytest.fixture
 def record(project):
-    return lambda run, system=None: Store.at(None, project.folder).record_baseline("v1", as_baseline(run, system))
+    return lambda run, system=None: support.record(Store.at(None, project.folder), "v1", run, system)
 
 
 @pytest.fixture

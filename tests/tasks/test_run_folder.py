@@ -122,6 +122,6 @@ def test_a_shard_that_an_engine_drops_is_noticed_before_anything_is_published(pr
         def map(self, step, jobs, at_once=None):
             return super().map(step, jobs[1:])
 
-    with pytest.raises(RunError, match="8 rows for default, and 10 are due"):
+    with pytest.raises(RunError, match="8 cases were scored, and 10 are due"):
         run_on(Forgetful(), project.suite(CASES, scorers=EXACT), shard_size=2)
     assert not list(project.folder.rglob("report.json"))

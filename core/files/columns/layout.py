@@ -31,7 +31,7 @@ class RowPlan(NamedTuple):
 class Layout:
     """Names are resolved once for each set of keys, but `answer` and `text` mean one thing in a whole file.
 
-    What they mean is first told from `columns`. If later rows prove that wrong, `was_misled` says so.
+    What they mean is told from `columns`. Later rows add to `seen`, and may prove that `meanings` are wrong.
     """
 
     def __init__(
@@ -41,13 +41,14 @@ class Layout:
         self.seen = dict.fromkeys(columns)
         self._mapped, self._dialect, self._cases, self._outputs = mapped, dialect, cases, outputs
         self._cells_hold_lists = dialect.cells and dialect.lists
+        self.others: set[str] = set()
         self._names = self._names_in_file()
         self._plans: dict[tuple[str, ...], RowPlan] = {}
         self.unfound = {field: path for field, path in mapped.items() if path and field in self._names}
 
     @property
-    def was_misled(self) -> bool:
-        return self._names_in_file() != self._names
+    def meanings(self) -> tuple[tuple[str, ...] | None, ...]:
+        return tuple(self._names.get(field) for field in ("input", "expected", "text"))
 
     def read(self, row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], list[str]]:
         """The row's case fields, its output fields, its other columns, and the paths to any gold within those."""
@@ -79,7 +80,7 @@ class Layout:
     def check_mapping(self, example: dict[str, Any]) -> None:
         """Refuses a mapped column that no row had."""
         for field, path in self.unfound.items():
-            raise names.no_such_column(field, path, [*self.seen, *_paths(example)])
+            raise names.no_such_column(field, path, [*self.seen, *paths_in(example)])
 
     def why_unidentified(self) -> InputError:
         for field in ("id", "input"):
@@ -116,6 +117,7 @@ class Layout:
             [path for field, path in self._mapped.items() if path and field in _GOLD],
             [key for key in keys if key not in used and column_key(key) in CALL_COLUMNS and self._outputs],
         )
+        self.others.update(plan.others)
         if len(self._plans) < _PLANS_KEPT:
             self._plans[keys] = plan
         return plan
@@ -141,18 +143,18 @@ class Layout:
         def read_within(value: Any, dialect: Dialect) -> Any:
             outer = structure_in(value) if type(value) is str else value
             inner = dig(outer, rest)
-            if field in self.unfound and (inner is not None or column_key(rest) in map(column_key, _paths(outer))):
+            if field in self.unfound and (inner is not None or column_key(rest) in map(column_key, paths_in(outer))):
                 del self.unfound[field]
             return None if inner is None else reader(inner, dialect)
 
         return read_within
 
 
-def _paths(value: Any) -> list[str]:
+def paths_in(value: Any) -> list[str]:
     """The dotted paths that lead somewhere in nested objects."""
     if not isinstance(value, dict):
         return []
-    return [path for key, inner in value.items() for path in (key, *(f"{key}.{rest}" for rest in _paths(inner)))]
+    return [path for key, inner in value.items() for path in (key, *(f"{key}.{rest}" for rest in paths_in(inner)))]
 
 
 def without(value: Any, path: str) -> Any:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -13,11 +12,12 @@ from scoregate.core.files.formats.delimited import NO_SEPARATOR, Delimited, find
 from scoregate.core.files.formats.frames import Frame
 from scoregate.core.files.formats.header import headerless, is_blank, unknown_columns
 from scoregate.core.files.formats.json_forms import JsonLines, json_document, table_in
-from scoregate.core.files.formats.parquet import parquet
+from scoregate.core.files.formats.parquet import Parquet
 from scoregate.core.files.formats.table import Table, empty
-from scoregate.core.files.formats.text import TextFile
+from scoregate.core.files.formats.text import Span, TextFile
 from scoregate.core.files.formats.trec import QRELS, RUN, Trec, trec_columns
 from scoregate.core.files.formats.workbook import workbook
+from scoregate.core.files.locations import is_url
 from scoregate.core.files.source import Source
 
 Holds = Literal["cases", "outputs", "documents", "judgments"]
@@ -29,22 +29,21 @@ _BARE: dict[Holds, tuple[str, str | None]] = {
     "documents": ("text", None),
     "judgments": ("relevance", "relevance"),
 }
-_OTHER_PACKINGS = {b"BZh9": "bzip2", b"\xfd7zX": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_WEIGHT_OF_PARQUET = 6.0
+_BYTES_BESIDE_A_ROW = 100
 _JSON_START = re.compile(r'\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|-?\d+\s*[,\]]|$)')
 _NESTED_START = re.compile(r'\{\s*"[^"]*"\s*:\s*[\[{]')
 _USUAL_ROWS: dict[Holds, tuple[str, ...]] = {"outputs": RUN, "judgments": QRELS}
 
 
-def open_table(source: Source, holds: Holds) -> Table:
+def open_table(source: Source, holds: Holds, span: Span | None = None) -> Table:
     if source.data is not None:
         return _in_memory(source, holds)
-    file = TextFile(Path(source.path), source.encoding)
-    if source.format == "parquet" or (file.start.startswith(b"PAR1") and b"\0" in file.start):
-        return parquet(file)
+    file = TextFile(source.path, source.encoding, span)
+    if _is_parquet(file, source):
+        return Parquet(file)
     if source.format == "xlsx" or file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return workbook(file, source, _BARE[holds][0])
-    if packing := _OTHER_PACKINGS.get(file.start[:4]):
-        raise InputError(f"the file is packed with {packing}", "Unpack it, or pack it with gzip.")
     if not file.head.strip():
         if file.is_short:
             raise empty()
@@ -55,6 +54,31 @@ def open_table(source: Source, holds: Holds) -> Table:
         case "json":
             return json_document(file, source.columns, _BARE[holds])
     return _plain_text(file, source, holds)
+
+
+class Shape(NamedTuple):
+    has_spans: bool
+    """Whether stretches of the file can be read side by side."""
+    weight: float
+    """About how many bytes a byte of the file takes in memory."""
+
+
+def shape_of(source: Source, holds: Holds) -> Shape:
+    """From the file's start alone."""
+    file = TextFile(source.path, source.encoding)
+    if _is_parquet(file, source):
+        return Shape(not is_url(source.path), _WEIGHT_OF_PARQUET)
+    weight = file.expansion() * (1 + _BYTES_BESIDE_A_ROW * file.start.count(b"\n") / max(len(file.start), 1))
+    if not file.has_spans or not file.head.strip() or "\0" in file.head:
+        return Shape(False, weight)
+    form = source.format or _json_form(file)
+    return Shape(
+        form == "jsonl" or (form in (None, "trec") and isinstance(_plain_text(file, source, holds), Trec)), weight
+    )
+
+
+def _is_parquet(file: TextFile, source: Source) -> bool:
+    return source.format == "parquet" or (file.start.startswith(b"PAR1") and b"\0" in file.start)
 
 
 def _json_form(file: TextFile) -> Literal["json", "jsonl"] | None:

@@ -17,8 +17,8 @@ _FRAME_ROWS = 250_000
 class Frame(Table):
     dialect = Dialect(padded_objects=True)
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame, self.columns = frame, frame.columns
+    def __init__(self, frame: pl.DataFrame, first: int = 1) -> None:
+        self._frame, self._first, self.columns = frame, first, frame.columns
 
     def place(self, number: int) -> str:
         return f"row {number}"
@@ -33,7 +33,7 @@ class Frame(Table):
             for row in rows:
                 for column in maps:
                     row[column] = row[column] and {entry["key"]: entry["value"] for entry in row[column] if entry}
-            yield from enumerate(strict_json.plain(rows), start + 1)
+            yield from enumerate(strict_json.plain(rows), start + self._first)
 
     def frames(self, wanted: Wanted, faults: Faults) -> Iterator[pl.DataFrame]:
         kinds = self._frame.schema
@@ -42,7 +42,7 @@ class Frame(Table):
         ):
             return super().frames(wanted, faults)
         frame = self._frame.select(**{field: self._frame[column] for field, (column, _) in wanted.items()})
-        return frame.with_row_index("line", 1).iter_slices(_FRAME_ROWS)
+        return frame.with_row_index("line", self._first).iter_slices(_FRAME_ROWS)
 
 
 def _is_map(kind: Any) -> bool:

@@ -20,14 +20,20 @@ _BLOCK_BYTES = 128 * 1024
 class JsonLines(Table):
     def __init__(self, file: TextFile) -> None:
         self._file = file
-        faults = Faults(self.place)
-        if (first := next(self.rows(faults), None)) is None:
+        faults = Faults("line {}".format)
+        if (first := next(self._rows(faults, whole=True), None)) is None:
             faults.refuse()
             raise empty()
         self.columns = list(first[1])
 
+    def place(self, number: int) -> str:
+        return self._file.place(number)
+
     def rows(self, faults: Faults) -> Iterator[Row]:
-        for first, block in self._file.blocks(_BLOCK_BYTES):
+        return self._rows(faults, whole=False)
+
+    def _rows(self, faults: Faults, whole: bool) -> Iterator[Row]:
+        for first, block in self._file.blocks(_BLOCK_BYTES, whole):
             lines = block.split(b"\n")[:-1]
             values = strict_json.parse_ordinary(lines, block)
             numbered = _one_by_one(lines, first, faults) if values is None else enumerate(values, first)

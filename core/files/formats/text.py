@@ -1,13 +1,11 @@
 """A file's bytes as UTF-8 with line feeds, whatever its packing, encoding and line ends."""
 
 import codecs
-import gzip
 import io
 import os
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -16,12 +14,14 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from scoregate.core.errors import InputError, quoted, suggestion
-from scoregate.core.files import limits
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files import limits, locations
+from scoregate.core.files.formats.packings import MARK_BYTES, PACKINGS, packing_of
 
 HEAD_BYTES = 256 * 1024
 
 _SLICE_BYTES = 256 * 1024
+_SAMPLE_BYTES = limits.MB
 _DOS_END_OF_FILE = b"\x1a"
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -35,25 +35,58 @@ _SURELY_UTF8 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 _WHOLE_WORDS_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{4,}")
 
 
-class TextFile:
-    """A file that can be read from its start any number of times."""
+Span = tuple[int, int]
+"""Two offsets in a file. The lines that start from the first and before the second belong to it."""
 
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        self.path = path
+
+class TextFile:
+    """A file that can be read from its start any number of times. With a `span`, `blocks` gives only those lines."""
+
+    def __init__(self, path: str | Path, encoding: str | None = None, span: Span | None = None) -> None:
+        self.path, self.span = str(path), span
         self._piped: bytes | None = None
         with self.opened() as file:
+            mark = file.read(MARK_BYTES)
             if not file.seekable():
-                self._piped = file.read()
-        with self.opened() as file:
-            self._gzipped = file.read(2) == b"\x1f\x8b"
-        if self._gzipped:
+                self._piped = mark + file.read()
+        self._packing = packing_of(mark)
+        if self._packing:
             self._refuse_a_bomb_early()
         self.start = next(self._unpacked(HEAD_BYTES), b"")
         self._encoding = _wide_encoding(self.start) if encoding is None else _known_encoding(encoding)
 
     @property
     def suffix(self) -> str:
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        path = Path(self.path.lower())
+        return (path.with_suffix("") if any(path.suffix in one.suffixes for one in PACKINGS) else path).suffix
+
+    @property
+    def has_spans(self) -> bool:
+        """Whether a line can be found from any offset."""
+        return not (self._packing or self._encoding or self._piped) and b"\n" in self.start
+
+    def expansion(self) -> float:
+        """About how many bytes of text a byte of the file holds, going by its start."""
+        if self._packing is None:
+            return 1.0
+        unpack, damage = self._packing.load()
+        with self.opened() as file, suppress(EOFError, OSError, damage):
+            stream, unpacked = unpack(file), 0
+            # The decompressor reads ahead, which tells only once it is a small share of what was read.
+            while file.tell() < _SAMPLE_BYTES and unpacked < limits.UNPACKED_BYTES and (text := stream.read(limits.MB)):
+                unpacked += len(text)
+            return unpacked / max(file.tell(), 1)
+        return 1.0
+
+    def place(self, line: int) -> str:
+        """Names a line as `blocks` numbers it."""
+        return f"line {line + self._lines_before_the_span}"
+
+    @cached_property
+    def _lines_before_the_span(self) -> int:
+        if self.span is None:
+            return 0
+        return sum(occurrences(chunk, "\n") for chunk in self._within((0, self.span[0]), 16 * limits.MB))
 
     @property
     def is_short(self) -> bool:
@@ -70,28 +103,19 @@ class TextFile:
             text = start.decode("cp1252", "replace")
         return _line_feeds(text.encode()).decode()
 
-    @contextmanager
-    def opened(self) -> Iterator[BinaryIO]:
-        if self._piped is not None:
-            yield io.BytesIO(self._piped)
-            return
-        try:
-            file = self.path.open("rb")
-        except (OSError, ValueError) as error:
-            raise _unreadable(self.path, error) from None
-        with file:
-            yield file
+    def opened(self) -> BinaryIO:
+        return locations.opened(self.path) if self._piped is None else io.BytesIO(self._piped)
 
-    def blocks(self, size: int = limits.MB) -> Iterator[tuple[int, bytes]]:
+    def blocks(self, size: int = limits.MB, whole: bool = False) -> Iterator[tuple[int, bytes]]:
         """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
-        line, decoder = 1, _Utf8OrWindows()
+        line, decoder = 1, _Utf8OrWindows(self.place)
         pieces: list[bytes | memoryview] = []
-        for chunk in self._chunks(size):
+        for chunk in self._chunks(size, None if whole else self.span):
             # A carriage return at the very end may be half of a line end.
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
             if sum(map(len, pieces)) + (max(chunk.find(b"\n"), 0) if end else len(chunk)) > limits.LINE_BYTES:
                 cause = f"the line is longer than {limits.LINE_BYTES // limits.MB} MB"
-                raise InputError(cause, "Put each record on a line of its own.", place=f"line {line}")
+                raise InputError(cause, "Put each record on a line of its own.", place=self.place(line))
             if not end:
                 pieces.append(chunk)
                 continue
@@ -106,33 +130,59 @@ class TextFile:
         if any(size > limit for size in accumulate(map(len, self._chunks(limits.MB)))):
             raise InputError(f"the file is larger than {limit // limits.MB} MB", hint)
         content = b"".join(self._chunks(limits.MB)).removesuffix(_DOS_END_OF_FILE)
-        return _Utf8OrWindows().as_utf8(_line_feeds(content), 1)
+        return _Utf8OrWindows(self.place).as_utf8(_line_feeds(content), 1)
 
-    def _chunks(self, size: int) -> Iterator[bytes]:
-        chunks = self._unpacked(size) if self._encoding is None else _recoded(self._unpacked(size), self._encoding)
+    def _chunks(self, size: int, span: Span | None = None) -> Iterator[bytes]:
+        chunks = self._unpacked(size) if span is None else self._within(span, size)
+        chunks = chunks if self._encoding is None else _recoded(chunks, self._encoding)
         yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         yield from chunks
 
+    def _within(self, span: Span, size: int) -> Iterator[bytes]:
+        try:
+            with self.opened() as file:
+                start, stop = (_start_of_a_line(file, offset) for offset in span)
+                file.seek(start)
+                while start < stop and (chunk := file.read(min(size, stop - start))):
+                    start += len(chunk)
+                    yield chunk
+        except OSError as error:
+            raise locations.unreadable(self.path, error) from None
+
     def _unpacked(self, size: int) -> Iterator[bytes]:
+        unpack, damage = self._packing.load() if self._packing else (None, OSError)
         with self.opened() as file:
-            stream = gzip.GzipFile(fileobj=file) if self._gzipped else file
+            stream = unpack(file) if unpack else file
             try:
                 while chunk := stream.read(size):
-                    if self._gzipped:
+                    if unpack:
                         limits.check_unpacked(stream.tell(), file.tell())
                     yield chunk
-            except (EOFError, zlib.error, gzip.BadGzipFile):
-                raise InputError("the gzip file is cut off or damaged", "Copy or pack it again.") from None
-            except OSError as error:
-                raise _unreadable(self.path, error) from None
+            except (EOFError, OSError, damage) as error:
+                if self._packing is None or getattr(error, "errno", None):
+                    raise locations.unreadable(self.path, error) from None
+                cause = f"the {self._packing.name} file is cut off or damaged"
+                raise InputError(cause, "Copy or pack it again.") from None
 
     def _refuse_a_bomb_early(self) -> None:
         """Unpacking alone is quick; parsing all that comes before the limit would not be."""
         with self.opened() as file:
             packed = file.seek(0, os.SEEK_END)
-        if packed < limits.UNPACKED_BYTES // 16:
+        if packed < limits.UNPACKED_BYTES // 16 or self.expansion() > limits.UNPACKED_RATIO / 4:
             for _ in self._unpacked(limits.MB):
                 pass
+
+
+def _start_of_a_line(file: BinaryIO, offset: int) -> int:
+    """The first at or after the offset. Within a line that is too long any place will do, as it will be refused."""
+    if not offset:
+        return 0
+    position = file.seek(offset - 1)
+    while position < offset + 2 * limits.LINE_BYTES and (chunk := file.read(_SLICE_BYTES)):
+        if (end := chunk.find(b"\n")) >= 0:
+            return position + end + 1
+        position += len(chunk)
+    return position
 
 
 def in_slices(block: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
@@ -161,12 +211,13 @@ def _line_feeds(block: bytes) -> bytes:
 class _Utf8OrWindows:
     """Takes text as UTF-8 if it is valid, and else as cp1252, but never a mixture of the two."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: Callable[[int], str]) -> None:
+        self._place = place
         self._seen_utf8 = self._seen_windows = False
 
     def as_utf8(self, block: bytes, line: int) -> bytes:
         def refusal(offset: int, cause: str, hint: str = _NAME_THE_ENCODING) -> InputError:
-            return InputError(cause, hint, place=f"line {line + occurrences(block[:offset], chr(10))}")
+            return InputError(cause, hint, place=self._place(line + occurrences(block[:offset], "\n")))
 
         if (offset := block.find(b"\0")) >= 0:
             raise refusal(offset, "a zero byte stands where text belongs", "Export the file again, as UTF-8.")
@@ -235,15 +286,3 @@ def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
             line += error.object[: error.start].decode(encoding, "ignore").count("\n")
         cause = f"the text is cut off or is not {encoding}"
         raise InputError(cause, _NAME_THE_ENCODING, place=f"line {line}") from None
-
-
-def _unreadable(path: Path, error: Exception) -> InputError:
-    beside: list[str] = []
-    with suppress(OSError, ValueError):
-        folder = path if path.is_dir() else path.parent
-        beside = sorted(one.name for one in folder.iterdir())
-        if folder == path:
-            return InputError("this is a folder", f"Name a file in it. {suggestion('', beside)}")
-    if isinstance(error, FileNotFoundError):
-        return InputError("there is no such file", suggestion(path.name, beside) if beside else "Check the path.")
-    return InputError(f"the file cannot be read ({getattr(error, 'strerror', error)})", "Check its path and rights.")

@@ -39,6 +39,9 @@ class Trec(Table):
         self.dialect = Dialect(cells=True, decimal=source.decimal, likely_decimals=".,")
         self._has_commas = source.decimal != "." and _ROW_WITH_COMMA.search(file.head) is not None
 
+    def place(self, number: int) -> str:
+        return self._file.place(number)
+
     def rows(self, faults: Faults) -> Iterator[Row]:
         cause = f"the file holds rows of {', '.join(self.columns)} where records belong"
         raise InputError(cause, "Give a run as a system, and qrels as `judgments`.")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from scoregate.core.files import outputs, read_judgments, read_outputs, scan_outputs
+from scoregate.core.files import read_judgments, read_outputs, scan_outputs, scanning
 from scoregate.core.files.formats import delimited, trec
 from tests.core.files import saving
 from tests.core.files.saving import cells, lists_of, parquet, xlsx
@@ -170,8 +170,8 @@ def test_a_run_is_refused_where_judgments_belong(read, run):
 def small_blocks(monkeypatch):
     for module in (trec, delimited):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2000)
-    monkeypatch.setattr(outputs, "_ROWS_IN_MEMORY", 300)
-    monkeypatch.setattr(outputs, "_HEAP_BYTES", 2000)
+    monkeypatch.setattr(scanning, "_ROWS_IN_MEMORY", 300)
+    monkeypatch.setattr(scanning, "_HEAP_BYTES", 2000)
 
 
 LONG_LISTS = {f"q{query}": [f"d{query}-{n}" for n in range(200 if query == 3 else 30)] for query in range(20)}

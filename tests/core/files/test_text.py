@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import os
+import re
 
 import pytest
 
@@ -38,7 +39,7 @@ def test_another_encoding_is_refused_until_it_is_named(read):
         (TABLE.encode() + b"3,a\0\n", "line 4: a zero byte"),
         (TABLE.encode("utf-16")[:-1], "line 3: the text is cut off or is not utf-16"),
         (gzip.compress(TABLE.encode())[:-9], "the gzip file is cut off or damaged"),
-        (b"BZh91AY&SY", "the file is packed with bzip2"),
+        (b"BZh91AY&SY", "the bzip2 file is cut off or damaged"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "the file is not text"),
         (b"", "line 1: it is empty"),
         (b" \n\n", "line 1: it is empty"),
@@ -79,9 +80,9 @@ def test_a_path_may_have_spaces_any_script_and_windows_separators(read, project)
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [("data/qrel.txt", "there is no such file. Did you mean 'qrels.txt'"), ("data", "this is a folder.*qrels.txt")],
+    [("data/qrel.txt", "there is no such file. Did you mean 'qrels.txt'"), ("data/*.csv", "it names no file")],
 )
 def test_a_wrong_path_is_refused_as_typed_with_the_files_near_it(read, project, path, message):
     read.path("data/qrels.txt", "q1 0 a 1\n")
-    with pytest.raises(InputError, match=f"^{path}: {message}"):
+    with pytest.raises(InputError, match=f"^{re.escape(path)}: {message}"):
         read_judgments(Source(path=path).beside(project.folder))

@@ -1,4 +1,3 @@
-import sys
 from hashlib import sha256
 
 import pytest
@@ -7,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoregate.core.digests import canonical, digest
-from scoregate.core.records import digesting
 from scoregate.scorers.ranking.scorer import Ranking
 
 # RFC 8785 sorts keys by UTF-16 unit, which is the order of code points below the surrogates.
@@ -30,13 +28,7 @@ def test_a_digest_covers_the_schema_name_and_the_canonical_json():
     assert digest("s/1", {"b": 1.0, "a": None}) == "sha256:" + sha256(b's/1\n{"a":null,"b":1}').hexdigest()
 
 
-@pytest.mark.parametrize("where", ["here", "in another process", "here, when no process can be had"])
-def test_the_dataset_digest_is_made_from_the_case_digests_as_documented(project, monkeypatch, where):
-    if where != "here":
-        monkeypatch.setattr(digesting, "_CASES_WORTH_A_PROCESS", 1)
-        monkeypatch.setattr(
-            *((sys, "executable", "absent") if "no" in where.split() else (digesting.identity, "digest_lines", None))
-        )
+def test_the_dataset_digest_is_made_from_the_case_digests_as_documented(project):
     identity = {"id": "1", "input": "q", "expected": ["a"]}
     identity["relevance"] = [{"item": "x", "grade": 1}, {"item": "y", "grade": 0}]
 

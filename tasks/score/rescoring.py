@@ -1,7 +1,8 @@
 """A recorded baseline is its outputs. Where its kept scores no longer fit the suite, they are made again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import polars as pl
@@ -9,9 +10,11 @@ import polars as pl
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
-from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, Metric, conformed, rows_of, stacked
+from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, MetricPattern, conformed, rows_of, stacked
+from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, parsed, record_table
+from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer
 
@@ -20,7 +23,30 @@ _IN_THE_GOLD = pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
 
 
 @dataclass(frozen=True)
+class RecordedBaseline:
+    """What holds for all of a baseline's cases."""
+
+    name: str
+    run: StoredRun
+    outdated: frozenset[str]
+    """The scorers whose kept scores were made by other rules."""
+    incomplete: frozenset[str]
+    """Those, and the scorers that have a metric to derive anew."""
+    reread: bool
+
+    @classmethod
+    def of(cls, name: str, run: StoredRun, scorers: Scorers, reread: bool = True) -> Self:
+        """With `reread`, outputs that an earlier release stored are read as today's are: without thinking, say."""
+        outdated = frozenset(key for key in scorers if _is_outdated(key, scorers, run))
+        lacking = (key for key in scorers if _lacks_a_metric(key, scorers, run.report, outdated))
+        return cls(name, run, outdated, outdated.union(lacking), reread)
+
+
+@dataclass(frozen=True)
 class Rescoring:
+    """A baseline's share in one shard."""
+
+    baseline: RecordedBaseline
     recorded: Run
     pairs: Dataset
     """Today's cases that the baseline answered as they stand, with its outputs under the baseline's name."""
@@ -28,67 +54,52 @@ class Rescoring:
     with_new_gold: pl.Series
     due: Mapping[str, pl.Series]
     """For each scorer that has any metric to make again, the cases that it must score first."""
-    outdated: frozenset[str]
-    """The scorers whose kept scores were made by other rules."""
 
     @classmethod
-    def of(cls, name: str, recorded: Run, dataset: Dataset, scorers: Scorers, reread: bool = True) -> Self:
-        """With `reread`, outputs that an earlier release stored are read as today's are: without thinking, say."""
+    def of(cls, baseline: RecordedBaseline, recorded: Run, dataset: Dataset, scorers: Scorers) -> Self:
         before, (kept,) = recorded.dataset.cases, recorded.dataset.systems.values()
         reworded = dataset.cases.reworded_since(before)
         cases = dataset.cases.among(_without(before.ids, reworded))
         documents = _with_those_since_removed(dataset.documents, recorded.dataset.documents)
         repeats = [outputs.among(cases.ids) for outputs in kept]
-        read_anew = [_read_anew(outputs) if reread else RECORDS.to_frame() for outputs in repeats]
+        read_anew = [_read_anew(outputs) if baseline.reread else RECORDS.to_frame() for outputs in repeats]
         repeats = [
             replace(one, table=one.table.update(new, on="id")) for one, new in zip(repeats, read_anew, strict=True)
         ]
-        pairs = Dataset(cases, {name: repeats}, documents)
+        pairs = Dataset(cases, {baseline.name: repeats}, documents)
         with_new_gold = _without(dataset.cases.changed_since(before), reworded)
 
-        outdated = frozenset(key for key in scorers if _is_outdated(key, scorers, recorded))
         edited = _edited(before, cases)
         due = {}
         for key, scorer in scorers.items():
-            causes = [one["id"] for one in read_anew]
-            causes.append(_without(scorer.ids_in_scope(cases), scorer.ids_in_scope(before)))
+            now, then = scorer.ids_in_scope(cases), scorer.ids_in_scope(before.among(cases.ids))
             seen_otherwise = (new.id for old, new in edited if scorer.columns_seen(old) != scorer.columns_seen(new))
-            causes.append(pl.Series("id", seen_otherwise, pl.String))
+            causes = [one["id"] for one in read_anew]
+            causes += [_without(now, then), _without(then, now), pl.Series("id", seen_otherwise, pl.String)]
             if scorer.depends_on_gold:
                 causes.append(with_new_gold)
             if scorer.reads("documents", cases):
                 causes.append(_with_edited_documents(pairs, recorded.dataset.documents))
-            ids = cases.ids if key in outdated else pl.concat(causes).unique().sort()
-            if len(ids) or key in outdated or _lacks_a_metric(key, scorers, recorded, outdated):
+            ids = cases.ids if key in baseline.outdated else pl.concat(causes).unique().sort()
+            if len(ids) or key in baseline.incomplete:
                 due[key] = ids
-        return cls(recorded, pairs, reworded, with_new_gold, due, outdated)
-
-    @property
-    def system(self) -> str:
-        return next(iter(self.pairs.systems))
-
-    def jobs(self) -> list[tuple[Dataset, frozenset[str]]]:
-        """The cases to score, with the scorers that they are due to."""
-        groups: dict[tuple[str, ...], set[str]] = {}
-        for key, ids in self.due.items():
-            groups.setdefault(tuple(ids), set()).add(key)
-        return [(self._among(self.due[min(keys)]), frozenset(keys)) for ids, keys in groups.items() if ids]
+        return cls(baseline, recorded, pairs, reworded, with_new_gold, due)
 
     def batches(self, scorer: str) -> Iterator[Batch]:
         if len(ids := self.due.get(scorer, pl.Series())):
-            yield from self._among(ids).batches()
+            yield from self.pairs.narrowed_to(self.pairs.cases.among(ids)).batches()
 
-    def still_valid(self, metrics: Mapping[str, Sequence[Metric]]) -> pl.DataFrame:
+    def still_valid(self, scorers: Scorers) -> pl.DataFrame:
         """The kept rows of the pairs, less those that are being made again."""
         rows = self._kept.filter(_is_in(self.pairs.cases.ids))
         for key, ids in self.due.items():
-            rows = rows.filter(~(_is_in(ids) & pl.col("metric").is_in([metric.name for metric in metrics[key]])))
+            rows = rows.filter(~(_is_in(ids) & self._is_of(key, scorers)))
         return rows
 
-    def completed(self, rows: pl.DataFrame, metrics: Mapping[str, Sequence[Metric]], scorers: Scorers) -> pl.DataFrame:
+    def completed(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
         """The pairs' rows, with rows for the cases that are no pairs, since those count against a gate."""
-        void = [metric.name for key in self.outdated for metric in metrics[key]]
-        still_says = ~pl.col("metric").is_in(void) | _IN_THE_GOLD
+        is_void = pl.any_horizontal(False, *(self._is_of(key, scorers) for key in self.baseline.outdated))
+        still_says = ~is_void | _IN_THE_GOLD
         # To take a case's gold away is to take the case away.
         had_gold = self._kept.filter(_is_in(self.with_new_gold), pl.col("excluded").is_null())
         lost_gold = rows.filter(_IN_THE_GOLD).join(had_gold, on=_KEY, how="semi")
@@ -101,44 +112,45 @@ class Rescoring:
             ]
         )
         keys, frames = rows_of(self._kept, "coverage").select(ROW_KEY), [rows]
-        for key in self.due:
+        for key, scorer in scorers.items():
             reason = (
                 pl.when(_is_in(self.pairs.cases.ids))
                 .then(pl.lit("unscored:scores_missing"))
-                .when(~_is_in(scorers[key].ids_in_scope(self.recorded.dataset.cases)))
+                .when(~_is_in(scorer.ids_in_scope(self.recorded.dataset.cases)))
                 .then(pl.lit("out_of_scope"))
                 .when(_is_in(self.reworded))
                 .then(pl.lit("case_changed"))
                 .otherwise(pl.lit("case_removed"))
             )
-            for metric in metrics[key]:
+            for metric in (one for one in scorer.metrics(key, scorers) if not isinstance(one, MetricPattern)):
                 absent = keys.join(rows_of(rows, metric.name), on=ROW_KEY, how="anti")
                 frames.append(conformed(absent.with_columns(metric=pl.lit(metric.name), excluded=reason)))
         return stacked(frames)
 
-    @property
+    @cached_property
     def _kept(self) -> pl.DataFrame:
-        return self.recorded.measures.with_columns(system=pl.lit(self.system, pl.Categorical()))
+        return self.recorded.measures.with_columns(system=pl.lit(self.baseline.name, pl.Categorical()))
 
-    def _among(self, ids: pl.Series) -> Dataset:
-        return self.pairs.narrowed_to(self.pairs.cases.among(ids))
+    def _is_of(self, scorer: str, scorers: Scorers) -> pl.Expr:
+        declared, kept = scorers[scorer].metrics(scorer, scorers), self.recorded.report.definitions
+        return pl.col("metric").is_in([name for name in kept if any(metric.covers(name) for metric in declared)])
 
 
-def _is_outdated(name: str, scorers: Scorers, recorded: Run) -> bool:
+def _is_outdated(name: str, scorers: Scorers, recorded: StoredRun) -> bool:
     scorer, kept = scorers[name], recorded.report.scorers.get(name)
     if kept is None or kept.digest != scorer.digest(scorers) or scorer.pools_systems:
         return True
     guarded = [metric.name for metric in scorer.metrics(name, scorers) if metric.judged_share]
     lacks_strict_values = pl.col("metric").is_in(guarded) & pl.col("excluded").is_null() & pl.col("paired").is_null()
-    if recorded.measures.select(lacks_strict_values.any()).item():
+    if guarded and recorded.measures_where(lacks_strict_values).height:
         return True
     # A rubric's further metrics follow from its scores, which need not be paid for again.
     return not isinstance(scorer, RubricScorer) and not _always_reported(name, scorer, scorers) <= set(kept.metrics)
 
 
-def _lacks_a_metric(name: str, scorers: Scorers, recorded: Run, outdated: frozenset[str]) -> bool:
+def _lacks_a_metric(name: str, scorers: Scorers, recorded: Report, outdated: frozenset[str]) -> bool:
     """Whether a metric that follows from the kept scores is new, or rests on another scorer's that are."""
-    kept = recorded.report.definitions
+    kept = recorded.definitions
     return any(
         not outdated.isdisjoint(metric.sources)
         or metric.name not in kept
@@ -149,7 +161,7 @@ def _lacks_a_metric(name: str, scorers: Scorers, recorded: Run, outdated: frozen
 
 
 def _always_reported(name: str, scorer: Scorer, scorers: Scorers) -> set[str]:
-    return {metric.name for metric in scorer.metrics(name, scorers) if not metric.optional and "*" not in metric.name}
+    return {metric.name for metric in scorer.metrics(name, scorers) if not metric.is_sparse}
 
 
 def _edited(before: Cases, now: Cases) -> list[tuple[Case, Case]]:

@@ -1,9 +1,10 @@
 """Bundles: the evidence for each judged score, one JSON object a line, from which replay takes its answers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import orjson
+import polars as pl
 
 from scoregate.calls.responses import Reply, is_completion
 from scoregate.core.digests import canonical, digest
@@ -11,23 +12,42 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.scorers.asking import Answer, Question
 
 SCHEMA = "scoregate.bundle/1"
-_IDENTITY = ("system", "repeat", "case", "item", "sample")
+MOST_BYTES_A_FILE = 100 * 10**6
+"""A scorer's bundles beyond this are kept as compressed parts."""
+
+_IDENTITY = pl.Schema(
+    {"system": pl.String, "repeat": pl.Int64, "case": pl.String, "item": pl.String, "sample": pl.Int64}
+)
+_LINES_AT_ONCE = 1000
 Identity = tuple[Any, ...]
 
 
-def bundle_lines(answers: Iterable[Answer], scorer_digest: str) -> Iterator[bytes]:
-    """A line for every answer, also for those without a reply. The order is the same however the run was sharded."""
-    for answer in sorted(answers, key=lambda answer: answer.question[: len(_IDENTITY)]):
-        yield _line(answer, scorer_digest)
+def bundle_table(answers: Sequence[Answer], scorer_digest: str) -> pl.DataFrame:
+    """A line for every answer, also for those without a reply."""
+    table = pl.DataFrame([answer.question[: len(_IDENTITY)] for answer in answers], _IDENTITY, orient="row")
+    return table.with_columns(line=pl.Series([_line(answer, scorer_digest) for answer in answers], dtype=pl.Binary))
+
+
+def bundle_lines(table: pl.DataFrame) -> Iterator[bytes]:
+    """Their order is the same however the run was sharded."""
+    for rows in table.sort(_IDENTITY.names()).iter_slices(_LINES_AT_ONCE):
+        yield b"".join(rows["line"])
+
+
+def bundles_file(scorer: str, part: int | None = None) -> str:
+    return f"bundles/{scorer}.jsonl" if part is None else f"bundles/{scorer}/{part:04}.jsonl.zst"
 
 
 def answers_from_bundles(
-    file: str, content: bytes | None, questions: Sequence[Question], scorer_digest: str
+    file: str, content: bytes, questions: Sequence[Question], scorer_digest: str, is_mine: Callable[[object], bool]
 ) -> tuple[list[Answer], list[str]]:
-    """An answer for every question, and a line for every problem. A question with a problem gets no reply."""
+    """An answer for every question, and a line for every problem. A question with a problem gets no reply.
+
+    Only the lines whose case `is_mine` are looked at. A line that has no case is asked about as None.
+    """
     bundles: dict[Identity, tuple[int, bytes, dict[str, Any]]] = {}
     problems = []
-    for number, line in enumerate((content or b"").split(b"\n"), 1):
+    for number, line in enumerate(content.split(b"\n"), 1):
         if not line.strip():
             continue
         try:
@@ -35,7 +55,9 @@ def answers_from_bundles(
             identity = tuple(bundle[name] for name in _IDENTITY)
             repeated = identity in bundles
         except (ValueError, TypeError, KeyError):
-            problems.append(f"{file}, line {number}: judge_not_reproduced: the line is no bundle")
+            problems += [f"{file}, line {number}: judge_not_reproduced: the line is no bundle"] * is_mine(None)
+            continue
+        if not is_mine(bundle["case"]):
             continue
         if bundle.get("scorer") != scorer_digest and _is_intact(bundle):
             raise InputError(

@@ -1,0 +1,72 @@
+"""Tables with a row for each ranked item, such as TREC runs."""
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.columns import names
+from scoregate.core.files.faults import Faults
+from scoregate.core.files.formats.trec import QRELS
+from scoregate.core.files.pairs import pair_columns
+from scoregate.core.files.stretches import Stretch, Stretches
+from scoregate.core.records.tables import RANKED, Outputs
+
+
+def ranking_columns(stretch: Stretch) -> dict[str, tuple[str, str]] | None:
+    """The columns of a table that has a row for each ranked item; None for output records."""
+    table, source = stretch.table, stretch.source
+    if table.columns is QRELS:
+        cause = "these are judgments, where a run belongs: the rows have 4 fields, not 6"
+        raise InputError(cause, "Give the judgments first and the run after.", place=table.place(1))
+
+    def has(field: str) -> bool:
+        return bool(source.columns.get(field, names.called(names.RANKED[field], table.columns)))
+
+    # A ranked row may bring its passage along as `text`; any other answer marks a record.
+    answers = (names.vocabulary(names.ANSWER) | {"answer"}) - {"text"}
+    is_record = names.called([" ".join(answers)], table.columns) or not names.OUTPUT.keys().isdisjoint(source.columns)
+    if not source.columns.get("document") and (is_record or not has("document") or not (has("score") or has("rank"))):
+        return None
+    wanted = pair_columns(table, names.RANKED, source.columns)
+    if "score" not in wanted and "rank" not in wanted:
+        raise names.no_column_for("score", table.columns)
+    return wanted
+
+
+def as_outputs(rows: pl.DataFrame, stretches: Stretches) -> Outputs:
+    """From all the rows of some queries, in one repeat."""
+    if stretches.all[0].is_one_of_several:
+        _refuse_queries_in_two_files(rows, stretches)
+    queries = rows["query"].rle().struct.field("value")
+    if queries.n_unique() < len(queries):
+        rows = rows.rechunk()
+        groups = rows.with_row_index().group_by("query", maintain_order=True).agg("index")
+        queries, rows = groups["query"], rows[groups["index"].explode()]
+    if "score" not in rows.columns:
+        _refuse_repeated_ranks(rows, stretches)
+    key = pl.col("score") if "score" in rows.columns else -pl.col("rank").cast(pl.Float64)
+    absent = (
+        pl.lit(None, RANKED[name]).alias(name) for name in ("score", "rank", "origin") if name not in rows.columns
+    )
+    ranked = rows.with_columns(*absent, key=key).rename({"query": "case", "document": "item"}).select(RANKED.names())
+    record = pl.struct("id", ranked=pl.lit(True)).struct.json_encode()
+    return Outputs(queries.to_frame("id").with_columns(record=record), ranked, stretches.name)
+
+
+def _refuse_repeated_ranks(rows: pl.DataFrame, stretches: Stretches) -> None:
+    def why(query: str, rank: int) -> InputError:
+        cause = f"query {quoted(query)} has the rank {rank} twice, and there are no scores to order by"
+        return InputError(cause, "Number each query's rows 1, 2, 3, or add a `score` column.")
+
+    rises = (pl.col("rank") > pl.col("rank").shift()) | (pl.col("query") != pl.col("query").shift())
+    if not rows.select(rises.all()).item():
+        repeated = rows.filter(~pl.struct("query", "rank").is_first_distinct())
+        Faults(stretches.place).note(repeated.select("row", "query", "rank"), why).refuse()
+
+
+def _refuse_queries_in_two_files(rows: pl.DataFrame, stretches: Stretches) -> None:
+    """Two systems' runs in one folder would otherwise be taken for one long list."""
+    ends = rows.group_by("query").agg(first=pl.col("row").min(), last=pl.col("row").max()).sort("last")
+    for query, first, last in ends.iter_rows():
+        if stretches.file_of(first) != stretches.file_of(last):
+            cause = f"the query {quoted(query)} also has rows in {stretches.place(first)}"
+            raise InputError(cause, "Keep each query's rows in one file.", place=stretches.place(last))

@@ -1,0 +1,99 @@
+"""A source as stretches: its files, with the large ones cut where their form allows, to be read side by side."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Any, Self
+
+from scoregate.core.errors import InputError
+from scoregate.core.files.faults import naming
+from scoregate.core.files.formats.forms import Holds, open_table, shape_of
+from scoregate.core.files.formats.table import Table
+from scoregate.core.files.formats.text import Span
+from scoregate.core.files.locations import files_of
+from scoregate.core.files.source import Source
+
+_LINE_BITS = 32
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """`weight` is about how many bytes its rows take in memory. `size` is the file's, if it is one that has a size."""
+
+    source: Source
+    holds: Holds
+    size: int | None
+    weight: int
+    number: int
+    is_one_of_several: bool
+    span: Span | None = None
+
+    @cached_property
+    def table(self) -> Table:
+        return open_table(self.source, self.holds, self.span)
+
+    @property
+    def offset(self) -> int:
+        """Added to a line's number, it gives the row's: one number that orders the rows of the whole source."""
+        return self.number << _LINE_BITS
+
+    def place(self, row: int) -> str:
+        """Names a row, with its file where the source has several."""
+        try:
+            place = self.table.place(row - self.offset)
+        except InputError:
+            place = f"row {row - self.offset}"
+        return f"{self.source.name}, {place}" if self.is_one_of_several else place
+
+    def close(self) -> None:
+        """Lets go of the table, unless it could not be opened again, as that of a pipe cannot."""
+        if self.size is not None:
+            self.__dict__.pop("table", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the name travels to a worker."""
+        source = self.source if self.source.data is None else self.source.holding([])
+        return {name: value for name, value in self.__dict__.items() if name != "table"} | {"source": source}
+
+
+@dataclass(frozen=True)
+class Stretches:
+    name: str
+    all: tuple[Stretch, ...]
+
+    @classmethod
+    def of(cls, source: Source, holds: Holds) -> Self:
+        """A stretch for each file. The first file tells how much the others weigh for their size."""
+        with naming(source.name):
+            files = files_of(source)
+        with naming(files[0][0].name):
+            weight = shape_of(files[0][0], holds).weight if files[0][1] else 1.0
+        stretches = (
+            Stretch(file, holds, size, ceil(weight * (size or 0)), number, file is not source)
+            for number, (file, size) in enumerate(files)
+        )
+        return cls(source.name, tuple(stretches))
+
+    def cut(self, weight: int) -> Self:
+        """With the files that weigh more cut into spans, where their form allows."""
+        stretches: list[Stretch] = []
+        for whole in self.all:
+            count, size = ceil(whole.weight / weight), whole.size or 0
+            with naming(whole.source.name):
+                if count < 2 or not shape_of(whole.source, whole.holds).has_spans:
+                    stretches.append(replace(whole, number=len(stretches)))
+                    continue
+            for n in range(count):
+                span = size * n // count, size * (n + 1) // count
+                stretches.append(replace(whole, weight=whole.weight // count, number=len(stretches), span=span))
+        return replace(self, all=tuple(stretches))
+
+    @property
+    def weight(self) -> int:
+        return sum(stretch.weight for stretch in self.all)
+
+    def file_of(self, row: int) -> str:
+        return self.all[row >> _LINE_BITS].source.name
+
+    def place(self, row: int) -> str:
+        return self.all[row >> _LINE_BITS].place(row)

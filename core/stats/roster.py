@@ -1,0 +1,60 @@
+"""All cases in play, in the order of their ids, and the slices that they are in."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from scoregate.core.stats.sample import Mask, Whole
+
+ENTRIES = pl.Schema({"case": pl.String, "is_own": pl.Boolean, "is_changed": pl.Boolean})
+MEMBERS = pl.Schema({"case": pl.String, "column": pl.UInt16, "slice": pl.String})
+
+
+class Entries(NamedTuple):
+    """What some cases add to the roster.
+
+    A case that is not the run's own is one that only a recorded baseline has. A changed case is no longer the one that
+    the baseline answered.
+    """
+
+    cases: pl.DataFrame
+    members: pl.DataFrame = MEMBERS.to_frame()
+
+    @classmethod
+    def of(cls, own: pl.Series, earlier: pl.Series | None = None, changed: pl.Series | None = None) -> "Entries":
+        removed = own.clear() if earlier is None else earlier.filter(~earlier.is_in(own.implode()))
+        ids = pl.concat([own.rename("case"), removed.rename("case")])
+        is_changed = np.zeros(len(ids), bool) if changed is None else ids.is_in(changed.implode())
+        return cls(pl.DataFrame({"case": ids, "is_own": np.arange(len(ids)) < len(own), "is_changed": is_changed}))
+
+
+class Roster:
+    def __init__(self, entries: Sequence[Entries], min_cases: int = 1) -> None:
+        cases = pl.concat(one.cases for one in entries).sort("case").with_row_index()
+        self.ids, self.min_cases = cases["case"], min_cases
+        self.changed: Mask = cases["is_changed"].to_numpy()
+        self.own_cases = int(cases["is_own"].sum())
+        self._places = cases.select("case", "index")
+        self._last_keys = self._last_order = pl.DataFrame()
+
+        members = pl.concat(one.members for one in entries).join(cases, on="case").sort("column", "slice", "index")
+        groups = members.group_by("slice", maintain_order=True).agg(pl.len(), own=pl.col("is_own").sum())
+        places = np.split(members["index"].to_numpy(), groups["len"].cum_sum().to_numpy())
+        self.sizes: dict[str, int] = {name: own for name, _, own in groups.iter_rows() if own}
+        """How many of the run's own cases each slice has."""
+        self.slices: dict[str, Whole] = {
+            name: cases for name, cases in zip(groups["slice"], places, strict=False) if name in self.sizes
+        }
+        """A case that has been removed since a recorded baseline still counts against the slice that it was in."""
+
+    def placed(self, measures: pl.DataFrame) -> pl.DataFrame:
+        """The rows in the roster's order, each with its case's place as `index`."""
+        keys = measures.select("case", "repeat")
+        # Most metrics have their rows in one order, which is then looked up once.
+        if not keys.equals(self._last_keys):
+            found = keys.with_row_index("row").join(self._places, on="case")
+            self._last_keys, self._last_order = keys, found.sort("index", "repeat").select("row", "index")
+        rows, places = self._last_order
+        return measures.drop("metric", "case", "passed", "detail", strict=False)[rows].with_columns(places)

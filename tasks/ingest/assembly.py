@@ -1,0 +1,71 @@
+"""Brings the rows of one part together, surveys them, and keeps what the run will score."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.parts import Part
+from scoregate.core.records.tables import Catalogue
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
+from scoregate.scorers.base import InputPart, Scorers
+from scoregate.suite.plan import SliceBy
+from scoregate.tasks.ingest.dealing import Dealt
+from scoregate.tasks.ingest.sources import Choice, InMemory
+from scoregate.tasks.ingest.survey import Survey, survey
+
+
+@dataclass(frozen=True)
+class Library:
+    """Gives each part the documents that it needs: those of its own lists, and of a recorded baseline's."""
+
+    documents: Catalogue | None
+    baseline: StoredInputs | None
+    parts: int
+
+    def supplied(self, dataset: Dataset, number: int) -> Dataset:
+        if self.documents is None:
+            return dataset
+        items = [dataset.items()]
+        if self.baseline:
+            items.append(self.baseline.dealt(number, self.parts).dataset(self.baseline.repeats).items())
+        return replace(dataset, documents=self.documents.among(pl.concat(items)))
+
+
+@dataclass(frozen=True)
+class AssemblyJob:
+    number: int
+    rows: InMemory | Dealt
+    choice: Choice
+    library: Library
+    scorers: Scorers
+    slices: SliceBy
+    is_frozen: bool
+    folder: Folder
+
+    def __str__(self) -> str:
+        return f"part {self.number + 1} of {self.library.parts}"
+
+
+class Assembled(NamedTuple):
+    """The one part of a small run stays in memory, so that nothing is written before the run begins."""
+
+    survey: Survey
+    files: Checksums
+    part: Part | None = None
+
+
+def assemble(job: AssemblyJob) -> Assembled:
+    as_read, matches = job.rows.joined(job.number)
+    chosen = job.library.supplied(job.choice.applied(as_read), job.number)
+    found = survey(InputPart(as_read, chosen, job.library.documents), matches, job.scorers, job.slices, job.is_frozen)
+    if job.library.parts == 1:
+        return Assembled(found, {}, Part.of(chosen))
+    return Assembled(found, write_part(job.folder, job.number, Part.of(chosen)))
+
+
+def first_rows(job: AssemblyJob) -> pl.Series:
+    """Where the cases stand that would be chosen, if this part were the only one."""
+    return job.choice.among(job.rows.joined(job.number)[0].cases).table["row"]

@@ -1,0 +1,58 @@
+"""Joins judgments and outputs to their cases, by identity and never by position."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.progress import log
+from scoregate.core.records.tables import Cases
+from scoregate.core.wording import counted
+
+
+class Match(NamedTuple):
+    """How the ids of a file met the cases, in one part."""
+
+    file: str
+    noun: str
+    ids: int
+    strays: int
+    first_stray: str | None
+    first_case: str | None
+
+    @classmethod
+    def of(cls, ids: pl.Series, known: pl.Series, file: str, noun: str) -> Self:
+        strays = ids.clear() if ids.equals(known) else ids.filter(~ids.is_in(known.implode()))
+        return cls(file, noun, len(ids), len(strays), next(iter(strays[:1]), None), next(iter(known[:1]), None))
+
+
+def require_a_match(parts: Sequence[Match]) -> None:
+    """Warns of the ids that match no case, and refuses a file in which none does."""
+    ids, strays = sum(part.ids for part in parts), sum(part.strays for part in parts)
+    if not strays:
+        return
+    file, noun, *_, stray, _ = next(part for part in parts if part.strays)
+    if strays == ids:
+        case = next(part.first_case for part in parts if part.first_case is not None)
+        cause = f"no {noun} matches a case: it has ids such as {quoted(stray)}, and the cases such as {quoted(case)}"
+        raise InputError(cause, "Spell the ids alike, or say under `columns` which column is the id.", file)
+    share = f"{strays:,} of {counted(ids, 'id')}"
+    log.warning("%s: no case matches %s, such as %s. They are left out.", file, share, quoted(stray))
+
+
+def queries_as_cases(rows: pl.DataFrame) -> Cases:
+    """From the rows of a file of judgments."""
+    firsts = rows.select(id="case", row="row").unique("id", keep="first", maintain_order=True)
+    return Cases(firsts.select("id", pl.struct("id").struct.json_encode().alias("record"), "row"))
+
+
+def with_judgments(cases: Cases, judgments: pl.DataFrame, file: str) -> Cases:
+    if cases.judgments.height:
+        both = judgments.join(cases.judgments, on=("case", "item")).filter(pl.col("grade") != pl.col("grade_right"))
+        if both.height:
+            cause = f"the document {quoted(both['item'][0])} has another grade in {cases.file}"
+            raise InputError(cause, "Keep one of the two.", file, f"query {quoted(both['case'][0])}")
+        judgments = pl.concat([judgments, cases.judgments.join(judgments, on=("case", "item"), how="anti")])
+    return replace(cases, judgments=judgments, file=cases.file or file, judgments_file=file)

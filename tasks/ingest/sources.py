@@ -1,0 +1,133 @@
+"""A suite's files, and how the rows that are read from them come together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from scoregate.core.errors import InputError
+from scoregate.core.files.findings import Chunk
+from scoregate.core.files.reading import Reading
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.tables import Cases, Documents
+from scoregate.suite.model import DEFAULT_SYSTEM, Suite
+from scoregate.suite.slicing import in_split
+from scoregate.tasks.ingest.joins import Match, queries_as_cases, with_judgments
+
+CASES, JUDGMENTS, DOCUMENTS = "cases", "judgments", "documents"
+
+_MOST_REPEATS = 1000
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`readings` go by their role. `systems` gives the roles that hold each one's outputs; a live system has none."""
+
+    readings: Mapping[str, Reading]
+    systems: Mapping[str, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, suite: Suite, folder: Path) -> Self:
+        """Finds the files, but does not read them yet."""
+        readings, systems = {}, {}
+        if suite.cases is not None:
+            readings[CASES] = Reading.of(suite.cases.beside(folder), "cases", with_outputs=not suite.systems)
+        if suite.judgments is not None:
+            readings[JUDGMENTS] = Reading.of(suite.judgments.beside(folder), "judgments")
+        for number, (name, system) in enumerate(suite.systems.items(), 1):
+            files = enumerate(system if isinstance(system, tuple) else (), 1)
+            own = {f"outputs-{number}-{n}": Reading.of(source.beside(folder), "outputs") for n, source in files}
+            readings, systems[name] = readings | own, tuple(own)
+        if suite.documents is not None:
+            readings[DOCUMENTS] = Reading.of(suite.documents.beside(folder), "documents")
+        return cls(readings, systems or {DEFAULT_SYSTEM: (CASES,)})
+
+    def weight(self, *roles: str) -> int:
+        """About how many bytes the rows of these roles take in memory, or those of all."""
+        return sum(one.stretches.weight for role, one in self.readings.items() if role in roles or not roles)
+
+    def finished(self, readings: Mapping[str, Reading]) -> Self:
+        sources = replace(self, readings=readings)
+        for name, count in sources.repeats.items():
+            if count > _MOST_REPEATS:
+                cause = f"it holds {count:,} repeats, and the limit is {_MOST_REPEATS:,}"
+                raise InputError(cause, "Check which column is read as `repeat`.", readings[self.systems[name][0]].name)
+        return sources
+
+    @property
+    def repeats(self) -> dict[str, int]:
+        founds = {name: [self.readings[role].found for role in roles] for name, roles in self.systems.items()}
+        return {name: sum(len(found.repeats) for found in each if found) for name, each in founds.items()}
+
+    @property
+    def matched(self) -> dict[str, dict[str, int | None]]:
+        """For each glob or folder, the size of every file that it names."""
+        return {
+            reading.name: {one.source.name: one.size for one in reading.stretches.all}
+            for reading in self.readings.values()
+            if reading.stretches.all[0].is_one_of_several
+        }
+
+    @property
+    def case_columns(self) -> list[str]:
+        found = self.readings[CASES].found if CASES in self.readings else None
+        return sorted(found.other_columns) if found else []
+
+    def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
+        """All that some rows hold, those that match no case included."""
+        matches = []
+        cases = self.readings[CASES].cases(rows[CASES]) if CASES in rows else None
+        if reading := self.readings.get(JUDGMENTS):
+            chunk = rows[JUDGMENTS]
+            judgments = reading.judgments(chunk)
+            if cases is None:
+                cases = queries_as_cases(chunk["judgments"])
+            else:
+                queries = judgments["case"].unique(maintain_order=True)
+                matches.append(Match.of(queries, cases.ids, reading.name, "judged query"))
+            cases = with_judgments(cases, judgments, reading.name)
+        assert cases is not None
+        systems = {
+            name: [outputs for role in roles for outputs in self.readings[role].outputs(rows[role])]
+            for name, roles in self.systems.items()
+        }
+        dataset = Dataset(cases, systems)
+        if (CASES,) not in self.systems.values():
+            matches += [Match.of(one.outputs.ids, cases.ids, one.outputs.file, "output") for one in dataset.batches()]
+        return dataset, matches
+
+
+class Choice(NamedTuple):
+    """Which cases a run scores. Over several parts, `last_row` is where the `limit` is reached."""
+
+    split: str | None = None
+    limit: int | None = None
+    last_row: int | None = None
+
+    def among(self, cases: Cases) -> Cases:
+        cases = cases if self.split is None else in_split(cases, self.split)
+        within = len(cases) if self.last_row is None else int((cases.table["row"] <= self.last_row).sum())
+        return cases.slice(0, min(within, self.limit or within))
+
+    def applied(self, dataset: Dataset) -> Dataset:
+        """With only the outputs and judgments of the chosen cases."""
+        return dataset.narrowed_to(self.among(dataset.cases))
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """The rows of a run that has one part."""
+
+    sources: Sources
+    chunks: Mapping[str, Chunk]
+    documents: Documents | None
+
+    @classmethod
+    def read(cls, sources: Sources) -> Self:
+        read = {role: reading.whole() for role, reading in sources.readings.items()}
+        sources = sources.finished({role: reading for role, (reading, _) in read.items()})
+        chunks = {role: chunk for role, (_, chunk) in read.items()}
+        return cls(sources, chunks, Reading.documents(*read[DOCUMENTS]) if DOCUMENTS in read else None)
+
+    def joined(self, part: int) -> tuple[Dataset, list[Match]]:
+        return self.sources.joined(self.chunks)

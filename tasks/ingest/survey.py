@@ -1,0 +1,108 @@
+"""What one part's inputs tell, in few enough bytes for one process to hear all parts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.parts import Part
+from scoregate.core.records.tables import Cases, parsed
+from scoregate.scorers.base import InputPart, Scorer, Scorers
+from scoregate.scorers.doubts import Doubt
+from scoregate.suite.plan import SliceBy
+from scoregate.suite.slicing import in_split, members_of
+from scoregate.suite.warnings import doubts_about_outputs
+from scoregate.systems.base import Wanted
+from scoregate.tasks.ingest.joins import Match
+
+_WANTED = ("tool_calls", "columns")
+_UNREAD_HINT = (
+    "A scorer reads tool calls, so give them as OpenAI's or Anthropic's chat messages do, or list them "
+    "all in `tool_calls` and leave the rest out, as with `columns: {messages: null}`."
+)
+
+
+@dataclass
+class Survey:
+    cases: int
+    """How many are chosen."""
+    ranked_rows: int
+    fingerprint: list[str]
+    matches: list[Match]
+    splits: set[str]
+    sources: pl.DataFrame
+    slices: pl.DataFrame
+    held_out: pl.Series
+    """The digests of all `final_test` cases."""
+    scores_held_out: bool
+    digests: tuple[pl.Series, pl.Series] | None
+    """Those of all cases and of the chosen ones, where the suite is `frozen`."""
+    wanted: Wanted = field(default_factory=Wanted)
+    unread: InputError | None = None
+    refusals: dict[str, InputError] = field(default_factory=dict)
+    doubts: dict[str, list[Doubt]] = field(default_factory=dict)
+    """Both by scorer."""
+    about_outputs: list[Doubt] = field(default_factory=list)
+
+
+def survey(part: InputPart, matches: list[Match], scorers: Scorers, slices: SliceBy, is_frozen: bool) -> Survey:
+    cases, chosen = part.as_read.cases, part.chosen
+    held_out = in_split(cases, "final_test")
+    found = Survey(
+        cases=len(chosen.cases),
+        ranked_rows=sum(batch.outputs.ranked.height for batch in chosen.batches()),
+        fingerprint=_fingerprint(Part.of(chosen).tables.values()),
+        matches=matches,
+        splits={str(case.split) for case in cases.with_field("split")},
+        sources=_sources(cases),
+        slices=members_of(cases, slices).select("column", "slice").unique(),
+        held_out=held_out.digests,
+        scores_held_out=bool(held_out.ids.is_in(chosen.cases.ids.implode()).any()),
+        digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
+        unread=next(_unread_calls(part.as_read), None),
+    )
+    for name, scorer in scorers.items():
+        try:
+            found.doubts[name] = [*scorer.inspect(name, part, scorers), *_empty_scope(name, scorer, cases)]
+        except InputError as refusal:
+            found.refusals[name] = refusal
+    if not found.refusals:
+        found.wanted = Wanted(*(any(one.reads(field, cases) for one in scorers.values()) for field in _WANTED))
+        found.about_outputs = list(doubts_about_outputs(part.as_read, scorers))
+    return found
+
+
+def refuse_shared_sources(surveys: Sequence[Survey], file: str) -> None:
+    firsts = pl.concat(one.sources for one in surveys).sort("row")
+    leaks = firsts.with_columns(first=pl.col("split").first().over("source")).filter(pl.col("split") != pl.col("first"))
+    for source, split, case, _, first in leaks.head(1).iter_rows():
+        cause = f"the source {quoted(source)} is in both {first} and {split}, so one leaks"
+        raise InputError(cause, "Keep all cases of a source in one split.", file, f"case {quoted(case)}")
+
+
+def _sources(cases: Cases) -> pl.DataFrame:
+    """The first case of each source in each split."""
+    rows = [(case.source, case.split, case.id) for case in cases.with_field("source") if case.split]
+    firsts = pl.DataFrame(rows, dict.fromkeys(("source", "split", "id"), pl.String), orient="row")
+    return firsts.unique(("source", "split"), keep="first").join(cases.table.select("id", "row"), on="id")
+
+
+def _unread_calls(dataset: Dataset) -> Iterator[InputError]:
+    for outputs in (batch.outputs for batch in dataset.batches()):
+        for record in parsed(outputs.table.filter(pl.col("record").str.contains('"unread_place":', literal=True))):
+            if "unread_place" in record:
+                yield InputError(record["unread"], _UNREAD_HINT, outputs.file, record["unread_place"])
+
+
+def _empty_scope(name: str, scorer: Scorer, cases: Cases) -> Iterator[Doubt]:
+    if scorer.only:
+        message = f"The scorer {name} has `only: {scorer.only}`, which no case matches."
+        yield Doubt.unless(len(scorer.ids_in_scope(cases)), message)
+
+
+def _fingerprint(tables: Iterable[pl.DataFrame]) -> list[str]:
+    """Polars' hashes hold only within one version of it, which is long enough for a resumed run."""
+    rows = (table.drop("row", strict=False).with_row_index() for table in tables)
+    return [str(table.hash_rows().bitwise_xor()) if table.height else "" for table in rows]

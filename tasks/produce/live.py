@@ -1,0 +1,115 @@
+"""Shows each part's cases to the live systems, and adds what they answered to the part."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import orjson
+import polars as pl
+
+from scoregate.core.errors import quoted
+from scoregate.core.files.columns.answers import OBJECT_WARNING, is_bare_object
+from scoregate.core.progress import Count, Notice, Progress, give_warnings, warn, warnings_kept
+from scoregate.core.records.parts import Part
+from scoregate.core.records.tables import RANKED, RECORDS, Outputs, parsed
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import Pack
+from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
+from scoregate.scorers.base import Scorers
+from scoregate.scorers.doubts import Doubt, settle
+from scoregate.suite.warnings import doubts_about_outputs
+from scoregate.systems.base import LiveSystem
+from scoregate.tasks.engine import Engine, Mapper
+from scoregate.tasks.ingest.assembly import Library
+from scoregate.tasks.prepare import Prepared
+from scoregate.tasks.produce.answering import cases_file, repeat_folder
+from scoregate.tasks.produce.outputs import produce
+from scoregate.tasks.shards import Shard
+
+
+@dataclass(frozen=True)
+class LiveJob:
+    number: int
+    inputs: StoredInputs
+    library: Library
+    scorers: Scorers
+    live: Mapping[str, LiveSystem]
+    work: Folder
+    shards: Mapping[str, Sequence[Sequence[Shard]]] = field(default_factory=dict)
+    """By system and repeat."""
+
+    def __str__(self) -> str:
+        return f"part {self.number + 1} of {len(self.inputs.parts)}"
+
+    def folder(self, system: str) -> Folder:
+        return self.work / str(list(self.live).index(system) + 1)
+
+
+def add_live_outputs(prepared: Prepared, shard_size: int | None, engine: Engine, progress: Progress) -> Checksums:
+    inputs, work = prepared.inputs, prepared.attempt.work / "produce"
+    mapper = Mapper.over(len(inputs.parts), engine, progress)
+    jobs = [
+        LiveJob(number, inputs, prepared.library, prepared.plan.scorers, prepared.live, work) for number in inputs.parts
+    ]
+    mapper.map("Hiding the gold", show_cases, jobs)
+    shards = {
+        name: produce(
+            name,
+            system,
+            inputs.index.parts,
+            work=jobs[0].folder(name),
+            engine=engine,
+            progress=progress,
+            shard_size=shard_size,
+        )
+        for name, system in prepared.live.items()
+    }
+    gathered = mapper.map("Gathering outputs", gather_outputs, [replace(job, shards=shards) for job in jobs])
+    give_warnings(notice for _, notices, _ in gathered for notice in notices)
+    settle(doubt for _, _, doubts in gathered for doubt in doubts)
+    return {file: checksum for files, _, _ in gathered for file, checksum in files.items()}
+
+
+def show_cases(job: LiveJob) -> None:
+    cases = job.inputs.cases(job.number)
+    for name, system in job.live.items():
+        job.folder(name).write(cases_file(job.number), (orjson.dumps(system.visible(case)) + b"\n" for case in cases))
+
+
+def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
+    inputs = job.inputs
+    dataset = inputs.part(job.number, inputs.repeats.keys() - job.live).dataset(inputs.repeats)
+    answered = {
+        name: [
+            outputs_in(repeat_folder(job.folder(name), repeat), [shard for shard in shards if shard.part == job.number])
+            for repeat, shards in enumerate(repeats, 1)
+        ]
+        for name, repeats in job.shards.items()
+    }
+    with warnings_kept() as notices:
+        for name, repeats in answered.items():
+            _warn_of_errors(name, repeats)
+            if any(map(is_bare_object, _likely_with("wrapped", repeats))):
+                warn(OBJECT_WARNING, f"System {quoted(name)}")
+    cases = replace(dataset.cases, file="the cases' file")
+    doubts = list(doubts_about_outputs(replace(dataset, cases=cases, systems=answered), job.scorers))
+    part = Part.of(job.library.supplied(replace(dataset, systems={**dataset.systems, **answered}), job.number))
+    inputs.remember(job.number, part)
+    return write_part(inputs.folder, job.number, part), notices, doubts
+
+
+def outputs_in(folder: Folder, shards: Sequence[Shard]) -> Outputs:
+    packs = [Pack(folder, shard.file("outputs")).tables() for shard in shards]
+    table = pl.concat([RECORDS.to_frame(), *(one["table"] for one in packs)])
+    return Outputs(table, pl.concat([RANKED.to_frame(), *(one["ranked"] for one in packs)]))
+
+
+def _likely_with(field: str, repeats: list[Outputs]) -> Iterator[dict[str, Any]]:
+    records = pl.concat(one.table for one in repeats)
+    return parsed(records.filter(pl.col("record").str.contains(f'"{field}":', literal=True)))
+
+
+def _warn_of_errors(name: str, repeats: list[Outputs]) -> None:
+    if failed := [record for record in _likely_with("error", repeats) if record.get("error") is not None]:
+        message = "System %s failed on %s of its calls, such as that for case %s: %s"
+        warn(message, quoted(name), Count(len(failed)), quoted(failed[0]["id"]), quoted(failed[0]["error"], 500))

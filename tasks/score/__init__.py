@@ -1,0 +1,1 @@
+"""The score step: a shard of cases in, and its finished, checked measures out."""

@@ -1,0 +1,104 @@
+"""Shares the cases out in shards, and has the scorers measure each."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+
+import polars as pl
+
+from scoregate.core.errors import OUT_OF_MEMORY, RunError, quoted
+from scoregate.core.progress import Progress
+from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import exclusion, stacked
+from scoregate.core.store.frames import pack
+from scoregate.core.store.inputs import Index
+from scoregate.scorers.base import Scorer, Scorers
+from scoregate.scorers.rubric import RubricScorer
+from scoregate.tasks.engine import Engine
+from scoregate.tasks.score.finishing import FINISHED, finish
+from scoregate.tasks.score.scoring import Scoring
+from scoregate.tasks.shards import Shard, fan_out
+
+UNJUDGED = "unjudged"
+"""The file of a shard whose judges are yet to be heard."""
+
+_ANSWERS_A_SHARD = 20_000
+_FEWEST_CASES_A_SHARD = 1000
+_RANKED_ROWS_A_SHARD = 2_000_000
+_SHARDS_A_WORKER_FOR_USER_CODE = 8
+_FEWEST_CASES_FOR_USER_CODE = 10
+
+
+@dataclass(frozen=True)
+class ScoreJob:
+    scoring: Scoring
+    shard: Shard
+    crashes_worker: bool = False
+    """The shard is one case that has killed its workers, so users' code is not run on it again."""
+
+    def __str__(self) -> str:
+        return f"cases {self.shard}"
+
+
+def score(job: ScoreJob) -> None:
+    scoring, scorers, kept = job.scoring, job.scoring.scorers, job.scoring.kept
+    material = scoring.material(job.shard)
+    frames = [
+        frame
+        for name, scorer in scorers.items()
+        if not (kept and name in kept.scorers)
+        for batch in material.batches(name, scorers)
+        for frame in _measure(name, scorer, batch, job.crashes_worker)
+    ]
+    measures = stacked([*frames, kept.rows(scoring.inputs, material)] if kept else frames)
+    if scoring.judges:
+        scoring.work.write(job.shard.file(UNJUDGED), pack({"measures": measures}))
+    else:
+        finish(scoring, material, measures)
+
+
+def score_all(scoring: Scoring, shard_size: int, engine: Engine, progress: Progress) -> list[Shard]:
+    """Returns the shards, in order. Those whose result is in the store already are not scored again."""
+    done, parts = set(scoring.work.names()), scoring.inputs.index.parts
+
+    def prepare(shard: Shard, crashes_worker: bool = False) -> ScoreJob | None:
+        is_done = shard.file(UNJUDGED if scoring.judges else FINISHED) in done
+        return None if is_done else ScoreJob(scoring, shard, crashes_worker)
+
+    with progress.stage("Scoring cases", sum(parts)) as report_done:
+        finished, crashing = fan_out(engine, score, shards_of(scoring, shard_size), prepare, report_done)
+    spared, hopeless = fan_out(engine, score, crashing, partial(prepare, crashes_worker=True), lambda done: None)
+    for shard in hopeless:
+        cases = ", ".join(map(quoted, scoring.inputs.cases(shard.part).ids[shard.start : shard.stop]))
+        raise RunError(f"Workers keep dying on the case {cases}, even with your own scorers left out. {OUT_OF_MEMORY}")
+    return sorted(finished + spared)
+
+
+def shards_of(scoring: Scoring, size: int) -> list[Shard]:
+    """A part without cases has one too, for a baseline's cases that are gone."""
+    wholes = (Shard(number, 0, cases) for number, cases in enumerate(scoring.inputs.index.parts))
+    return [shard for whole in wholes for shard in whole.cut(size) or [whole]]
+
+
+def fitting_shard_size(index: Index, ranked_rows: int, scorers: Scorers, workers: int) -> int:
+    """As few shards as keep every worker busy and each shard small, because a task costs as much as thousands of cases.
+
+    Users' code takes an unknown time, so it gets more shards to even the load.
+    """
+    cases, answers = sum(index.parts), sum(index.parts) * sum(index.repeats.values())
+    for_user_code = min(workers * _SHARDS_A_WORKER_FOR_USER_CODE, cases // _FEWEST_CASES_FOR_USER_CODE)
+    shards = max(
+        workers,
+        for_user_code if any(one.runs_user_code for one in scorers.values()) else 0,
+        # Each repeat costs a shard the same however few cases it has.
+        min(answers / _ANSWERS_A_SHARD, cases / _FEWEST_CASES_A_SHARD),
+        ranked_rows / _RANKED_ROWS_A_SHARD,
+    )
+    return max(1, ceil(max(index.parts) / ceil(shards / len(index.parts))))
+
+
+def _measure(name: str, scorer: Scorer, batch: Batch, crashes_worker: bool) -> list[pl.DataFrame]:
+    if crashes_worker and scorer.runs_user_code and isinstance(scorer, RubricScorer):
+        failure = exclusion("unscored:scorer_failed", "scoring this case killed every worker that tried")
+        return [batch.measured(scorer.score_metric(name), [failure])]
+    return scorer.measure(name, batch)

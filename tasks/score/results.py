@@ -1,0 +1,90 @@
+"""Reads what the finished shards have stored, a table at a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+import orjson
+import polars as pl
+
+from scoregate.core.records.measures import MEASURES, Metric, MetricPattern, stacked
+from scoregate.core.stats.roster import Entries
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import Pack
+from scoregate.scorers.base import Scorer, Scorers
+from scoregate.tasks.score.checking import refuse_endless_names
+from scoregate.tasks.score.finishing import FINISHED, Tally
+from scoregate.tasks.shards import Shard
+
+Metrics = Mapping[str, Sequence[Metric]]
+"""By scorer."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """Only a name, so it can travel to a worker."""
+
+    work: Folder
+    shards: Sequence[Shard]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Results, (self.work, self.shards)
+
+    def of_part(self, number: int) -> "Results":
+        return Results(self.work, [shard for shard in self.shards if shard.part == number])
+
+    def tally(self) -> Tally:
+        whole = Tally({}, [], {}, [])
+        for one in (Tally(*orjson.loads(pack["tally"].item())) for pack in self._packs):
+            whole.metrics.update({name: has or whole.metrics.get(name, False) for name, has in one.metrics.items()})
+            whole.rescored.extend(set(one.rescored).difference(whole.rescored))
+            whole.bundle_bytes.update({k: size + whole.bundle_bytes.get(k, 0) for k, size in one.bundle_bytes.items()})
+            whole.notices.extend(one.notices)
+        return whole
+
+    def entries(self) -> list[Entries]:
+        return [Entries(*pack.tables(["entries", "members"]).values()) for pack in self._packs]
+
+    def table(self, name: str, *columns: str) -> pl.DataFrame:
+        return pl.concat(pack[name].select(columns or pl.all()) for pack in self._packs if name in pack.names)
+
+    def exhibits(self, scorer: str) -> dict[str, pl.DataFrame]:
+        prefix = f"exhibits/{scorer}/"
+        names = {name for pack in self._packs for name in pack.names if name.startswith(prefix)}
+        return {name.removeprefix(prefix): self.table(name) for name in names}
+
+    def measures(self, metric: str, scorer: Scorer, *, with_details: bool) -> pl.DataFrame:
+        """Those of all systems, and of a recorded baseline under its name."""
+
+        def of_one_shard(pack: Pack) -> pl.DataFrame:
+            rows_of = cache(partial(_rows, pack))
+            rows = stacked([rows_of(metric), *scorer.absent_rows(metric, rows_of)])
+            return rows if with_details else rows.drop("detail")
+
+        return pl.concat(map(of_one_shard, self._packs))
+
+    @cached_property
+    def _packs(self) -> list[Pack]:
+        return [Pack(self.work, shard.file(FINISHED)) for shard in self.shards]
+
+
+def _rows(pack: Pack, metric: str) -> pl.DataFrame:
+    return next(iter(pack.tables([f"measures/{metric}"]).values()), MEASURES.to_frame())
+
+
+def reported_metrics(scorers: Scorers, found: Mapping[str, bool]) -> Metrics:
+    """Each scorer's metrics, with the names that the data gave in place of its `*`s."""
+    refuse_endless_names(found)
+    metrics: dict[str, list[Metric]] = {}
+    taken: set[str] = set()
+    for name, scorer in scorers.items():
+        metrics[name] = []
+        for declared in scorer.metrics(name, scorers):
+            for metric in (
+                sorted(filter(declared.covers, found)) if isinstance(declared, MetricPattern) else [declared.name]
+            ):
+                if metric not in taken and (found.get(metric) or not declared.optional):
+                    metrics[name].append(Metric(**asdict(replace(declared, name=metric))))
+                taken.add(metric)
+    return metrics

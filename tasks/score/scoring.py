@@ -1,0 +1,93 @@
+"""What all shards of a run share, and what one of them has to score."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from scoregate.core.records.dataset import Batch, Dataset
+from scoregate.core.records.measures import stacked
+from scoregate.core.records.tables import rows_among
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import read_table
+from scoregate.core.store.inputs import StoredInputs
+from scoregate.core.store.runs import measures_file
+from scoregate.scorers.asking import AskingScorer
+from scoregate.scorers.base import Scorers
+from scoregate.scorers.outcomes import OUTCOMES, Outcomes
+from scoregate.suite.plan import Plan
+from scoregate.tasks.score.rescoring import RecordedBaseline, Rescoring
+from scoregate.tasks.shards import Shard
+
+
+@dataclass(frozen=True)
+class Material:
+    """One shard's cases and outputs. `strangers` are the other cases of its part, if it has any."""
+
+    shard: Shard
+    dataset: Dataset
+    rescoring: Rescoring | None
+    strangers: pl.Series
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        """The same for all scorers, so that each output is parsed once."""
+        return list(self.dataset.batches())
+
+    def batches(self, name: str, scorers: Scorers) -> Iterator[Batch]:
+        """Those that a scorer must score, of the run's own systems and then of a recorded baseline."""
+        due = self.rescoring.batches(name) if self.rescoring else ()
+        scoped = map(scorers[name].scoped, (*self._batches, *due))
+        return (batch for batch in scoped if len(batch.cases))
+
+
+@dataclass(frozen=True)
+class KeptScores:
+    """The scores that a replay takes from its run, since users' code made them."""
+
+    scorers: Sequence[str]
+    metrics: Sequence[str]
+    tables: Sequence[str]
+
+    def rows(self, inputs: StoredInputs, material: Material) -> pl.DataFrame:
+        files = (measures_file(table, material.shard.part, len(inputs.parts)) for table in self.tables)
+        rows = stacked(read_table(inputs.folder, file, pl.col("metric").is_in(self.metrics)) for file in files)
+        is_own = pl.col("system").is_in(list(inputs.repeats))
+        pairs = material.rescoring.pairs.cases.ids if material.rescoring else material.dataset.cases.ids
+        own = rows_among(rows.filter(is_own), "case", material.dataset.cases.ids)
+        return stacked([own, rows_among(rows.filter(~is_own), "case", pairs)])
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """It holds no case, so it can travel with every task."""
+
+    plan: Plan
+    inputs: StoredInputs
+    baseline: RecordedBaseline | None
+    work: Folder
+    kept: KeptScores | None = None
+
+    @property
+    def scorers(self) -> Scorers:
+        return {**self.plan.scorers, OUTCOMES: Outcomes()}
+
+    @property
+    def judges(self) -> dict[str, AskingScorer]:
+        return {name: scorer for name, scorer in self.plan.scorers.items() if isinstance(scorer, AskingScorer)}
+
+    def material(self, shard: Shard, systems: Collection[str] | None = None) -> Material:
+        """The baseline's cases that the run no longer has go with the first shard of their part."""
+        part = self.inputs.part(shard.part, systems)
+        dataset = part.between(shard.start, shard.stop).dataset(self.inputs.repeats)
+        ids = part.tables["cases"]["id"]
+        strangers, rescoring = pl.concat([ids[: shard.start], ids[shard.stop :]]), None
+        if self.baseline:
+            excerpt = self.baseline.run.part(shard.part, len(self.inputs.parts))
+            if len(strangers):
+                earlier = excerpt.part.tables["cases"]["id"]
+                mine = earlier.filter(~earlier.is_in(strangers.implode()))
+                excerpt = excerpt.among(dataset.cases.ids if shard.start else mine)
+            rescoring = Rescoring.of(self.baseline, self.baseline.run.in_memory(excerpt), dataset, self.plan.scorers)
+        return Material(shard, dataset, rescoring, strangers)

@@ -1,0 +1,169 @@
+"""Globs, folders, URLs, packed files, and large files read in stretches."""
+
+import bz2
+import gzip
+import json
+import lzma
+from pathlib import Path
+
+import fsspec
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scoregate.core import zstd
+from scoregate.core.errors import InputError
+from scoregate.core.files import Source, read_cases, read_outputs
+from scoregate.core.files.findings import Findings, concatenated
+from scoregate.core.files.reading import Reading
+
+PACKINGS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
+
+
+def lines(*ids):
+    return "".join(json.dumps({"id": one, "text": "x"}) + "\n" for one in ids).encode()
+
+
+def ids_in(path, folder):
+    return read_cases(Source(path=path).beside(folder), with_outputs=True)[0].ids.to_list()
+
+
+@pytest.mark.parametrize("suffix", PACKINGS)
+def test_a_packed_file_is_read_to_the_end_of_its_last_stream_and_refused_if_cut(project, suffix):
+    packed = PACKINGS[suffix](lines("a")) + PACKINGS[suffix](lines("b", "c"))
+    assert ids_in(project.file("cases", packed), project.folder) == ["a", "b", "c"]
+    with pytest.raises(InputError, match="is cut off or damaged"):
+        ids_in(project.file(f"cases.jsonl.{suffix}", packed[:-6]), project.folder)
+
+
+@pytest.mark.parametrize("suffix", PACKINGS)
+def test_a_damaged_later_stream_is_never_the_end_of_the_file(project, suffix):
+    packed = PACKINGS[suffix](lines("a")) + b"?" + PACKINGS[suffix](lines("b"))[1:]
+    with pytest.raises(InputError, match="is cut off or damaged"):
+        ids_in(project.file("cases", packed), project.folder)
+
+
+@pytest.mark.parametrize("suffix", PACKINGS)
+def test_a_packed_file_weighs_what_it_unpacks_to(project, suffix):
+    text = b"".join(b'{"id": %d, "text": "%s"}\n' % (number, b"again " * 10_000) for number in range(100))
+    source = Source(path=project.file("cases", PACKINGS[suffix](text))).beside(project.folder)
+    assert Reading.of(source, "cases").stretches.weight == pytest.approx(len(text), rel=0.05)
+
+
+def test_padding_between_xz_streams_is_passed_over(project):
+    packed = lzma.compress(lines("a")) + bytes(20_000) + lzma.compress(lines("b")) + bytes(4)
+    assert ids_in(project.file("cases", packed), project.folder) == ["a", "b"]
+
+
+@pytest.mark.parametrize("suffix", PACKINGS)
+def test_every_packing_has_the_same_limit(project, suffix):
+    bomb = PACKINGS[suffix](b" " * 2**23) * 9
+    with pytest.raises(InputError, match="unpacks to over 64 MB and over 200 times"):
+        ids_in(project.file("cases", bomb), project.folder)
+
+
+@pytest.mark.parametrize("path", ["logs", "logs/", "logs/**/*", "logs/**/part-*"])
+def test_parts_are_read_in_the_order_of_their_names_without_markers(project, path):
+    project.file("logs/part-2.jsonl.gz", gzip.compress(lines("c")))
+    project.file("logs/part-1.jsonl", lines("b", "a"))
+    project.file("logs/sub/part-0.csv", "id,text\nd,x\n")
+    for marker in ("_SUCCESS", ".part-1.crc", "_temporary/part-9.jsonl"):
+        project.file(f"logs/{marker}", "junk")
+    assert ids_in(path, project.folder) == ["b", "a", "c", "d"]
+
+
+@pytest.mark.parametrize("path", ["_data", "_data/*.jsonl", "_d*/*"])
+def test_a_name_with_an_underscore_is_a_part_like_any_other(project, path):
+    project.file("_data/_hard.jsonl", lines("a"))
+    project.file("_data/easy.jsonl", lines("b"))
+    assert ids_in(path, project.folder) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [(Path.touch, r"logs/2\.jsonl.* it is empty"), (lambda path: path.symlink_to("unfetched"), r"2\.jsonl is a link")],
+)
+def test_a_part_that_has_not_arrived_is_refused(project, make, message):
+    project.file("logs/1.jsonl", lines("a"))
+    make(project.folder / "logs/2.jsonl")
+    with pytest.raises(InputError, match=message):
+        ids_in("logs", project.folder)
+
+
+def test_each_file_needs_the_mapped_gold_but_only_one_the_mapped_error(project):
+    project.file("logs/1.jsonl", [{"id": "a", "gold": "x", "text": "x"}])
+    project.file("logs/2.jsonl", [{"id": "b", "gold": "x", "oops": "down"}])
+    source = Source(path="logs", columns={"expected": "gold", "error": "oops"}).beside(project.folder)
+    assert len(read_cases(source, with_outputs=True)[0]) == 2
+    project.file("logs/3.jsonl", [{"id": "c", "gold_x": "x", "text": "y"}])
+    with pytest.raises(InputError, match=r"logs/3\.jsonl: .*'gold'"):
+        read_cases(source, with_outputs=True)
+
+
+def test_a_copy_of_a_file_without_ids_does_not_double_its_cases(project):
+    for name in ("a.jsonl", "a copy.jsonl"):
+        project.file(f"logs/{name}", [{"input": "q", "expected": "x", "text": "x"}])
+    with pytest.raises(InputError, match=r"logs/a\.jsonl, line 1: .* as one in logs/a copy\.jsonl"):
+        ids_in("logs", project.folder)
+
+
+def test_a_name_that_exists_is_no_pattern(project):
+    project.file("run1.jsonl", lines("other"))
+    assert ids_in(project.file("run[1].jsonl", lines("meant")), project.folder) == ["meant"]
+
+
+def test_an_id_in_two_files_is_refused_with_both(project):
+    project.file("logs/1.jsonl", lines("a", "b"))
+    project.file("logs/2.jsonl", lines("b"))
+    with pytest.raises(InputError, match=r"logs/2\.jsonl, line 1: the id 'b' is also that of logs/1\.jsonl, line 2"):
+        ids_in("logs", project.folder)
+
+
+def test_two_runs_in_one_folder_are_not_taken_for_one(project):
+    project.file("runs/a.txt", "q1 Q0 x 1 2 a\n")
+    project.file("runs/b.txt", "q1 Q0 y 1 2 b\n")
+    with pytest.raises(InputError, match=r"the query 'q1' also has rows in runs/a\.txt"):
+        read_outputs(Source(path="runs").beside(project.folder))
+
+
+def test_a_url_may_be_a_file_a_folder_or_a_glob(tmp_path):
+    root = f"memory://{tmp_path.name}"
+    for name, content in {"2.jsonl.zst": zstd.compress(lines("b")), "1.jsonl": lines("a")}.items():
+        fsspec.filesystem("memory").pipe_file(f"{root}/{name}", content)
+    found = [ids_in(path, tmp_path) for path in (root, f"{root}/*.zst", f"{root}/1.jsonl")]
+    assert found == [["a", "b"], ["b"], ["a"]]
+    with pytest.raises(InputError, match="there is no such file"):
+        ids_in(f"{root}/3.jsonl", tmp_path)
+
+
+def in_stretches(path, weight):
+    reading = Reading.of(Source(path=str(path)), "outputs")
+    reading, chunks = Reading(reading.stretches.cut(weight)), []
+    found = Findings.of([reading.read([stretch], chunks.append) for stretch in reading.stretches.all])
+    return len(reading.stretches.all), reading.after(found).outputs(concatenated(chunks))[0]
+
+
+@given(
+    sizes=st.lists(st.integers(0, 60), min_size=8, max_size=20),
+    weight=st.integers(20, 300),
+    ending=st.sampled_from(["\n", "\r\n", "\n\n"]),
+    opening=st.sampled_from(["", "\ufeff"]),
+    is_run=st.booleans(),
+)
+def test_wherever_a_file_is_cut_each_row_is_read_once(tmp_path_factory, sizes, weight, ending, opening, is_run):
+    ids = [f"{number}{'é' * size}" for number, size in enumerate(sizes)]
+    rows = [
+        f"{one} Q0 d 1 0.5 tag" if is_run else json.dumps({"id": one, "text": "x"}, ensure_ascii=False) for one in ids
+    ]
+    path = tmp_path_factory.mktemp("cut") / "outputs"
+    path.write_bytes((opening + ending.join(rows)).encode())
+    stretches, outputs = in_stretches(path, weight)
+    assert stretches > 1 and outputs.ids.to_list() == ids
+
+
+def test_parquet_is_read_in_stretches(tmp_path):
+    ids = [f"c{number}" for number in range(100)]
+    pl.DataFrame({"id": ids, "text": ids}).write_parquet(path := tmp_path / "outputs.parquet", row_group_size=30)
+    stretches, outputs = in_stretches(path, path.stat().st_size * 3)
+    assert stretches > 1 and outputs.ids.to_list() == ids

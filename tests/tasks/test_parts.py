@@ -1,0 +1,279 @@
+"""A run in many parts is the same run. Parts are made tiny here, so that a few cases need several."""
+
+import json
+import random
+from pathlib import Path
+from zlib import crc32
+
+import polars as pl
+import pytest
+
+import scoregate
+from scoregate.commands.check import findings
+from scoregate.commands.compare import compare_runs
+from scoregate.core import zstd
+from scoregate.core.errors import InputError
+from scoregate.core.progress import Progress
+from scoregate.core.records import parts
+from scoregate.core.store.store import Store
+from scoregate.tasks.engine import Inline
+from scoregate.tasks.load import Request, load
+from scoregate.tasks.pipeline import execute
+from tests.support.chat_server import ChatServer, verdict
+from tests.support.project import record, stored
+
+EXACT = {"e": {"type": "exact"}}
+ONE_PART = parts.PART_BYTES
+
+
+@pytest.fixture
+def part_bytes(monkeypatch):
+    return lambda size: monkeypatch.setattr(parts, "PART_BYTES", size)
+
+
+def graded(count, **more):
+    """Every fourth answer is wrong."""
+    return [{"id": f"c{n}", "expected": "a", "text": "a" if n % 4 else "b", **more} for n in range(count)]
+
+
+def evidence_in(run):
+    """All that must not depend on the parts."""
+    folder = Path(run.location)
+    files = {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for pattern in ("report.json", "bundles/*.jsonl", "trace/*", "labels/*")
+        for path in folder.glob(pattern)
+    }
+    return files, sorted(pl.read_parquet(folder / "measures.parquet").rows(), key=repr)
+
+
+def varied_suite(project, server, seed):
+    """Rankings, answers, repeats, gaps, slices, metrics that few cases have and two judges."""
+    rng = random.Random(seed)
+
+    def case(number):
+        gold = {"input": f"q{number}", "expected": rng.choice("ab"), "split": rng.choice(["training", "final_test"])}
+        return {"id": f"c{number}", "tier": rng.choice(["free", "pro"]), **gold}
+
+    def output(number, repeat):
+        origin = (
+            {"origin": "backstop", "reason": rng.choice(["late", "quota"])}
+            if rng.random() < 0.1
+            else {"origin": "generated"}
+        )
+        answer = {"text": rng.choice("ab"), "ranking": rng.sample("uvwxyz", 3), "evidence": {"text": {"reply": origin}}}
+        rare = {"latency_ms": rng.random()} if rng.random() < 0.1 else {}
+        return {"id": f"c{number}", "repeat": repeat, **({"error": "down"} if rng.random() < 0.1 else answer | rare)}
+
+    def outputs(name):
+        rows = [output(number, repeat) for number in range(32) for repeat in (1, 2) if rng.random() < 0.95]
+        return project.file(f"{name}.jsonl", rng.sample(rows, len(rows)))
+
+    qrels = "".join(f"c{n} 0 {item} {rng.randrange(3)}\n" for n in range(30) for item in rng.sample("uvwxyz", 3))
+    return {
+        "cases": [case(number) for number in rng.sample(range(32), 30)],
+        "judgments": project.file("qrels.txt", qrels),
+        "documents": project.file("documents.jsonl", [{"id": item, "text": item * 300} for item in "stuvwxyz"]),
+        "systems": {"old": outputs("old"), "new": outputs("new")},
+        "baseline": "old",
+        "slices": ["tier"],
+        "scorers": {
+            "e": {"type": "exact", "only": "tier=pro", "pass_at": [2]},
+            "r": {"type": "ranking", "metrics": ["ndcg@3"], "trace": True},
+            "o": {"type": "origin", "families": ["text_backstop"]},
+            "j": server.judge(),
+            "fill": server.judge(type="relevance_judge", ranking="r"),
+        },
+        "gates": [{"metric": "ranking/r/ndcg@3", "not_worse_than": "baseline", "within": "noise", "slices": "all"}],
+    }
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ChatServer(lambda call: verdict(("bad", "fair", "good")[sum(call.prompt.encode()) % 3])) as running:
+        yield running
+
+
+@pytest.mark.parametrize("choice", [{}, {"limit": 7}, {"split": "training", "limit": 9}, {"limit": 1}], ids=str)
+def test_parts_and_shards_change_no_byte(project, server, part_bytes, choice):
+    suite = varied_suite(project, server, len(str(choice)))
+    whole = project.run(request=choice | {"store": project.folder / "one"}, **suite)
+    part_bytes(40_000)
+    dealt = project.run(request=choice | {"store": project.folder / "many", "shard_size": 5}, **suite)
+    assert len(stored(whole).inputs.parts) == 1 < len(stored(dealt).inputs.parts)
+    assert evidence_in(dealt) == evidence_in(whole)
+    assert scoregate.replay(dealt.location).to_json() == whole.report.to_json()
+
+
+@pytest.mark.parametrize(("then", "now"), [(ONE_PART, 40_000), (40_000, 80_000)])
+def test_a_baseline_meets_its_cases_whatever_the_parts_of_either_run(project, server, part_bytes, then, now):
+    def compared_with_an_earlier_run(store, then, now):
+        suite, request = varied_suite(project, server, 0), {"store": project.folder / store}
+        part_bytes(then)
+        record(Store.at(request["store"]), "v1", project.run(request=request, **suite), "old")
+        first, second, *others = suite["cases"]
+        suite["cases"] = [first | {"input": "reworded"}, second | {"expected": "c"}, *others[5:], {"id": "c99"}]
+        suite |= {"systems": {"new": "new.jsonl"}, "baseline": "v1"}
+        part_bytes(now)
+        return project.run(request=request | {"shard_size": None if now == ONE_PART else 5}, **suite)
+
+    whole = compared_with_an_earlier_run("one", ONE_PART, ONE_PART)
+    dealt = compared_with_an_earlier_run("many", then, now)
+    assert whole.report.systems["new"].versus_baseline["coverage"].excluded == {
+        "case_added": 1,
+        "case_changed": 1,
+        "case_removed": 5,
+    }
+    assert evidence_in(dealt) == evidence_in(whole)
+    assert scoregate.replay(dealt.location).verdict == whole.report.verdict
+
+
+def test_a_live_system_answers_every_part_and_gets_its_documents(project, part_bytes):
+    project.file("live.py", "def answer(case):\n    return ['d' + case['id'][1:], 'other']\n")
+    documents = project.file("documents.jsonl", [{"id": f"d{n}", "text": "t"} for n in range(60)])
+    cases = [{"id": f"c{n}", "relevance": [f"d{n - n % 4}"]} for n in range(40)]
+    part_bytes(4000)
+    scorers = {"r": {"type": "ranking", "convention": "trec", "metrics": ["mrr"]}}
+    run = project.run(cases, documents=documents, systems={"app": {"python": "live:answer"}}, scorers=scorers)
+    assert len(stored(run).inputs.parts) > 1
+    assert run.report.systems["app"].metrics["ranking/r/mrr"].value == 10 / 40
+    assert sorted(run.dataset.documents.ids) == sorted(f"d{n}" for n in range(40))
+
+
+def test_large_bundles_become_compressed_parts_that_replay(project, server, part_bytes, monkeypatch):
+    suite = {"cases": graded(30), "scorers": {"j": server.judge()}}
+    whole = Path(project.run(**suite).location, "bundles/j.jsonl").read_bytes()
+    part_bytes(2000)
+    monkeypatch.setattr("scoregate.tasks.score.bundles.MOST_BYTES_A_FILE", len(whole) - 1)
+    folder = Path(project.run(**suite).location)
+    files = sorted(folder.glob("bundles/j/*.jsonl.zst"))
+    lines = [line for file in files for line in zstd.decompress(file.read_bytes()).splitlines()]
+    assert len(files) > 1 and sorted(lines) == sorted(whole.splitlines())
+    assert scoregate.replay(folder).cases == 30
+    files[0].write_bytes(files[0].read_bytes()[:-20])
+    with pytest.raises(scoregate.NotReproduced, match="judge_bundle_missing"):
+        scoregate.replay(folder)
+
+
+def test_equal_requests_in_different_parts_are_paid_for_once_and_share_one_budget(project, part_bytes):
+    cases = [{"id": f"c{n}", "text": f"answer {n % 6}"} for n in range(60)]
+    part_bytes(2000)
+    with ChatServer() as judge:
+        scorers = {"j": judge.judge(budget={"max_calls": 4})}
+        said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers))), Progress()))
+        assert "6 requests, 0 cached, 4 to send" in said and not (project.folder / ".scoregate").exists()
+        summary = project.metrics(cases, scorers=scorers)["model/rubric/j"]
+    assert (len(judge.calls), summary.cases, summary.excluded) == (4, 40, {"unscored:budget_exhausted": 20})
+
+
+@pytest.mark.parametrize(
+    ("last", "keys", "message"),
+    [
+        ({"id": "c3"}, {}, "line 81: the id 'c3' is also that of line 4"),
+        ({"id": "z", "source": "s", "split": "final_test"}, {}, "'s' is in both training and final_test"),
+        ({"id": "z", "latency_ms": "soon"}, {}, "line 81: in `latency_ms`"),
+        ({"id": "z"}, {"frozen": "sha256:" + "0" * 64}, "the cases are frozen"),
+        ({"id": "z"}, {"slices": ["tier"]}, "no case has anything in the column 'tier'"),
+    ],
+)
+def test_a_fault_that_only_all_parts_show_is_refused_before_any_call(project, part_bytes, last, keys, message):
+    part_bytes(3000)
+    with ChatServer() as judge:
+        cases = [*graded(80, source="s", split="training"), last]
+        assert message in project.refusal(cases, scorers={"j": judge.judge()}, **keys)
+    assert not judge.calls and not [path for path in project.folder.glob(".scoregate/**/*") if path.is_file()]
+
+
+def test_what_one_part_clears_is_no_warning_and_counts_are_summed(project, part_bytes, caplog):
+    project.file("mine.py", "def f(text):\n    return 1 / (text == 'a')\n")
+    cases = [*graded(80), {"id": "z", "text": "a", "stars": 1, "kind": "rare"}]
+    scorers = {
+        "s": {"type": "column", "from": "stars", "only": "kind=rare"},
+        "p": {"type": "python", "function": "mine:f"},
+    }
+    part_bytes(2000)
+    project.run(cases, scorers=scorers)
+    assert [message.partition(", such")[0] for message in caplog.messages] == [
+        "Scorer 'p' could not score 20 of the answers"
+    ]
+
+
+def test_an_interrupted_large_run_keeps_its_finished_shards(project, part_bytes):
+    class Tiring(Inline):
+        def __init__(self, most):
+            self.most, self.scored = most, 0
+
+        def map(self, step, jobs, at_once=None):
+            for job in jobs:
+                self.scored += step.__name__ == "score"
+                if self.scored > self.most:
+                    raise KeyboardInterrupt
+                yield job, step(job)
+
+    part_bytes(2000)
+    suite = project.suite(graded(80), scorers=EXACT)
+    with pytest.raises(KeyboardInterrupt):
+        execute(load(Request(suite)), Tiring(3), Progress())
+    run = execute(load(Request(suite, resume=True)), resumed := Tiring(99), Progress())
+    assert resumed.scored == len(run.inputs.parts) - 3
+    assert run.report.systems["default"].metrics["rubric/e"].value == 0.75
+
+
+def test_files_that_the_workers_cannot_see_are_read_for_them(project, part_bytes):
+    class Far(Inline):
+        def sees(self, files):
+            return False
+
+        def map(self, step, jobs, at_once=None):
+            assert step.__name__ != "ingest"
+            return super().map(step, jobs)
+
+    part_bytes(2000)
+    assert execute(load(Request(project.suite(graded(80), scorers=EXACT))), Far(), Progress()).report.cases == 80
+
+
+def test_runs_of_different_parts_are_compared_and_a_case_is_shown_from_its_part_alone(project, part_bytes):
+    before = project.run(graded(80), scorers=EXACT)
+    part_bytes(2000)
+    after = project.run([one | {"text": "b"} if one["id"] == "c7" else one for one in graded(81)[1:]], scorers=EXACT)
+    difference = compare_runs(stored(before), stored(after), ("a", "b"), corrected=False, most_cases=5)
+    assert difference.cases == {"added": ["c80"], "removed": ["c0"], "case_changed": []}
+    assert [(one.case, one.after["text"]) for one in difference.systems[0].changed] == [("c7", "b")]
+
+    holder = f"{parts.part_of_case('c7', len(stored(after).inputs.parts)):04}"
+    for file in Path(after.location).rglob("*.parquet"):
+        if holder not in (file.parent.name, file.stem):
+            file.unlink()
+    shown = project.command("show", after.location, "c7")
+    assert (shown.returncode, "Case c7" in shown.stdout) == (0, True)
+
+
+def test_the_page_of_a_large_run_has_its_one_regression(project, part_bytes):
+    old = [{"id": f"c{n}", "text": "a"} for n in range(4000)]
+    systems = {
+        "old": project.file("old.jsonl", old),
+        "new": project.file("new.jsonl", [*old[:-1], old[-1] | {"text": "b"}]),
+    }
+    part_bytes(100_000)
+    run = project.run(
+        [{"id": one["id"], "expected": "a"} for one in old], systems=systems, baseline="old", scorers=EXACT
+    )
+    page = Path(run.location, "report.html").read_text(encoding="utf-8")
+    assert '"cases":[{"id":"c3999"' in page
+
+
+def test_a_misspelt_metric_is_refused_before_a_large_run_is_read(project, part_bytes):
+    part_bytes(2000)
+    with pytest.raises(InputError, match="no scorer gives the metric"):
+        load(Request(project.suite(graded(80), scorers=EXACT, gates=[{"metric": "rubric/x", "at_least": 1}])))
+
+
+def test_the_index_says_how_many_cases_each_part_has(project, part_bytes):
+    part_bytes(2000)
+    folder = Path(project.run(graded(80), scorers=EXACT).location)
+    index = json.loads((folder / "inputs/index.json").read_text())
+    count = len(index["parts"])
+    for number, size in enumerate(index["parts"]):
+        ids = pl.read_parquet(folder / f"inputs/parts/{number:04}/cases.parquet")["id"]
+        assert len(ids) == size and {crc32(case.encode()) * count // 2**32 for case in ids} <= {number}
+    assert (index["schema"], sum(index["parts"])) == ("scoregate.inputs/2", 80)
