@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import answers, flows, judges, rankings
+from benchmarks.speed import answers, flows, judges, rankings, scale
 from benchmarks.speed.harness import Bench
 
 BENCHMARKS = {
@@ -20,6 +20,9 @@ BENCHMARKS = {
     "cache": judges.from_the_cache,
     "rank-10x": rankings.at_ten_times,
     "graders-10x": answers.at_ten_times,
+    "scale": scale.memory,
+    "million": scale.a_million_answers,
+    "slices": scale.slices_and_repeats,
 }
 
 
