@@ -9,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: demo test lint bench statistics test-model constraints linked browser clean
+.PHONY: demo test lint bench statistics test-model test-cluster constraints linked browser clean
 
 demo: linked
 	$(BIN)/scoregate run examples/support_search/suite.yaml --offline
@@ -31,6 +31,9 @@ statistics: linked
 
 test-model: linked
 	$(BIN)/python benchmarks/real_model/run.py
+
+test-cluster: $(VENV)/tools linked
+	$(BIN)/python -m benchmarks.cluster
 
 constraints: $(VENV)/pyvenv.cfg
 	$(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate pyproject.toml > constraints.txt
