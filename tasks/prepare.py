@@ -23,7 +23,7 @@ from scoregate.suite.validation import check_slices
 from scoregate.systems.base import Wanted
 from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.engine import Engine, Mapper
-from scoregate.tasks.ingest.assembly import AssemblyJob, Library, assemble, first_rows
+from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
@@ -53,7 +53,7 @@ class Prepared:
     files: Checksums
     """Those of the inputs that are written already."""
     ranked_rows: int
-    library: Library
+    supply: DocumentSupply
     live: Mapping[str, LiveSystem]
     held_out: str | None
     """The digest of all `final_test` cases, if the run scores any of them."""
@@ -67,10 +67,10 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
         attempt.staged.remove()
     rows = opened.rows or deal(opened.sources, parts, attempt.dealt, mapper)
     plan, baseline = opened.plan, opened.recorded_baseline
-    library = Library(rows.documents, baseline.inputs if baseline else None, parts)
+    supply = DocumentSupply(rows.documents, baseline.inputs if baseline else None, parts)
 
     jobs = [
-        AssemblyJob(number, rows, choice, library, plan.scorers, plan.slices, suite.frozen is not None, attempt.staged)
+        AssemblyJob(number, rows, choice, supply, plan.scorers, plan.slices, suite.frozen is not None, attempt.staged)
         for number in range(parts)
     ]
     if choice.limit and parts > 1:
@@ -104,7 +104,7 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
         inputs=inputs,
         files={file: checksum for one in assembled for file, checksum in one.files.items()},
         ranked_rows=sum(one.ranked_rows for one in surveys),
-        library=library,
+        supply=supply,
         live=live,
         held_out=dataset_digest(pl.concat(one.held_out for one in surveys)) if looks else None,
         attempt=attempt.of_inputs(_fingerprint(plan, index, surveys, live, baseline)),

@@ -18,14 +18,14 @@ from scoregate.tasks.ingest.survey import Survey, survey
 
 
 @dataclass(frozen=True)
-class Library:
+class DocumentSupply:
     """Gives each part the documents that it needs: those of its own lists, and of a recorded baseline's."""
 
     documents: Catalogue | None
     baseline: StoredInputs | None
     parts: int
 
-    def supplied(self, dataset: Dataset, number: int) -> Dataset:
+    def with_documents(self, dataset: Dataset, number: int) -> Dataset:
         if self.documents is None:
             return dataset
         items = [dataset.items()]
@@ -39,14 +39,14 @@ class AssemblyJob:
     number: int
     rows: InMemory | Dealt
     choice: Choice
-    library: Library
+    supply: DocumentSupply
     scorers: Scorers
     slices: SliceBy
     is_frozen: bool
     folder: Folder
 
     def __str__(self) -> str:
-        return f"part {self.number + 1} of {self.library.parts}"
+        return f"part {self.number + 1} of {self.supply.parts}"
 
 
 class Assembled(NamedTuple):
@@ -59,9 +59,9 @@ class Assembled(NamedTuple):
 
 def assemble(job: AssemblyJob) -> Assembled:
     as_read, matches = job.rows.joined(job.number)
-    chosen = job.library.supplied(job.choice.applied(as_read), job.number)
-    found = survey(InputPart(as_read, chosen, job.library.documents), matches, job.scorers, job.slices, job.is_frozen)
-    if job.library.parts == 1:
+    chosen = job.supply.with_documents(job.choice.applied(as_read), job.number)
+    found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.scorers, job.slices, job.is_frozen)
+    if job.supply.parts == 1:
         return Assembled(found, {}, Part.of(chosen))
     return Assembled(found, write_part(job.folder, job.number, Part.of(chosen)))
 

@@ -20,7 +20,7 @@ from scoregate.scorers.doubts import Doubt, settle
 from scoregate.suite.warnings import doubts_about_outputs
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine, Mapper
-from scoregate.tasks.ingest.assembly import Library
+from scoregate.tasks.ingest.assembly import DocumentSupply
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.produce.answering import cases_file, repeat_folder
 from scoregate.tasks.produce.outputs import produce
@@ -31,7 +31,7 @@ from scoregate.tasks.shards import Shard
 class LiveJob:
     number: int
     inputs: StoredInputs
-    library: Library
+    supply: DocumentSupply
     scorers: Scorers
     live: Mapping[str, LiveSystem]
     work: Folder
@@ -49,7 +49,7 @@ def add_live_outputs(prepared: Prepared, shard_size: int | None, engine: Engine,
     inputs, work = prepared.inputs, prepared.attempt.work / "produce"
     mapper = Mapper.over(len(inputs.parts), engine, progress)
     jobs = [
-        LiveJob(number, inputs, prepared.library, prepared.plan.scorers, prepared.live, work) for number in inputs.parts
+        LiveJob(number, inputs, prepared.supply, prepared.plan.scorers, prepared.live, work) for number in inputs.parts
     ]
     mapper.map("Hiding the gold", show_cases, jobs)
     shards = {
@@ -93,7 +93,7 @@ def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
                 warn(OBJECT_WARNING, f"System {quoted(name)}")
     cases = replace(dataset.cases, file="the cases' file")
     doubts = list(doubts_about_outputs(replace(dataset, cases=cases, systems=answered), job.scorers))
-    part = Part.of(job.library.supplied(replace(dataset, systems={**dataset.systems, **answered}), job.number))
+    part = Part.of(job.supply.with_documents(replace(dataset, systems={**dataset.systems, **answered}), job.number))
     inputs.remember(job.number, part)
     return write_part(inputs.folder, job.number, part), notices, doubts
 
