@@ -23,12 +23,15 @@ from prefect.settings import PREFECT_API_URL
 from scoregate.core.errors import RunError
 from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.threads import interrupt
+from scoregate.flows import profiler
 from scoregate.flows.addresses import without_password
 from scoregate.flows.local.child import first_line
 
 _SEND_SECONDS = 10
 _API_SECONDS = 20
 _SECONDS_BETWEEN_LOOKS = 0.25
+
+profiler.make_safe()
 
 
 def perform(work: bytes) -> Any:
