@@ -32,7 +32,9 @@ class Findings:
     forms: dict[tuple[str, ...], str] = field(default_factory=dict)
     """For each set of fields that a table of pairs has, a file that has it. Records have none."""
     seen: dict[str, None] = field(default_factory=dict)
-    other_columns: set[str] = field(default_factory=set)
+    fields: dict[str, set[str]] = field(default_factory=dict)
+    other_columns: dict[str, set[str]] = field(default_factory=dict)
+    """For each file, the fields that have a column, and the columns that are no field."""
     example_paths: list[str] = field(default_factory=list)
     meanings: set[object] = field(default_factory=set)
     unfound: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -57,7 +59,9 @@ class Findings:
             whole.fault = whole.fault or one.fault
             whole.forms, whole.repeats = one.forms | whole.forms, one.repeats | whole.repeats
             whole.seen |= one.seen
-            whole.other_columns |= one.other_columns
+            for file in one.fields:
+                whole.fields.setdefault(file, set()).update(one.fields[file])
+                whole.other_columns.setdefault(file, set()).update(one.other_columns[file])
             whole.example_paths = whole.example_paths or one.example_paths
             whole.meanings |= one.meanings
             for file, unfound in one.unfound.items():

@@ -23,10 +23,10 @@ from scoregate.core.files.judgments import judgment_columns, judgment_frames, ju
 from scoregate.core.files.pairs import pair_frames
 from scoregate.core.files.rankings import as_outputs, ranking_columns
 from scoregate.core.files.records import RecordReader, outputs_by_repeat, refuse_twins, repeat_order
+from scoregate.core.files.siblings import check_siblings
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch, Stretches
 from scoregate.core.progress import log
-from scoregate.core.records.case import GOLD_FIELDS
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, by_repeat
 
 _CHUNK_BYTES = 16 * 2**20
@@ -77,6 +77,7 @@ class Reading:
             return replace(self, hints=replace(hints, shared_inputs=hints.shared_inputs | found.shared_inputs))
         with naming(self.name):
             self._refuse_faults(found)
+        check_siblings(found.fields, found.other_columns)
         if found.first_object is not None:
             log.warning(OBJECT_WARNING, f"{self.name}, {self.stretches.place(found.first_object)}")
         return replace(self, found=found)
@@ -153,7 +154,7 @@ class Reading:
         for file, unfound in found.unfound.items():
             for name, path in unfound.items():
                 # One of several files may well have no error or cost. If it had no gold, its cases could not fail.
-                if name in (*GOLD_FIELDS, "relevance") or all(name in one for one in found.unfound.values()):
+                if name in names.GOLD or all(name in one for one in found.unfound.values()):
                     others = (one for one in (*found.seen, *found.example_paths) if one != path)
                     raise names.no_such_column(name, path, list(others)).at(file)
         if None in found.repeats and len(found.repeats) > 1:

@@ -18,14 +18,14 @@ from scoregate.core.files.faults import Faults
 from scoregate.core.files.findings import Chunk, Findings, Hints
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch
-from scoregate.core.records.case import GOLD_FIELDS, in_any_form
+from scoregate.core.records.case import in_any_form
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs, by_repeat
 
 _ROWS_BETWEEN_LOOKS = 256
 _ID_DIGITS = 16
 _TWINS_HINT = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
 _INPUT = frozenset({"input"})
-_INPUT_AND_GOLD = _INPUT | {"relevance", *GOLD_FIELDS}
+_INPUT_AND_GOLD = _INPUT.union(names.GOLD)
 _ANSWER_FIELDS = frozenset(names.ANSWER)
 
 
@@ -62,8 +62,9 @@ class RecordReader:
                         yield self._taken()
             faults.refuse()
         finally:
-            found.seen, found.other_columns = layout.seen, layout.others
-            found.unfound = {stretch.source.name: dict(layout.unfound)}
+            file = stretch.source.name
+            found.seen, found.unfound = layout.seen, {file: dict(layout.unfound)}
+            found.fields, found.other_columns = {file: layout.fields}, {file: layout.others}
             found.meanings = {layout.meanings}
         yield self._taken()
 

@@ -71,7 +71,7 @@ class Sources:
     @property
     def case_columns(self) -> list[str]:
         found = self.readings[CASES].found if CASES in self.readings else None
-        return sorted(found.other_columns) if found else []
+        return sorted(set().union(*found.other_columns.values())) if found else []
 
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""

@@ -277,3 +277,36 @@ def test_the_index_says_how_many_cases_each_part_has(project, part_bytes):
         ids = pl.read_parquet(folder / f"inputs/parts/{number:04}/cases.parquet")["id"]
         assert len(ids) == size and {crc32(case.encode()) * count // 2**32 for case in ids} <= {number}
     assert (index["schema"], sum(index["parts"])) == ("scoregate.inputs/2", 80)
+
+
+@pytest.mark.parametrize("size", [ONE_PART, 2000])
+@pytest.mark.parametrize("gold", [{"expected": "a"}, {"relevance": ["d"]}, {"expected_tools": ["t"]}], ids=str)
+def test_gold_under_another_name_in_one_file_of_a_folder_is_refused(project, part_bytes, size, gold):
+    [(field, value)] = gold.items()
+    project.file("gold/1.jsonl", [{"id": f"c{n}", "text": "a", "tier": "x", **gold} for n in range(80)])
+    project.file("gold/2.jsonl", [{"id": "z", "text": "b", "tier": "x", "truth": value}])
+    part_bytes(size)
+    message = project.refusal("gold", scorers=EXACT)
+    assert f"gold/2.jsonl: no column holds `{field}`, though one does in gold/1.jsonl" in message
+    assert "'truth'" in message
+
+
+@pytest.mark.parametrize("size", [ONE_PART, 2000])
+@pytest.mark.parametrize(
+    ("last", "lacks"),
+    [
+        ({"contexts": ["c"]}, ["expected"]),
+        ({"expected": "a", "passages": ["c"]}, ["contexts"]),
+        ({"expected": "a"}, []),
+        ({"expected": None, "contexts": ["c"], "note": "no reference"}, []),
+    ],
+)
+def test_a_file_is_warned_of_if_it_lacks_gold_or_may_have_renamed_a_field(
+    project, part_bytes, caplog, size, last, lacks
+):
+    project.file("gold/1.jsonl", graded(80, contexts=["c"]))
+    project.file("gold/2.jsonl", [*({"id": f"z{n}", "text": "a"} for n in range(80)), {"id": "z", **last}])
+    part_bytes(size)
+    project.run("gold", scorers=EXACT)
+    said = [message.partition(",")[0] for message in caplog.messages]
+    assert said == [f"gold/2.jsonl: no column holds `{field}`" for field in lacks]

@@ -9,9 +9,8 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.files.columns.fields import READERS, Reader, other_cell
 from scoregate.core.files.columns.transcripts import CALL_COLUMNS
-from scoregate.core.records.case import GOLD_FIELDS, column_key, dig
+from scoregate.core.records.case import column_key, dig
 
-_GOLD = (*GOLD_FIELDS, "relevance")
 _PLANS_KEPT = 10_000
 
 Step = tuple[str, str, Reader]
@@ -41,6 +40,7 @@ class Layout:
         self.seen = dict.fromkeys(columns)
         self._mapped, self._dialect, self._cases, self._outputs = mapped, dialect, cases, outputs
         self._cells_hold_lists = dialect.cells and dialect.lists
+        self.fields: set[str] = set()
         self.others: set[str] = set()
         self._names = self._names_in_file()
         self._plans: dict[tuple[str, ...], RowPlan] = {}
@@ -114,9 +114,10 @@ class Layout:
             [step for step in steps if step[0] not in names.OUTPUT],
             [step for step in steps if step[0] in names.OUTPUT],
             sorted(key for key in keys if key not in used),
-            [path for field, path in self._mapped.items() if path and field in _GOLD],
+            [path for field, path in self._mapped.items() if path and field in names.GOLD],
             [key for key in keys if key not in used and column_key(key) in CALL_COLUMNS and self._outputs],
         )
+        self.fields.update(found if self._cases else found.keys() - names.CASE)
         self.others.update(plan.others)
         if len(self._plans) < _PLANS_KEPT:
             self._plans[keys] = plan
@@ -128,7 +129,7 @@ class Layout:
         if "id" not in names.resolve(names.IDENTITY, self._mapped, keys):
             wanted["input"] = self._names["input"]
         self.unfound = {field: path for field, path in self.unfound.items() if field not in names.CASE.keys() - wanted}
-        unmapped = (self._names[field] for field in ("input", *_GOLD) if field not in self._mapped)
+        unmapped = (self._names[field] for field in ("input", *names.GOLD) if field not in self._mapped)
         # Beside an output, `label` is as likely to be a rating of it as the reference.
         return wanted, [key for tiers in unmapped for key in names.called(tiers, keys) if column_key(key) != "label"]
 

@@ -1,0 +1,33 @@
+"""Holds the files of a glob or folder against each other, since one file's columns can hide what another lacks."""
+
+from collections.abc import Mapping
+
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.columns import names
+from scoregate.core.progress import log
+from scoregate.core.records.case import column_key
+
+
+def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
+    """Both go by file. Where a file lacks a field, a column that only such files have may be that field, renamed.
+
+    Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
+    """
+    for field in (*names.CASE, *names.ANSWER):
+        holders = [file for file in fields if field in fields[file]]
+        lacking = [file for file in fields if field not in fields[file]]
+        if not holders or not lacking:
+            continue
+        usual = {column_key(column) for file in holders for column in other_columns[file]}
+        strays = (
+            (file, one) for file in lacking for one in sorted(other_columns[file]) if column_key(one) not in usual
+        )
+        file, stray = next(strays, (lacking[0], None))
+        cause = f"no column holds `{field}`, though one does in {holders[0]}"
+        hint = f"If it has none, give a row an empty `{field}`."
+        if stray is not None:
+            hint = f"If its column {quoted(stray)} or another is that, name it `{field}`. {hint}"
+            if field in names.GOLD:
+                raise InputError(cause, hint, file)
+        if stray is not None or field in names.GOLD:
+            log.warning("%s: %s. %s", file, cause, hint)
