@@ -42,6 +42,8 @@ class Findings:
     shared_inputs: set[str] = field(default_factory=set)
     needs_one_stream: bool = False
     """Its rows depend on earlier ones: they lack ids, or repeat their cases."""
+    needs_whole_files: bool = False
+    """A span could not tell its file's encoding."""
     repeats: dict[str | None, int] = field(default_factory=dict)
     """Each with its first row."""
     has_answers: bool = False
@@ -67,7 +69,7 @@ class Findings:
             for file, unfound in one.unfound.items():
                 whole.unfound[file] = {k: v for k, v in unfound.items() if k in whole.unfound.get(file, unfound)}
             whole.shared_inputs |= one.shared_inputs
-            for flag in ("needs_one_stream", "has_answers", "has_fields", "has_judgments"):
+            for flag in ("needs_one_stream", "needs_whole_files", "has_answers", "has_fields", "has_judgments"):
                 setattr(whole, flag, getattr(whole, flag) or getattr(one, flag))
             whole.first_object = one.first_object if whole.first_object is None else whole.first_object
         return whole

@@ -1,6 +1,7 @@
 """Relevance judgments."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -39,12 +40,14 @@ def judgment_columns(stretch: Stretch) -> Wanted | None:
 
 
 def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
-    for number, frame in enumerate(pair_frames(stretch, wanted)):
-        rows = frame.select(case="query", item="document", grade="grade", row="row")
-        is_first = not number and not (stretch.span and stretch.span[0])
-        if is_first and stretch.table.columns is SHORT_QRELS and stretch.source.format is None and _counts_up(rows):
+    starts_its_file = not (stretch.span and stretch.span[0])
+    if starts_its_file and stretch.table.columns is SHORT_QRELS and stretch.source.format is None:
+        # The file's first block decides, wherever the stretch ends.
+        start = next(pair_frames(replace(stretch, span=None) if stretch.span else stretch, wanted), None)
+        if start is not None and _counts_up(start):
             raise _a_run(stretch.table, "its third column counts 1, 2, 3 for each query")
-        yield rows
+    for frame in pair_frames(stretch, wanted):
+        yield frame.select(case="query", item="document", grade="grade", row="row")
 
 
 def judgments_in(rows: pl.DataFrame, place: Callable[[int], str]) -> pl.DataFrame:
@@ -61,7 +64,7 @@ def _a_run(table: Table, sign: str) -> InputError:
 
 
 def _counts_up(rows: pl.DataFrame) -> bool:
-    counts = pl.col("grade") == pl.int_range(1, pl.len() + 1).over("case")
+    counts = pl.col("grade") == pl.int_range(1, pl.len() + 1).over("query")
     return bool(rows.select(counts.all() & (pl.col("grade").max() > 1)).item())
 
 

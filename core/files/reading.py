@@ -19,6 +19,7 @@ from scoregate.core.files.faults import naming
 from scoregate.core.files.findings import Chunk, Findings, Hints, concatenated
 from scoregate.core.files.formats.forms import Holds
 from scoregate.core.files.formats.table import empty
+from scoregate.core.files.formats.text import NeedsWholeFile
 from scoregate.core.files.judgments import judgment_columns, judgment_frames, judgments_in
 from scoregate.core.files.pairs import pair_frames
 from scoregate.core.files.rankings import as_outputs, ranking_columns
@@ -60,6 +61,9 @@ class Reading:
             except InputError as fault:
                 found.fault = fault.at(stretch.source.name)
                 break
+            except NeedsWholeFile:
+                found.needs_whole_files = True
+                break
             stretch.close()
         whole = Findings.of(findings)
         whole.needs_one_stream &= len(stretches) < len(self.stretches.all)
@@ -68,6 +72,8 @@ class Reading:
     def after(self, found: Findings) -> Self:
         """The finished reading or, where the whole source shows that its rows were misunderstood, one to do again."""
         hints = self.hints
+        if found.needs_whole_files:
+            return replace(self, stretches=self.stretches.uncut())
         if found.needs_one_stream:
             return replace(self, hints=replace(hints, in_one_stream=True))
         source = self.stretches.all[0].source

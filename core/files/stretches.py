@@ -60,6 +60,8 @@ class Stretch:
 class Stretches:
     name: str
     all: tuple[Stretch, ...]
+    files: tuple[Stretch, ...]
+    """As they were before any was cut."""
 
     @classmethod
     def of(cls, source: Source, holds: Holds) -> Self:
@@ -68,11 +70,11 @@ class Stretches:
             files = files_of(source)
         with naming(files[0][0].name):
             weight = shape_of(files[0][0], holds).weight if files[0][1] else 1.0
-        stretches = (
+        stretches = tuple(
             Stretch(file, holds, size, ceil(weight * (size or 0)), number, file is not source)
             for number, (file, size) in enumerate(files)
         )
-        return cls(source.name, tuple(stretches))
+        return cls(source.name, stretches, stretches)
 
     def cut(self, weight: int) -> Self:
         """With the files that weigh more cut into spans, where their form allows."""
@@ -87,6 +89,9 @@ class Stretches:
                 span = size * n // count, size * (n + 1) // count
                 stretches.append(replace(whole, weight=whole.weight // count, number=len(stretches), span=span))
         return replace(self, all=tuple(stretches))
+
+    def uncut(self) -> Self:
+        return replace(self, all=self.files)
 
     @property
     def weight(self) -> int:

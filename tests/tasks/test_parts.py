@@ -310,3 +310,39 @@ def test_a_file_is_warned_of_if_it_lacks_gold_or_may_have_renamed_a_field(
     project.run("gold", scorers=EXACT)
     said = [message.partition(",")[0] for message in caplog.messages]
     assert said == [f"gold/2.jsonl: no column holds `{field}`" for field in lacks]
+
+
+def answers_in(*encodings):
+    """A row that is not ASCII in each encoding, with many that are between them."""
+    rows = [json.dumps(one).encode() for one in graded(80)]
+    for place, encoding in zip((0, 80), encodings, strict=True):
+        rows.insert(place, f'{{"id": "z{place}", "expected": "caf\\u00e9", "text": "café"}}'.encode(encoding))
+    return b"\n".join(rows)
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_mixed_encodings_are_refused_in_the_same_words_whatever_the_parts(project, part_bytes, monkeypatch, encodings):
+    monkeypatch.setattr("scoregate.core.files.formats.json_forms._BLOCK_BYTES", 500)
+    cases = project.file("mixed.jsonl", answers_in(*encodings))
+    whole = project.refusal(cases, scorers=EXACT)
+    part_bytes(2000)
+    assert "line 81: the text is partly UTF-8" in whole == project.refusal(cases, scorers=EXACT)
+
+
+def test_a_large_file_in_cp1252_is_read(project, part_bytes):
+    part_bytes(2000)
+    summary = project.metrics(project.file("windows.jsonl", answers_in("cp1252", "cp1252")), scorers=EXACT)["rubric/e"]
+    assert (summary.cases, summary.value) == (82, 62 / 82)
+
+
+@pytest.mark.parametrize("size", [ONE_PART, 2000])
+def test_whether_three_columns_are_a_run_does_not_depend_on_the_parts(project, part_bytes, size):
+    def suite(rows):
+        judgments = project.file("qrels.txt", "".join(f"q{query} d{item} {third}\n" for query, item, third in rows))
+        systems = {"s": project.file("run.txt", "q0 Q0 d1 1 1.0 s\n")}
+        return {"judgments": judgments, "systems": systems, "scorers": {"r": {"type": "ranking", "convention": "trec"}}}
+
+    part_bytes(size)
+    by_rank = [(query, rank, rank) for rank in (1, 2) for query in range(60)]
+    assert "this is a run" in project.refusal(**suite(by_rank))
+    assert project.run(**suite([*sorted(by_rank), (59, 3, 0)])).report.cases == 60

@@ -39,6 +39,10 @@ Span = tuple[int, int]
 """Two offsets in a file. The lines that start from the first and before the second belong to it."""
 
 
+class NeedsWholeFile(Exception):
+    """A span is not UTF-8, and only all of a file tells whether it is cp1252 or a mixture."""
+
+
 class TextFile:
     """A file that can be read from its start any number of times. With a `span`, `blocks` gives only those lines."""
 
@@ -108,9 +112,10 @@ class TextFile:
 
     def blocks(self, size: int = limits.MB, whole: bool = False) -> Iterator[tuple[int, bytes]]:
         """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
-        line, decoder = 1, _Utf8OrWindows(self.place)
+        span = None if whole else self.span
+        line, decoder = 1, _Utf8OrWindows(self.place, sees_all=span is None)
         pieces: list[bytes | memoryview] = []
-        for chunk in self._chunks(size, None if whole else self.span):
+        for chunk in self._chunks(size, span):
             # A carriage return at the very end may be half of a line end.
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
             if sum(map(len, pieces)) + (max(chunk.find(b"\n"), 0) if end else len(chunk)) > limits.LINE_BYTES:
@@ -211,8 +216,8 @@ def _line_feeds(block: bytes) -> bytes:
 class _Utf8OrWindows:
     """Takes text as UTF-8 if it is valid, and else as cp1252, but never a mixture of the two."""
 
-    def __init__(self, place: Callable[[int], str]) -> None:
-        self._place = place
+    def __init__(self, place: Callable[[int], str], sees_all: bool = True) -> None:
+        self._place, self._sees_all = place, sees_all
         self._seen_utf8 = self._seen_windows = False
 
     def as_utf8(self, block: bytes, line: int) -> bytes:
@@ -231,13 +236,16 @@ class _Utf8OrWindows:
             if not self._seen_windows:
                 self._seen_utf8 = True
                 return _without_marks(block)
+            offset = int(np.argmax(np.frombuffer(block, np.uint8) > 127))
+        if not self._sees_all:
+            raise NeedsWholeFile
         if self._seen_utf8 or _holds_utf8(block):
-            raise refusal(max(offset, 0), "the text is partly UTF-8 and partly not")
+            raise refusal(offset, "the text is partly UTF-8 and partly not")
         self._seen_windows = True
         if 2 * sum(map(len, _WHOLE_WORDS_OF_HIGH_BYTES.findall(block))) <= _high_bytes(block):
             with suppress(UnicodeDecodeError):
                 return block.decode("cp1252").encode()
-        raise refusal(max(offset, 0), "the text is in none of UTF-8, UTF-16 and cp1252")
+        raise refusal(offset, "the text is in none of UTF-8, UTF-16 and cp1252")
 
 
 def _without_marks(block: bytes) -> bytes:
