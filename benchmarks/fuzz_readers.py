@@ -21,6 +21,7 @@ import xlsxwriter
 
 from scoregate.core import files
 from scoregate.core.errors import InputError
+from scoregate.core.files.reading import Reading
 
 SLOW_SECONDS = 10
 
@@ -78,14 +79,19 @@ OPTIONS = [{}] * 8 + [
     *({"format": form} for form in ("json", "jsonl", "csv", "tsv", "trec", "parquet", "xlsx")),
 ]
 READERS = {
-    "cases": lambda source: files.read_cases(source, with_outputs=False)[0].digest,
-    "own outputs": lambda source: [list(one) for one in files.read_cases(source, with_outputs=True)[1]],
-    "outputs": lambda source: [list(one) for one in files.read_outputs(source)],
+    "cases": lambda source: Reading.cases(*Reading.of(source, "cases").whole()).digest,
+    "own outputs": lambda source: own_outputs(source),
+    "outputs": lambda source: [list(one) for one in Reading.outputs(*Reading.of(source, "outputs").whole())],
     "scan": lambda source: files.scan_outputs(source, list, ranks=False),
     "judgments": files.read_judgments,
     "documents": lambda source: files.read_documents(source).by_id,
     "suite": lambda source: files.read_settings(Path(source.path), {"folder": "x"}),
 }
+
+
+def own_outputs(source):
+    reading, rows = Reading.of(source, "cases", with_outputs=True).whole()
+    return reading.cases(rows), [list(one) for one in reading.outputs(rows)]
 
 
 def as_cells(records):

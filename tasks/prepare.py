@@ -23,7 +23,7 @@ from scoregate.suite.validation import check_slices
 from scoregate.systems.base import Wanted
 from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.engine import Engine, Mapper
-from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows
+from scoregate.tasks.ingest.assembly import Assembled, AssemblyJob, DocumentSupply, assemble, first_rows
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
@@ -107,7 +107,7 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
         supply=supply,
         live=live,
         held_out=dataset_digest(pl.concat(one.held_out for one in surveys)) if looks else None,
-        attempt=attempt.of_inputs(_fingerprint(plan, index, surveys, live, baseline)),
+        attempt=attempt.of_inputs(_fingerprint(plan, index, assembled, live, baseline)),
     )
 
 
@@ -137,7 +137,7 @@ def _hear(surveys: Sequence[Survey], opened: Opened, wanted: Wanted) -> None:
 
 
 def _fingerprint(
-    plan: Plan, index: Index, surveys: Sequence[Survey], live: Mapping[str, LiveSystem], baseline: StoredRun | None
+    plan: Plan, index: Index, parts: Sequence[Assembled], live: Mapping[str, LiveSystem], baseline: StoredRun | None
 ) -> str:
     """Changes with whatever would make the shards of an interrupted run wrong for this one."""
     scorers = {
@@ -149,6 +149,6 @@ def _fingerprint(
         for name, scorer in plan.scorers.items()
     }
     systems = {name: one.model_dump(mode="json", exclude={"concurrency"}) for name, one in live.items()}
-    inputs = [list(index.repeats), [one.fingerprint for one in surveys], pl.__version__]
+    inputs = [list(index.repeats), [one.fingerprint for one in parts], pl.__version__]
     rules = [plan.slices.by, plan.split, plan.baseline, baseline and baseline.location]
     return digest("scoregate.work/2", [scorers, inputs, systems, rules])

@@ -174,16 +174,6 @@ def differing_forms(one: str, other: str) -> InputError:
     return InputError(f"{one} and {other} do not have the same columns", "Give all parts the same form.")
 
 
-def read_cases(source: Source, *, with_outputs: bool) -> tuple[Cases, list[Outputs]]:
-    """The cases of a source and, if it is to hold its own outputs, those of each repeat in order."""
-    reading, chunk = Reading.of(source, "cases", with_outputs).whole()
-    return reading.cases(chunk), reading.outputs(chunk) if with_outputs else []
-
-
-def read_outputs(source: Source) -> list[Outputs]:
-    return Reading.outputs(*Reading.of(source, "outputs").whole())
-
-
 def read_judgments(source: Source) -> pl.DataFrame:
     return Reading.judgments(*Reading.of(source, "judgments").whole())
 

@@ -53,6 +53,7 @@ class Assembled(NamedTuple):
     """The one part of a small run stays in memory, so that nothing is written before the run begins."""
 
     survey: Survey
+    fingerprint: list[str]
     files: Checksums
     part: Part | None = None
 
@@ -61,11 +62,18 @@ def assemble(job: AssemblyJob) -> Assembled:
     as_read, matches = job.rows.joined(job.number)
     chosen = job.supply.with_documents(job.choice.applied(as_read), job.number)
     found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.scorers, job.slices, job.is_frozen)
+    part = Part.of(chosen)
     if job.supply.parts == 1:
-        return Assembled(found, {}, Part.of(chosen))
-    return Assembled(found, write_part(job.folder, job.number, Part.of(chosen)))
+        return Assembled(found, _fingerprint(part), {}, part)
+    return Assembled(found, _fingerprint(part), write_part(job.folder, job.number, part))
 
 
 def first_rows(job: AssemblyJob) -> pl.Series:
     """Where the cases stand that would be chosen, if this part were the only one."""
     return job.choice.among(job.rows.joined(job.number)[0].cases).table["row"]
+
+
+def _fingerprint(part: Part) -> list[str]:
+    """Polars' hashes hold only within one version of it, which is long enough for a resumed run."""
+    rows = (table.drop("row", strict=False).with_row_index() for table in part.tables.values())
+    return [str(table.hash_rows().bitwise_xor()) if table.height else "" for table in rows]

@@ -12,13 +12,13 @@ from scoregate.core.files.stretches import Stretch
 from scoregate.core.progress import Notice, give_warnings, warnings_kept
 from scoregate.core.records import parts as sizes
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.parts import part_of
+from scoregate.core.records.parts import DOCUMENTS, part_of
 from scoregate.core.records.tables import RECORDS, Documents, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack, pack
 from scoregate.tasks.engine import Engine, Inline, Mapper
 from scoregate.tasks.ingest.joins import Match
-from scoregate.tasks.ingest.sources import DOCUMENTS, Sources
+from scoregate.tasks.ingest.sources import Sources
 
 
 @dataclass(frozen=True)

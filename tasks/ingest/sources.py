@@ -9,12 +9,13 @@ from scoregate.core.errors import InputError
 from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Cases, Documents
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
 from scoregate.suite.slicing import in_split
 from scoregate.tasks.ingest.joins import Match, queries_as_cases, with_judgments
 
-CASES, JUDGMENTS, DOCUMENTS = "cases", "judgments", "documents"
+CASES, JUDGMENTS = "cases", "judgments"
 
 _MOST_REPEATS = 1000
 

@@ -1,13 +1,12 @@
 """What one part's inputs tell, in few enough bytes for one process to hear all parts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.parts import Part
 from scoregate.core.records.tables import Cases, parsed
 from scoregate.scorers.base import InputPart, Scorer, Scorers
 from scoregate.scorers.doubts import Doubt
@@ -29,7 +28,6 @@ class Survey:
     cases: int
     """How many are chosen."""
     ranked_rows: int
-    fingerprint: list[str]
     matches: list[Match]
     splits: set[str]
     sources: pl.DataFrame
@@ -53,7 +51,6 @@ def survey(part: InputPart, matches: list[Match], scorers: Scorers, slices: Slic
     found = Survey(
         cases=len(chosen.cases),
         ranked_rows=sum(batch.outputs.ranked.height for batch in chosen.batches()),
-        fingerprint=_fingerprint(Part.of(chosen).tables.values()),
         matches=matches,
         splits={str(case.split) for case in cases.with_field("split")},
         sources=_sources(cases),
@@ -100,9 +97,3 @@ def _empty_scope(name: str, scorer: Scorer, cases: Cases) -> Iterator[Doubt]:
     if scorer.only:
         message = f"The scorer {name} has `only: {scorer.only}`, which no case matches."
         yield Doubt.unless(len(scorer.ids_in_scope(cases)), message)
-
-
-def _fingerprint(tables: Iterable[pl.DataFrame]) -> list[str]:
-    """Polars' hashes hold only within one version of it, which is long enough for a resumed run."""
-    rows = (table.drop("row", strict=False).with_row_index() for table in tables)
-    return [str(table.hash_rows().bitwise_xor()) if table.height else "" for table in rows]

@@ -10,6 +10,18 @@ import xlsxwriter
 
 from scoregate.core import files
 from scoregate.core.errors import InputError
+from scoregate.core.files import reading
+
+
+def read_cases(source, *, with_outputs):
+    """The cases of a source and, if it is to hold its own outputs, those of each repeat in order."""
+    finished, rows = reading.Reading.of(source, "cases", with_outputs).whole()
+    return finished.cases(rows), finished.outputs(rows) if with_outputs else []
+
+
+def read_outputs(source):
+    finished, rows = reading.Reading.of(source, "outputs").whole()
+    return finished.outputs(rows)
 
 
 def jsonl(records):
@@ -74,19 +86,19 @@ class Reading:
         return files.Source(path=self.path(name, content), **options)
 
     def cases(self, name, content, **options):
-        return records_of(files.read_cases(self.source(name, content, **options), with_outputs=False)[0])
+        return records_of(read_cases(self.source(name, content, **options), with_outputs=False)[0])
 
     def both(self, name, content, **options):
         """The cases, and the outputs of the only repeat."""
-        cases, [outputs] = files.read_cases(self.source(name, content, **options), with_outputs=True)
+        cases, [outputs] = read_cases(self.source(name, content, **options), with_outputs=True)
         return records_of(cases), records_of(outputs)
 
     def outputs(self, name, content, **options):
-        [outputs] = files.read_outputs(self.source(name, content, **options))
+        [outputs] = read_outputs(self.source(name, content, **options))
         return records_of(outputs)
 
     def run(self, name, content, **options):
-        [outputs] = files.read_outputs(self.source(name, content, **options))
+        [outputs] = read_outputs(self.source(name, content, **options))
         return lists_of(outputs)
 
     def judgments(self, name, content, **options):

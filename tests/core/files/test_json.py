@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from scoregate.core.files import Source, read_cases
-from tests.core.files.saving import jsonl, parquet, records_of
+from scoregate.core.files import Source
+from tests.core.files.saving import jsonl, parquet, read_cases, records_of
 
 RECORDS = [{"id": "1", "input": "a"}, {"id": "2", "input": "b"}]
 FIRST, SECOND = map(json.dumps, RECORDS)

@@ -23,9 +23,12 @@ resource.setrlimit(resource.RLIMIT_DATA, (600 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from scoregate.core import files
 from scoregate.core.errors import InputError
+from scoregate.core.files.reading import Reading
+def read_outputs(source):
+    return Reading.outputs(*Reading.of(source, "outputs").whole())
 for name in sys.argv[1:]:
     try:
-        files.read_settings(Path(name), {}) if name.endswith("yaml") else files.read_outputs(files.Source(path=name))
+        files.read_settings(Path(name), {}) if name.endswith("yaml") else read_outputs(files.Source(path=name))
     except InputError as error:
         print(json.dumps([name, str(error)]), flush=True)
 """

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 
 from scoregate.core import zstd
 from scoregate.core.errors import InputError
-from scoregate.core.files import Source, read_cases, read_outputs
+from scoregate.core.files import Source
 from scoregate.core.files.findings import Findings, concatenated
 from scoregate.core.files.reading import Reading
+from tests.core.files.saving import read_cases, read_outputs
 
 PACKINGS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
 

@@ -4,7 +4,7 @@ import random
 import pytest
 import xlsxwriter
 
-from scoregate.core.files import read_outputs
+from tests.core.files.saving import read_outputs
 
 HOUR, MINUTE, SECOND = 1 / 24, 1 / 1440, 1 / 86400
 

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from scoregate.core.files import read_judgments, read_outputs, scan_outputs, scanning
+from scoregate.core.files import read_judgments, scan_outputs, scanning
 from scoregate.core.files.formats import delimited, trec
 from tests.core.files import saving
-from tests.core.files.saving import cells, lists_of, parquet, xlsx
+from tests.core.files.saving import cells, lists_of, parquet, read_outputs, xlsx
 
 RUN = "q1 Q0 7 2 1.5 s\nq1 Q0 007 1 2.5 s\nq2 Q0 a 1 -1 s\n"
 LISTS = {"q1": ["007", "7"], "q2": ["a"]}

@@ -1,7 +1,7 @@
 import pytest
 
-from scoregate.core.files import output_record, outputs_table, read_cases, read_outputs
-from tests.core.files.saving import lists_of, records_of
+from scoregate.core.files import output_record, outputs_table
+from tests.core.files.saving import lists_of, read_cases, read_outputs, records_of
 
 ALIASES = {
     "id": "_id query_id qid q_id case_id queryId",

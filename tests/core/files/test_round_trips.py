@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoregate.core import files
-from tests.core.files.saving import cells, delimited, jsonl, parquet, records_of, xlsx
+from tests.core.files.saving import cells, delimited, jsonl, parquet, read_cases, records_of, xlsx
 
 TRICKY = ["007", "7", "NA", "null", "nan", "true", "1,5", "1e3", "=1+1", "id", "text", "query", "'", '"', "#", "x^"]
 LETTERS = st.sampled_from(list("ab1 ,;|\t\n\"'#\\{}:é€漢😀\u2028"))
@@ -46,13 +46,13 @@ def forms_of(rows):
 def assert_records(sources, rows):
     digests = set()
     for source in sources:
-        cases, [outputs] = files.read_cases(source, with_outputs=True)
+        cases, [outputs] = read_cases(source, with_outputs=True)
         found = [case | output for case, output in zip(records_of(cases), records_of(outputs), strict=True)]
         assert {one["id"]: one for one in found} == {one["id"]: one for one in rows}, source.name
         digests.add(cases.digest)
     edited = files.Source.of([rows[0] | {"input": rows[0]["input"] + "!"}, *rows[1:]])
     assert len(digests) == 1
-    assert files.read_cases(edited, with_outputs=True)[0].digest not in digests
+    assert read_cases(edited, with_outputs=True)[0].digest not in digests
 
 
 @given(records())
