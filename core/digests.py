@@ -17,9 +17,14 @@ def canonical(value: Any, has_floats: bool = True) -> bytes:
     return orjson.dumps(_with_canonical_numbers(value) if has_floats else value, None, orjson.OPT_SORT_KEYS)
 
 
-def digest(schema: str, value: Any, has_floats: bool = True) -> str:
+def digest(schema: str, value: Any) -> str:
     """SHA-256 over the schema name, a line feed and the value's canonical JSON."""
-    return "sha256:" + sha256(b"%b\n%b" % (schema.encode(), canonical(value, has_floats))).hexdigest()
+    return digests(schema, [value])[0]
+
+
+def digests(schema: str, values: Iterable[Any], has_floats: bool = True) -> list[str]:
+    start = f"{schema}\n".encode()
+    return ["sha256:" + sha256(start + canonical(value, has_floats)).hexdigest() for value in values]
 
 
 def digest_of_pieces(schema: str, pieces: Iterable[str]) -> str:

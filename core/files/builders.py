@@ -13,7 +13,7 @@ from scoregate.core.records.tables import RANKED, RECORDS
 GRADED = pl.Schema({"case": pl.String, "item": pl.String, "grade": pl.Float64})
 ROW = {"row": pl.UInt64()}
 _REPEAT = {"repeat": pl.String()}
-_BYTES_AT_ONCE = 4 * 2**20
+_BYTES_AT_ONCE = 2**20
 
 
 class Columns:

@@ -11,6 +11,8 @@ SPLITS = ("training", "model_selection", "calibration", "final_test")
 GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
 
 _NUMBERS = (int, float, bool)
+# One for all records that have none, which halves the objects that a shard makes.
+_NO_COLUMNS: Mapping[str, Any] = {}
 
 
 @dataclass(slots=True)
@@ -29,7 +31,7 @@ class Case:
     checks: list[dict[str, Any]] | None = None
     split: str | None = None
     source: str | None = None
-    columns: dict[str, Any] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
 
     @property
     def references(self) -> list[str]:
@@ -75,7 +77,7 @@ class Output:
     """What was not understood, and may hold calls that `tool_calls` lacks."""
     unread_place: str | None = None
     """Where the first such output stands in its file."""
-    columns: dict[str, Any] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
 
     def lookup(self, path: str) -> Any:
         """A field, or else a column or a dotted path into one."""
@@ -112,7 +114,9 @@ def in_any_form(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]
     spelt = record.copy() if names.issuperset(record) else {name: record[name] for name in names & record.keys()}
     if type(spelt.get("input")) in _NUMBERS:
         spelt["input"] = as_text(spelt["input"])
-    if (expected := spelt.get("expected")) is not None:
+    if type(expected := spelt.get("expected")) is str:
+        spelt["expected"] = [expected]
+    elif expected is not None:
         spelt["expected"] = list(map(as_text, expected)) if isinstance(expected, list) else [as_text(expected)]
     return spelt
 

@@ -1,13 +1,13 @@
 """The digests of a table of cases, and of the dataset that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 import orjson
 import polars as pl
 
-from scoregate.core.digests import canonical, digest, digest_of_pieces
+from scoregate.core.digests import canonical, digest_of_pieces, digests
 from scoregate.core.records.case import GOLD_FIELDS, in_any_form
 
 _DIGESTS_AT_ONCE = 50_000
@@ -15,23 +15,25 @@ _FIELDS = frozenset(("id", "input", *GOLD_FIELDS))
 _FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
 
-def case_digests(table: pl.DataFrame, records: Sequence[dict[str, Any]], judgments: pl.DataFrame) -> pl.Series:
+def case_digests(table: pl.DataFrame, records: Iterable[dict[str, Any]], judgments: pl.DataFrame) -> pl.Series:
     """`records` are the table's, parsed."""
     has_floats = bool(table["record"].str.contains(_FLOAT).any())
     judged = dict(_canonical_judgments(judgments).iter_rows()) if judgments.height else {}
-    digests = []
-    for record in records:
-        identity = in_any_form(record, _FIELDS)
-        if relevance := judged.get(record["id"]):
-            identity["relevance"] = orjson.Fragment(relevance)
-        digests.append(digest("scoregate.case/1", identity, has_floats))
-    return pl.Series("digest", digests, pl.String)
+
+    def identities() -> Iterator[dict[str, Any]]:
+        for record in records:
+            identity = in_any_form(record, _FIELDS)
+            if judged and (relevance := judged.get(record["id"])):
+                identity["relevance"] = orjson.Fragment(relevance)
+            yield identity
+
+    return pl.Series("digest", digests("scoregate.case/1", identities(), has_floats), pl.String)
 
 
-def dataset_digest(digests: pl.Series) -> str:
+def dataset_digest(of_cases: pl.Series) -> str:
     """Over the sorted list of the cases' digests."""
     # They sort several times as fast without the prefix that they share.
-    in_order = digests.str.strip_prefix("sha256:").sort().to_frame().iter_slices(_DIGESTS_AT_ONCE)
+    in_order = of_cases.str.strip_prefix("sha256:").sort().to_frame().iter_slices(_DIGESTS_AT_ONCE)
     pieces = (
         ("," if number else "") + '"sha256:' + part.to_series().str.join('","sha256:').item() + '"'
         for number, part in enumerate(in_order)

@@ -7,7 +7,7 @@ Judgments and ranked entries are columns, and never become Python objects.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Protocol, Self
 
 import orjson
@@ -35,6 +35,7 @@ RANKED = pl.Schema(
 )
 
 _ROWS_AT_ONCE = 5_000
+_PARSED_AT_ONCE = 256
 # What every system is shown of a case.
 _REQUEST = frozenset({"input", "requested"})
 
@@ -49,8 +50,10 @@ def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
 
 
 def parsed(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    for part in table.iter_slices(_ROWS_AT_ONCE):
-        yield from orjson.loads(f"[{part['record'].str.join(',').item()}]")
+    """A few texts at a time, and each by itself, so that the same memory serves for all."""
+    texts = table["record"]
+    slices = (texts.slice(start, _PARSED_AT_ONCE).to_list() for start in range(0, len(texts), _PARSED_AT_ONCE))
+    return map(orjson.loads, chain.from_iterable(slices))
 
 
 def by_repeat(rows: pl.DataFrame, keys: Sequence[Any], columns: Iterable[str] | None = None) -> list[pl.DataFrame]:
@@ -89,11 +92,7 @@ class Cases:
     @cached_property
     def shared(self) -> list[Case]:
         """Parsed once, for all who only read them."""
-        return [Case(**record) for record in self._records]
-
-    @cached_property
-    def _records(self) -> list[dict[str, Any]]:
-        return list(parsed(self.table))
+        return list(self)
 
     @property
     def ids(self) -> pl.Series:
@@ -116,7 +115,7 @@ class Cases:
     @cached_property
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
-        return case_digests(self.table, self._records, self.judgments)
+        return case_digests(self.table, parsed(self.table), self.judgments)
 
     def changed_since(self, before: "Cases") -> pl.Series:
         """The ids that both have, with another input or other gold."""

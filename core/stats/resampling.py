@@ -20,7 +20,7 @@ _CELLS_AT_ONCE = 1 << 17
 _CELLS_WORTH_KEEPING = 1 << 25
 
 
-def bit_generator(seed: int) -> np.random.PCG64:
+def bit_generator(seed: int) -> "np.random.PCG64":
     """NumPy promises that a bit generator's stream never changes, but not so for `Generator`'s methods."""
     return np.random.PCG64(seed)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
 
 WrittenNumber = tuple[str, Decimal | None]
 """A number as it is written, and its value. One without a value, such as `3,7` or `9π`, still takes its place."""
@@ -49,8 +50,7 @@ _OF_A_FORMULA = rf"""(?: [ ]?[/⁄][ ]?(?:{_DIGITS}|{_FUNCTION}|{_PI}) | [ ]\d++
     | (?:{_TIMES}|{_GAP}) (?:{_PI}|{_FUNCTION}) | {_BEFORE_A_WORD}{_OTHER_SCALE} | (?<=[千万萬亿億])\d++[百千万萬]? )"""
 
 _MAY_TOUCH_A_NUMBER = r"\dx Rs Rp RM USD EUR GBP INR JPY CHF \\approx \\times \\cdot \\div \\boxed \\quad \\le \\ge"
-_NUMERAL = re.compile(
-    rf"""
+_NUMERAL = rf"""
     (?=[\d.,\\^_<√∛π{re.escape(_DASHES)}]|\b(?:pi|sq|si|lo|ln|ex|co|ta))  # Most places are ruled out at once.
     (?: (?<![{_LETTER}\d%°)\]-]) (?<!\d{_CURRENCY})  # After these, a dash joins or subtracts.
         (?P<sign>[{re.escape(_DASHES)}]) (?:\\?{_CURRENCY})? )?
@@ -63,9 +63,7 @@ _NUMERAL = re.compile(
         (?: [eE](?P<e>{_WHOLE_EXPONENT}) | (?:{_TIMES}10|(?P<ten>(?<=10)(?<![\d.,]10))) (?P<power>{_EXPONENT}) )?
         (?P<scale> (?:{_BEFORE_A_WORD}{_SCALE})++ | (?(money)[kKmMbB]|[kKMB])\b )?
         (?P<rest> {_OF_A_FORMULA}++ )? )
-    """,
-    re.VERBOSE,
-)
+    """
 _THROUGH_LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
 _THROUGH_LAST_BREAK = re.compile(r".*(?:=|: |[a-z]{2} (?=[$\d]))(?<!times )")
 _IN_ASCII = str.maketrans(f"{_SUPERSCRIPTS}⁻．٫{_DASHES}", "0123456789-.." + "-" * len(_DASHES), "{}")
@@ -75,7 +73,7 @@ _digits, _group_marks, _scales = re.compile(_DIGITS), re.compile(_GROUP_MARK), r
 
 def numerals(text: str, mark: str, start: int = 0) -> Iterator[WrittenNumber]:
     """In the order of the text. `mark` is the decimal mark."""
-    for found in _NUMERAL.finditer(text, start):
+    for found in _numeral().finditer(text, start):
         if found["index"]:
             continue
         if found[0].isdecimal():
@@ -105,6 +103,12 @@ def last_numeral(text: str, mark: str) -> list[WrittenNumber]:
 def ungrouped(text: str) -> str:
     """The text with each number as its bare digits: `1,250.00` becomes `1250`."""
     return _digits.sub(lambda found: re.sub(r"\.0+$", "", _bare(found[0], ".") or found[0]), text)
+
+
+@cache
+def _numeral() -> re.Pattern[str]:
+    """It is slow to compile, and plain whole numbers do without it."""
+    return re.compile(_NUMERAL, re.VERBOSE)
 
 
 def _bare(digits: str, mark: str) -> str | None:
