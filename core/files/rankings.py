@@ -43,11 +43,12 @@ def as_outputs(rows: pl.DataFrame, stretches: Stretches) -> Outputs:
         queries, rows = groups["query"], rows[groups["index"].explode()]
     if "score" not in rows.columns:
         _refuse_repeated_ranks(rows, stretches)
-    key = pl.col("score") if "score" in rows.columns else -pl.col("rank").cast(pl.Float64)
-    absent = (
-        pl.lit(None, RANKED[name]).alias(name) for name in ("score", "rank", "origin") if name not in rows.columns
-    )
-    ranked = rows.with_columns(*absent, key=key).rename({"query": "case", "document": "item"}).select(RANKED.names())
+    key = rows["score"] if "score" in rows.columns else -rows["rank"].cast(pl.Float64)
+    # Put together from its columns, since a `select` would copy them all.
+    given = {name: rows[name] for name in ("score", "rank", "origin") if name in rows.columns}
+    ranked = pl.DataFrame({"case": rows["query"], "item": rows["document"], "key": key, **given})
+    absent = {name: pl.lit(None, kind) for name, kind in RANKED.items() if name not in ranked.columns}
+    ranked = ranked.with_columns(**absent)[RANKED.names()]
     record = pl.struct("id", ranked=pl.lit(True)).struct.json_encode()
     return Outputs(queries.to_frame("id").with_columns(record=record), ranked, stretches.name)
 

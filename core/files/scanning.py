@@ -49,8 +49,8 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
             return [visit(repeats[0])]
         frames = partial(_frames, stretches, tuple(wanted), skip_ranks=not ranks and "score" in wanted)
         try:
-            blocks = (as_outputs(rows, stretches) for rows in _whole_queries(frames()))
-            return _visit_in_order(_ahead(blocks), visit)
+            blocks = (as_outputs(rows, stretches) for rows in _ahead(_whole_queries(frames())))
+            return _visit_in_order(_apart(blocks), visit)
         except _QueryCameBack:
             pass
         # Each heap costs time, so there are no more than the size calls for.
@@ -74,17 +74,23 @@ def _frames(stretches: Stretches, fields: tuple[str, ...], skip_ranks: bool) -> 
         raise empty()
 
 
-def _ahead(blocks: Iterator[Outputs]) -> Iterator[Outputs]:
-    """The same blocks, each one read while the one before it is in use. No query may be in two of them."""
-    seen: set[str] = set()
+def _ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same blocks, each one read while the one before it is in use."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, blocks, None)
         while (block := coming.result()) is not None:
-            if not seen.isdisjoint(queries := block.ids.to_list()):
-                raise _QueryCameBack
-            seen.update(queries)
             coming = thread.submit(next, blocks, None)
             yield block
+
+
+def _apart(blocks: Iterable[Outputs]) -> Iterator[Outputs]:
+    """The same blocks. No query may be in two of them."""
+    seen: set[str] = set()
+    for block in blocks:
+        if not seen.isdisjoint(queries := block.ids.to_list()):
+            raise _QueryCameBack
+        seen.update(queries)
+        yield block
 
 
 def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

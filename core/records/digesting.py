@@ -45,7 +45,6 @@ def _canonical_judgments(judgments: pl.DataFrame) -> pl.DataFrame:
     """For each case, `[{"grade":1,"item":"a"},…]` in the order of the items."""
     openings = {grade: f'{{"grade":{canonical(grade).decode()},' for grade in judgments["grade"].unique()}
     opening = pl.col("grade").replace_strict(openings, return_dtype=pl.String)
-    entries = judgments.sort("item").select(
-        id="case", entry=opening + pl.struct("item").struct.json_encode().str.slice(1)
-    )
-    return entries.group_by("id").agg(judged="[" + pl.col("entry").str.join(",") + "]")
+    entries = judgments.select("case", "item", entry=opening + pl.struct("item").struct.json_encode().str.slice(1))
+    in_order = entries.group_by("case").agg(pl.col("entry").sort_by("item"))
+    return in_order.select("case", judged="[" + pl.col("entry").list.join(",") + "]")

@@ -114,12 +114,24 @@ class Lists:
         return pl.DataFrame({"place": places, "index": self._case[places], "item": items})
 
     def _later_copies(self) -> Whole:
-        hashes = np.sort(self._hashes)
+        hashes = np.sort(self._hashes[self._crowded()])
         repeated = hashes[1:][hashes[1:] == hashes[:-1]]
         if not len(repeated):
             return np.zeros(0, np.int64)
         suspects = self._entries(np.flatnonzero(np.isin(self._hashes, repeated)[self._rows]))
         return suspects.filter(~pl.struct("index", "item").is_first_distinct())["place"].to_numpy()
+
+    def _crowded(self) -> Whole:
+        """The rows that share a slot in their list's hash table, as copies must. That leaves few to be sorted."""
+        bits = (len(self._case) // max(len(self.ids), 1)).bit_length() + 2
+        slots = self._hashes.view(np.int64) & ((1 << bits) - 1)
+        slots += self._case << bits
+        table, rows = np.empty(len(self.ids) << bits, np.uint32), np.arange(len(slots), dtype=np.uint32)
+        table[slots] = rows
+        holders = table.take(slots)
+        is_crowded = holders != rows
+        is_crowded[holders.take(np.flatnonzero(is_crowded))] = True
+        return np.flatnonzero(is_crowded)
 
 
 def _pair_hashes(cases: Whole, items: pl.Series) -> NDArray[np.uint64]:

@@ -37,7 +37,7 @@ class Trec(Table):
         self._file, self.columns = file, columns
         # Programs write these files. Some follow their locale's decimal mark, but none groups thousands.
         self.dialect = Dialect(cells=True, decimal=source.decimal, likely_decimals=".,")
-        self._has_commas = source.decimal != "." and _ROW_WITH_COMMA.search(file.head) is not None
+        self._has_commas = source.decimal != "." and "," in file.head and bool(_ROW_WITH_COMMA.search(file.head))
 
     def place(self, number: int) -> str:
         return self._file.place(number)
