@@ -23,6 +23,7 @@ from scoregate.suite.validation import check_slices
 from scoregate.systems.base import Wanted
 from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.engine import Engine, Mapper
+from scoregate.tasks.grouping import grouping
 from scoregate.tasks.ingest.assembly import Assembled, AssemblyJob, DocumentSupply, assemble, first_rows
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
@@ -62,7 +63,7 @@ class Prepared:
 
 def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress) -> Prepared:
     suite, locator, choice, parts = opened.suite, opened.locator, opened.choice, opened.parts
-    mapper = Mapper.over(parts, engine, progress)
+    mapper = Mapper.over(parts, grouping(engine), progress)
     if opened.rows is None:
         attempt.staged.remove()
     rows = opened.rows or deal(opened.sources, parts, attempt.dealt, mapper)

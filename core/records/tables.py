@@ -156,6 +156,10 @@ class Outputs:
         """Whether any output gave a ranking, if only an empty one."""
         return bool(self.ranked.height) or any(output.ranked for output in self)
 
+    def naming(self, *fields: str) -> Iterator[Output]:
+        """The outputs that may have any of these fields, found without parsing the others."""
+        return iter(Outputs(self.table.filter(self.table["record"].str.contains(f'"(?:{"|".join(fields)})":'))))
+
     def among(self, ids: pl.Series) -> Self:
         if self.ids.equals(ids) or (table := rows_among(self.table, "id", ids)).height == self.table.height:
             return self

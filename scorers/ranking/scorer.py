@@ -226,7 +226,7 @@ class Ranking(Scorer):
 
 def _without_failed_lists(batch: Batch) -> Batch:
     """A list that came with an error or an abstention is no answer."""
-    failed = [output.id for output in batch.answers if output and why_unanswered(output)]
+    failed = [output.id for output in batch.outputs.naming("error", "abstained") if why_unanswered(output)]
     if not failed:
         return batch
     return replace(

@@ -15,6 +15,7 @@ from scoregate.core.store.inputs import Index
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer
 from scoregate.tasks.engine import Engine
+from scoregate.tasks.grouping import MOST_JOBS_A_TASK, grouping
 from scoregate.tasks.score.finishing import FINISHED, finish
 from scoregate.tasks.score.scoring import Scoring
 from scoregate.tasks.shards import Shard, fan_out
@@ -65,8 +66,10 @@ def score_all(scoring: Scoring, shard_size: int, engine: Engine, progress: Progr
         is_done = shard.file(UNJUDGED if scoring.judges else FINISHED) in done
         return None if is_done else ScoreJob(scoring, shard, crashes_worker)
 
+    # A shard ends with its part, so a size of several parts puts several shards in a task.
+    in_groups = grouping(engine, shard_size // max(*parts, 1))
     with progress.stage("Scoring cases", sum(parts)) as report_done:
-        finished, crashing = fan_out(engine, score, shards_of(scoring, shard_size), prepare, report_done)
+        finished, crashing = fan_out(in_groups, score, shards_of(scoring, shard_size), prepare, report_done)
     spared, hopeless = fan_out(engine, score, crashing, partial(prepare, crashes_worker=True), lambda done: None)
     for shard in hopeless:
         cases = ", ".join(map(quoted, scoring.inputs.cases(shard.part).ids[shard.start : shard.stop]))
@@ -87,13 +90,16 @@ def fitting_shard_size(index: Index, ranked_rows: int, scorers: Scorers, workers
     """
     cases, answers = sum(index.parts), sum(index.parts) * sum(index.repeats.values())
     for_user_code = min(workers * _SHARDS_A_WORKER_FOR_USER_CODE, cases // _FEWEST_CASES_FOR_USER_CODE)
+    has_user_code = any(one.runs_user_code for one in scorers.values())
     shards = max(
         workers,
-        for_user_code if any(one.runs_user_code for one in scorers.values()) else 0,
+        for_user_code if has_user_code else 0,
         # Each repeat costs a shard the same however few cases it has.
         min(answers / _ANSWERS_A_SHARD, cases / _FEWEST_CASES_A_SHARD),
         ranked_rows / _RANKED_ROWS_A_SHARD,
     )
+    if shards < len(index.parts) and not has_user_code:
+        return max(*index.parts, 1) * MOST_JOBS_A_TASK
     return max(1, ceil(max(index.parts) / ceil(shards / len(index.parts))))
 
 
