@@ -16,8 +16,6 @@ from scoregate.tasks.score.results import Results, reported_metrics
 from scoregate.tasks.score.scoring import Scoring
 from scoregate.tasks.shards import Shard
 
-_MOST_TASKS = 64
-
 
 @dataclass(frozen=True)
 class Scored:
@@ -79,7 +77,8 @@ def pool(job: PoolJob) -> Figures:
 
 def pool_all(scored: Scored, engine: Engine, progress: Progress) -> Figures:
     metrics, figures = list(scored.scorer_of), Figures()
-    tasks = min(len(metrics), _MOST_TASKS) if scored.parts > 1 else 1
+    # Each task sorts all cases before its first metric, so there are no more than can run at once.
+    tasks = min(len(metrics), engine.workers) if scored.parts > 1 else 1
     jobs = [PoolJob(scored, metrics[number::tasks]) for number in range(tasks)]
     for more in Mapper.over(scored.parts, engine, progress).map("Pooling metrics", pool, jobs):
         figures.add(more)

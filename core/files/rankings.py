@@ -45,8 +45,8 @@ def as_outputs(rows: pl.DataFrame, stretches: Stretches) -> Outputs:
         _refuse_repeated_ranks(rows, stretches)
     key = rows["score"] if "score" in rows.columns else -rows["rank"].cast(pl.Float64)
     # Put together from its columns, since a `select` would copy them all.
-    given = {name: rows[name] for name in ("score", "rank", "origin") if name in rows.columns}
-    ranked = pl.DataFrame({"case": rows["query"], "item": rows["document"], "key": key, **given})
+    given: dict[str, pl.Series] = {name: rows[name] for name in ("score", "rank", "origin") if name in rows.columns}
+    ranked = pl.DataFrame({"case": rows["query"], "item": rows["document"], "key": key} | given)
     absent = {name: pl.lit(None, kind) for name, kind in RANKED.items() if name not in ranked.columns}
     ranked = ranked.with_columns(**absent)[RANKED.names()]
     record = pl.struct("id", ranked=pl.lit(True)).struct.json_encode()

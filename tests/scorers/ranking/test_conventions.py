@@ -165,3 +165,9 @@ def test_a_misspelt_metric_is_refused_with_its_mend(project, metric, words):
     assert words in project.refusal(
         [{"id": "1", "ranking": []}], scorers={"r": {"type": "ranking", "metrics": [metric]}}
     )
+
+
+def test_every_copy_is_found_in_lists_of_very_different_lengths(measure):
+    long = {"relevance": {"d0": 1, "no": 0}, "ranking": [f"d{n % 3000}" for n in range(7000)]}
+    short = {"relevance": {"d0": 1, "no": 0}, "ranking": ["d0", "d1"]}
+    assert measure([*[short] * 50, long], "mrr", duplicates="keep_first")["mrr"].counts["duplicate_items"] == 4000
