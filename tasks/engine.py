@@ -1,11 +1,9 @@
 """What runs the steps. The pipeline is the same whether that is this process or Prefect on Dask."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol, Self, TypeVar
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
-from scoregate.core.errors import OUT_OF_MEMORY, RunError
-from scoregate.core.progress import Progress
 from scoregate.core.store.folder import Folder
 
 Job = TypeVar("Job")
@@ -74,27 +72,3 @@ class Inline:
 
     def call(self, step: Callable[[Job], Result], job: Job) -> Result:
         return step(job)
-
-
-@dataclass(frozen=True)
-class Mapper:
-    """Runs the steps that hold no user's code, and so have no reason to kill a worker."""
-
-    engine: Engine = field(default_factory=Inline)
-    progress: Progress = field(default_factory=Progress)
-
-    @classmethod
-    def over(cls, parts: int, engine: Engine, progress: Progress) -> Self:
-        """With one part they run here and in silence, since a task would cost more than it shares out."""
-        return cls(engine, progress) if parts > 1 else cls()
-
-    def map(self, label: str, step: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-        """The results, in the order of the jobs."""
-        results: dict[int, Result] = {}
-        with self.progress.stage(label, len(jobs)) as report_done:
-            for job, result in self.engine.map(step, jobs):
-                if isinstance(result, Lost):
-                    raise RunError(f"Workers keep dying in the step {step.__name__}, on {job}. {OUT_OF_MEMORY}")
-                results[id(job)] = result
-                report_done(len(results))
-        return [results[id(job)] for job in jobs]

@@ -11,7 +11,8 @@ from scoregate.core.progress import Progress, give_warnings, log
 from scoregate.core.stats.evidence import Evidence, Figures
 from scoregate.scorers.base import Scorer
 from scoregate.tasks.assess import Basis, Recorded
-from scoregate.tasks.engine import Engine, Mapper
+from scoregate.tasks.engine import Engine
+from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.score.results import Results, reported_metrics
 from scoregate.tasks.score.scoring import Scoring
 from scoregate.tasks.shards import Shard

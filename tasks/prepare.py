@@ -22,13 +22,13 @@ from scoregate.suite.slicing import slice_names
 from scoregate.suite.validation import check_slices
 from scoregate.systems.base import Wanted
 from scoregate.systems.registry import LiveSystem
-from scoregate.tasks.engine import Engine, Mapper
-from scoregate.tasks.grouping import grouping
+from scoregate.tasks.engine import Engine
 from scoregate.tasks.ingest.assembly import Assembled, AssemblyJob, DocumentSupply, assemble, first_rows
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
 from scoregate.tasks.ingest.survey import Survey, refuse_shared_sources
+from scoregate.tasks.mapper import Mapper
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Prepared:
 
 def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress) -> Prepared:
     suite, locator, choice, parts = opened.suite, opened.locator, opened.choice, opened.parts
-    mapper = Mapper.over(parts, grouping(engine), progress)
+    mapper = Mapper.over(parts, engine, progress)
     if opened.rows is None:
         attempt.staged.remove()
     rows = opened.rows or deal(opened.sources, parts, attempt.dealt, mapper)

@@ -15,8 +15,9 @@ from scoregate.core.versions import versions
 from scoregate.reports.html import render_html
 from scoregate.reports.junit import render_junit
 from scoregate.reports.markdown import render_markdown
-from scoregate.tasks.engine import Engine, Mapper
+from scoregate.tasks.engine import Engine
 from scoregate.tasks.load import Loaded
+from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.pool import Scored
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.write import WriteJob, write, write_wholes

@@ -18,7 +18,16 @@ from scoregate.core.store.documents import required
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table
 from scoregate.core.store.inputs import StoredInputs
-from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, StoredRun, measures_file, read_manifest
+from scoregate.core.store.runs import (
+    MANIFEST,
+    MEASURES,
+    REPORT,
+    RESCORED,
+    StoredRun,
+    measure_tables,
+    measures_file,
+    read_manifest,
+)
 from scoregate.core.store.store import Store, new_id
 from scoregate.core.usercode.code import start_afresh
 from scoregate.core.versions import our_version
@@ -26,7 +35,8 @@ from scoregate.scorers.base import LoadContext
 from scoregate.scorers.rubric import RubricScorer
 from scoregate.suite.plan import Plan
 from scoregate.tasks.aggregate import AggregateJob, aggregate
-from scoregate.tasks.engine import Engine, Mapper, Needs
+from scoregate.tasks.engine import Engine, Needs
+from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.pool import Scored, pool_all
 from scoregate.tasks.publish import PLAN
 from scoregate.tasks.replaying.across_releases import changes_since
@@ -175,7 +185,7 @@ def _recomputed(
 
 
 def _tables(kept: RunToReplay, inputs: StoredInputs) -> list[str]:
-    return [MEASURES, *[RESCORED] * (measures_file(RESCORED, 0, len(inputs.parts)) in kept.manifest.files)]
+    return measure_tables(measures_file(RESCORED, 0, len(inputs.parts)) in kept.manifest.files)
 
 
 def _kept_report(kept: RunToReplay) -> Report | None:

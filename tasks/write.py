@@ -10,10 +10,11 @@ import polars as pl
 
 from scoregate.core import zstd
 from scoregate.core.records.measures import stacked
+from scoregate.core.records.parts import part_name
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import pack, to_parquet
 from scoregate.core.store.inputs import Checksums
-from scoregate.core.store.runs import BASELINE, MEASURES, RESCORED, Excerpt, StoredRun, measures_file
+from scoregate.core.store.runs import BASELINE, MEASURES, RESCORED, Excerpt, StoredRun, measure_tables, measures_file
 from scoregate.reports.html.explorer import candidates_for_the_page
 from scoregate.tasks.pool import Scored
 from scoregate.tasks.score import bundles
@@ -27,7 +28,7 @@ class WriteJob:
     number: int = 0
 
     def __str__(self) -> str:
-        return f"part {self.number + 1} of {self.scored.parts}"
+        return part_name(self.number, self.scored.parts)
 
     @property
     def excerpt_file(self) -> str:
@@ -73,7 +74,7 @@ def write_wholes(job: WriteJob) -> Checksums:
             cases = scored.results.table("cases", "id", "row").sort("row")["id"]
             for file, content in scorer.files(name, exhibits, cases, plan.scorers).items():
                 files[file] = folder.write(file, content)
-    for table in [MEASURES, *[RESCORED] * job.run.was_rescored] if scored.parts > 1 else ():
+    for table in measure_tables(job.run.was_rescored) if scored.parts > 1 else ():
         files[measures_file(table)] = folder.write(measures_file(table), _as_one(folder, job.run.measure_files(table)))
     return files
 

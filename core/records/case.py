@@ -11,8 +11,8 @@ SPLITS = ("training", "model_selection", "calibration", "final_test")
 GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
 
 _NUMBERS = (int, float, bool)
-# Shared by all records that have none, which halves the objects that a shard makes. So `columns` are only ever read.
-_NO_COLUMNS: dict[str, Any] = {}
+# Shared by all records that have none, which halves the objects that a shard makes.
+_NO_COLUMNS: Mapping[str, Any] = {}
 
 
 @dataclass(slots=True)
@@ -31,7 +31,7 @@ class Case:
     checks: list[dict[str, Any]] | None = None
     split: str | None = None
     source: str | None = None
-    columns: dict[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
+    columns: Mapping[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
 
     @property
     def references(self) -> list[str]:
@@ -77,7 +77,7 @@ class Output:
     """What was not understood, and may hold calls that `tool_calls` lacks."""
     unread_place: str | None = None
     """Where the first such output stands in its file."""
-    columns: dict[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
+    columns: Mapping[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
 
     def lookup(self, path: str) -> Any:
         """A field, or else a column or a dotted path into one."""

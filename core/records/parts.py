@@ -35,6 +35,10 @@ def part_of_case(case: str, parts: int) -> int:
     return crc32(case.encode()) * parts >> 32
 
 
+def part_name(number: int, parts: int) -> str:
+    return f"part {number + 1} of {parts}"
+
+
 def table_names(system: int) -> tuple[str, str]:
     """Systems go by their number, counted from 1, since their names are users' text."""
     return f"outputs-{system}", f"rankings-{system}"

@@ -23,6 +23,10 @@ MANIFEST, REPORT, BASELINE = "run.json", "report.json", "inputs/baseline"
 MEASURES, RESCORED = "measures", "baseline-measures"
 
 
+def measure_tables(was_rescored: bool) -> list[str]:
+    return [MEASURES, RESCORED] if was_rescored else [MEASURES]
+
+
 def measures_file(table: str, number: int = 0, parts: int = 1) -> str:
     return f"{table}.parquet" if parts == 1 else f"{table}/{number:04}.parquet"
 

@@ -1,7 +1,7 @@
 """All that a run knows of a case, as text: for `show` and for the page's case explorer."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -106,7 +106,7 @@ def _gold(case: Case) -> Iterator[Fact]:
     yield from _facts({name: getattr(case, name) for name in GOLD_FIELDS if name != "expected"})
 
 
-def _facts(values: dict[str, Any]) -> list[Fact]:
+def _facts(values: Mapping[str, Any]) -> list[Fact]:
     return [(name, as_text(value)) for name, value in values.items() if value is not None]
 
 

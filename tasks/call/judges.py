@@ -17,7 +17,8 @@ from scoregate.core.store.folder import Folder
 from scoregate.scorers.asking import AskingScorer
 from scoregate.tasks.admit import CallPlan, admit
 from scoregate.tasks.call.lanes import HEARTBEAT, RUNNING, Lane, call_model
-from scoregate.tasks.engine import Engine, Inline, Lost, Mapper, Needs
+from scoregate.tasks.engine import Engine, Inline, Lost, Needs
+from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.score.judging import IS_OPEN, Cached, Gap, JudgeJob, judge
 from scoregate.tasks.score.scoring import Scoring
 from scoregate.tasks.shards import Shard

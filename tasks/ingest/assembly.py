@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.parts import Part
+from scoregate.core.records.parts import Part, part_name
 from scoregate.core.records.tables import Catalogue
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
@@ -46,7 +46,7 @@ class AssemblyJob:
     folder: Folder
 
     def __str__(self) -> str:
-        return f"part {self.number + 1} of {self.supply.parts}"
+        return part_name(self.number, self.supply.parts)
 
 
 class Assembled(NamedTuple):

@@ -16,9 +16,10 @@ from scoregate.core.records.parts import DOCUMENTS, part_of
 from scoregate.core.records.tables import RECORDS, Documents, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack, pack
-from scoregate.tasks.engine import Engine, Inline, Mapper
+from scoregate.tasks.engine import Engine, Inline
 from scoregate.tasks.ingest.joins import Match
 from scoregate.tasks.ingest.sources import Sources
+from scoregate.tasks.mapper import Mapper
 
 
 @dataclass(frozen=True)

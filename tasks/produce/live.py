@@ -10,7 +10,7 @@ import polars as pl
 from scoregate.core.errors import quoted
 from scoregate.core.files.columns.answers import OBJECT_WARNING, is_bare_object
 from scoregate.core.progress import Count, Notice, Progress, give_warnings, warn, warnings_kept
-from scoregate.core.records.parts import Part
+from scoregate.core.records.parts import Part, part_name
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs, parsed
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack
@@ -19,8 +19,9 @@ from scoregate.scorers.base import Scorers
 from scoregate.scorers.doubts import Doubt, settle
 from scoregate.suite.warnings import doubts_about_outputs
 from scoregate.systems.base import LiveSystem
-from scoregate.tasks.engine import Engine, Mapper
+from scoregate.tasks.engine import Engine
 from scoregate.tasks.ingest.assembly import DocumentSupply
+from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.produce.answering import cases_file, repeat_folder
 from scoregate.tasks.produce.outputs import produce
@@ -39,7 +40,7 @@ class LiveJob:
     """By system and repeat."""
 
     def __str__(self) -> str:
-        return f"part {self.number + 1} of {len(self.inputs.parts)}"
+        return part_name(self.number, len(self.inputs.parts))
 
     def folder(self, system: str) -> Folder:
         return self.work / str(list(self.live).index(system) + 1)
