@@ -1,13 +1,17 @@
 """Where a model is reached, and which credentials may go there."""
 
+import math
 import os
 import re
+from base64 import b64encode
 from datetime import date
-from typing import Annotated, Any, Self
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from pydantic import BeforeValidator, Field, JsonValue, field_serializer, field_validator, model_validator
 
+from scoregate.calls.pace import Limits
+from scoregate.calls.wire import Wire
 from scoregate.core.errors import RunError
 from scoregate.core.options import AS_JSON, Options
 
@@ -22,7 +26,7 @@ _Version = Annotated[str, BeforeValidator(lambda value: value.isoformat() if isi
 
 
 class Endpoint(Options):
-    """A model behind OpenAI's chat completions: OpenAI, Azure, or any compatible server."""
+    """A model behind OpenAI's API: OpenAI, Azure, or any compatible server."""
 
     model: str = Field(min_length=1, description="The model's name; on Azure, the deployment's.")
     base_url: str | None = Field(
@@ -39,13 +43,18 @@ class Endpoint(Options):
         description="Selects Azure OpenAI. `base_url` is then the resource, and the default variables are "
         "`AZURE_OPENAI_ENDPOINT` and `AZURE_OPENAI_API_KEY`.",
     )
+    api: Literal["chat", "responses"] = Field(
+        "chat", description="Chat completions, or the Responses API, which is told to store nothing."
+    )
     params: Annotated[dict[str, JsonValue], AS_JSON] = Field(
         {}, description="Further fields of the request, such as `seed`, sent as given. None is sent unasked."
     )
     timeout: float = Field(120.0, gt=0, le=86_400, description="Seconds that one attempt may take.")
     retries: int = Field(
-        4, ge=0, le=100, description="Further attempts after a 408, 409, 429, 5xx, time-out or dropped connection."
+        4, ge=0, le=100, description="Further attempts after a 408, 409, 5xx, time-out or dropped connection."
     )
+    requests_per_minute: float | None = Field(None, ge=0.01, description="Spaces all attempts evenly.")
+    tokens_per_minute: float | None = Field(None, ge=1, description="Spaces them by the tokens that they use.")
 
     @field_validator("base_url")
     @classmethod
@@ -74,9 +83,22 @@ class Endpoint(Options):
             raise ValueError("an Azure `base_url` needs `api_key_env`, such as AZURE_OPENAI_API_KEY")
         return self
 
+    @model_validator(mode="after")
+    def _leave_the_input_alone(self) -> Self:
+        if self.wire != "chat" and "input" in self.params:
+            raise ValueError("`input` cannot be set in `params`")
+        return self
+
     @field_serializer("base_url")
     def _stored_without_credentials(self, url: str | None) -> str | None:
         return url and bare_address(url)
+
+    @property
+    def wire(self) -> Wire:
+        return self.api
+
+    def limits(self, concurrency: int) -> Limits:
+        return Limits(concurrency, self.requests_per_minute or math.inf, self.tokens_per_minute or math.inf)
 
     @property
     def key_variable(self) -> str | None:
@@ -102,6 +124,10 @@ class Endpoint(Options):
         return f"{address} (Azure {self.api_version})" if self.api_version else address
 
     @property
+    def label(self) -> str:
+        return f"{self.model} at {self.address}"
+
+    @property
     def identity(self) -> str:
         """The endpoint within a cache key. Its query may choose the model, but a new key in it changes no reply."""
         query = parse_qsl(urlsplit(self.url).query) if is_web_address(self.url) else []
@@ -112,16 +138,20 @@ class Endpoint(Options):
         """Raises a `RunError` unless this process has the address and the key."""
         if not is_web_address(self.url):
             raise RunError(f"{self._address_variable} holds no http or https address. Set it, or give a `base_url`.")
-        if (variable := self.key_variable) is None:
-            return
-        if not (key := os.environ.get(variable, "").strip()):
-            raise RunError(f"{variable} is not set, and {self.address} needs a key. Set it, or use --offline.")
-        if not (key.isascii() and key.isprintable()):
-            raise RunError(f"{variable} holds characters that no key has. Set it again.")
+        if self.key_variable:
+            secret_in(self.key_variable, f"{self.address} needs a key. Set it, or use --offline.")
 
     @property
     def _address_variable(self) -> str:
         return "AZURE_OPENAI_ENDPOINT" if self.api_version else "OPENAI_BASE_URL"
+
+
+def secret_in(variable: str, who_needs_it: str) -> str:
+    if not (secret := os.environ.get(variable, "").strip()):
+        raise RunError(f"{variable} is not set, and {who_needs_it}")
+    if not (secret.isascii() and secret.isprintable()):
+        raise RunError(f"{variable} holds characters that no key has. Set it again.")
+    return secret
 
 
 def is_web_address(url: str) -> bool:
@@ -140,8 +170,18 @@ def is_secret_name(name: str) -> bool:
     return _MAY_BE_SECRET.search(name) is not None
 
 
-def secret_parameters(url: str) -> dict[str, str]:
+def _secret_parameters(url: str) -> dict[str, str]:
     return {name: value for name, value in parse_qsl(urlsplit(url).query) if is_secret_name(name)}
+
+
+def login(url: str) -> tuple[str, str] | None:
+    """The user and password in an address."""
+    parts = urlsplit(url)
+    return (unquote(parts.username or ""), unquote(parts.password or "")) if parts.username or parts.password else None
+
+
+def basic_token(url: str) -> str | None:
+    return b64encode(":".join(both).encode()).decode() if (both := login(url)) else None
 
 
 def bare_address(url: str) -> str:
@@ -150,7 +190,7 @@ def bare_address(url: str) -> str:
 
 
 def without_credentials(url: str) -> str:
-    parts, secrets = urlsplit(url), secret_parameters(url)
+    parts, secrets = urlsplit(url), _secret_parameters(url)
     query = urlencode([(name, value) for name, value in parse_qsl(parts.query) if name not in secrets])
     host = parts.netloc.rpartition("@")[2]
     return parts._replace(netloc=host, path=parts.path.rstrip("/"), query=query, fragment="").geturl()

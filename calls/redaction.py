@@ -2,34 +2,36 @@
 
 import logging
 import re
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import parse_qsl, quote, quote_plus, unquote, unquote_plus, urlsplit
+from urllib.parse import parse_qsl, quote, quote_plus, unquote_plus, urlsplit
 
-from scoregate.calls.endpoint import is_secret_name
+from scoregate.calls.endpoint import basic_token, is_secret_name, login
 
-# A shorter value, such as a tenant's number, may well be part of a right answer.
-_SHORTEST_SECRET = 8
+_SHORTEST_SECRET, _SHORTEST_WORD = 6, 8
+"""A shorter value, or a shorter word or number, may well be part of a right answer."""
+_STAND_INS = {"x", "none", "empty", "dummy", "ollama", "lm-studio", "lmstudio", "localhost", "anything", "whatever"}
+_STAND_INS |= {"not-needed", "not-required", "placeholder", "sk-no-key-required"}
+"""What people give as the key to a server that wants none."""
 
 
 class Redaction:
     """Answers lose what is known to be secret. Errors, which no scorer reads, also lose whatever might be."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], secret_headers: Mapping[str, str]) -> None:
-        parts = urlsplit(url)
-        named = [*parse_qsl(parts.query), *headers.items()]
-        secrets = [*secret_headers.values(), *(value for name, value in named if is_secret_name(name))]
-        user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        if user or password:
-            secrets += [password or user, b64encode(f"{user}:{password}".encode()).decode()]
-        spellings = _spellings(secrets)
+    def __init__(self, url: str, headers: Mapping[str, str], secrets: Iterable[str]) -> None:
+        query = urlsplit(url).query
+        named = [*parse_qsl(query), *headers.items()]
+        user, password = login(url) or ("", "")
+        known = [*secrets, *(value for name, value in named if is_secret_name(name))]
+        spellings = _spellings([*known, password or user, basic_token(url) or ""])
         # As the URL itself spells them, which need not be how we would.
-        written = {pair.split("=", 1)[-1] for pair in parts.query.split("&")}
-        spellings |= {value for value in written if unquote_plus(value) in spellings}
-        doubtful = _spellings(value for _, value in named) | written
-        self._in_answers = _any_of(_long(spellings))
+        written = {pair: pair.split("=", 1)[-1] for pair in query.split("&")}
+        spellings |= {value for value in written.values() if unquote_plus(value) in spellings}
+        # A parameter of any name may be a key, and with its name it is no part of an answer.
+        pairs = {pair for pair, value in written.items() if value not in spellings and _long([value])}
+        doubtful = _spellings(value for _, value in named) | set(written.values())
+        self._in_answers = _any_of(_long(spellings) | pairs)
         self._in_errors = _any_of(spellings | _long(doubtful))
 
     def answer(self, value: Any) -> Any:
@@ -58,19 +60,25 @@ def logged_as(url: str, endpoint: str) -> Iterator[None]:
 
 
 def _spellings(secrets: Iterable[str]) -> set[str]:
-    """How a server may echo a value: whole, without its `Bearer`, as one of its cookies, or escaped for a URL."""
+    """How a server may echo a value: whole, without its `Bearer`, as one of its cookies, or escaped."""
     plain = set()
     for secret in filter(None, map(str.strip, secrets)):
         plain |= {secret, secret.split()[-1], *_long(re.findall(r"=([^;]+)", secret))}
-    return plain | {quote(one, safe="") for one in plain} | set(map(quote_plus, plain))
+    plain = {one for one in plain if one.casefold() not in _STAND_INS}
+    return {form for one in plain for form in (one, quote(one, safe=""), quote_plus(one), one.replace("/", r"\/"))}
 
 
 def _long(texts: Iterable[str]) -> set[str]:
-    return {text for text in texts if len(text) >= _SHORTEST_SECRET}
+    return {
+        one for one in texts if len(one) >= (_SHORTEST_WORD if one.isalpha() or one.isdigit() else _SHORTEST_SECRET)
+    }
 
 
 def _any_of(texts: set[str]) -> re.Pattern[str] | None:
-    return re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True)))) if texts else None
+    """A short one is not looked for inside words."""
+    longest_first, long = sorted(texts, key=len, reverse=True), _long(texts)
+    patterns = (re.escape(one) if one in long else rf"(?<!\w){re.escape(one)}(?!\w)" for one in longest_first)
+    return re.compile("|".join(patterns)) if texts else None
 
 
 def _hidden(secrets: re.Pattern[str] | None, value: Any) -> Any:

@@ -1,78 +1,111 @@
-"""Prompts and request bodies with `{{ … }}` in them. What a case holds is only ever data in the result."""
+"""Prompts and request bodies, in sandboxed Jinja. What a case holds is only ever data in the result."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from scoregate.calls.views import HiddenField, View
+from scoregate.core.digests import canonical
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.case import as_text
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, nodes
 
 Filler = Callable[[Mapping[str, Any]], Any]
 
 _ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
 _STRING_OR_SLOT = re.compile(r'"(?:[^"\\]|\\.)*"|\0', re.DOTALL)
+_BACKTICKS = re.compile("`{3,}")
 
 
-def check(template: Any, option: str, names: Sequence[str]) -> None:
-    """Refuses a template that does not parse, or that reads what the system cannot see."""
-    from jinja2 import TemplateSyntaxError, meta, nodes
+class SuiteText(str):
+    """The suite's own words, such as the rubric. They need no fence."""
 
-    for text in _texts(template):
+    __slots__ = ()
+
+
+class Template:
+    """`option` names it in messages. In a judge's, each value stands in a fence; elsewhere it goes in as it is."""
+
+    def __init__(self, source: str, option: str, *, of_a_judge: bool = False) -> None:
+        from jinja2 import TemplateSyntaxError, meta, nodes
+
+        environment = _environment(of_a_judge)
         try:
-            tree = _environment().parse(text)
-            _environment().compile(text)
+            tree = environment.parse(source)
+            self.names = frozenset(meta.find_undeclared_variables(tree))
+            self._template = environment.from_string(source)
         except TemplateSyntaxError as error:
-            raise InputError(f"`{option}` is not a valid template: {error.message}", "Mend its `{{ … }}`.") from None
-        members = (one.attr for one in tree.find_all(nodes.Getattr) if one.node == nodes.Name("case", "load"))
-        if hidden := sorted({*meta.find_undeclared_variables(tree), *members} - {"case", *names}):
-            raise InputError(
-                f"`{option}` uses {quoted(hidden[0])}, which is hidden",
-                "Name it in `show` if it is a column. A live system has no `reads_gold`.",
-            )
+            raise InputError(f"line {error.lineno} of `{option}` is no valid template: {error.message}") from None
+        except RecursionError:
+            raise InputError(f"`{option}` is nested too deeply") from None
+        self._option, self._globals = option, dict(environment.globals)
+        reads = [(node.node, node.attr) for node in tree.find_all(nodes.Getattr)]
+        reads += [
+            (node.node, node.arg.value) for node in tree.find_all(nodes.Getitem) if isinstance(node.arg, nodes.Const)
+        ]
+        self.members = frozenset((owner.name, str(member)) for owner, member in reads if isinstance(owner, nodes.Name))
+        """Each `a.b` and `a["b"]` in it, whether or not its branch is ever taken."""
+
+    def render(self, values: Mapping[str, Any], case: str | None = None) -> str:
+        try:
+            # Jinja's own `render` would spend half of its time on merging the globals.
+            context = self._template.new_context({**self._globals, **values}, shared=True)
+            return "".join(self._template.root_render_func(context))
+        except Exception as error:
+            where = "" if case is None else f" on case {quoted(case)}"
+            hint = "" if isinstance(error, HiddenField) else "Mend the template, or guard that part with {% if … %}."
+            raise InputError(f"`{self._option}` fails{where}: {error}", hint) from None
 
 
-def text_filler(template: str) -> Filler:
-    """Text goes in as it is, an absent value as nothing, and any other as JSON."""
-    return _environment().from_string(template).render
+compiled = cache(Template)
+"""Kept here and not on a scorer or a system, which has to be pickled."""
 
 
-def json_filler(template: Any) -> Filler:
+def refuse_hidden(template: Any, option: str, case: View) -> None:
+    """For a live system's template, or a structure that holds some."""
+    for one in (compiled(text, option) for text in _texts(template)):
+        for name in sorted({*one.names, *(member for owner, member in one.members if owner == "case")} - {"case"}):
+            try:
+                case[name]
+            except HiddenField as error:
+                raise InputError(f"`{option}` reads what the system may not see: {error}") from None
+
+
+def variables(case: View) -> dict[str, Any]:
+    """What a live system's template can read."""
+    return {"case": (values := case.with_absent()), **values}
+
+
+def json_filler(template: Any, option: str) -> Filler:
     """Fills the strings of a structure. One that is a single `{{ … }}` becomes that value, be it a list or a number."""
     if isinstance(template, dict):
-        members = {key: json_filler(value) for key, value in template.items()}
+        members = {key: json_filler(value, option) for key, value in template.items()}
         return lambda values: {key: fill(values) for key, fill in members.items()}
     if isinstance(template, list):
-        entries = [json_filler(value) for value in template]
+        entries = [json_filler(value, option) for value in template]
         return lambda values: [fill(values) for fill in entries]
     if not isinstance(template, str):
         return lambda values: template
-    if whole := _ONE_EXPRESSION.fullmatch(template):
-        expression = _environment().compile_expression(whole[1].removeprefix("-").removesuffix("-"), False)
-        return lambda values: _defined(expression(values))
-    return text_filler(template)
+    if _ONE_EXPRESSION.fullmatch(template):
+        with_slots = _with_slots(template)
+        return lambda values: with_slots(values)[1][0]
+    return compiled(template, option).render
 
 
 def json_text_filler(template: str) -> Filler:
     """Fills JSON that is written as text. A value is escaped between quotes, and written as JSON elsewhere."""
-    from jinja2 import pass_context
     from markupsafe import Markup
 
-    @pass_context
-    def slot(context: Any, value: Any) -> str:
-        context["_slots"].append(_defined(value))
-        return "\0"
-
-    compiled = _environment().overlay(finalize=slot).from_string(template)
+    with_slots = _with_slots(template)
 
     def fill(values: Mapping[str, Any]) -> Any:
-        slots: list[Any] = []
-        skeleton, remaining = compiled.render({**values, "_slots": slots}), iter(slots)
+        skeleton, slots = with_slots(values)
+        remaining = iter(slots)
 
         def filled(match: re.Match[str]) -> str:
             if match[0] != "\0":
@@ -86,25 +119,76 @@ def json_text_filler(template: str) -> Filler:
     return fill
 
 
-def variables(case: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    values = {name: case.get(name) for name in names}
-    return {"case": values, **values}
+def fenced(value: Any) -> str:
+    """The value on lines of its own, between more backticks than it has in a row. Numbers need no fence."""
+    if isinstance(value, SuiteText | int | float):
+        return as_text(value)
+    text = value if isinstance(value, str) else "" if value is None else canonical(_plain(value)).decode()
+    longest = max(map(len, _BACKTICKS.findall(text))) if "```" in text else 2
+    fence = "`" * (longest + 1)
+    return f"\n{fence}\n{text}\n{fence}\n"
+
+
+def _with_slots(template: str) -> Callable[[Mapping[str, Any]], tuple[str, list[Any]]]:
+    """A function that gives the text with a NUL for each `{{ … }}`, and the values that belong there."""
+    from jinja2 import pass_context
+
+    @pass_context
+    def slot(context: Any, value: Any) -> str:
+        context["_slots"].append(_defined(value))
+        return "\0"
+
+    made = _environment(of_a_judge=False).overlay(finalize=slot).from_string(template)
+    return lambda values: (made.render({**values, "_slots": (slots := list[Any]())}), slots)
 
 
 @cache
-def _environment() -> "Environment":
+def _environment(of_a_judge: bool) -> "Environment":
     from jinja2 import StrictUndefined
-    from jinja2.sandbox import SandboxedEnvironment
+    from jinja2.compiler import CodeGenerator
+    from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedEnvironment
 
-    class MembersFirst(SandboxedEnvironment):
-        def getattr(self, obj: Any, attribute: str) -> Any:
-            """`input.items` is the data's `items` where it has that, and not the method of a dict."""
-            return self.getitem(obj, attribute)
+    class MembersFirst(CodeGenerator):
+        def visit_Template(self, node: "nodes.Template", frame: Any = None) -> None:
+            super().visit_Template(_with_members_first(node), frame)
 
-    return MembersFirst(undefined=StrictUndefined, finalize=_as_text, keep_trailing_newline=True)
+    environment: Environment
+    if of_a_judge:
+        environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, finalize=fenced, trim_blocks=True)
+        # These would give another request each time, which neither the cache nor replay could find again.
+        del environment.filters["random"], environment.globals["lipsum"]
+    else:
+        environment = SandboxedEnvironment(undefined=StrictUndefined, finalize=_as_text, keep_trailing_newline=True)
+    environment.code_generator_class = MembersFirst
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "ensure_ascii": False}
+    return environment
+
+
+def _with_members_first(tree: "nodes.Template") -> Any:
+    """`input.items` is the data's `items` where it has that. Only `input.items()` is the method of a dict."""
+    from jinja2 import nodes
+    from jinja2.visitor import NodeTransformer
+
+    called = {id(call.node) for call in tree.find_all(nodes.Call)}
+
+    class Rewrite(NodeTransformer):
+        def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
+            self.generic_visit(node)
+            if id(node) in called or not hasattr(dict, node.attr):
+                return node
+            return nodes.Getitem(node.node, nodes.Const(node.attr), node.ctx, lineno=node.lineno)
+
+    return Rewrite().visit(tree).set_environment(tree.environment)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, View):
+        return value.as_dict()
+    return value if isinstance(_defined(value), dict) else list(value)
 
 
 def _as_text(value: Any) -> str:
+    """Text goes in as it is, an absent value as nothing, and any other as JSON."""
     return "" if _defined(value) is None else str(as_text(value))
 
 

@@ -50,7 +50,7 @@ def run(
     except KeyboardInterrupt:
         tell("Interrupted. The same command with --resume continues the run.", "yellow")
         raise
-    finish(finished.report, json, f"Report: {finished.location}/report.html")
+    finish(finished.report, json, f"Report: {finished.location}/report.html", finished.judge_usage())
 
 
 def check(

@@ -50,7 +50,7 @@ def show(
     from scoregate.reports.terminal import print_case, print_report
 
     opened = Store.at(store).open(run)
-    print_report(opened.report) if case is None else print_case(opened, case)
+    print_report(opened.report, opened.judge_usage()) if case is None else print_case(opened, case)
 
 
 def compare(

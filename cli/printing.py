@@ -14,6 +14,7 @@ from scoregate.core.progress import log
 
 if TYPE_CHECKING:
     from scoregate.core.records.report import Report
+    from scoregate.core.records.run import JudgeUsage
 
 
 def tell(text: str, style: str | None = None) -> None:
@@ -33,13 +34,15 @@ def write_json(document: object) -> None:
     write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
 
-def finish(report: "Report", as_json: bool, last_word: str | None = None) -> NoReturn:
+def finish(
+    report: "Report", as_json: bool, last_word: str | None = None, judges: "dict[str, JudgeUsage] | None" = None
+) -> NoReturn:
     if as_json:
         write(report.to_json())
     else:
         from scoregate.reports.terminal import print_report
 
-        print_report(report)
+        print_report(report, judges)
     if last_word:
         tell(last_word)
     raise typer.Exit(report.exit_code)

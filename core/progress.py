@@ -13,6 +13,12 @@ Notice = tuple[str, Sequence[object]]
 
 _kept: ContextVar[list[Notice] | None] = ContextVar("kept", default=None)
 
+News = int | str
+"""How many more things a step has done, or a line that the user should see at once."""
+Listener = Callable[[News], None]
+
+_listener: ContextVar[Listener] = ContextVar("listener", default=lambda news: None)
+
 
 class Count(int):
     """An argument of `warn` that is summed over the parts of a run."""
@@ -38,17 +44,35 @@ def warnings_kept() -> Iterator[list[Notice]]:
         _kept.reset(token)
 
 
-def give_warnings(notices: Iterable[Notice]) -> None:
+def merged(notices: Iterable[Notice]) -> list[Notice]:
     """A notice may have passed through JSON, so any whole number in it is taken for a count."""
-    merged: dict[tuple[str, object], list[object]] = {}
+    sums: dict[tuple[str, object], list[object]] = {}
     for template, arguments in notices:
-        first = merged.get((template, arguments[0]), [0 if isinstance(one, int) else one for one in arguments])
-        merged[template, arguments[0]] = [
+        first = sums.get((template, arguments[0]), [0 if isinstance(one, int) else one for one in arguments])
+        sums[template, arguments[0]] = [
             Count(a + b) if isinstance(a, int) and isinstance(b, int) else a
             for a, b in zip(first, arguments, strict=True)
         ]
-    for (template, _), arguments in merged.items():
+    return [(template, arguments) for (template, _), arguments in sums.items()]
+
+
+def give_warnings(notices: Iterable[Notice]) -> None:
+    for template, arguments in merged(notices):
         log.warning(template, *arguments)
+
+
+@contextmanager
+def news_going_to(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def listener() -> Listener:
+    """Whom a step tells its news while it runs, from any of its threads."""
+    return _listener.get()
 
 
 class Progress:

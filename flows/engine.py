@@ -17,12 +17,13 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 
 from scoregate.core.errors import RunError
+from scoregate.core.progress import News
 from scoregate.flows.local.child import first_line
 from scoregate.flows.readiness import check_cluster
 from scoregate.flows.records import TaskRecords
 from scoregate.flows.services import Cluster
-from scoregate.flows.worker import for_a_while, in_thread, perform, send_records, sizes_of
-from scoregate.tasks.engine import Job, Lost, Needs, Result
+from scoregate.flows.worker import NEWS, for_a_while, in_thread, perform, send_records, sizes_of
+from scoregate.tasks.engine import Job, Lost, Needs, Result, ignore, pass_on
 
 _SECONDS_WITHOUT_WORKERS = 60
 
@@ -37,6 +38,9 @@ class PrefectOnDask:
         self.records = TaskRecords(UUID(flow_run.id))
         self._client, self._is_local = client, is_local
         self._threads = 0
+        self._inbox: SimpleQueue[tuple[str, News | None]] = SimpleQueue()
+        """News from the jobs, by their token. None says that one has ended."""
+        client.subscribe_topic(NEWS, lambda event: self._inbox.put(event[1]))
 
     @property
     def workers(self) -> int:
@@ -71,16 +75,20 @@ class PrefectOnDask:
         return all(sizes == list(files.values()) for sizes in found.values())
 
     def map(
-        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+        self,
+        step: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        at_once: int | None = None,
+        advance: Callable[[Job, int], None] = ignore,
     ) -> Iterator[tuple[Job, Result | Lost]]:
         """Dask blames every job that a dying worker held, so a job is lost only if it also kills when run alone."""
         suspects = []
-        for job, result in self._run(step, jobs, at_once):
+        for job, result in self._run(step, jobs, at_once, advance):
             if isinstance(result, Lost):
                 suspects.append(job)
             else:
                 yield job, result
-        yield from self._run(step, suspects, at_once=1)
+        yield from self._run(step, suspects, 1, advance)
 
     def call(self, step: Callable[[Job], Result], job: Job) -> Result:
         # The closure keeps the job and its result from Prefect, which would walk through both.
@@ -90,30 +98,39 @@ class PrefectOnDask:
         return results[0]
 
     def _run(
-        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None
+        self,
+        step: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        at_once: int | None,
+        advance: Callable[[Job, int], None],
     ) -> Iterator[tuple[Job, Result | Lost]]:
         """Hands out no more jobs than can run, so that none waits behind a slow one, or one that crashes."""
         waiting = deque(jobs)
-        running: dict[Any, Job] = {}
-        finished: SimpleQueue[Any] = SimpleQueue()
+        running: dict[str, tuple[Job, Any]] = {}
         while waiting or running:
             room = min(self._count_threads(), at_once or len(jobs))
             while waiting and len(running) < room:
-                job = waiting.popleft()
-                future = self._submit(step, job)
-                running[future] = job
-                future.add_done_callback(finished.put)
+                job, token = waiting.popleft(), uuid4().hex
+                running[token] = job, (future := self._submit(step, job, token))
+                future.add_done_callback(partial(lambda token, _: self._inbox.put((token, None)), token))
             try:
-                future = finished.get(timeout=1)
+                token, news = self._inbox.get(timeout=1)
             except Empty:
                 continue
-            yield running.pop(future), self._result(future)
+            if token not in running:
+                continue
+            if news is None:
+                job, future = running.pop(token)
+                yield job, self._result(future)
+            else:
+                pass_on(advance, running[token][0], news)
 
-    def _submit(self, step: Callable[[Job], Result], job: Job) -> Any:
+    def _submit(self, step: Callable[[Job], Result], job: Job, token: str) -> Any:
         # As bytes, the job is neither walked by Prefect nor unpacked by the scheduler, which would have to import it.
-        task, parameters = _task(perform, step, job), {"work": cloudpickle.dumps(partial(step, job))}
+        task = _task(perform, step, job)
+        parameters = {"work": cloudpickle.dumps(partial(step, job)), "token": token}
         with _plainly():
-            key = f"{task.name}-{uuid4().hex}"
+            key = f"{task.name}-{token}"
             future: Any = self._client.submit(task, key=key, parameters=parameters, return_type="state")
         self.records.began(future.task_run_id)
         return future

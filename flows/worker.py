@@ -21,11 +21,14 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL
 
 from scoregate.core.errors import RunError
+from scoregate.core.progress import news_going_to
 from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.threads import interrupt
 from scoregate.flows import profiler
 from scoregate.flows.addresses import without_password
 from scoregate.flows.local.child import first_line
+
+NEWS = "scoregate"
 
 _SEND_SECONDS = 10
 _API_SECONDS = 20
@@ -34,8 +37,10 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 profiler.make_safe()
 
 
-def perform(work: bytes) -> Any:
+def perform(work: bytes, token: str) -> Any:
     """The body of every task on a worker. `work` is a pickled function, which only the worker need look into.
+
+    Its news go to the flow as Dask's events, marked with the `token`.
 
     Dask lets a running task finish even when its flow is gone. This one stops, so that it spends no more on calls.
     """
@@ -46,7 +51,8 @@ def perform(work: bytes) -> Any:
 
     def attempt() -> None:
         try:
-            outcome.set_result(pickle.loads(work)())
+            with news_going_to(lambda news: worker.log_event(NEWS, (token, news))):
+                outcome.set_result(pickle.loads(work)())
         except Exception as error:
             outcome.set_exception(error)
         except BaseException as error:

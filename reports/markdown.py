@@ -1,11 +1,11 @@
 """Markdown for a pull request's comment, in GitHub's dialect."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from scoregate.core.records.case import as_text
 from scoregate.core.records.report import Comparison, Report, Summary
-from scoregate.core.records.run import RunDifference, SystemDifference
+from scoregate.core.records.run import JudgeUsage, RunDifference, SystemDifference
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.outline import Contender
 from scoregate.reports.text import one_line, shortened
@@ -20,15 +20,15 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIVE = re.compile(r"@[^\W\d]|(?<!\w)@\d|#\d|GH-\d|://|www\.|:[\w+-]+:", re.IGNORECASE)
 
 
-def render_markdown(report: Report) -> str:
-    return _document(_report(report), "The rest is in report.html.")
+def render_markdown(report: Report, judges: Mapping[str, JudgeUsage] | None = None) -> str:
+    return _document(_report(report, judges or {}), "The rest is in report.html.")
 
 
 def render_difference(difference: RunDifference) -> str:
     return _document(_difference(difference), "`scoregate compare --json` gives the rest.")
 
 
-def _report(report: Report) -> Iterator[str]:
+def _report(report: Report, judges: Mapping[str, JudgeUsage]) -> Iterator[str]:
     verdict, word, sentence = outline.headline(report)
     yield from (f"## {_MARKS[verdict]}{_text(report.suite)}: {word.lower()}", "")
     yield from (f"**{_text(sentence)}** {_text(outline.scope(report))}.", "")
@@ -47,6 +47,8 @@ def _report(report: Report) -> Iterator[str]:
             header = ["Metric", *names, _code(candidate.name), *(["Change", "Finding"] if baseline else [])]
             rows = (_metric_row(report, metric, candidate, baseline) for metric in section.metrics)
             yield from _table(header, "lrrrl" if baseline else "lr", rows)
+    if usage := outline.usage_sentences(judges):
+        yield from (*(f"- {_text(sentence)}" for sentence in usage), "")
     notes = f"Brackets hold {figures.level(report)} intervals. {outline.uneventful_sentence(report)}"
     yield f"<sub>{_text(notes.strip())}</sub>"
 

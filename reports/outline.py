@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from scoregate.core.records.measures import MODEL_PREFIX
 from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Summary
-from scoregate.core.wording import counted
+from scoregate.core.records.run import JudgeUsage
+from scoregate.core.wording import counted, money
 
 RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
 SECONDARY = re.compile(
@@ -130,6 +131,17 @@ def uneventful_sentence(report: Report) -> str:
     found = uneventful(report)
     groups = ((value, ", ".join(name for name in found if found[name] == value)) for value in (1, 0))
     return " ".join(f"Always {value}: {names}." for value, names in groups if names)
+
+
+def usage_sentences(judges: Mapping[str, JudgeUsage]) -> list[str]:
+    """What each judge asked for and cost."""
+    sentences = []
+    for name, used in judges.items():
+        calls = counted(used.calls, "call") + f" ({used.failed:,} failed)" * bool(used.failed)
+        cost = f"cost {money(used.cost)}" if used.cost is not None else "cost unknown" if used.calls else "no cost"
+        tokens = [counted(total, "token")] if (total := used.input_tokens + used.output_tokens) else []
+        sentences.append(f"Judge {name}: {', '.join([calls, f'{used.cached:,} from the cache', *tokens, cost])}.")
+    return sentences
 
 
 def tabled_metrics(report: Report) -> list[str]:

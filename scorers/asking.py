@@ -1,39 +1,18 @@
-"""How a scorer that needs a model takes part in a run: it asks about a shard, and settles once the replies are in."""
+"""How a scorer that needs a model takes part in a run: it inquires into each case, and settles on the findings."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
 
 import polars as pl
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from scoregate.calls.dispatch import Policy
 from scoregate.calls.endpoint import Endpoint
-from scoregate.core.options import Options
+from scoregate.calls.prices import Budget, Price
+from scoregate.calls.rounds import Inquiry, Topic
 from scoregate.core.records.dataset import Batch
 from scoregate.scorers.base import Scorer, Scorers
-
-
-class Question(NamedTuple):
-    """One request on behalf of one score. It holds no endpoint, so replay can rebuild it anywhere."""
-
-    system: str
-    repeat: int
-    case: str
-    item: str | None
-    sample: int
-    subject: str
-    """The digest of what is judged."""
-    request: str
-    """The body of the chat completion, as canonical JSON."""
-
-
-class Answer(NamedTuple):
-    """A question with the raw reply, or else with the reason, such as `judge_failed`, why there is none."""
-
-    question: Question
-    reply: dict[str, Any] | None
-    failure: str | None = None
-    message: str | None = None
 
 
 class Settlement(NamedTuple):
@@ -41,43 +20,36 @@ class Settlement(NamedTuple):
     exhibits: dict[str, pl.DataFrame]
 
 
-class Budget(Options):
-    """What one run may spend."""
-
-    max_calls: int = Field(
-        ge=0, description="New requests, not counting their retries. The rest are `unscored:budget_exhausted`."
-    )
-
-
-class Price(Options):
-    """The price of a million tokens, in any one currency."""
-
-    input: float = Field(ge=0, description="For a million tokens of prompt.")
-    output: float = Field(ge=0, description="For a million tokens of reply.")
-
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
-
-
 class AskingScorer(Endpoint, Scorer):
-    """`measure` gives the rows of the cases that need no question, and `settle` those of the rest."""
-
-    concurrency: int = Field(16, ge=1, le=1024, description="Calls in flight at once, over all workers.")
-    requests_per_minute: float | None = Field(
-        None, ge=0.01, description="Spaces all attempts evenly, over all workers."
-    )
-    budget: Budget | None = Field(None, description="A limit on the new calls of one run.")
-    price: Price | None = Field(None, description="Gives the cost in `run.json` and in `scoregate check`.")
+    concurrency: int = Field(16, ge=1, le=1024, description="The most calls in flight at once.")
+    batch: bool = Field(False, description="Sends the requests through the Batch API: cheaper, but it may take a day.")
+    budget: Budget | None = Field(None, description="A limit on what one run spends.")
+    price: Price | None = Field(None, description="Gives the cost of a run, and its estimate in `scoregate check`.")
 
     operational = frozenset(
-        {"base_url", "api_key_env", "api_version", "timeout", "retries"}
-        | {"concurrency", "requests_per_minute", "budget", "price"}
+        {"base_url", "api_key_env", "api_version", "api", "timeout", "retries", "batch"}
+        | {"concurrency", "requests_per_minute", "tokens_per_minute", "budget", "price"}
     )
 
+    @model_validator(mode="after")
+    def _a_cost_has_a_price(self) -> Self:
+        if self.budget and self.budget.max_cost is not None and not self.price:
+            raise ValueError("`budget.max_cost` needs a `price`, such as {input: 0.25, output: 2}")
+        return self
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.timeout, self.retries, waits_out_limits="retries" not in self.model_fields_set)
+
+    def cost(self, input_tokens: float, output_tokens: float) -> float | None:
+        return self.price.of(input_tokens, output_tokens, in_a_batch=self.batch) if self.price else None
+
     @abstractmethod
-    def ask(self, name: str, batch: Batch, scorers: Scorers) -> list[Question]: ...
+    def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterable[Inquiry]:
+        """For each thing to judge, a generator that asks the model and returns a finding."""
 
     @abstractmethod
     def settle(
-        self, name: str, answers: Sequence[Answer], batches: Sequence[Batch], scorers: Scorers
-    ) -> Settlement: ...
+        self, name: str, findings: Sequence[tuple[Topic, Any]], batches: Sequence[Batch], scorers: Scorers
+    ) -> Settlement:
+        """The rows of a shard, once all its inquiries have ended."""

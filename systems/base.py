@@ -4,49 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, Self
 
 from pydantic import Field, JsonValue, PrivateAttr
 
-from scoregate.core.errors import quoted
+from scoregate.calls.dispatch import Policy
+from scoregate.calls.pace import Limits
+from scoregate.calls.views import View, case_view, refuse_shown_gold
 from scoregate.core.files.columns import names
 from scoregate.core.options import Options
 from scoregate.core.records.case import Case
-from scoregate.scorers.views import HiddenField, case_view, refuse_shown_gold
+from scoregate.systems.answers import Wanted, record_of
 
-Answerer = Callable[["VisibleCase"], Any]
+Answerer = Callable[[View, float], Any]
+"""Makes one attempt at a case. It is also given the seconds after which to hang up."""
 
-
-class CallFailed(Exception):
-    """A failure whose message is the case's whole `error`. `wait` is the least pause before another try."""
-
-    def __init__(self, message: str, retry: bool = False, wait: float = 0.0) -> None:
-        super().__init__(message)
-        self.retry, self.wait = retry, wait
-
-
-class VisibleCase(dict[str, Any]):
-    """A dict that gives None for what is visible but absent, and says why anything else is not there."""
-
-    absent: tuple[str, ...] = ()
-
-    def __missing__(self, name: str) -> None:
-        if name not in self.absent:
-            raise HiddenField(
-                f"{quoted(name)} is hidden: a live system has no `reads_gold`, "
-                "and sees only id, input, requested and the columns in its `show`"
-            )
-
-
-class ReadRecord(dict[str, Any]):
-    """An answer that its system has already made into an output record."""
-
-
-class Wanted(NamedTuple):
-    """What the suite's scorers read of an output, which decides whether an odd answer is an error."""
-
-    calls: bool = False
-    columns: bool = False
+_HOW_IT_IS_CALLED = {"concurrency", "timeout", "retries"}
 
 
 class LiveSystem(Options, ABC):
@@ -59,9 +32,6 @@ class LiveSystem(Options, ABC):
         {}, description="Maps an output field to a key or dotted path in its answer."
     )
     about: dict[str, JsonValue] = Field({}, description="Its build or settings. They are copied into the report.")
-
-    has_own_client: ClassVar[bool] = False
-    """Its client times and retries each attempt, and raises a `RunError` where no call can succeed."""
 
     _wanted: Wanted = PrivateAttr(Wanted())
 
@@ -86,9 +56,22 @@ class LiveSystem(Options, ABC):
         return None
 
     @property
+    def policy(self) -> Policy:
+        return Policy(self.timeout, self.retries, waits_out_limits="retries" not in self.model_fields_set)
+
+    def limits(self, concurrency: int) -> Limits:
+        return Limits(concurrency)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What its outputs depend on. The rest may change before a run is resumed."""
+        return self.model_dump(mode="json", exclude=_HOW_IT_IS_CALLED)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """How it was called, for `run.json`. Headers, bodies and prompts are left out, since they may hold secrets."""
-        limits = self.model_dump(include={"repeats", "timeout", "retries", "concurrency"})
+        timeout, retries, _ = self.policy
+        limits = {"repeats": self.repeats, "timeout": timeout, "retries": retries, "concurrency": self.concurrency}
         return {"endpoint": self.endpoint, **limits, "key_variables": list(self.key_variables)}
 
     @property
@@ -96,13 +79,13 @@ class LiveSystem(Options, ABC):
         """The environment variables that every worker must have."""
         return ()
 
-    @property
-    def visible_names(self) -> list[str]:
-        return ["id", "input", "requested", *(path.partition(".")[0] for path in self.show)]
-
     def visible(self, case: Case) -> dict[str, Any]:
         return case_view(case, self.show, reads_gold=False).as_dict()
 
     @abstractmethod
-    def answerer(self, repeat_id: str) -> AbstractContextManager[Answerer]:
+    def answerer(self, name: str, repeat_id: str) -> AbstractContextManager[Answerer]:
         """The function that answers a case, on a worker. `repeat_id` is the same for all shards of one repeat."""
+
+    def record(self, answer: Any) -> dict[str, Any]:
+        """What the answerer returned, as an output."""
+        return record_of(answer, self.columns)

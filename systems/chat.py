@@ -1,30 +1,35 @@
 """A system that is a prompt to a chat model."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from time import perf_counter
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import orjson
 from pydantic import Field
 
-from scoregate.calls import templates
-from scoregate.calls.client import ChatClient, Failure, Reply
+from scoregate.calls import templates, wire
+from scoregate.calls.client import ModelClient
+from scoregate.calls.dispatch import Policy
 from scoregate.calls.endpoint import Endpoint
+from scoregate.calls.failures import CallFailed
+from scoregate.calls.pace import Limits
+from scoregate.calls.prices import Price
+from scoregate.calls.replies import PROMPTS_CUT, Reply
+from scoregate.calls.views import View, live_view
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files import output_record
 from scoregate.core.files.columns.answers import read_wrapper
 from scoregate.core.files.columns.wrappers import Wrapper, wrapper_in
-from scoregate.scorers.asking import Price
-from scoregate.systems.base import Answerer, CallFailed, LiveSystem, ReadRecord, VisibleCase
+from scoregate.core.progress import Count, warn
+from scoregate.systems.answers import record_of
+from scoregate.systems.base import Answerer, LiveSystem
 
-_TOKEN_CAPS = ("max_tokens", "max_completion_tokens")
+_TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_HOW_IT_IS_CALLED = {"timeout", "retries", "requests_per_minute", "tokens_per_minute", "api_key_env"}
 
 
 class Chat(Endpoint):
-    """A model behind OpenAI's chat completions, and what it is asked."""
+    """A model behind OpenAI's API, and what it is asked."""
 
     prompt: str = Field("{{ input }}", min_length=1, description="The user's message, as a template over the case.")
     system: str | None = Field(None, description="A system message, also as a template.")
@@ -39,23 +44,30 @@ class ChatSystem(LiveSystem):
 
     openai: Chat = Field(description="The model and the prompt.", repr=False)
     timeout: float = Field(120, gt=0, le=86_400, description="Seconds that one attempt may take.")
-    retries: int = Field(4, ge=0, le=100, description="Further tries after a 408, 409, 429, 5xx or lost connection.")
-
-    has_own_client: ClassVar[bool] = True
+    retries: int = Field(4, ge=0, le=100, description="Further tries after a 408, 409, 5xx or lost connection.")
 
     def resolve(self, folder: Path) -> Self:
         super().resolve(folder)
-        templates.check(self.openai.prompt, "prompt", self.visible_names)
-        templates.check(self.openai.system, "system", self.visible_names)
-        limits = {
-            name: getattr(self if name in self.model_fields_set else self.openai, name)
-            for name in ("timeout", "retries")
-        }
-        return self.model_copy(update={**limits, "openai": self.openai.model_copy(update=limits)})
+        for option in "prompt", "system":
+            templates.refuse_hidden(getattr(self.openai, option), option, live_view({}, self.show))
+        return self
 
     @property
     def endpoint(self) -> str | None:
         return self.openai.address
+
+    @property
+    def policy(self) -> Policy:
+        """Both options may also stand under `openai`."""
+        timed, retried = (self if name in self.model_fields_set else self.openai for name in ("timeout", "retries"))
+        return Policy(timed.timeout, retried.retries, waits_out_limits="retries" not in retried.model_fields_set)
+
+    def limits(self, concurrency: int) -> Limits:
+        return self.openai.limits(concurrency)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {"openai": self.openai.model_dump(mode="json", exclude=_HOW_IT_IS_CALLED)}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -66,41 +78,39 @@ class ChatSystem(LiveSystem):
         return self.openai.key_variables
 
     @contextmanager
-    def answerer(self, repeat_id: str) -> Iterator[Answerer]:
-        prompts = {"system": self.openai.system, "user": self.openai.prompt}
-        fillers = {role: templates.text_filler(prompt) for role, prompt in prompts.items() if prompt}
-        names, attempt = self.visible_names, threading.local()
+    def answerer(self, name: str, repeat_id: str) -> Iterator[Answerer]:
+        chat, cut = self.openai, list[str]()
+        options = (("system", "system", chat.system), ("user", "prompt", chat.prompt))
+        prompts = {role: templates.compiled(source, option) for role, option, source in options if source}
+        settings = wire.settings(chat.wire, chat.model, chat.params)
 
-        def note_start() -> float:
-            attempt.began = perf_counter()
-            return 0.0
+        def answer(case: View, seconds: float) -> Reply:
+            try:
+                texts = {role: prompt.render(templates.variables(case)) for role, prompt in prompts.items()}
+            except InputError as fault:
+                raise CallFailed(str(fault)) from None
+            messages = [{"role": role, "content": text} for role, text in texts.items()]
+            reply = client.send({**settings, wire.prompt_field(chat.wire): messages}, seconds)
+            if reply.saw_less_than(sum(map(len, texts.values()))):
+                cut.append(case.id)
+            return reply
 
-        def answer(case: VisibleCase) -> dict[str, Any]:
-            values = templates.variables(case, names)
-            messages = [{"role": role, "content": fill(values)} for role, fill in fillers.items()]
-            reply = client.complete({"messages": messages})
-            if isinstance(reply, Failure):
-                raise CallFailed(reply.message)
-            latency = round((perf_counter() - attempt.began) * 1000, 3)
-            return ReadRecord(self._record(reply), latency_ms=latency)
-
-        self.openai.check_environment()
-        with ChatClient(self.openai, note_start) as client:
+        with ModelClient(chat) as client:
             yield answer
+        if cut:
+            warn(PROMPTS_CUT, f"System {name}", Count(len(cut)))
 
-    def _record(self, reply: Reply) -> dict[str, Any]:
+    def record(self, answer: Reply) -> dict[str, Any]:
         record: dict[str, Any] = {"tool_calls": []}
         capped = any(self.openai.params.get(name) for name in _TOKEN_CAPS)
-        read_wrapper(record, wrapper_in(reply.raw) or Wrapper([]), capped)
+        wrapper = wrapper_in(answer.raw | {"object": "response"} if answer.is_response else answer.raw) or Wrapper([])
+        read_wrapper(record, wrapper._replace(ending=answer.ending), capped)
         if self.columns and "error" not in record:
-            try:
-                inner = output_record("", _json_object(record.pop("text", "")), self.columns)
-            except InputError as fault:
-                raise CallFailed(f"malformed answer: {fault}") from None
+            inner = record_of(_json_object(record.pop("text", "")), self.columns)
             calls = record.pop("tool_calls") + inner.get("tool_calls", [])
             record |= inner | ({"tool_calls": calls} if calls else {})
-        if self.openai.price and reply.tokens:
-            record["cost"] = self.openai.price.of(*reply.tokens)
+        if self.openai.price and answer.tokens:
+            record["cost"] = self.openai.price.of(*answer.tokens)
         return record
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, PrivateAttr
 from pydantic.json_schema import SkipJsonSchema
 
+from scoregate.calls.views import CaseDict
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.usercode.code import UserCode
 from scoregate.core.usercode.reference import Reference
@@ -46,6 +47,6 @@ class PythonSystem(LiveSystem):
         return super().settings | {"python": self.python, "setup": self.setup, "source": self.source}
 
     @contextmanager
-    def answerer(self, repeat_id: str) -> Iterator[Answerer]:
+    def answerer(self, name: str, repeat_id: str) -> Iterator[Answerer]:
         with self._code.loaded(repeat_id) as functions:
-            yield functions["python"]
+            yield lambda case, seconds: functions["python"](CaseDict.of(case))

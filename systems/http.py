@@ -1,46 +1,33 @@
 """A system behind an HTTP endpoint."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import orjson
 from pydantic import Field, JsonValue, field_serializer, field_validator
 
 from scoregate.calls import templates
-from scoregate.calls.endpoint import bare_address, is_variable_name, is_web_address, without_credentials
-from scoregate.calls.redaction import Redaction, logged_as
-from scoregate.core.errors import RunError, quoted
+from scoregate.calls.endpoint import bare_address, is_variable_name, is_web_address, secret_in, without_credentials
+from scoregate.calls.failures import CallFailed
+from scoregate.calls.views import View, live_view
+from scoregate.calls.web import poster
+from scoregate.core.errors import quoted
 from scoregate.core.options import AS_JSON
 from scoregate.core.records.case import as_text
 from scoregate.core.usercode.calls import describe
-from scoregate.systems.base import Answerer, CallFailed, LiveSystem, VisibleCase
-
-if TYPE_CHECKING:
-    import httpx
-
-MAX_REPLY_BYTES = 32 * 2**20
+from scoregate.systems.base import Answerer, LiveSystem
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_PASSING_TROUBLE = (408, 409, 425, 429)
-_STREAM_TYPE = re.compile(r"event-?stream|ndjson|jsonl|json-seq|stream\+json")
-# Server-sent events, lines of JSON, and the data stream of Vercel's AI SDK, under whatever content type.
-_STREAM = re.compile(
-    r"""\s*+(?:(?:(?:event|id|retry|):.*+\n\s*+)*+data:(?:\ ?[{\["]|.*+\n\s*+(?:data|event):|.*+\n\r?\n\Z)
-    |\{".*\}\r?\n\s*+\{"
-    |[0-9a-k]:["{\[].*+\n[0-9a-k]:["{\[])""",
-    re.VERBOSE,
-)
-_STREAMED = "the reply is a stream, which is not read. Ask for a whole reply, as with `stream: false` in `body`."
 
 
 class HttpSystem(LiveSystem):
     """POSTs each case as JSON. The reply is text, a JSON list of ids, or a JSON record that `columns` can map.
 
-    Time-outs, dropped connections, 408, 409, 425, 429 and 5xx are retried. Redirects are not followed.
+    Time-outs, dropped connections, 408, 409, 425 and 5xx are retried, and a 429 is waited out.
+    Redirects are not followed.
     """
 
     http: str = Field(description="The URL.", repr=False)
@@ -82,7 +69,7 @@ class HttpSystem(LiveSystem):
         return without_credentials(url)
 
     def resolve(self, folder: Path) -> Self:
-        templates.check(self.body, "body", self.visible_names)
+        templates.refuse_hidden(self.body, "body", live_view({}, self.show))
         return super().resolve(folder)
 
     @property
@@ -94,68 +81,18 @@ class HttpSystem(LiveSystem):
         return tuple(dict.fromkeys(self.headers_env.values()))
 
     @contextmanager
-    def answerer(self, repeat_id: str) -> Iterator[Answerer]:
-        import httpx
+    def answerer(self, name: str, repeat_id: str) -> Iterator[Answerer]:
+        needs_it = "`headers_env` names it. Set it where the workers run."
+        secrets = {header: secret_in(variable, needs_it) for header, variable in self.headers_env.items()}
+        body = self.body
+        fill = templates.json_text_filler(body) if isinstance(body, str) else templates.json_filler(body, "body")
 
-        secrets = {header: _secret(variable) for header, variable in self.headers_env.items()}
-        redaction, names = Redaction(self.http, self.headers, secrets), self.visible_names
-        fill = templates.json_text_filler(self.body) if isinstance(self.body, str) else templates.json_filler(self.body)
-        headers = httpx.Headers({"Content-Type": "application/json"})
-        headers.update(self.headers | secrets)
-
-        def answer(case: VisibleCase) -> Any:
+        def answer(case: View, seconds: float) -> Any:
             try:
-                body = orjson.dumps(case if self.body is None else fill(templates.variables(case, names)))
+                content = orjson.dumps(case.as_dict() if body is None else fill(templates.variables(case)))
             except Exception as error:
                 raise CallFailed(f"`body` gives no JSON for this case: {describe(error)}") from None
-            try:
-                with client.stream("POST", self.http, content=body) as response:
-                    return _answer(response, redaction)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                raise CallFailed(redaction.error(f"{type(error).__name__}: {error}"), retry=True) from None
+            return post(content, seconds)
 
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-        # The caller's deadline covers the whole request; this one only frees the connection afterwards.
-        client = httpx.Client(headers=headers, timeout=self.timeout + 1, limits=limits, follow_redirects=False)
-        with client, logged_as(self.http, self.endpoint):
+        with poster(self.http, self.headers, secrets) as post:
             yield answer
-
-
-def _answer(response: "httpx.Response", redaction: Redaction) -> Any:
-    kind, is_json = response.headers.get("Content-Type", "").casefold(), True
-    if response.is_success and _STREAM_TYPE.search(kind):
-        raise CallFailed(_STREAMED)
-    content = bytearray()
-    for chunk in response.iter_bytes():
-        content += chunk
-        if len(content) > MAX_REPLY_BYTES:
-            raise CallFailed(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
-    text = content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    try:
-        value = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        value, is_json = text, False
-    if not response.is_success:
-        raise _failure(response, as_text(redaction.error(value if isinstance(value, dict | list | str) else text)))
-    if not is_json and _STREAM.match(text):
-        raise CallFailed(_STREAMED)
-    if not is_json and ("json" in kind or "html" in kind or response.status_code == 204):
-        raise CallFailed(f"HTTP {response.status_code}, but no JSON: {quoted(redaction.error(text))}")
-    return redaction.answer(value if "json" in kind or isinstance(value, dict | list) else text)
-
-
-def _failure(response: "httpx.Response", text: str) -> CallFailed:
-    status, wait = response.status_code, 0.0
-    if 300 <= status < 400:
-        return CallFailed(f"HTTP {status}: redirects are not followed; give the final URL")
-    with suppress(ValueError):
-        wait = float(response.headers.get("Retry-After", 0))
-    return CallFailed(f"HTTP {status}: {quoted(text, 200)}", status in _PASSING_TROUBLE or status >= 500, wait)
-
-
-def _secret(variable: str) -> str:
-    if not (value := os.environ.get(variable, "").strip()):
-        raise RunError(f"The environment variable {variable}, which `headers_env` names, is not set.")
-    if not (value.isascii() and value.isprintable()):
-        raise RunError(f"The environment variable {variable} holds characters that a header cannot.")
-    return value

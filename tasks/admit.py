@@ -1,48 +1,87 @@
-"""Which calls a run makes: equal requests merged, cached ones dropped, the rest cut to the budget in key order."""
+"""Which calls a run makes: equal requests merged, cached ones dropped, and whole cases while the budget lasts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
+from scoregate.calls.replies import CHARACTERS_A_TOKEN, USUAL_REPLY_TOKENS
 from scoregate.scorers.asking import AskingScorer
+from scoregate.tasks.score.judging import IS_OPEN
 
-_CHARACTERS_A_TOKEN = 4
-_USUAL_REPLY_TOKENS = 100
+_ROUNDING = 1e-9
+_IS_SPENT = pl.col("is_admitted") & (pl.col("has_reply") | pl.col("failure").eq_missing("judge_failed"))
 
 
 @dataclass(frozen=True)
-class CallPlan:
-    """One scorer's distinct requests, as keys. Those that an earlier scorer of the run sends count as cached."""
+class Account:
+    """One judge's distinct requests, in the order of their cases' turns, and what it has spent on them."""
 
-    cached: pl.DataFrame
-    calls: pl.DataFrame
-    """With the `shard` that holds the text of each."""
-    left_out: pl.DataFrame
+    judge: AskingScorer
+    requests: pl.DataFrame
+    """`is_admitted` marks those that this run, in any of its attempts, has admitted for this judge."""
 
     @property
-    def requests(self) -> int:
-        return self.cached.height + self.calls.height + self.left_out.height
+    def spent(self) -> pl.DataFrame:
+        return self.requests.filter(_IS_SPENT)
 
-    def cost(self, scorer: AskingScorer) -> float | None:
-        """Rough: a prompt has a token for four characters, and a reply is as long as the cached ones, or 100 tokens."""
-        if not scorer.price:
-            return None
-        reply_tokens = self.cached.select(pl.col("output").mean().fill_null(_USUAL_REPLY_TOKENS)).item()
-        return scorer.price.of(
-            int(self.calls["characters"].sum()) / _CHARACTERS_A_TOKEN, reply_tokens * self.calls.height
-        )
+    @property
+    def open(self) -> pl.DataFrame:
+        return self.requests.filter(IS_OPEN)
+
+    def cost(self, requests: pl.DataFrame) -> float | None:
+        """With an estimate for those whose tokens are not counted."""
+        return None if self.judge.price is None else float(requests.select(self._cost.sum()).item())
+
+    def affordable(self, share: float = 1.0) -> pl.DataFrame:
+        """The open requests of the cases that fit, with their follow-ups, into this share of the money that is left."""
+        if (budget := self.judge.budget) is None:
+            return self.open
+        calls, fits = IS_OPEN.cast(pl.Int64) + pl.col("follow_ups"), [pl.lit(True)]
+        if budget.max_calls is not None:
+            fits.append(self._up_to_the_case(calls) <= budget.max_calls - self.spent.height)
+        if budget.max_cost is not None:
+            left = budget.max_cost * (1 + _ROUNDING) - (self.cost(self.spent.filter("has_reply")) or 0)
+            fits.append(self._up_to_the_case(calls * self._cost) <= left * share)
+        return self.requests.filter(IS_OPEN, *fits)
+
+    def next_calls(self) -> pl.DataFrame:
+        """A cost is known only afterwards. So `max_cost` is spent by halves, after one case has shown what it costs."""
+        affordable, budget = self.affordable(), self.judge.budget
+        if budget is None or budget.max_cost is None or affordable.is_empty():
+            return affordable
+        half = self.affordable(0.5 if self.requests["has_reply"].any() else 0)
+        return half if half.height else affordable.filter(turn=pl.col("turn").first())
+
+    def _up_to_the_case(self, amount: pl.Expr) -> pl.Expr:
+        """For each request, the sum over its own case and all earlier ones."""
+        sums = self.requests.select("turn", amount.cum_sum().alias("sum"))
+        return pl.lit(sums.select(pl.col("sum").max().over("turn")).to_series())
+
+    @cached_property
+    def _cost(self) -> pl.Expr:
+        """Of one request. Until tokens have been counted, a prompt has one for four characters, and a reply 100."""
+        counted = self.requests.drop_nulls("input")
+        given, made, characters = counted.select(pl.col("input", "output", "characters").sum()).row(0)
+        rate = given / characters if counted.height else 1 / CHARACTERS_A_TOKEN
+        prompt = pl.col("input").cast(pl.Float64).fill_null(pl.col("characters") * rate)
+        reply = pl.col("output").cast(pl.Float64).fill_null(made / counted.height if given else USUAL_REPLY_TOKENS)
+        return prompt * (self.judge.cost(1, 0) or 0) + reply * (self.judge.cost(0, 1) or 0)
 
 
-def admit(scorers: Mapping[str, AskingScorer], requests: Sequence[pl.DataFrame]) -> dict[str, CallPlan]:
-    """`requests` are those of each shard, after its first round."""
-    everything = pl.concat(rows.with_columns(shard=pl.lit(number, pl.Int64)) for number, rows in enumerate(requests))
-    plans, planned = {}, everything["key"].clear()
-    for name, scorer in scorers.items():
-        own = everything.filter(scorer=name).unique("key", keep="first").sort("key")
-        is_cached = pl.col("has_reply") | pl.col("key").is_in(planned.implode())
-        new = own.filter(~is_cached)
-        allowed = min(new["failure"].null_count(), scorer.budget.max_calls if scorer.budget else new.height)
-        plans[name] = CallPlan(own.filter(is_cached), new[:allowed].sort("shard", "key"), new[allowed:])
-        planned = pl.concat([planned, new["key"][:allowed]])
-    return plans
+def account_of(name: str, judge: AskingScorer, requests: pl.DataFrame, admitted: pl.DataFrame) -> Account:
+    """A request that several cases share belongs to the first. `admitted` has a `scorer` for each `key`."""
+    own = requests.filter(scorer=name).sort("turn", "key", maintain_order=True)
+    is_admitted = pl.col("key").is_in(admitted.filter(scorer=name)["key"].implode())
+    return Account(judge, own.unique("key", keep="first", maintain_order=True).with_columns(is_admitted=is_admitted))
+
+
+def accounts(
+    judges: Mapping[str, AskingScorer], requests: pl.DataFrame, admitted: pl.DataFrame
+) -> Iterator[tuple[str, Account]]:
+    """What an earlier judge can afford to send, a later one with the same request takes as answered."""
+    for name, judge in judges.items():
+        yield name, (account := account_of(name, judge, requests, admitted))
+        is_taken = pl.col("key").is_in(account.affordable()["key"].implode())
+        requests = requests.with_columns(pl.col("has_reply") | is_taken)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, TypeVar
 
+from scoregate.core.progress import News, log, news_going_to
 from scoregate.core.store.folder import Folder
 
 Job = TypeVar("Job")
@@ -21,6 +23,17 @@ class Needs:
 
     folders: tuple[Folder, ...]
     variables: tuple[str, ...]
+
+
+def ignore(job: object, done: int) -> None:
+    pass
+
+
+def pass_on(advance: Callable[[Job, int], None], job: Job, news: News) -> None:
+    if isinstance(news, str):
+        log.warning("%s", news)
+    else:
+        advance(job, news)
 
 
 class Engine(Protocol):
@@ -41,11 +54,16 @@ class Engine(Protocol):
         """Whether every worker finds these files, at these sizes."""
 
     def map(
-        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+        self,
+        step: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        at_once: int | None = None,
+        advance: Callable[[Job, int], None] = ignore,
     ) -> Iterator[tuple[Job, Result | Lost]]:
         """Runs the step for each job on the workers, and yields them as they finish. A step's error is raised here.
 
-        A step may run twice, so it must be idempotent. `str(job)` names its task.
+        A step may run twice, so it must be idempotent. `str(job)` names its task. `advance` hears how many more
+        things a job has done, if its step tells.
         """
 
     def call(self, step: Callable[[Job], Result], job: Job) -> Result:
@@ -66,9 +84,16 @@ class Inline:
         return True
 
     def map(
-        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+        self,
+        step: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        at_once: int | None = None,
+        advance: Callable[[Job, int], None] = ignore,
     ) -> Iterator[tuple[Job, Result | Lost]]:
-        return ((job, step(job)) for job in jobs)
+        for job in jobs:
+            with news_going_to(partial(pass_on, advance, job)):
+                result = step(job)
+            yield job, result
 
     def call(self, step: Callable[[Job], Result], job: Job) -> Result:
         return step(job)

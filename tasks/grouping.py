@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import Generic
 
-from scoregate.tasks.engine import Engine, Inline, Job, Lost, Needs, Result
+from scoregate.tasks.engine import Engine, Inline, Job, Lost, Needs, Result, ignore
 
 MOST_JOBS_A_TASK = 16
 
@@ -24,9 +24,16 @@ class _Grouping:
     most: int
 
     def map(
-        self, step: Callable[[Job], Result], jobs: Sequence[Job], at_once: int | None = None
+        self,
+        step: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        at_once: int | None = None,
+        advance: Callable[[Job, int], None] = ignore,
     ) -> Iterator[tuple[Job, Result | Lost]]:
-        """The jobs of a group that kills its worker run again singly, so that only the one at fault is lost."""
+        """The jobs of a group that kills its worker run again singly, so that only the one at fault is lost.
+
+        Only those that run singly tell how far they have got.
+        """
         suspects: list[Job] = []
         for group, results in self.engine.map(update_wrapper(partial(_each, step), step), self._groups(jobs), at_once):
             if not isinstance(results, Lost):
@@ -35,7 +42,7 @@ class _Grouping:
                 yield group.jobs[0], results
             else:
                 suspects += group.jobs
-        yield from self.engine.map(step, suspects, at_once)
+        yield from self.engine.map(step, suspects, at_once, advance)
 
     def _groups(self, jobs: Sequence[Job]) -> list[_Group[Job]]:
         """They shrink towards the end, so that the workers finish together."""

@@ -20,7 +20,7 @@ from scoregate.suite.model import Suite
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import slice_names
 from scoregate.suite.validation import check_slices
-from scoregate.systems.base import Wanted
+from scoregate.systems.answers import Wanted
 from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.engine import Engine
 from scoregate.tasks.ingest.assembly import Assembled, AssemblyJob, DocumentSupply, assemble, first_rows
@@ -149,7 +149,7 @@ def _fingerprint(
         ]
         for name, scorer in plan.scorers.items()
     }
-    systems = {name: one.model_dump(mode="json", exclude={"concurrency"}) for name, one in live.items()}
+    systems = {name: one.identity for name, one in live.items()}
     inputs = [list(index.repeats), [one.fingerprint for one in parts], pl.__version__]
     rules = [plan.slices.by, plan.split, plan.baseline, baseline and baseline.location]
     return digest("scoregate.work/2", [scorers, inputs, systems, rules])

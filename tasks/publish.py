@@ -48,12 +48,13 @@ def publish(
         files |= written
 
     telling = Excerpt.joined(Excerpt.of(Pack(scored.results.work, job.excerpt_file).tables()) for job in jobs)
+    history = store.history(report.suite, _RUNS_IN_A_TREND)
     documents = {
         PLAN: scored.basis.plan.model_dump_json(indent=2).encode() + b"\n",
         INDEX: inputs.index.to_json(),
         REPORT: report.to_json(),
-        "report.html": render_html(run.in_memory(telling), store.history(report.suite, _RUNS_IN_A_TREND)).encode(),
-        "report.md": render_markdown(report).encode(),
+        "report.html": render_html(run.in_memory(telling), history, details.judges).encode(),
+        "report.md": render_markdown(report, details.judges).encode(),
         "junit.xml": render_junit(report).encode(),
     }
     files |= {name: attempt.staged.write(name, content) for name, content in documents.items()}

@@ -1,13 +1,11 @@
 """Fans a step out over shards of cases, so that a case that crashes its worker costs only itself."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
-from typing import TypeVar
 
-from scoregate.tasks.engine import Engine, Lost
-
-Job = TypeVar("Job")
+from scoregate.tasks.engine import Engine, Job, Lost, Result
 
 _PARTS_OF_A_LOST_SHARD = 16
 
@@ -35,30 +33,40 @@ class Shard:
 
 def fan_out(
     engine: Engine,
-    step: Callable[[Job], None],
+    step: Callable[[Job], Result],
     shards: list[Shard],
     prepare: Callable[[Shard], Job | None],
     report_done: Callable[[int], None],
+    *,
     at_once: int | None = None,
+    hear: Callable[[Result], None] = lambda result: None,
 ) -> tuple[list[Shard], list[Shard]]:
     """Returns the shards that finished, in order, and the single cases that killed every worker they met.
 
-    `prepare` returns a shard's job, or None if its result is there already.
+    `prepare` returns a shard's job, or None if its result is there already. `hear` is given each job's result.
     """
     finished: list[Shard] = []
     crashes_worker: list[Shard] = []
-    done = 0
+    done, under_way = 0, Counter[int]()
+
+    def advance(job: Job, more: int) -> None:
+        under_way[id(job)] += more
+        report_done(done + under_way.total())
+
     while shards:
         prepared = [(shard, prepare(shard)) for shard in shards]
         finished += [shard for shard, job in prepared if job is None]
         done += sum(len(shard) for shard, job in prepared if job is None)
         shard_of, shards = {id(job): shard for shard, job in prepared}, []
-        for job, result in engine.map(step, [job for _, job in prepared if job is not None], at_once):
+        for job, result in engine.map(step, [job for _, job in prepared if job is not None], at_once, advance):
             shard = shard_of[id(job)]
-            if isinstance(result, Lost) and len(shard) > 1:
+            del under_way[id(job)]
+            if not isinstance(result, Lost):
+                hear(result)
+            elif len(shard) > 1:
                 shards += shard.cut(ceil(len(shard) / _PARTS_OF_A_LOST_SHARD))
                 continue
             (crashes_worker if isinstance(result, Lost) else finished).append(shard)
             done += len(shard)
-            report_done(done)
+            report_done(done + under_way.total())
     return sorted(finished), sorted(crashes_worker)

@@ -30,6 +30,21 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+@pytest.fixture
+def judging(tmp_path, impatient):
+    from tests.support.judging import Judging
+
+    return Judging(tmp_path)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Shortens the waits between the calls of this process."""
+    monkeypatch.setattr("scoregate.calls.pace.FIRST_BACKOFF", 0.01)
+    monkeypatch.setattr("scoregate.calls.dispatch.LISTEN_ON", (0.2, 0.2))
+    monkeypatch.setattr("scoregate.calls.batches.FIRST_POLL", 0.01)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share servers, or a file's fixtures, go to one process, so that those are set up once."""

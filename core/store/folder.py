@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +18,7 @@ from scoregate.core.errors import RunError, ScoregateError
 
 _PARTIAL = ".partial"
 _CHUNK_BYTES = 8 * 2**20
+_FILES_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,22 @@ class Folder:
                 file.seek(start)
                 return file.read(length)
         return None
+
+    def read_all(self, names: Sequence[str], length: int | None = None) -> Iterator[bytes | None]:
+        """As `read` gives each, or its beginning. Remote files are fetched side by side."""
+        if self.is_local:
+            yield from (self.read(name, 0, length) for name in names)
+            return
+        for start in range(0, len(names), _FILES_AT_ONCE):
+            paths = list(map(self._path, names[start : start + _FILES_AT_ONCE]))
+            with self._plainly("read", self.location):
+                contents = self._remote().cat_ranges(
+                    paths, [None] * len(paths), [length] * len(paths), on_error="return"
+                )
+                for content in contents:
+                    if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
+                        raise content
+            yield from (None if isinstance(content, Exception) else bytes(content) for content in contents)
 
     def chunks(self, name: str) -> Iterator[bytes]:
         """A file that may be too large to hold. It must be there."""
@@ -103,10 +120,20 @@ class Folder:
         """The files and folders directly inside, sorted; none if the folder is not there."""
         with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:
-                names = [path.name for path in Path(self.location).iterdir()]
+                names = os.listdir(self.location)  # noqa: PTH208 - a cache may hold 100,000 files
             else:
                 names = [path.rstrip("/").rpartition("/")[2] for path in self._remote().ls(self.location, detail=False)]
             return sorted(name for name in names if not name.endswith(_PARTIAL))
+        return []
+
+    def files_below(self) -> list[str]:
+        """The paths of the files in its subfolders, sorted. On S3 a thousand take one request."""
+        if self.is_local:
+            return [f"{folder}/{name}" for folder in self.names() for name in (self / folder).names()]
+        with self._plainly("list", self.location), suppress(FileNotFoundError):
+            own = self._remote()._strip_protocol(self.location) + "/"
+            paths = (path.removeprefix(own) for path in self._remote().find(self.location))
+            return sorted(path for path in paths if path.count("/") == 1)
         return []
 
     def times(self) -> dict[str, float]:
@@ -129,6 +156,15 @@ class Folder:
                 shutil.rmtree(path)
             else:
                 Path(path).unlink()
+
+    def remove_all(self, names: Sequence[str]) -> None:
+        """Files only. On S3 a thousand take one request."""
+        if self.is_local:
+            for name in names:
+                self.remove(name)
+        elif names:
+            with self._plainly("remove", self.location), suppress(FileNotFoundError):
+                self._remote().rm(list(map(self._path, names)))
 
     def move(self, name: str, target: "Folder") -> None:
         """Moves one file to the same name in another folder. To another file system, it is only copied."""

@@ -12,7 +12,7 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.parts import Part, part_of
 from scoregate.core.records.report import Report
-from scoregate.core.records.run import Manifest, Run
+from scoregate.core.records.run import JudgeUsage, Manifest, Run
 from scoregate.core.records.tables import rows_among
 from scoregate.core.store.documents import read_document, required
 from scoregate.core.store.folder import Folder
@@ -95,6 +95,11 @@ class StoredRun:
     @property
     def was_rescored(self) -> bool:
         return bool(self.report.baseline and self.report.baseline.rescored)
+
+    def judge_usage(self) -> dict[str, JudgeUsage]:
+        """None is known of a recorded baseline."""
+        manifest = read_document(self.folder, MANIFEST, Manifest)
+        return manifest.judges if manifest else {}
 
     def measure_files(self, table: str = MEASURES) -> list[str]:
         return [measures_file(table, number, len(self.inputs.parts)) for number in self.inputs.parts]

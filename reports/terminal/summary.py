@@ -1,6 +1,9 @@
 """A report in a screenful. The verdict comes last, where the eye is when the command ends."""
 
+from collections.abc import Mapping
+
 from scoregate.core.records.report import Comparison, Report
+from scoregate.core.records.run import JudgeUsage
 from scoregate.reports import figures, outline
 from scoregate.reports.outline import Contender, Matrix, Section
 from scoregate.reports.terminal.screen import STYLE_OF, Row, Screen, Styled
@@ -9,7 +12,7 @@ _VERDICT_INDENT = len("UNKNOWN  ")
 _MOST_LEVELS = 16
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, judges: Mapping[str, JudgeUsage] | None = None) -> None:
     baseline, candidates = outline.baseline_and_candidates(report)
     sections, matrices = outline.sections(outline.tabled_metrics(report)), outline.matrices(report)
     with Screen() as screen:
@@ -26,8 +29,9 @@ def print_report(report: Report) -> None:
             for matrix in matrices:
                 if matrix.system == candidate.name and len(matrix.confusion.levels) <= _MOST_LEVELS:
                     _matrix(screen, matrix)
-        if sentence := outline.uneventful_sentence(report):
+        if notes := list(filter(None, [outline.uneventful_sentence(report), *outline.usage_sentences(judges or {})])):
             screen.gap()
+        for sentence in notes:
             screen.paragraph(sentence, "dim")
         _verdict(screen, report, len(candidates) > 1)
 

@@ -1,7 +1,6 @@
 """What the two judges share: a scale, a prompt, the request that is made of them, and the reading of the replies."""
 
 from abc import abstractmethod
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
@@ -9,20 +8,21 @@ import orjson
 from pydantic import Field, JsonValue, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from scoregate.calls.responses import Reply
+from scoregate.calls import wire
+from scoregate.calls.rounds import Request, Rounds, hear
+from scoregate.calls.templates import SuiteText, Template, compiled
+from scoregate.calls.views import HiddenField, View, case_view, output_view, refuse_shown_gold
 from scoregate.core.digests import canonical
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import Count, warn
 from scoregate.core.records.case import CASE_FIELDS, Case, Output, as_text
 from scoregate.core.records.dataset import Dataset
-from scoregate.scorers.asking import Answer, AskingScorer
+from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import InputPart, LoadContext, Scorers
 from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.models import verdicts
-from scoregate.scorers.models.prompts import SuiteText, Template, compiled
 from scoregate.scorers.models.verdicts import JudgeVerdict
 from scoregate.scorers.rubric import Levels
-from scoregate.scorers.views import HiddenField, View, case_view, output_view, refuse_shown_gold
 
 INSTRUCTIONS = """\
 You are a careful and impartial judge.
@@ -47,9 +47,6 @@ _LIST_OR_MAP = {
     ]
 }
 _CASES_TRIED_AT_LOAD = 100
-
-Judged = tuple[str, int, str, str | None]
-"""System, repeat, case and item."""
 
 
 class ModelJudge(AskingScorer):
@@ -105,12 +102,12 @@ class ModelJudge(AskingScorer):
         doubts = list(self._unknown_names(part.chosen))
         if not any(doubt.message for doubt in doubts):
             for batch in part.chosen.narrowed_to(part.chosen.cases.slice(0, _CASES_TRIED_AT_LOAD)).batches():
-                self.ask(name, self.scoped(batch), scorers)
+                hear(self.inquiries(name, self.scoped(batch), scorers), lambda questions: [None] * len(questions))
         return doubts
 
     @property
     def _template(self) -> Template:
-        return compiled(self.prompt or self.default_prompt, "prompt")
+        return compiled(self.prompt or self.default_prompt, "prompt", of_a_judge=True)
 
     def _reads(self, *names: str) -> bool:
         template = self._template
@@ -126,11 +123,10 @@ class ModelJudge(AskingScorer):
         described = self.level_descriptions or {}
         levels = "\n".join(f"- {one}: {described[one]}" if one in described else f"- {one}" for one in self.levels)
         words = {"rubric": SuiteText(self.rubric or ""), "levels": SuiteText(levels)}
-        instructions = compiled(self.instructions, "instructions").render(words)
+        instructions = compiled(self.instructions, "instructions", of_a_judge=True).render(words).strip()
         opening = [{"role": "system", "content": instructions}] if instructions else []
-        schema = self._wording()["reply_schema"]
-        settings = {"model": self.model, **({"response_format": verdicts.response_format(schema)} if schema else {})}
-        fixed = {key: orjson.Fragment(canonical(value)) for key, value in (settings | self.params).items()}
+        settings = wire.settings(self.wire, self.model, self.params, self._wording()["reply_schema"])
+        fixed = {key: orjson.Fragment(canonical(value)) for key, value in settings.items()}
         template = self._template
         fields = template.names - words.keys() - self.own_names - {"case", "shown", "references"}
 
@@ -138,8 +134,8 @@ class ModelJudge(AskingScorer):
             values = {**words, **own, "case": views[0], "references": case.references if self.reads_gold else None}
             values["shown"] = [(SuiteText(name), value) for name in self.show if (value := _first(views, name)) != ""]
             values |= {name: _first(views, name, None) for name in fields}
-            messages = [*opening, {"role": "user", "content": template.render(values, case.id)}]
-            return orjson.dumps({**fixed, "messages": messages}, option=orjson.OPT_SORT_KEYS).decode()
+            messages = [*opening, {"role": "user", "content": template.render(values, case.id).strip()}]
+            return orjson.dumps({**fixed, wire.prompt_field(self.wire): messages}, option=orjson.OPT_SORT_KEYS).decode()
 
         return request
 
@@ -167,24 +163,22 @@ class ModelJudge(AskingScorer):
             hint += " A column must be named in `show`, unless `reads_gold` is true."
             yield Doubt.unless(is_a_column, InputError(f"`prompt` reads {quoted(name)}, which no case has", hint))
 
-    def _readings(self, name: str, answers: Sequence[Answer]) -> dict[Judged, JudgeVerdict]:
-        """The lower median of each thing's samples. Warns once of the replies that hold no verdict."""
+    def _verdict(self, name: str, request: str) -> Rounds[JudgeVerdict]:
+        """Asks once for each sample, and takes their lower median."""
+        answers = yield [Request(request, sample) for sample in range(1, self.samples + 1)]
         levels = {verdicts.level_key(level): index for index, level in enumerate(self.levels)}
-        samples: dict[Judged, list[JudgeVerdict]] = defaultdict(list)
-        unresolved: dict[tuple[str, int], str] = {}
-        for question, reply, failure, message in sorted(answers, key=lambda answer: answer.question.sample):
-            reading = (
-                JudgeVerdict(None, message, failure) if reply is None else verdicts.read_reply(Reply(reply), levels)
-            )
-            samples[question[:4]].append(reading)
-            if reading.unscored == verdicts.UNRESOLVED:
-                unresolved[question.request, question.sample] = as_text(reading.detail)
-        if unresolved:
-            ((cause, _),) = Counter(detail.partition(":")[0] for detail in unresolved.values()).most_common(1)
-            example = next(detail for detail in unresolved.values() if detail.startswith(cause))
-            message = f"Scorer %s: no verdict in %s of the replies (unscored:{verdicts.UNRESOLVED}). Most often %s. %s"
-            warn(message, name, Count(len(unresolved)), example, verdicts.WHAT_TO_TRY[cause])
-        return {judged: verdicts.lower_median(readings, len(levels)) for judged, readings in samples.items()}
+        samples = [
+            verdicts.read_reply(reply, levels) if reply else JudgeVerdict(None, message, failure)
+            for reply, failure, message in answers
+        ]
+        for sample in samples:
+            if sample.unscored == verdicts.UNRESOLVED:
+                cause, _, example = as_text(sample.detail).partition(": ")
+                message = (
+                    f"Scorer %s: no verdict in %s of the replies (unscored:{sample.unscored}), since {cause}: %s. %s"
+                )
+                warn(message, name, Count(1), example, verdicts.WHAT_TO_TRY[cause])
+        return verdicts.lower_median(samples, len(levels))
 
 
 def _first(views: Sequence[View], name: str, default: Any = "") -> Any:

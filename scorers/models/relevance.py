@@ -9,6 +9,8 @@ from urllib.parse import quote
 import polars as pl
 from pydantic import Field
 
+from scoregate.calls.rounds import Inquiry, Topic
+from scoregate.calls.views import case_view, relevance_by_case
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import Count, warn
@@ -16,13 +18,12 @@ from scoregate.core.records.case import as_text
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import MODEL_PREFIX, Metric, conformed, exclusion
 from scoregate.core.records.tables import JUDGMENTS
-from scoregate.scorers.asking import Answer, Question, Settlement
+from scoregate.scorers.asking import Settlement
 from scoregate.scorers.base import InputPart, LoadContext, Scorers
 from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
 from scoregate.scorers.models.verdicts import JudgeVerdict
 from scoregate.scorers.ranking.scorer import Ranking
-from scoregate.scorers.views import case_view, relevance_by_case
 
 _PROMPT = "Query:{{ input }}\n" + SHOWN_COLUMNS + "The document to judge:{{ document }}"
 _NOT_ASKED = JudgeVerdict(None, "the case has no input, or the item has no text in `documents`", "nothing_to_judge")
@@ -81,13 +82,12 @@ class RelevanceJudge(ModelJudge):
             yield Doubt.unless(any(case.input is not None for case in part.chosen.cases), no_text)
         yield from super().inspect(name, part, scorers)
 
-    def ask(self, name: str, batch: Batch, scorers: Scorers) -> list[Question]:
+    def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterator[Inquiry]:
         ranking, request_for, needs_input = self._ranking(scorers), self._request_maker(), self._reads("input")
         holes = ranking.unjudged(ranking.scoped(batch), self.depth)
         cases = {case.id: case for case in batch.cases.among(holes["case"])}
         documents = batch.documents.among(holes["item"]).by_id if batch.documents else {}
         relevance = relevance_by_case(batch.cases.judgments) if self.reads_gold else {}
-        questions = []
         for case_id, item in holes.iter_rows():
             case, document = cases[case_id], documents.get(item, {})
             if document.get("text") in (None, "") or (needs_input and case.input is None):
@@ -95,13 +95,13 @@ class RelevanceJudge(ModelJudge):
             view = case_view(case, self.show, self.reads_gold, relevance.get(case_id))
             request = request_for(case, {"document": as_text(document["text"]), "item": document}, [view])
             judged = digest("scoregate.document/1", document)
-            for sample in range(1, self.samples + 1):
-                questions.append(Question(batch.system, batch.repeat, case_id, item, sample, judged, request))
-        return questions
+            yield Topic(batch.system, batch.repeat, case_id, item, judged), self._verdict(name, request)
 
-    def settle(self, name: str, answers: Sequence[Answer], batches: Sequence[Batch], scorers: Scorers) -> Settlement:
+    def settle(
+        self, name: str, findings: Sequence[tuple[Topic, JudgeVerdict]], batches: Sequence[Batch], scorers: Scorers
+    ) -> Settlement:
         ranking = self._ranking(scorers)
-        readings = {(case, item): reading for (_, _, case, item), reading in self._readings(name, answers).items()}
+        readings = {(topic.case, topic.item): verdict for topic, verdict in findings}
         holes = {pair for batch in batches for pair in ranking.unjudged(ranking.scoped(batch), self.depth).iter_rows()}
         if not_asked := sorted(holes - readings.keys()):
             example = "case {} and item {}".format(*map(quoted, not_asked[0]))

@@ -5,16 +5,18 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
-from scoregate.calls.responses import Reply
+from scoregate.calls.replies import Reply
 from scoregate.core.errors import quoted
+from scoregate.core.files.columns.thinking import split_thinking
+from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.records.case import as_text
 
 UNRESOLVED = "judge_unresolved"
 
-
 _FENCED = re.compile(r"(`{3,}+)(?:[\w-]*+[ \t]*+\r?\n|json)?(.*)\1", re.DOTALL | re.IGNORECASE)
+_ESCAPE_OR_STRAY = re.compile(r'(\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])|\\')
+_LENIENT = json.JSONDecoder(strict=False, object_pairs_hook=list)
+_EMPHASIS = "*_`\"'"
 
 CUT_OFF = "the reply was cut off"
 FILTERED = "the reply was filtered"
@@ -22,8 +24,8 @@ REFUSED = "the model refused"
 OFF_SCALE = "the level is not on the scale"
 NO_VERDICT = "the reply is neither the JSON object nor a bare level"
 WHAT_TO_TRY = {
-    CUT_OFF: "Raise `max_tokens` or `max_completion_tokens` in `params`. If the reply is prose, the server "
-    "ignores the reply schema: use one that enforces it.",
+    CUT_OFF: "Raise `max_tokens`, `max_completion_tokens` or `max_output_tokens` in `params`. If the reply is prose, "
+    "the server ignores the reply schema: use one that enforces it.",
     FILTERED: "Look at the endpoint's content filter.",
     REFUSED: "Reword the rubric, or use another model.",
     OFF_SCALE: "Use a server that enforces the reply schema, with `structured: true`, or a stronger model.",
@@ -49,19 +51,6 @@ def reply_schema(levels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
-    return {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": schema}}
-
-
-def as_sent(request: str) -> dict[str, Any]:
-    """A model writes fields in the schema's order, and canonical JSON has put `level` before `reasoning`."""
-    body: dict[str, Any] = orjson.loads(request)
-    match body.get("response_format"):
-        case {"json_schema": {"schema": {"properties": {"reasoning": reasoning} as fields} as schema}}:
-            schema["properties"] = {"reasoning": reasoning, **fields}
-    return body
-
-
 def level_key(name: str) -> str:
     return name.strip().casefold()
 
@@ -69,25 +58,28 @@ def level_key(name: str) -> str:
 def read_reply(reply: Reply, levels: Mapping[str, int]) -> JudgeVerdict:
     """Accepts the JSON object, bare or in one code fence, or nothing but a level. `levels` is by `level_key`."""
     text = (reply.text or "").strip()
-    if (finish := reply.finish_reason) in ("length", "content_filter"):
-        return _unresolved(CUT_OFF if finish == "length" else FILTERED, text)
+    if (ending := reply.ending) in ("length", "incomplete", "content_filter"):
+        return _unresolved(FILTERED if ending == "content_filter" else CUT_OFF, text)
     if refusal := reply.refusal:
         return _unresolved(REFUSED, refusal)
+    # Within the object, a closing tag is a quotation, perhaps of an answer that tries to give itself a level.
+    if not text.startswith(("{", "```")):
+        if (answer := split_thinking(text)[1]) is None:
+            return _unresolved(CUT_OFF, text)
+        text = answer
     if text.startswith("```") and (fenced := _FENCED.fullmatch(text)):
         text = fenced[2].strip()
     if not text.startswith("{"):
-        bare = (level_key(form) for form in (text, text.removesuffix(".").strip("\"'")))
-        return next((JudgeVerdict(levels[key], None) for key in bare if key in levels), _unresolved(NO_VERDICT, text))
-    try:
-        verdict = orjson.loads(text)
-    except orjson.JSONDecodeError:
+        index = _index(text, levels)
+        return _unresolved(NO_VERDICT, text) if index is None else JudgeVerdict(index, None)
+    members = _members(text)
+    named = [value for name, value in members if name == "level"]
+    if len(named) != 1 or not isinstance(level := named[0], str | int | float):
         return _unresolved(NO_VERDICT, text)
-    level, reasoning = verdict.get("level"), verdict.get("reasoning")
-    if not isinstance(level, str | int | float) or _names_level_twice(text):
-        return _unresolved(NO_VERDICT, text)
-    if (index := levels.get(level_key(as_text(level)))) is None:
+    if (index := _index(as_text(level), levels)) is None:
         return _unresolved(OFF_SCALE, level)
-    return JudgeVerdict(index, reasoning if isinstance(reasoning, str) else None)
+    reasoning = dict(members).get("reasoning")
+    return JudgeVerdict(index, without_surrogates(reasoning) if isinstance(reasoning, str) else None)
 
 
 def lower_median(samples: Sequence[JudgeVerdict], levels: int) -> JudgeVerdict:
@@ -105,11 +97,15 @@ def _unresolved(cause: str, said: object) -> JudgeVerdict:
     return JudgeVerdict(None, f"{cause}: {quoted(said, 200)}", UNRESOLVED)
 
 
-def _names_level_twice(text: str) -> bool:
-    """orjson would keep the last of two without a word."""
-    if text.count('"level"') < 2:
-        return False
+def _index(said: str, levels: Mapping[str, int]) -> int | None:
+    forms = said, said.removesuffix(".").strip(_EMPHASIS), said.strip(_EMPHASIS).removesuffix(".")
+    return next((levels[key] for key in map(level_key, forms) if key in levels), None)
+
+
+def _members(text: str) -> list[tuple[str, Any]]:
+    """Those of an object, also one with raw line breaks or stray backslashes in its texts. None for anything else."""
     try:
-        return [key for key, _ in json.loads(text, object_pairs_hook=list)].count("level") > 1
+        pairs = _LENIENT.decode(_ESCAPE_OR_STRAY.sub(lambda found: found[1] or r"\\", text))
     except (ValueError, RecursionError):
-        return True
+        return []
+    return [(name.casefold(), value) for name, value in pairs]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import polars as pl
 from pydantic import Field
 
+from scoregate.calls.views import View, case_view, output_view, refuse_shown_gold, relevance_by_case, subject
 from scoregate.core.errors import quoted
 from scoregate.core.progress import Count, warn
 from scoregate.core.records.case import Case, why_unanswered
@@ -15,7 +16,6 @@ from scoregate.core.records.tables import Cases
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.pluggable.scale import Pluggable
 from scoregate.scorers.ranking.order import top_items
-from scoregate.scorers.views import View, case_view, output_view, refuse_shown_gold, relevance_by_case, subject
 
 _FAULTS = ("unscored:scorer_failed", "unscored:scorer_deadline", "unscored:invalid_score")
 

@@ -11,8 +11,9 @@ from pydantic.json_schema import SkipJsonSchema
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
-from scoregate.core.usercode.calls import Outcome, Overdue, call_each, describe
+from scoregate.core.usercode.calls import call_each, describe
 from scoregate.core.usercode.code import UserCode
+from scoregate.core.usercode.pool import Outcome, Overdue
 from scoregate.core.usercode.reference import Reference
 from scoregate.scorers.base import LoadContext
 from scoregate.scorers.pluggable.program import Program

@@ -1,179 +1,150 @@
-"""Answers the judges' questions: from the cache where it can, and else by calls within the limits of the whole run."""
+"""Answers the judges' questions, round after round: from the cache where it can, and else by calls."""
 
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from secrets import token_hex
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from scoregate.calls.cache import ReplyCache
-from scoregate.calls.client import hopeless
-from scoregate.calls.responses import Failure, excerpt
+from scoregate.calls.failures import Streak
+from scoregate.calls.rounds import Answer
 from scoregate.core.errors import OUT_OF_MEMORY, RunError
-from scoregate.core.progress import Progress, log
+from scoregate.core.progress import Progress
 from scoregate.core.records.run import JudgeUsage
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.asking import AskingScorer
-from scoregate.tasks.admit import CallPlan, admit
-from scoregate.tasks.call.lanes import HEARTBEAT, RUNNING, Lane, call_model
+from scoregate.tasks.admit import account_of, accounts
+from scoregate.tasks.call.lanes import Callers, Lane, call_model
+from scoregate.tasks.call.ledger import KEYS, Ledger
+from scoregate.tasks.call.usage import usage_of
 from scoregate.tasks.engine import Engine, Inline, Lost, Needs
 from scoregate.tasks.mapper import Mapper
-from scoregate.tasks.score.judging import IS_OPEN, Cached, Gap, JudgeJob, judge
+from scoregate.tasks.score.judging import IS_OPEN, OUTCOMES, REQUESTS, Cached, JudgeJob, judge
 from scoregate.tasks.score.scoring import Scoring
 from scoregate.tasks.shards import Shard
 
-_OFFLINE = "judge_bundle_missing", "the run is offline, and the cache holds no reply"
-_OVER_BUDGET = "budget_exhausted", "the run reached `budget.max_calls`"
+_OFFLINE = Answer(None, "judge_bundle_missing", "the run is offline, and the cache holds no reply")
+_OVER_BUDGET = Answer(None, "budget_exhausted", "the run's `budget` does not reach to this case")
 
 
 def hear_judges(
     scoring: Scoring, shards: Sequence[Shard], cache: Folder, offline: bool, engine: Engine, progress: Progress
 ) -> dict[str, JudgeUsage]:
     """Finishes every shard, and returns what each scorer used."""
-    store, parts = ReplyCache(cache), len(scoring.inputs.parts)
-    mapper = Mapper.over(parts, engine if parts > 1 and _is_shared(cache, engine) else Inline(), progress)
-
-    def one_round(replies: Mapping[int, Cached]) -> dict[int, pl.DataFrame]:
-        jobs = [JudgeJob(scoring, shards[number], source) for number, source in replies.items()]
-        heard = mapper.map("Reading replies", judge, jobs) if jobs else []
-        return {number: one.requests for number, one in zip(replies, heard, strict=True)}
-
-    requests = one_round(dict.fromkeys(range(len(shards)), Cached(store, otherwise=_OFFLINE if offline else None)))
-    plans = admit(scoring.judges, list(requests.values()))
-    gaps = _call(scoring, shards, plans, store, engine, progress)
-    vanished = "judge_failed", f"the reply is not in {cache}, where a worker put it"
-    still_open = {number: rows.filter(IS_OPEN).select("scorer", "key").rows() for number, rows in requests.items()}
-    requests |= one_round(
-        {
-            number: Cached(store, {key: gaps[key] for key in keys if key in gaps}, vanished)
-            for number, keys in still_open.items()
-            if keys
-        }
-    )
-    outcomes, usage = pl.concat(requests.values()).unique(("scorer", "key"), keep="first", maintain_order=True), {}
-    for name, scorer in scoring.judges.items():
-        usage[name] = _usage(scorer, plans[name], outcomes.filter(scorer=name))
-        _warn(name, usage[name], outcomes.filter(~pl.col("has_reply"), scorer=name))
-    return usage
+    rounds = _Rounds(scoring, shards, ReplyCache(cache), engine, progress)
+    rounds.hear(range(len(shards)), _OFFLINE if offline else None)
+    while unfinished := rounds.requests.filter(IS_OPEN)["shard"].unique().to_list():
+        has_called = False
+        while (calls := rounds.admit()).height:
+            rounds.call(calls)
+            has_called = True
+        rounds.stop_if_all_failed_alike()
+        rounds.hear(unfinished, None if has_called else _OVER_BUDGET)
+    # A committed cache changes only when it gains replies, but on S3 every loose one costs a request.
+    if rounds.outcomes.height or not (offline or cache.is_local):
+        with suppress(RunError):  # A cache that may only be read still serves.
+            rounds.cache.tidy(rounds.requests.sort("shard")["key"])
+    admitted, failed = rounds.ledger.all("admitted"), rounds.ledger.all("failed")
+    return {
+        name: usage_of(name, account_of(name, one, rounds.requests, admitted), failed.filter(scorer=name).height)
+        for name, one in scoring.judges.items()
+    }
 
 
-def _is_shared(cache: Folder, engine: Engine) -> bool:
-    """A run that makes no call needs no cache that the workers can see."""
-    try:
-        engine.require(Needs((cache,), ()))
-    except RunError:
-        return False
-    return True
+@dataclass
+class _Rounds:
+    scoring: Scoring
+    shards: Sequence[Shard]
+    cache: ReplyCache
+    engine: Engine
+    progress: Progress
+    requests: pl.DataFrame = field(default_factory=lambda: REQUESTS.to_frame().with_columns(shard=pl.lit(0, pl.Int64)))
+    """Those of all shards, as far as they are known."""
+    outcomes: pl.DataFrame = field(default_factory=OUTCOMES.to_frame)
+    """Of the calls that this attempt has made."""
+    streaks: dict[str, Streak] = field(default_factory=dict)
 
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.scoring.work / "calls")
 
-def _call(
-    scoring: Scoring,
-    shards: Sequence[Shard],
-    plans: Mapping[str, CallPlan],
-    cache: ReplyCache,
-    engine: Engine,
-    progress: Progress,
-) -> dict[tuple[str, str], Gap]:
-    """Scorers take their turns. Returns why requests are left without a reply, by scorer and key."""
-    calling = {name: scorer for name, scorer in scoring.judges.items() if plans[name].calls.height}
-    if calling:
-        if engine.flow_run_id is None:  # A cluster's workers may hold keys that this process does not.
-            for scorer in calling.values():
-                scorer.check_environment()
-        variables = dict.fromkeys(variable for scorer in calling.values() for variable in scorer.key_variables)
-        engine.require(Needs((cache.folder, scoring.work), tuple(variables)))
-    failures: dict[str, Failure] = {}
-    for name, scorer in calling.items():
-        calls, folder = plans[name].calls, scoring.work / f"calls-{token_hex(4)}"
-        count, proven = min(engine.workers, scorer.concurrency, calls.height), plans[name].cached["has_reply"].any()
-        proven |= any(key not in failures for key in plans[name].cached.filter(~pl.col("has_reply"))["key"])
+    def hear(self, numbers: Collection[int], otherwise: Answer | None) -> None:
+        """Runs the judges of these shards from their start, which finishes those that have nothing left to ask."""
+        failures = self.requests.filter(failure="judge_failed").unique(("shard", "key"))
+        failed: dict[int, dict[str, str]] = defaultdict(dict)
+        for number, key, message in failures.select("shard", "key", "message").iter_rows():
+            failed[number][key] = message
+        jobs = [JudgeJob(self.scoring, self.shards[n], Cached(self.cache, failed[n], otherwise)) for n in numbers]
+        parts = len(self.scoring.inputs.parts)
+        mapper = Mapper.over(parts, self.engine if parts > 1 and self._cache_is_shared() else Inline(), self.progress)
+        heard = zip(numbers, mapper.map("Reading replies", judge, jobs), strict=True)
+        new = [one.requests.with_columns(shard=pl.lit(number, pl.Int64)) for number, one in heard]
+        self.requests = pl.concat([self.requests.filter(~pl.col("shard").is_in(list(numbers))), *new])
+        if self.requests.filter(IS_OPEN).join(self.outcomes.filter("has_reply"), on="key", how="semi").height:
+            raise RunError(
+                f"Replies have gone from {self.cache.folder}, where a worker put them. Continue with --resume."
+            )
+
+    def admit(self) -> pl.DataFrame:
+        each = accounts(self.scoring.judges, self.requests, self.ledger.all("admitted"))
+        return pl.concat(account.next_calls().select(*KEYS, "shard") for _, account in each)
+
+    def call(self, calls: pl.DataFrame) -> None:
+        judges = {name: self.scoring.judges[name] for name in calls["scorer"].unique(maintain_order=True)}
+        self._require_keys(judges.values())
+        endpoints, entry = self._by_endpoint(judges), self.ledger.enter("admitted", calls)
+        count = min(self.engine.workers, len(endpoints))
         lanes = [
-            Lane(name, scorer, scorer.address, n, count, proven, cache, folder, scoring.work) for n in range(count)
+            Lane(endpoints[number::count], self.ledger, entry, self.shards, self.scoring.work, self.cache)
+            for number in range(count)
         ]
-        with progress.stage(f"Asking {name}", calls.height) as advance:
-            failed = _run_lanes(lanes, calls, shards, engine, advance)
-            advance(calls.height)
-        if not proven:
-            _stop_if_all_failed_alike(scorer, list(failed.values()), calls.height)
-        failures |= failed
-    gaps = {(name, key): ("judge_failed", failure.message) for name in plans for key, failure in failures.items()}
-    over_budget = ((name, key) for name, plan in plans.items() for key in plan.left_out.filter(IS_OPEN)["key"])
-    return gaps | dict.fromkeys(over_budget, _OVER_BUDGET)
+        with self.progress.stage(f"Asking {', '.join(judges)}", calls.height) as report_done:
+            told: list[int] = []
 
+            def advance(lane: Lane, more: int) -> None:
+                told.append(more)
+                report_done(min(sum(told), calls.height))
 
-def _run_lanes(
-    lanes: Sequence[Lane], calls: pl.DataFrame, shards: Sequence[Shard], engine: Engine, advance: Callable[[int], None]
-) -> dict[str, Failure]:
-    folder = lanes[0].folder
-    try:
-        for lane in lanes:
-            lane.assign(calls, shards)
-        folder.write(RUNNING, b"")
-        with _watching(lanes, advance):
-            results = [result for _, result in engine.map(call_model, lanes)]
-    finally:
-        with suppress(RunError):
-            folder.remove(RUNNING)
-            folder.remove()
-    failures: dict[str, Failure] = {}
-    for result in results:
-        if isinstance(result, Lost):
-            raise RunError(f"Workers keep dying on the calls of {lanes[0].name}. {OUT_OF_MEMORY}")
-        if result.error:
-            raise result.error
-        failures |= result.failures
-    return failures
+            for lane, result in self.engine.map(call_model, lanes, None, advance):
+                if isinstance(result, Lost):
+                    raise RunError(f"Workers keep dying on the calls of {lane}. {OUT_OF_MEMORY}")
+                if (failed := calls.join(result.outcomes.filter(~pl.col("has_reply")), on="key", how="semi")).height:
+                    self.ledger.enter("failed", failed)
+                if result.error:
+                    raise result.error
+                for streak in result.streaks:
+                    self.streaks.setdefault(streak.service, Streak(streak.service)).continue_with(streak)
+                    self.streaks[streak.service].conclude()
+                self.outcomes = pl.concat([self.outcomes, result.outcomes]).unique("key", keep="last")
+            report_done(calls.height)
+        self.requests = self.requests.update(self.outcomes, on="key")
 
+    def stop_if_all_failed_alike(self) -> None:
+        """Unless the cache shows that the model takes such requests: in a rerun, only the bad ones may be left."""
+        answered = {self.scoring.judges[name].label for name in self.requests.filter("has_reply")["scorer"].unique()}
+        for service in self.streaks.keys() - answered:
+            self.streaks[service].conclude("silent", "rejected")
 
-@contextmanager
-def _watching(lanes: Sequence[Lane], advance: Callable[[int], None]) -> Iterator[None]:
-    over = threading.Event()
+    def _by_endpoint(self, judges: Mapping[str, AskingScorer]) -> list[Callers]:
+        """A judge's batches share no limit with any other calls."""
+        sharing: dict[object, dict[str, AskingScorer]] = defaultdict(dict)
+        for name, one in judges.items():
+            sharing[name if one.batch else (one.identity, one.model)][name] = one
+        return [Callers(own, next(iter(own.values())).address) for own in sharing.values()]
 
-    def watch() -> None:
-        while not over.wait(2 * HEARTBEAT):
-            # If the store is really gone, the lanes say so.
-            with suppress(RunError):
-                advance(sum(lane.done() for lane in lanes))
+    def _require_keys(self, judges: Collection[AskingScorer]) -> None:
+        if self.engine.flow_run_id is None:  # A cluster's workers may hold keys that this process does not.
+            for one in judges:
+                one.check_environment()
+        variables = dict.fromkeys(variable for one in judges for variable in one.key_variables)
+        self.engine.require(Needs((self.cache.folder, self.scoring.work), tuple(variables)))
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        over.set()
-        watcher.join()
-
-
-def _stop_if_all_failed_alike(scorer: AskingScorer, failures: Sequence[Failure], calls: int) -> None:
-    """A run may be too small for any one lane to have seen that the endpoint never answers, or always rejects."""
-    faults = {failure.fault for failure in failures}
-    if len(failures) == calls and (faults == {"silent"} or (faults == {"rejected"} and calls > 1)):
-        raise hopeless(scorer, failures[0])
-
-
-def _usage(scorer: AskingScorer, plan: CallPlan, outcomes: pl.DataFrame) -> JudgeUsage:
-    paid = outcomes.filter("has_reply").join(plan.calls, on="key", how="semi")
-    given, made = int(paid["input"].sum()), int(paid["output"].sum())
-    return JudgeUsage(
-        endpoint=scorer.address,
-        requests=plan.requests,
-        cached=plan.cached.height,
-        calls=plan.calls.height,
-        failed=plan.calls.height - paid.height,
-        input_tokens=given,
-        output_tokens=made,
-        cost=scorer.price.of(given, made) if scorer.price and not paid["input"].has_nulls() else None,
-        answering_models=sorted(filter(None, outcomes["model"].unique())),
-    )
-
-
-def _warn(name: str, usage: JudgeUsage, gaps: pl.DataFrame) -> None:
-    by_reason = gaps.group_by("failure", maintain_order=True).agg(pl.len(), pl.col("message").first())
-    for reason, count, example in by_reason.iter_rows():
-        log.warning(f"Scorer {name}: {count} of {usage.requests} requests have no reply ({reason}): {example}")
-    if len(usage.answering_models) > 1:
-        log.warning(
-            f"Scorer {name}: more than one model answered ({excerpt(', '.join(usage.answering_models))}), so its "
-            "scores mix their opinions. Name a dated version in `model`."
-        )
+    def _cache_is_shared(self) -> bool:
+        """A run that makes no call needs no cache that the workers can see."""
+        try:
+            self.engine.require(Needs((self.cache.folder,), ()))
+        except RunError:
+            return False
+        return True

@@ -1,171 +1,177 @@
-"""One worker's share of a judge's calls: its requests, its part of the limits, and a thread for each call in flight."""
+"""The step on a worker: all admitted calls to some endpoints, each within its own limits and all at the same time."""
 
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from math import ceil
-from typing import NamedTuple
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
-import orjson
 import polars as pl
 
-from scoregate.calls.cache import ReplyCache
-from scoregate.calls.client import ChatClient, Failure
+from scoregate.calls import wire
+from scoregate.calls.batches import Batches
+from scoregate.calls.cache import CacheWriter, ReplyCache
+from scoregate.calls.client import ModelClient
+from scoregate.calls.dispatch import Call, Dispatch, Ended, Service
+from scoregate.calls.failures import CallFailed, Streak
+from scoregate.calls.pace import Limits
+from scoregate.calls.replies import Reply
+from scoregate.calls.rounds import Answer
 from scoregate.core.errors import RunError
+from scoregate.core.progress import listener
 from scoregate.core.store.folder import Folder
+from scoregate.core.usercode.calls import call_each
 from scoregate.scorers.asking import AskingScorer
-from scoregate.scorers.models.verdicts import as_sent
-from scoregate.tasks.score.judging import open_requests
+from scoregate.tasks.call.ledger import Ledger
+from scoregate.tasks.score.judging import OUTCOMES, open_requests, outcome_row
 from scoregate.tasks.shards import Shard
 
-RUNNING = "running"
-"""Lanes go on while this file is in their folder. Removing it stops them all, wherever they run."""
-HEARTBEAT = 0.25
-_GRACE_FOR_CALLS_IN_FLIGHT = 10.0
+
+class Callers(NamedTuple):
+    """The judges that share an endpoint and a model, and so their limits."""
+
+    judges: Mapping[str, AskingScorer]
+    address: str
 
 
 @dataclass(frozen=True)
 class Lane:
-    name: str
-    scorer: AskingScorer
-    address: str
-    number: int
-    lanes: int
-    proven: bool
-    cache: ReplyCache
-    folder: Folder
+    endpoints: Sequence[Callers]
+    ledger: Ledger
+    entry: str
+    shards: Sequence[Shard]
     work: Folder
     """Where the shards have put the texts of their requests."""
+    cache: ReplyCache
 
     def __str__(self) -> str:
-        return f"{self.name} {self.number + 1} of {self.lanes}"
-
-    @property
-    def slots(self) -> range:
-        """Its part of the scorer's `concurrency`."""
-        return range(self.number, self.scorer.concurrency, self.lanes)
-
-    def assign(self, calls: pl.DataFrame, shards: Sequence[Shard]) -> None:
-        """Stores its part of the keys: in proportion to its slots, and from as few shards as can be."""
-        concurrency = self.scorer.concurrency
-        turns = np.sort(np.arange(calls.height) % concurrency % self.lanes)
-        mine = calls.filter(turns == self.number).group_by("shard", maintain_order=True).agg("key")
-        self.folder.write(f"keys-{self.number}", orjson.dumps([(shards[n], keys) for n, keys in mine.iter_rows()]))
-
-    def requests(self) -> Iterator[tuple[str, str | None]]:
-        """Its keys, each with its request unless the cache has the reply. Only one shard's are held at a time."""
-        for shard, keys in orjson.loads(self.folder.read(f"keys-{self.number}") or b"[]"):
-            cached, requests = self.cache.found(keys), open_requests(self.work, Shard(**shard))
-            yield from ((key, None if key in cached else requests[key]) for key in keys)
-
-    def report(self, done: int) -> None:
-        self.folder.write(f"done-{self.number}", b"%d" % done)
-
-    def done(self) -> int:
-        return int(self.folder.read(f"done-{self.number}") or 0)
+        return ", ".join(name for callers in self.endpoints for name in callers.judges)
 
 
 class LaneResult(NamedTuple):
-    """The replies are in the cache. An error travels as a result, so that other lanes get to keep their last ones."""
+    """The replies are in the cache. An error travels as a result, so that the failed calls are still counted."""
 
-    failures: dict[str, Failure]
-    error: RunError | None = None
+    outcomes: pl.DataFrame
+    streaks: Sequence[Streak]
+    error: RunError | None
 
 
 def call_model(lane: Lane) -> LaneResult:
     """Makes the lane's calls that the cache cannot answer, so a lane that runs twice pays once."""
-    if not lane.folder.has(RUNNING):
-        return LaneResult({})
-    try:
-        if (address := lane.scorer.address) != lane.address:
-            raise RunError(f"A worker would call {address}, not {lane.address}. Give all the same environment.")
-        with ChatClient(lane.scorer, _Pace(lane).wait, lane.proven) as client:
-            return LaneResult(_Crew(lane, client, lane.requests()).run())
-    except RunError as error:
-        lane.folder.remove(RUNNING)
-        return LaneResult({}, error)
+    calling = _Calling(lane)
+    served = call_each(calling.serve, [(one,) for one in lane.endpoints], math.inf, len(lane.endpoints))
+    if not (calling.error is None or isinstance(calling.error, RunError)):
+        raise calling.error
+    outcomes = pl.DataFrame(calling.outcomes, OUTCOMES, orient="row")
+    return LaneResult(outcomes, [one.value for one in served if one.value], calling.error)
 
 
-@dataclass
-class _Crew:
-    """The threads of one lane. They are daemons, so that Ctrl-C need not wait for a slow reply."""
-
-    lane: Lane
-    client: ChatClient
-    waiting: Iterator[tuple[str, str | None]]
-    finished: list[str] = field(default_factory=list)
-    taking: threading.Lock = field(default_factory=threading.Lock)
-    failures: dict[str, Failure] = field(default_factory=dict)
-    error: Exception | None = None
-    halted: bool = False
-
-    def run(self) -> dict[str, Failure]:
-        lane = self.lane
-        threads = [threading.Thread(target=self._work, daemon=True) for _ in lane.slots]
-        try:
-            for thread in threads:
-                thread.start()
-            while not _joined(threads, HEARTBEAT) and not self.halted and lane.folder.has(RUNNING):
-                lane.report(len(self.finished))
-        finally:
-            self.halted = True
-            self.client.stop()
-        if self.error:
-            lane.folder.remove(RUNNING)
-        _joined(threads, _GRACE_FOR_CALLS_IN_FLIGHT)
-        if self.error:
-            raise self.error
-        return dict(self.failures)
-
-    def _work(self) -> None:
-        while not self.halted:
-            try:
-                with self.taking:
-                    if (taken := next(self.waiting, None)) is None:
-                        return
-                key, request = taken
-                if request is not None:
-                    self._call(key, request)
-                self.finished.append(key)
-            except Exception as error:
-                if not self.halted:
-                    self.error, self.halted = error, True
-
-    def _call(self, key: str, request: str) -> None:
-        outcome = self.client.complete(as_sent(request))
-        if isinstance(outcome, Failure):
-            self.failures[key] = outcome
-        else:
-            self.lane.cache.put(key, outcome.raw)
-
-
-def _joined(threads: list[threading.Thread], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    for thread in threads:
-        thread.join(max(0.0, deadline - time.monotonic()))
-    return not any(thread.is_alive() for thread in threads)
-
-
-class _Pace:
-    """Spaces a lane's attempts. Several lanes take turns by the clock, and so need no word from each other."""
-
+class _Calling:
     def __init__(self, lane: Lane) -> None:
-        rate = lane.scorer.requests_per_minute
-        self._period = 60 / rate * lane.lanes if rate else 0.0
-        self._phase = lane.number / lane.lanes if lane.lanes > 1 else None
-        self._free_at = 0.0
-        self._lock = threading.Lock()
+        self.outcomes: list[tuple[Any, ...]] = []
+        self.error: BaseException | None = None
+        """The first, which stops the calls to all endpoints."""
+        self._lane, self._tell, self._writer = lane, listener(), CacheWriter(lane.cache)
+        self._admitted = lane.ledger.entry(lane.entry)
 
-    def wait(self) -> float:
-        """Takes the next turn, and returns the seconds until it."""
-        if not self._period:
-            return 0.0
-        with self._lock:
-            now = turn = time.time()
-            if self._phase is not None:
-                turn = (ceil(now / self._period - self._phase) + self._phase) * self._period
-            turn = max(turn, self._free_at)
-            self._free_at = turn + self._period
-        return turn - now
+    def serve(self, callers: Callers) -> Streak:
+        try:
+            with ExitStack() as stack:
+                clients = {}
+                for name, judge in callers.judges.items():
+                    if judge.address != callers.address:
+                        cause = f"A worker would call {judge.address}, not {callers.address}."
+                        raise RunError(f"{cause} Give all the same environment.")
+                    clients[name] = stack.enter_context(ModelClient(judge))
+                is_batch = any(judge.batch for judge in callers.judges.values())
+                return self._in_batches(callers, clients) if is_batch else self._one_by_one(callers, clients)
+        except BaseException as error:
+            self.error = self.error or error
+            raise
+
+    def _one_by_one(self, callers: Callers, clients: Mapping[str, ModelClient]) -> Streak:
+        calls = (
+            self._call(judge, clients[name], group)
+            for name, judge in callers.judges.items()
+            for group in wire.groups(judge.wire, self._unanswered(name))
+        )
+        limits = Limits.strictest(judge.limits(judge.concurrency) for judge in callers.judges.values())
+        dispatch = Dispatch(Service(next(iter(clients.values())).name, limits), calls, self._hear, self._tell)
+        try:
+            dispatch.run()
+        finally:
+            self._enter(dispatch.held)
+        self._writer.pack()
+        return dispatch.streak
+
+    def _call(self, judge: AskingScorer, client: ModelClient, requests: dict[str, str]) -> Call:
+        bodies = list(requests.values())
+
+        def keep(reply: Reply) -> dict[str, Reply]:
+            replies = dict(zip(requests, wire.split(judge.wire, reply, bodies), strict=True))
+            for key, own in replies.items():
+                self._writer.put(key, own)
+            return replies
+
+        def halves() -> list[Call]:
+            pairs = list(requests.items())
+            return [self._call(judge, client, dict(pairs[side::2])) for side in (0, 1) if len(pairs) > 1]
+
+        send = partial(client.send, wire.joined(judge.wire, bodies))
+        return Call(requests, send, keep, judge.policy, sum(map(len, bodies)), halves)
+
+    def _hear(self, ended: list[Ended]) -> None:
+        self._enter(ended)
+        self._stop_with_the_others()
+
+    def _enter(self, ended: list[Ended]) -> None:
+        for requests, replies, failure, _ in ended:
+            for key, request in requests.items():
+                self.outcomes.append(
+                    outcome_row(key, len(request), _failed(failure) if failure else Answer(replies[key]))
+                )
+        if ended:
+            self._tell(sum(len(one.subject) for one in ended))
+
+    def _in_batches(self, callers: Callers, clients: Mapping[str, ModelClient]) -> Streak:
+        ((name, judge),), told = callers.judges.items(), 0
+        lengths = {key: len(request) for key, request in self._unanswered(name)}
+        streak = Streak(clients[name].name)
+
+        def keep(replies: dict[str, Reply]) -> None:
+            self._lane.cache.put_all(replies)
+            self.outcomes += [outcome_row(key, lengths.get(key, 0), Answer(one)) for key, one in replies.items()]
+
+        def watch(done: int) -> None:
+            nonlocal told
+            if done > told:
+                self._tell(done - told)
+                told = done
+            self._stop_with_the_others()
+
+        batches = Batches(clients[name], judge.policy, self._lane.ledger.folder / name, keep, watch, self._tell)
+        failures = batches.answer(lengths, partial(self._unanswered, name))
+        self.outcomes += [outcome_row(key, 0, _failed(failure)) for key, failure in failures.items()]
+        if len(failures) < len(lengths):
+            streak.answer(len(failures))  # All lines were sent at once, so any reply shows that the service works.
+        for place, failure in enumerate(failures.values()):
+            streak.fail(place, failure)
+        return streak
+
+    def _stop_with_the_others(self) -> None:
+        if self.error:
+            raise RunError("The calls were stopped.")
+
+    def _unanswered(self, judge: str, only: Collection[str] | None = None) -> Iterator[tuple[str, str]]:
+        """Keys with their requests. Only one shard's texts are held at a time."""
+        lane = self._lane
+        for number, admitted in self._admitted.filter(scorer=judge).group_by("shard").agg("key").sort("shard").rows():
+            if keys := [key for key in admitted if only is None or key in only]:
+                cached, requests = lane.cache.found(keys), open_requests(lane.work, lane.shards[number])
+                self.outcomes += [outcome_row(key, len(requests[key]), Answer(one)) for key, one in cached.items()]
+                yield from ((key, requests[key]) for key in keys if key not in cached)
+
+
+def _failed(failure: CallFailed) -> Answer:
+    return Answer(None, "judge_failed", failure.message)

@@ -13,7 +13,7 @@ from scoregate.scorers.doubts import Doubt
 from scoregate.suite.plan import SliceBy
 from scoregate.suite.slicing import in_split, members_of
 from scoregate.suite.warnings import doubts_about_outputs
-from scoregate.systems.base import Wanted
+from scoregate.systems.answers import Wanted
 from scoregate.tasks.ingest.joins import Match
 
 _WANTED = ("tool_calls", "columns")

@@ -1,7 +1,7 @@
 """Shows each part's cases to the live systems, and adds what they answered to the part."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -11,9 +11,8 @@ from scoregate.core.errors import quoted
 from scoregate.core.files.columns.answers import OBJECT_WARNING, is_bare_object
 from scoregate.core.progress import Count, Notice, Progress, give_warnings, warn, warnings_kept
 from scoregate.core.records.parts import Part, part_name
-from scoregate.core.records.tables import RANKED, RECORDS, Outputs, parsed
+from scoregate.core.records.tables import Outputs, parsed
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.frames import Pack
 from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
 from scoregate.scorers.base import Scorers
 from scoregate.scorers.doubts import Doubt, settle
@@ -23,9 +22,9 @@ from scoregate.tasks.engine import Engine
 from scoregate.tasks.ingest.assembly import DocumentSupply
 from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.prepare import Prepared
-from scoregate.tasks.produce.answering import cases_file, repeat_folder
+from scoregate.tasks.produce.answering import cases_file
+from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.produce.outputs import produce
-from scoregate.tasks.shards import Shard
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,6 @@ class LiveJob:
     scorers: Scorers
     live: Mapping[str, LiveSystem]
     work: Folder
-    shards: Mapping[str, Sequence[Sequence[Shard]]] = field(default_factory=dict)
-    """By system and repeat."""
 
     def __str__(self) -> str:
         return part_name(self.number, len(self.inputs.parts))
@@ -53,19 +50,10 @@ def add_live_outputs(prepared: Prepared, shard_size: int | None, engine: Engine,
         LiveJob(number, inputs, prepared.supply, prepared.plan.scorers, prepared.live, work) for number in inputs.parts
     ]
     mapper.map("Hiding the gold", show_cases, jobs)
-    shards = {
-        name: produce(
-            name,
-            system,
-            inputs.index.parts,
-            work=jobs[0].folder(name),
-            engine=engine,
-            progress=progress,
-            shard_size=shard_size,
-        )
-        for name, system in prepared.live.items()
-    }
-    gathered = mapper.map("Gathering outputs", gather_outputs, [replace(job, shards=shards) for job in jobs])
+    for name, system in prepared.live.items():
+        folder = jobs[0].folder(name)
+        produce(name, system, inputs.index.parts, work=folder, engine=engine, progress=progress, shard_size=shard_size)
+    gathered = mapper.map("Gathering outputs", gather_outputs, jobs)
     give_warnings(notice for _, notices, _ in gathered for notice in notices)
     settle(doubt for _, _, doubts in gathered for doubt in doubts)
     return {file: checksum for files, _, _ in gathered for file, checksum in files.items()}
@@ -82,10 +70,10 @@ def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
     dataset = inputs.part(job.number, inputs.repeats.keys() - job.live).dataset(inputs.repeats)
     answered = {
         name: [
-            outputs_in(repeat_folder(job.folder(name), repeat), [shard for shard in shards if shard.part == job.number])
-            for repeat, shards in enumerate(repeats, 1)
+            Journal.of(job.folder(name), repeat).outputs(job.number, dataset.cases.ids)
+            for repeat in range(1, system.repeats + 1)
         ]
-        for name, repeats in job.shards.items()
+        for name, system in job.live.items()
     }
     with warnings_kept() as notices:
         for name, repeats in answered.items():
@@ -97,12 +85,6 @@ def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
     part = Part.of(job.supply.with_documents(replace(dataset, systems={**dataset.systems, **answered}), job.number))
     inputs.remember(job.number, part)
     return write_part(inputs.folder, job.number, part), notices, doubts
-
-
-def outputs_in(folder: Folder, shards: Sequence[Shard]) -> Outputs:
-    packs = [Pack(folder, shard.file("outputs")).tables() for shard in shards]
-    table = pl.concat([RECORDS.to_frame(), *(one["table"] for one in packs)])
-    return Outputs(table, pl.concat([RANKED.to_frame(), *(one["ranked"] for one in packs)]))
 
 
 def _likely_with(field: str, repeats: list[Outputs]) -> Iterator[dict[str, Any]]:

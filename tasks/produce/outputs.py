@@ -1,23 +1,24 @@
-"""Getting a live system's outputs: repeat after repeat, in shards that outlast a crash."""
+"""Getting a live system's outputs: repeat after repeat, and only those that are not stored already."""
 
-import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from math import ceil
 from secrets import token_hex
 
 import orjson
 
-from scoregate.core.progress import Progress
+from scoregate.calls.failures import Outage, Streak
+from scoregate.core.progress import Notice, Progress, give_warnings
 from scoregate.core.store.folder import Folder
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.produce.answering import Job, call_system, repeat_folder, store_outputs, visible_lines
+from scoregate.tasks.produce.answering import Answered, Job, call_system, service_name, visible_lines
+from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.shards import Shard, fan_out
 
 _SHARDS_PER_WORKER = 4
 _CALLS_PER_SLOT = 4
-# A crash costs the calls of the shards in flight, so shards stay small until there would be too many tasks.
 _LARGEST_SHARD = _MOST_SHARDS = 200
 _KILLED_WORKERS = "the call killed every worker that made it"
 
@@ -31,43 +32,49 @@ def produce(
     engine: Engine,
     progress: Progress,
     shard_size: int | None,
-) -> list[list[Shard]]:
-    """For each repeat, the shards that hold its outputs. Those in `work` already, however they were cut, are kept."""
+) -> None:
+    """A service is called from one worker at a time, which keeps its limits. A function runs on all of them."""
+    shards, workers = [Shard(part, 0, cases) for part, cases in enumerate(parts) if cases], 1
+    if system.endpoint is None:
+        workers = engine.workers
+        size = shard_size or _shard_size(sum(parts), workers, system.concurrency)
+        shards = [shard for whole in shards for shard in whole.cut(size)]
+    at_once, share = _shares(system.concurrency, min(workers, len(shards)))
+    watch = _Watch(Streak(service_name(name, system)))
 
-    def one_repeat(repeat: int, report_done: Callable[[int], None]) -> list[Shard]:
-        folder, repeat_id = repeat_folder(work, repeat), token_hex(8)
-        kept, gaps = _kept_and_gaps(folder, parts)
-        size = shard_size or _shard_size(sum(map(len, gaps)), engine.workers, system.concurrency)
-        shards = [shard for gap in gaps for shard in gap.cut(size)]
-        at_once, share = _shares(system.concurrency, min(engine.workers, len(shards)))
-
-        def prepare(shard: Shard) -> Job | None:
-            is_done = folder.has(shard.file("outputs"))
-            return None if is_done else Job(name, system, repeat, shard, work, repeat_id, share)
-
-        finished, crashes_worker = fan_out(engine, call_system, kept + shards, prepare, report_done, at_once)
+    def one_repeat(repeat: int, report_done: Callable[[int], None]) -> None:
+        job_for = partial(Job, name, system, repeat, folder=work, repeat_id=token_hex(8), concurrency=share)
+        _, crashes_worker = fan_out(engine, call_system, shards, job_for, report_done, at_once=at_once, hear=watch.hear)
         for shard in crashes_worker:
             case = orjson.loads(visible_lines(work, shard)[0])["id"]
-            store_outputs(folder, shard, [{"id": case, "error": _KILLED_WORKERS}])
-        return sorted(finished + crashes_worker)
+            Journal.of(work, repeat).add(shard, [{"id": case, "error": _KILLED_WORKERS}])
 
-    with progress.stage(f"Calling {name}", sum(parts) * system.repeats) as report_done:
-        return [
-            one_repeat(index + 1, partial(lambda before, done: report_done(before + done), index * sum(parts)))
-            for index in range(system.repeats)
-        ]
+    try:
+        with progress.stage(f"Calling {name}", sum(parts) * system.repeats) as report_done:
+            for index in range(system.repeats):
+                one_repeat(index + 1, partial(lambda before, done: report_done(before + done), index * sum(parts)))
+        watch.streak.conclude("rejected")
+    except Outage:
+        for file in watch.failures:
+            file.remove()
+        raise
+    give_warnings(watch.notices)
 
 
-def _kept_and_gaps(folder: Folder, parts: Sequence[int]) -> tuple[list[Shard], list[Shard]]:
-    """Finished shards that do not overlap, and the stretches of cases between them."""
-    matches = filter(None, (re.fullmatch(r"(\d+)-(\d+)(?:-of-part-(\d+))?\.outputs", file) for file in folder.names()))
-    kept, gaps, reached = [], [], dict.fromkeys(range(len(parts)), 0)
-    for shard in sorted(Shard(int(match[3] or 1) - 1, int(match[1]) - 1, int(match[2])) for match in matches):
-        if reached[shard.part] <= shard.start and shard.stop <= parts[shard.part]:
-            gaps.append(Shard(shard.part, reached[shard.part], shard.start))
-            kept.append(shard)
-            reached[shard.part] = shard.stop
-    return kept, gaps + [Shard(part, start, parts[part]) for part, start in reached.items()]
+@dataclass
+class _Watch:
+    """Follows the streak of failures from shard to shard. Those of an outage are dropped, and so made again."""
+
+    streak: Streak
+    failures: list[Folder] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    def hear(self, shard: Answered) -> None:
+        if shard.streak.has_answered:
+            self.failures = []
+        self.failures += filter(None, [shard.failures])
+        self.notices += shard.notices
+        self.streak.continue_with(shard.streak)
 
 
 def _shard_size(cases: int, workers: int, concurrency: int | None) -> int:
@@ -75,9 +82,7 @@ def _shard_size(cases: int, workers: int, concurrency: int | None) -> int:
     return max(balanced, ceil(cases / _MOST_SHARDS), _CALLS_PER_SLOT * _shares(concurrency, workers)[1])
 
 
-def _shares(concurrency: int | None, workers: int) -> tuple[int | None, int]:
+def _shares(concurrency: int | None, workers: int) -> tuple[int, int]:
     """How many shards may run at once, and how many calls each may have in flight."""
-    if concurrency is None:
-        return None, 1
-    at_once = max(1, min(concurrency, workers))
-    return at_once, concurrency // at_once
+    at_once = max(1, min(concurrency or workers, workers))
+    return at_once, (concurrency or at_once) // at_once

@@ -1,13 +1,14 @@
 """A replay's source of replies: the run's own bundles."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 
+from scoregate.calls.rounds import Answer, Hearing, Question, hear
 from scoregate.core import zstd
 from scoregate.core.records.parts import part_of_case
-from scoregate.scorers.asking import Question
-from scoregate.tasks.score.bundles import answers_from_bundles, bundles_file
-from scoregate.tasks.score.judging import REQUESTS, Heard
+from scoregate.tasks.score.bundles import BundleFile, bundles_file
+from scoregate.tasks.score.judging import REQUESTS, Heard, inquiries
 from scoregate.tasks.score.scoring import Material, Scoring
 
 
@@ -19,7 +20,7 @@ class Bundled:
     has_baseline: bool
     """Whether the release that made the run would have asked about a recorded baseline."""
 
-    def hear(self, scoring: Scoring, material: Material, questions: Mapping[str, Sequence[Question]]) -> Heard:
+    def hear(self, scoring: Scoring, material: Material) -> tuple[dict[str, Hearing], Heard]:
         shard, parts = material.shard, len(scoring.inputs.parts)
         own, strangers = set(material.dataset.cases.ids), set(material.strangers)
 
@@ -31,15 +32,19 @@ class Bundled:
                 not shard.start and case not in strangers and part_of_case(case, parts) == shard.part
             )
 
-        answers, problems = {}, []
-        for name, asked in questions.items():
+        def answers(bundles: BundleFile, questions: Sequence[Question]) -> Iterator[Answer | None]:
+            for one in questions:
+                yield bundles.answer(one) if self.has_baseline or one.topic.system in scoring.inputs.repeats else None
+
+        hearings, problems = {}, []
+        for name in scoring.judges:
             file = bundles_file(name, shard.part if name in self.in_parts else None)
             content = scoring.inputs.folder.read(file) or b""
             try:
                 content = zstd.decompress(content) if name in self.in_parts and content else content
             except (zstd.ZstdError, EOFError):
                 content = b""
-            wanted = [one for one in asked if self.has_baseline or one.system in scoring.inputs.repeats]
-            answers[name], found = answers_from_bundles(file, content, wanted, self.digests[name], is_mine)
-            problems += found
-        return Heard(answers, REQUESTS.to_frame(), problems)
+            bundles = BundleFile(file, content, self.digests[name], is_mine)
+            hearings[name] = hear(inquiries(name, scoring, material), partial(answers, bundles))
+            problems += bundles.problems()
+        return hearings, Heard(REQUESTS.to_frame(), problems)

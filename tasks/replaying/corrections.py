@@ -29,8 +29,9 @@ OF_SCORERS = (
     _in_1_1(
         "a failed call is never a ranking's score, and under `complete` the ranks decide among tied scores",
         "ranking",
-        "relevance_judge",
     ),
+    _in_1_1("a clear verdict is read after thinking, in emphasis, or in JSON with small slips", "judge"),
+    _in_1_1("more verdicts are read, and a failed call is never a ranking's score", "relevance_judge"),
     _in_1_1("`number` reads a number whole or not at all", "number"),
     _in_1_1("the label 1.0 equals 1, and `exact` compares objects as JSON values", "exact", "one_of", "classification"),
     _in_1_1("`grounding` takes 1,250 for 1250, and a citation mark for no word", "grounding"),

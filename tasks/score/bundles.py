@@ -1,31 +1,41 @@
 """Bundles: the evidence for each judged score, one JSON object a line, from which replay takes its answers."""
 
+import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import orjson
 import polars as pl
 
-from scoregate.calls.responses import Reply, is_completion
-from scoregate.core.digests import canonical, digest
+from scoregate.calls.replies import Reply
+from scoregate.calls.rounds import Answer, Question
+from scoregate.core.digests import canonical, digest, digests
 from scoregate.core.errors import InputError, quoted
-from scoregate.scorers.asking import Answer, Question
 
 SCHEMA = "scoregate.bundle/1"
 MOST_BYTES_A_FILE = 100 * 10**6
 """A scorer's bundles beyond this are kept as compressed parts."""
 
 _IDENTITY = pl.Schema(
-    {"system": pl.String, "repeat": pl.Int64, "case": pl.String, "item": pl.String, "sample": pl.Int64}
+    {
+        "system": pl.String,
+        "repeat": pl.Int64,
+        "case": pl.String,
+        "item": pl.String,
+        "sample": pl.Int64,
+        "step": pl.String,
+    }
 )
 _LINES_AT_ONCE = 1000
+_DAMAGED = "judge_not_reproduced", "the bundle was edited or damaged"
 Identity = tuple[Any, ...]
 
 
-def bundle_table(answers: Sequence[Answer], scorer_digest: str) -> pl.DataFrame:
+def bundle_table(exchanges: Sequence[tuple[Question, Answer]], scorer_digest: str) -> pl.DataFrame:
     """A line for every answer, also for those without a reply."""
-    table = pl.DataFrame([answer.question[: len(_IDENTITY)] for answer in answers], _IDENTITY, orient="row")
-    return table.with_columns(line=pl.Series([_line(answer, scorer_digest) for answer in answers], dtype=pl.Binary))
+    table = pl.DataFrame([_identity(question) for question, _ in exchanges], _IDENTITY, orient="row")
+    return table.with_columns(line=pl.Series([_line(*one, scorer_digest) for one in exchanges], dtype=pl.Binary))
 
 
 def bundle_lines(table: pl.DataFrame) -> Iterator[bytes]:
@@ -38,92 +48,107 @@ def bundles_file(scorer: str, part: int | None = None) -> str:
     return f"bundles/{scorer}.jsonl" if part is None else f"bundles/{scorer}/{part:04}.jsonl.zst"
 
 
-def answers_from_bundles(
-    file: str, content: bytes, questions: Sequence[Question], scorer_digest: str, is_mine: Callable[[object], bool]
-) -> tuple[list[Answer], list[str]]:
-    """An answer for every question, and a line for every problem. A question with a problem gets no reply.
+class BundleFile:
+    """Answers questions from the lines whose case `is_mine`. A line that has no case is asked about as None."""
 
-    Only the lines whose case `is_mine` are looked at. A line that has no case is asked about as None.
-    """
-    bundles: dict[Identity, tuple[int, bytes, dict[str, Any]]] = {}
-    problems = []
-    for number, line in enumerate(content.split(b"\n"), 1):
-        if not line.strip():
-            continue
+    def __init__(self, file: str, content: bytes, scorer_digest: str, is_mine: Callable[[object], bool]) -> None:
+        self._file, self._scorer = file, scorer_digest
+        self._unasked: dict[Identity, tuple[int, bytes, list[Any]]] = {}
+        self._problems: list[str] = []
+        for number, line in enumerate(content.split(b"\n"), 1):
+            if line.strip():
+                self._read(number, line, is_mine)
+
+    def answer(self, question: Question) -> Answer:
+        """A question whose bundle has a problem gets no reply."""
+        if (identity := _identity(question)) not in self._unasked:
+            self._problems.append(f"{self._file}, {_named(identity)}: judge_bundle_missing")
+            return Answer(None, "judge_bundle_missing")
+        number, line, (raw, failure, message) = self._unasked.pop(identity)
+        answer = Answer(None if raw is None else Reply(raw), failure, message)
+        if fault := _fault(question, answer, line, self._scorer):
+            self._problems.append(f"{self._place(number, identity)}: {': '.join(fault)}")
+            return Answer(None, *fault)
+        return answer
+
+    def problems(self) -> list[str]:
+        """Once all questions have been asked."""
+        places = (self._place(number, identity) for identity, (number, _, _) in self._unasked.items())
+        return self._problems + [f"{place}: judge_not_reproduced: no score asks for it" for place in places]
+
+    def _read(self, number: int, line: bytes, is_mine: Callable[[object], bool]) -> None:
         try:
             bundle = orjson.loads(line)
-            identity = tuple(bundle[name] for name in _IDENTITY)
-            repeated = identity in bundles
+            identity = (*(bundle[name] for name in _IDENTITY.names()[:-1]), bundle.get("step"))
+            is_repeated = identity in self._unasked
         except (ValueError, TypeError, KeyError):
-            problems += [f"{file}, line {number}: judge_not_reproduced: the line is no bundle"] * is_mine(None)
-            continue
+            if is_mine(None):
+                self._problems.append(f"{self._file}, line {number}: judge_not_reproduced: the line is no bundle")
+            return
         if not is_mine(bundle["case"]):
-            continue
-        if bundle.get("scorer") != scorer_digest and _is_intact(bundle):
-            raise InputError(
-                f"judge-mismatch: the bundle of {_named(identity)} was made by another judge than this run's",
-                "Restore the file from the run that it belongs to.",
-                file,
-                f"line {number}",
-            )
-        if repeated:
-            problems.append(f"{file}, line {number}, {_named(identity)}: judge_not_reproduced: a second bundle")
+            return
+        if bundle.get("scorer") != self._scorer and _is_intact(bundle):
+            cause = f"judge-mismatch: the bundle of {_named(identity)} was made by another judge than this run's"
+            raise InputError(cause, "Restore the file from the run that it belongs to.", self._file, f"line {number}")
+        if is_repeated:
+            self._problems.append(f"{self._place(number, identity)}: judge_not_reproduced: a second bundle")
         else:
-            bundles[identity] = number, line, {name: bundle.get(name) for name in Answer._fields[1:]}
+            self._unasked[identity] = number, line, list(map(bundle.get, Answer._fields))
 
-    answers = []
-    for question in questions:
-        identity = question[: len(_IDENTITY)]
-        if identity not in bundles:
-            problems.append(f"{file}, {_named(identity)}: judge_bundle_missing")
-            answers.append(Answer(question, None, "judge_bundle_missing"))
-            continue
-        number, line, outcome = bundles.pop(identity)
-        answer = Answer(question, **outcome)
-        if fault := _fault(answer, line, scorer_digest):
-            problems.append(f"{file}, line {number}, {_named(identity)}: {': '.join(fault)}")
-            answer = Answer(question, None, *fault)
-        answers.append(answer)
-    for identity, (number, _, _) in bundles.items():
-        problems.append(f"{file}, line {number}, {_named(identity)}: judge_not_reproduced: no score asks for it")
-    return answers, problems
+    def _place(self, number: int, identity: Identity) -> str:
+        return f"{self._file}, line {number}, {_named(identity)}"
 
 
-def _line(answer: Answer, scorer_digest: str) -> bytes:
-    question, raw = answer.question, answer.reply
+def _identity(question: Question) -> Identity:
+    topic, request = question
+    return topic.system, topic.repeat, topic.case, topic.item, request.sample, request.step
+
+
+def _line(question: Question, answer: Answer, scorer_digest: str) -> bytes:
+    (topic, request), reply = question, answer.reply
     bundle = {
         "schema": SCHEMA,
-        **dict(zip(_IDENTITY, question, strict=False)),
-        "subject": question.subject,
+        **dict(zip(_IDENTITY, _identity(question), strict=True)),
+        "subject": topic.subject,
         "scorer": scorer_digest,
-        "request": orjson.Fragment(question.request),
-        "reply": raw and orjson.Fragment(canonical(raw)),
+        "request": orjson.Fragment(request.body),
+        "reply": reply and orjson.Fragment(canonical(reply.raw)),
         "failure": answer.failure,
         "message": answer.message,
-        "model": raw and Reply(raw).model,
-        "usage": raw and orjson.Fragment(canonical(raw.get("usage"))),
+        "model": reply and reply.model,
+        "usage": reply and orjson.Fragment(canonical(reply.raw.get("usage"))),
     }
+    if request.step is None:
+        del bundle["step"]
     # Every part is canonical already, which spares the walk through them.
-    bundle["digest"] = digest(SCHEMA, orjson.Fragment(orjson.dumps(bundle, option=orjson.OPT_SORT_KEYS)))
+    bundle["digest"] = digests(SCHEMA, [bundle], has_floats=False)[0]
     return orjson.dumps(bundle, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _fault(answer: Answer, line: bytes, scorer_digest: str) -> tuple[str, str] | None:
+def _fault(question: Question, answer: Answer, line: bytes, scorer_digest: str) -> tuple[str, str] | None:
     """Why the line is not the bundle that this question and its reply would be given."""
-    damaged = "judge_not_reproduced", "the bundle was edited or damaged"
-    if not (isinstance(answer.failure, str) if answer.reply is None else is_completion(answer.reply)):
-        return damaged
+    reply = answer.reply
+    if not (isinstance(reply.raw, dict) and reply.is_well_formed if reply else isinstance(answer.failure, str)):
+        return _DAMAGED
     try:
-        rebuilt = _line(answer, scorer_digest)
+        rebuilt = _line(question, answer, scorer_digest)
     except (TypeError, RecursionError):
-        return damaged
-    if rebuilt[:-1] == line or (bundle := orjson.loads(line)) == orjson.loads(rebuilt):
+        return _DAMAGED
+    if rebuilt[:-1] == line:
         return None
-    if not _is_intact(bundle):
-        return damaged
-    if bundle.get("subject") != answer.question.subject:
+    if not _is_intact(bundle := orjson.loads(line)):
+        return _DAMAGED
+    if _comparable(bundle) == _comparable(orjson.loads(rebuilt)):
+        return None
+    if bundle.get("subject") != question.topic.subject:
         return "subject_mismatch", "the bundle is about another output than the one in the run's inputs"
     return "judge_not_reproduced", "the bundle holds another request than the run's inputs give"
+
+
+def _comparable(bundle: dict[str, Any]) -> str:
+    """With what is not ASCII spelt as the `tojson` filter of release 1.0 put it into prompts."""
+    text = canonical(bundle | {"digest": None}).decode()
+    return re.sub(r"[^\0-~]", lambda found: json.dumps(found[0])[1:-1].replace("\\", "\\\\"), text)
 
 
 def _is_intact(bundle: dict[str, Any]) -> bool:
@@ -134,8 +159,8 @@ def _is_intact(bundle: dict[str, Any]) -> bool:
 
 
 def _named(identity: Identity) -> str:
-    system, repeat, case, item, sample = identity
+    system, repeat, case, item, sample, step = identity
     parts = [f"system {quoted(system)}", f"case {quoted(case)}"]
-    parts += [f"item {quoted(item)}"] if item is not None else []
+    parts += [f"{name} {quoted(text)}" for name, text in (("item", item), ("step", step)) if text is not None]
     parts += [f"{name} {number!r}" for name, number in (("repeat", repeat), ("sample", sample)) if number != 1]
     return ", ".join(parts)

@@ -1,110 +1,95 @@
 """The real openai client against a server that misbehaves."""
 
 import json
-import pickle
 import time
 from base64 import b64encode
-from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
 
-from scoregate.calls import client as client_module
-from scoregate.calls.client import ChatClient, Failure, Reply
+from scoregate.calls import wire
+from scoregate.calls.client import ModelClient
 from scoregate.calls.endpoint import Endpoint
+from scoregate.calls.failures import CallFailed
+from scoregate.calls.replies import Reply
 from scoregate.core.errors import RunError
-from tests.support.chat_server import DROP, HANG, ChatServer, Response, problem, says, unused_url, verdict
+from tests.support.chat_server import DROP, ChatServer, Response, problem, responds, says, unused_url, verdict
 
 KEY = "sk-test-0123456789"
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(client_module, "_FIRST_BACKOFF", 0.01)
-
-
-def question(text="hello"):
-    return {"messages": [{"role": "user", "content": text}]}
-
-
-def client_of(server, **options):
-    return ChatClient(Endpoint(**{"model": "tiny", "base_url": server.url, **options}))
+QUESTION = [{"role": "user", "content": "hello"}]
 
 
 def ask(server, **options):
-    with client_of(server, **options) as client:
-        return client.complete(question())
+    """The reply, or else the failure."""
+    endpoint = Endpoint(**{"model": "tiny", "base_url": server.url, **options})
+    body = wire.settings(endpoint.wire, "tiny", endpoint.params) | {wire.prompt_field(endpoint.wire): QUESTION}
+    with ModelClient(endpoint) as client:
+        try:
+            return client.send(body, 20)
+        except CallFailed as failure:
+            return failure
+
+
+def outcome_of(response, **options):
+    with ChatServer(lambda call: response) as server:
+        return ask(server, **options)
 
 
 def test_the_request_holds_what_was_given_and_nothing_else():
     with ChatServer() as server:
         reply = ask(server, params={"seed": 3, "top_k": [1]})
-    assert server.calls[0].body == {"model": "tiny", "seed": 3, "top_k": [1], **question()}
+    assert server.calls[0].body == {"model": "tiny", "seed": 3, "top_k": [1], "messages": QUESTION}
     assert server.calls[0].path == "/v1/chat/completions"
-    assert pickle.loads(pickle.dumps(reply)) == Reply(verdict("good").body)
+    assert reply == Reply(verdict("good").body)
 
 
-@pytest.mark.parametrize("fault", [*map(problem, (408, 409, 429, 500, 503)), Response("<h1>Oh</h1>", 502), DROP, HANG])
-def test_a_passing_fault_is_retried(fault):
-    with ChatServer(lambda call: fault if call.attempt == 1 else says("fine")) as server:
-        assert ask(server, timeout=1).text == "fine"
-    assert len(server.calls) == 2
+def test_the_responses_api_is_told_to_store_nothing():
+    with ChatServer(lambda call: responds("Oslo")) as server:
+        reply = ask(server, api="responses")
+    assert server.calls[0].body == {"model": "tiny", "store": False, "input": QUESTION}
+    assert (server.calls[0].path, reply.text, reply.tokens) == ("/v1/responses", "Oslo", (40, 7))
 
 
-def test_retries_back_off_and_end_in_a_failure():
-    with ChatServer(lambda call: problem(500, "on fire")) as server:
-        assert ask(server) == Failure("HTTP 500: on fire", "busy")
-    assert len(server.calls) == 5
-    assert server.calls[4].at - server.calls[3].at >= 0.01 * 2**3
-
-
-@pytest.mark.parametrize(
-    "header",
-    [
-        lambda: {"Retry-After": "0.3"},
-        lambda: {"retry-after-ms": "300"},
-        lambda: {"Retry-After": formatdate(time.time() + 1.5)},
+TOO_MANY = "'max_tokens' is too large: 4096. This model's maximum context length is 8192 and your request has 5000."
+FAULTS = {
+    "limited": [
+        problem(429, type=None),
+        problem(402, headers={"Retry-After": 2}),
+        Response({"error": {"code": 429, "message": "busy upstream"}}),
+        responds("", "failed", error={"code": "rate_limit_exceeded", "message": "Slow down"}),
     ],
-    ids=["seconds", "milliseconds", "date"],
-)
-def test_no_retry_comes_before_the_server_allows(header):
-    with ChatServer(lambda call: problem(429, headers=header()) if call.attempt == 1 else says("fine")) as server:
-        ask(server)
-    assert server.calls[1].at - server.calls[0].at >= 0.3
-
-
-@pytest.mark.parametrize(("wait", "calls"), [("3600", 1), ("inf", 1), ("nan", 2), ("-5", 2), ("soon", 2)])
-def test_an_unusable_retry_after_never_stalls_the_run(wait, calls):
-    with ChatServer(lambda call: problem(429, headers={"Retry-After": wait})) as server:
-        assert isinstance(ask(server, retries=1), Failure)
-    assert len(server.calls) == calls
-
-
-@pytest.mark.parametrize(
-    "response",
-    [
+    "passing": [
+        *map(problem, (408, 409, 500, 503, 529)),
+        Response("<h1>Oh</h1>", 502),
         Response("<html>Sign in to the guest network</html>"),
         Response({}),
         Response({"choices": []}),
         Response({"choices": ["good"]}),
         Response({"error": {"message": "upstream failed"}}),
+        Response(verdict("good").body | {"error": {"code": 502}}),
+        verdict("good", finish_reason="error"),
+        verdict("good", finish_reason="insufficient_system_resource"),
+        responds("good", "failed"),
+        responds("good", "in_progress"),
+    ],
+    "silent": [DROP],
+    "rejected": [problem(400, "No."), problem(422, "No.", param="input[0].content")],
+    "this_case": [
         Response('{"choices": [{"message": {}}], "x": ' + "[" * 500 + "]" * 500 + "}"),
-        Response(" " * (17 << 20)),
+        Response(" " * (33 << 20)),
         problem(400, "Too much", code="context_length_exceeded", param="messages"),
+        problem(400, TOO_MANY),
         problem(400, "The prompt was filtered", code="content_filter", param="prompt"),
-        problem(400, "No."),
+        problem(429, "Request too large for tiny on tokens per min (TPM): Limit 30000, Requested 41000."),
+        Response({"error": {"code": 400, "message": "This endpoint's maximum context length is 8192"}}),
         problem(413),
     ],
-)
-def test_a_fault_of_one_case_fails_that_call_without_a_retry(response):
-    with ChatServer(lambda call: response) as server:
-        assert isinstance(ask(server), Failure)
-    assert len(server.calls) == 1
+}
 
 
-def test_a_reply_that_trickles_in_is_held_to_the_timeout():
-    with ChatServer(lambda call: Response(says("x").body, trickle=0.05)) as server:
-        assert ask(server, timeout=0.3, retries=0).message == "no reply within 0.3 s"
+@pytest.mark.parametrize(("fault", "response"), [(fault, one) for fault, each in FAULTS.items() for one in each])
+def test_each_failure_is_sorted_by_whether_another_try_can_help(fault, response):
+    assert outcome_of(response).fault == fault
 
 
 @pytest.mark.parametrize(
@@ -116,45 +101,57 @@ def test_a_reply_that_trickles_in_is_held_to_the_timeout():
         (problem(400, "Invalid model name passed in"), "Check `model`"),
         (problem(429, "Check your plan", code="insufficient_quota"), "no quota"),
         (problem(402), "no quota"),
+        (problem(400, "Your credit balance is too low to access the API."), "no quota"),
+        (Response({"error": {"code": 402, "message": "Add credits"}}), "no quota"),
+        (problem(400, "max_tokens is too large: 99999. This model supports at most 16384."), "Lower it"),
         (problem(400, "Not with this model", code="unsupported_parameter", param="max_tokens"), "Check `params`"),
         (problem(400, "Invalid", param="response_format"), "structured: false"),
         (Response("", 307, {"Location": "/elsewhere"}), "Redirects are not followed"),
     ],
 )
-def test_a_hopeless_fault_stops_this_call_and_every_later_one(response, hint):
-    with ChatServer(lambda call: response) as server, client_of(server) as client:
-        for _ in range(2):
-            with pytest.raises(RunError, match=hint) as stopped:
-                client.complete(question())
-    assert len(server.calls) == 1
-    assert server.url in str(stopped.value)
+def test_what_every_call_would_meet_is_hopeless(response, hint):
+    failure = outcome_of(response)
+    assert failure.fault == "hopeless" and hint in failure.hint
 
 
-def test_an_address_at_which_nothing_listens_is_hopeless():
-    with ChatClient(Endpoint(model="tiny", base_url=unused_url())) as client, pytest.raises(RunError, match="running"):
-        client.complete(question())
+def test_an_address_at_which_nothing_listens_is_unreachable():
+    assert outcome_of(None, base_url=unused_url()).fault == "unreachable"
 
 
-@pytest.mark.parametrize("response", [problem(400, "No."), DROP])
-def test_eight_first_calls_that_fail_alike_are_hopeless(response):
-    with ChatServer(lambda call: response) as server, client_of(server, retries=0) as client:
-        assert all(isinstance(client.complete(question()), Failure) for _ in range(7))
-        with pytest.raises(RunError):
-            client.complete(question())
+@pytest.mark.parametrize(
+    ("response", "seconds"),
+    [
+        (problem(429, headers={"Retry-After": "0.3"}), 0.3),
+        (problem(503, headers={"retry-after-ms": "300", "Retry-After": 1}), 0.3),
+        (Response([{"error": {"code": 429, "details": [{"retryDelay": "34s"}]}}], 429), 34),
+        *((problem(429, headers={"Retry-After": unusable}), 0) for unusable in ("nan", "-5", "soon")),
+    ],
+)
+def test_the_wait_that_a_server_asks_for_is_read_wherever_it_stands(response, seconds):
+    assert outcome_of(response).retry_after == seconds
 
 
-def test_quick_rejections_do_not_outvote_a_slow_reply():
-    def respond(call):
-        while call.prompt == "slow" and len(server.calls) < 13:
-            time.sleep(0.01)
-        return says("fine") if call.prompt == "slow" else problem(400, "No.")
+def test_a_wait_may_be_given_as_a_date():
+    assert 60 < outcome_of(problem(429, headers={"Retry-After": formatdate(time.time() + 100)})).retry_after <= 100
 
-    with ChatServer(respond) as server, client_of(server) as client, ThreadPoolExecutor() as pool:
-        slow = pool.submit(client.complete, question("slow"))
-        while not server.calls:
-            time.sleep(0.01)
-        assert all(isinstance(client.complete(question()), Failure) for _ in range(12))
-        assert slow.result().text == "fine"
+
+@pytest.mark.parametrize(
+    ("usage", "tokens"),
+    [
+        ({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 600}, (100, 500)),
+        ({"prompt_tokens": 100, "completion_tokens": 510, "total_tokens": 610}, (100, 510)),
+        ({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": None}, (100, 10)),
+        ({"prompt_tokens": 100, "completion_tokens": "ten"}, None),
+    ],
+)
+def test_thinking_is_counted_once_wherever_the_server_counts_it(usage, tokens):
+    assert Reply(says("a").body | {"usage": usage}).tokens == tokens
+
+
+@pytest.mark.parametrize("key", ["ollama", "EMPTY", "lm-studio", "vllm"])
+def test_a_stand_in_key_stays_in_an_answer(monkeypatch, key):
+    monkeypatch.setenv("MY_KEY", key)
+    assert outcome_of(says(f"Run {key} serve"), api_key_env="MY_KEY").text == f"Run {key} serve"
 
 
 @pytest.fixture
@@ -205,19 +202,18 @@ def test_a_missing_or_broken_key_is_named_by_its_variable(monkeypatch, key):
     if key is not None:
         monkeypatch.setenv("OPENAI_API_KEY", key)
     with pytest.raises(RunError, match=r"^OPENAI_API_KEY") as stopped:
-        ChatClient(Endpoint(model="tiny"))
+        ModelClient(Endpoint(model="tiny"))
     assert "lines" not in str(stopped.value)
 
 
 def test_credentials_in_the_address_are_sent_and_never_shown():
     with ChatServer(lambda call: problem(401, f"{call.headers['authorization']} p@ssword {call.path}")) as server:
         url = server.url.replace("//", "//me:p%40ssword@") + "?region=eu&api_key=in-the-query"
-        with pytest.raises(RunError) as stopped:
-            ask(server, base_url=url)
+        failure = ask(server, base_url=url)
     basic = b64encode(b"me:p@ssword").decode()
     assert server.calls[0].headers["authorization"] == f"Basic {basic}"
     assert server.calls[0].path == "/v1/chat/completions?region=eu&api_key=in-the-query"
-    shown = str(stopped.value) + Endpoint(model="tiny", base_url=url).model_dump_json()
+    shown = str(failure) + Endpoint(model="tiny", base_url=url).model_dump_json()
     assert not [secret for secret in (basic, "ssword", "in-the-query") if secret in shown]
 
 

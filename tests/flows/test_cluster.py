@@ -8,19 +8,22 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from scoregate.calls.cache import CacheWriter, ReplyCache, request_key
+from scoregate.calls.replies import Reply
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
 from scoregate.core.store.folder import Folder
+from scoregate.core.store.store import new_id
 from scoregate.flows import services
 from scoregate.flows.launch import run_as_flow
 from scoregate.tasks.load import Request, load
 from tests.support.chat_server import ChatServer, problem, verdict
 from tests.support.flows import EXACT, StallingJudge, as_flow, graded, summary, unanswered, undisturbed
-from tests.support.stack import BIN, KEY, KEY_VARIABLE, Process, free_port
+from tests.support.stack import BIN, KEY, KEY_VARIABLE, Process, free_port, until
 
 
 @pytest.fixture
-def bucket(cluster, tmp_path, monkeypatch):
+def moto(cluster, tmp_path, monkeypatch):
     from s3fs import S3FileSystem
 
     for name, value in cluster.s3_variables.items():
@@ -29,8 +32,44 @@ def bucket(cluster, tmp_path, monkeypatch):
     with Process([BIN / "moto_server", "--host", "127.0.0.1", "--port", cluster.s3_port], tmp_path / "moto") as moto:
         moto.says("Running on")
         httpx.put(f"{cluster.s3_variables['AWS_ENDPOINT_URL']}/evals", trust_env=False).raise_for_status()
-        yield "s3://evals/team"
+        yield moto
     S3FileSystem.clear_instance_cache()
+
+
+@pytest.fixture
+def bucket(moto):
+    return "s3://evals/team"
+
+
+def test_cached_replies_on_s3_take_under_one_request_for_a_hundred(moto, bucket):
+    def requests_so_far():
+        Folder.at(bucket).read(mark := new_id())
+        moto.says(mark)
+        return moto.output.count("HTTP/1.1")
+
+    cache = ReplyCache(Folder.at(f"{bucket}/cache"))
+    replies = {request_key(new_id(), "{}", 1): Reply(verdict("good").body) for _ in range(3000)}
+    cache.put_all(dict(list(replies.items())[70:]))
+    for key in list(replies)[:70]:
+        CacheWriter(cache).put(key, replies[key])
+    assert cache.found(replies) == replies
+    cache.tidy()
+    before = requests_so_far()
+    cache.tidy()
+    assert cache.found([*replies, *(request_key("elsewhere", "{}", n) for n in range(3000))]) == replies
+    assert requests_so_far() - before < 3000 / 100
+
+
+def test_a_long_pause_on_a_worker_is_named_while_it_lasts(project, cluster, caplog):
+    def respond(call):
+        if call.attempt == 1 and "question 0" in call.prompt:
+            return problem(429, "Come back later", {"Retry-After": 300})
+        until(lambda: "Pausing calls to tiny" in caplog.text)
+        return problem(401)
+
+    with ChatServer(respond) as server, pytest.raises(RunError, match=r"401.*--resume"):
+        as_flow(project.suite(graded(2), scorers={"help": server.judge()}), cluster)
+    assert "for 5 minutes, to wait out HTTP 429: Come back later" in caplog.text
 
 
 def test_a_run_and_its_replay_share_nothing_with_the_workers_but_s3(project, cluster, bucket):

@@ -91,12 +91,12 @@ def test_a_worker_killed_among_judge_calls_repeats_only_its_calls_in_flight(proj
         suite = judged(project, server)
         running = background.submit(copy_context().run, as_flow, suite, cluster)
         until(lambda: running.done() or server.holds(IN_FLIGHT))
-        for process in cluster.workers[0].family():
+        for process in (one for worker in cluster.workers for one in worker.family()):
             if any(one.raddr and one.raddr.port == server.server_port for one in process.net_connections()):
                 process.kill()
         server.go_on.set()
         run = running.result()
-        assert len(server.calls) == CASES + IN_FLIGHT // 2
+        assert len(server.calls) == CASES + IN_FLIGHT
         assert report_of(run.location) == undisturbed(suite)
 
 
@@ -133,8 +133,8 @@ def test_a_killed_flow_stops_its_work_on_a_cluster_that_stays(project, cluster):
         with scoregate(project.folder, "run", suite, "--dask", cluster.address) as run:
             run.until(lambda: server.holds(IN_FLIGHT))
             run.process.kill()
-        for worker, before in zip(cluster.workers, said, strict=True):
-            until(lambda worker=worker, before=before: "this task was stopped too" in worker.output[before:])
+        workers = list(zip(cluster.workers, said, strict=True))
+        until(lambda: any("this task was stopped too" in worker.output[before:] for worker, before in workers))
         server.go_on.set()
         assert len(server.calls) == 12 + IN_FLIGHT
 

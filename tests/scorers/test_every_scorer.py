@@ -245,6 +245,6 @@ def _listed(schema):
 
 def test_only_options_that_cannot_change_a_score_are_left_out_of_a_digest():
     which_metrics = {"asked", "backfill_positions", "families", "pass_at", "corrected_by", "trace"}
-    where = {"base_url", "api_key_env", "api_version", "command", "scores"}
-    limits = {"timeout", "retries", "concurrency", "requests_per_minute", "budget", "price"}
+    where = {"base_url", "api_key_env", "api_version", "api", "batch", "command", "scores"}
+    limits = {"timeout", "retries", "concurrency", "requests_per_minute", "tokens_per_minute", "budget", "price"}
     assert {option for kind in SCORERS for option in scorer_class(kind).operational} <= which_metrics | where | limits

@@ -23,10 +23,11 @@ class Call:
     attempt: int
     """1 for the first time that this body is seen."""
     at: float
+    method: str = "POST"
 
     @property
     def prompt(self):
-        return self.body["messages"][-1]["content"]
+        return (self.body.get("messages") or self.body["input"])[-1]["content"]
 
 
 @dataclass
@@ -54,6 +55,15 @@ def says(content, finish_reason="stop", model="tiny-2026-01", usage=(40, 7), **m
 
 def verdict(level, reasoning="because", **options):
     return says(json.dumps({"reasoning": reasoning, "level": level}), **options)
+
+
+def responds(text, status="completed", **fields):
+    """As the Responses API does."""
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    output, usage = [{"type": "reasoning", "summary": []}, said], {"input_tokens": 40, "output_tokens": 7}
+    return Response(
+        {"object": "response", "model": "tiny", "status": status, "output": output, "usage": usage, **fields}
+    )
 
 
 def problem(status, message="something went wrong", headers=None, **fields):
@@ -106,11 +116,12 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        server, content = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        server, content = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         with server.lock:
             server.attempts[content] = server.attempts.get(content, 0) + 1
-            call = Call(self.path, headers, json.loads(content), server.attempts[content], time.monotonic())
+            body = json.loads(content) if content[:1] in (b"{", b"[") else content
+            call = Call(self.path, headers, body, server.attempts[content], time.monotonic(), self.command)
             server.calls.append(call)
             server.open += 1
             server.peak = max(server.peak, server.open)
@@ -122,6 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self._send(response)
+
+    do_GET = do_DELETE = do_POST
 
     def _send(self, response):
         is_text = isinstance(response.body, str)

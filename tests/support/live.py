@@ -10,8 +10,8 @@ from scoregate.core.records.tables import Cases, record_table
 from scoregate.core.store.folder import Folder
 from scoregate.systems.registry import LIVE_SYSTEMS
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.produce.answering import cases_file, repeat_folder
-from scoregate.tasks.produce.live import outputs_in
+from scoregate.tasks.produce.answering import cases_file
+from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.produce.outputs import produce
 
 
@@ -21,10 +21,10 @@ def repeats_of(folder, options, inputs, engine=None, shard_size=None, **fields):
     cases = Cases(record_table({"id": f"c{index}", "input": one, **fields} for index, one in enumerate(inputs)))
     system, work = kind(**options).resolve(folder), Folder.at(folder / "work")
     work.write(cases_file(0), (orjson.dumps(system.visible(case)) + b"\n" for case in cases))
-    repeats = produce(
+    produce(
         "app", system, [len(cases)], work=work, engine=engine or Inline(), progress=Progress(), shard_size=shard_size
     )
-    return [outputs_in(repeat_folder(work, number), shards) for number, shards in enumerate(repeats, 1)]
+    return [Journal.of(work, number + 1).outputs(0, cases.ids) for number in range(system.repeats)]
 
 
 def outputs_of(folder, options, inputs, **more):

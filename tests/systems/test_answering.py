@@ -82,7 +82,7 @@ def test_a_stream_is_an_error(tmp_path, kind, body, is_stream):
 
 
 @pytest.mark.parametrize(("params", "graded"), [({}, 0), ({"max_tokens": 5}, 1), ({"max_completion_tokens": 5}, 1)])
-def test_only_a_text_cut_off_by_the_suites_own_cap_is_graded(project, params, graded):
+def test_only_a_text_cut_off_by_the_suites_own_cap_is_graded(project, impatient, params, graded):
     replies = [says("Os", "length"), says("", "length"), says("<think>Os", "length"), says("Os", "content_filter")]
     replies += [says("Os", "error"), says("Oslo")]
     with ChatServer(lambda call: replies[int(call.prompt)]) as server:

@@ -2,7 +2,7 @@ import pytest
 
 from scoregate.core.errors import InputError, RunError
 from scoregate.scorers.ranking.order import top_items
-from tests.support.chat_server import ChatServer, problem, says, unused_url
+from tests.support.chat_server import ChatServer, problem, responds, says, unused_url
 from tests.support.live import outputs_of, repeats_of
 
 
@@ -50,10 +50,32 @@ def test_columns_read_the_reply_as_json(tmp_path):
 
 
 def test_a_wrong_key_stops_the_run(tmp_path):
-    with ChatServer(lambda call: problem(401)) as server, pytest.raises(RunError, match=r"System app: .*401"):
+    with ChatServer(lambda call: problem(401)) as server, pytest.raises(RunError, match=r"the system app at .*401"):
         outputs_of(tmp_path, model(server.url), ["q"])
 
 
 def test_a_prompt_cannot_read_gold(tmp_path):
     with pytest.raises(InputError, match="reads_gold"):
         outputs_of(tmp_path, model(unused_url(), prompt="{{ expected }}"), ["q"])
+
+
+@pytest.mark.parametrize(("params", "is_graded"), [({}, False), ({"max_output_tokens": 16}, True)])
+def test_the_responses_api_gives_text_calls_and_the_ending(tmp_path, params, is_graded):
+    call = {"type": "function_call", "call_id": "1", "name": "search", "arguments": '{"q": 1}'}
+    replies = [responds("Oslo"), responds("", output=[call])]
+    replies.append(responds("Os", "incomplete", incomplete_details={"reason": "max_output_tokens"}))
+    with ChatServer(lambda call: replies[int(call.prompt)]) as server:
+        said, called, cut = outputs_of(tmp_path, model(server.url, api="responses", params=params), "012")
+    assert server.calls[0].body["store"] is False
+    assert (said.text, called.tool_calls[0]["name"], cut.error is None) == ("Oslo", "search", is_graded)
+
+
+def test_a_fault_inside_a_200_is_tried_again(tmp_path, impatient):
+    with ChatServer(lambda call: says("Os", "error") if call.attempt == 1 else says("Oslo")) as server:
+        assert outputs_of(tmp_path, model(server.url), ["q"])[0].text == "Oslo"
+
+
+def test_a_prompt_that_the_server_has_cut_is_warned_of(tmp_path, caplog):
+    with ChatServer(lambda call: says("a", usage=(2048, 1))) as server:
+        outputs_of(tmp_path, model(server.url), ["word " * 8000, "short"])
+    assert "System app: for 1 of its prompts" in caplog.text

@@ -45,8 +45,20 @@ def test_each_failed_request_is_the_error_of_its_case(tmp_path):
     assert fine.text == "ok"
 
 
-def test_a_server_that_is_down_fails_every_case(tmp_path):
-    assert all("ConnectError" in one.error for one in outputs_of(tmp_path, {"http": unused_url()}, "ab"))
+def test_a_server_that_is_down_stops_the_run(tmp_path):
+    with pytest.raises(RunError, match=r"the system app at .*ConnectError.*--resume"):
+        outputs_of(tmp_path, {"http": unused_url()}, "ab")
+
+
+@pytest.mark.parametrize(("status", "inputs"), [(401, "a"), (404, "ab"), (307, "ab")])
+def test_so_does_an_error_that_every_call_would_meet(tmp_path, status, inputs):
+    with ChatServer(lambda call: Response({}, status)) as server, pytest.raises(RunError, match=f"HTTP {status}"):
+        outputs_of(tmp_path, {"http": server.url}, inputs)
+
+
+def test_a_rate_limit_costs_no_case_though_nothing_is_retried_by_default(tmp_path, impatient):
+    with ChatServer(lambda call: Response({"text": "ok"}, 429 if call.attempt < 3 else 200)) as server:
+        assert [one.text for one in outputs_of(tmp_path, {"http": server.url}, "ab")] == ["ok", "ok"]
 
 
 def test_passing_trouble_is_retried_after_the_pause_that_the_server_asks_for(tmp_path):
@@ -66,7 +78,7 @@ def test_a_secret_header_reaches_its_server_and_nothing_else(tmp_path, monkeypat
     with ChatServer() as elsewhere:
         responses = {
             "echo": Response({"text": f"you sent {TOKEN}"}),
-            "refuse": Response({"detail": f"bad token Bearer {TOKEN}"}, 401),
+            "refuse": Response({"detail": f"bad token Bearer {TOKEN}"}, 403),
             "redirect": Response({}, 307, {"Location": elsewhere.url}),
         }
         with by_input(responses) as server:

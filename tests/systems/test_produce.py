@@ -1,3 +1,5 @@
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import cloudpickle
@@ -14,14 +16,14 @@ class Threads(Inline):
 
     workers = 3
 
-    def map(self, step, jobs, at_once=None):
+    def map(self, step, jobs, at_once=None, advance=None):
         with ThreadPoolExecutor(at_once or self.workers) as pool:
             copies = cloudpickle.loads(cloudpickle.dumps(list(jobs)))
             yield from zip(jobs, pool.map(step, copies), strict=True)
 
 
 class DiesOnTheFourthCase(Inline):
-    def map(self, step, jobs, at_once=None):
+    def map(self, step, jobs, at_once=None, advance=None):
         return ((job, Lost() if job.shard.start <= 3 < job.shard.stop else step(job)) for job in jobs)
 
 
@@ -72,7 +74,7 @@ def test_only_failed_calls_are_tried_again_each_on_a_fresh_case(tmp_path):
         return str(1 / (seen.count(seen[-1]) > seen[-1]))
 
     outputs = outputs_of(tmp_path, {"python": answer, "retries": 1}, [0, 1, 2])
-    assert (seen, [one.text for one in outputs]) == ([0, 1, 2, 1, 2], ["1.0", "1.0", None])
+    assert (sorted(seen), [one.text for one in outputs]) == ([0, 1, 1, 2, 2], ["1.0", "1.0", None])
 
 
 def test_setup_runs_once_in_a_process_before_each_repeat(tmp_path):
@@ -119,7 +121,46 @@ def test_resuming_with_other_shards_calls_only_what_is_not_stored(tmp_path):
     called = []
     system = {"python": lambda case: called.append(case["input"]) or "ok"}
     outputs_of(tmp_path, system, range(10), shard_size=3)
-    next(tmp_path.rglob("4-6.outputs")).unlink()
+    next(tmp_path.rglob("3-6.*.outputs")).unlink()
     called.clear()
     assert [one.id for one in outputs_of(tmp_path, system, range(10), shard_size=2)] == [f"c{n}" for n in range(10)]
     assert called == [3, 4, 5]
+
+
+@pytest.mark.parametrize("shard_size", [1, 7, 200])
+@pytest.mark.parametrize("before", [0, 10])
+def test_an_outage_stops_the_run_and_resuming_repeats_only_its_calls(tmp_path, shard_size, before):
+    called, is_down = [], True
+
+    def answer(case):
+        called.append(case["input"])
+        return str(1 / (case["input"] != 2 and (case["input"] < before or not is_down)))
+
+    with pytest.raises(RunError, match=r"the system app: 30 calls in a row.*ZeroDivisionError.*--resume"):
+        outputs_of(tmp_path, {"python": answer}, range(200), shard_size=shard_size)
+    assert len(called) < before + 30 + shard_size
+    called, is_down = [], False
+    outputs = outputs_of(tmp_path, {"python": answer}, range(200), shard_size=shard_size)
+    assert (called, [one.id for one in outputs if one.error]) == (list(range(before, 200)), ["c2"])
+
+
+def test_answers_that_cannot_be_read_are_no_outage(tmp_path):
+    assert len(outputs_of(tmp_path, {"python": lambda case: None}, range(40))) == 40
+
+
+def test_a_call_that_timed_out_holds_its_place_until_it_ends_also_in_the_next_shard(tmp_path):
+    began = []
+
+    def answer(case):
+        began.append(time.monotonic())
+        time.sleep(0.4)
+
+    outputs_of(tmp_path, {"python": answer, "timeout": 0.05, "concurrency": 1}, range(3), shard_size=2)
+    assert began[1] - began[0] >= 0.4 and began[2] - began[1] >= 0.4
+
+
+def test_calls_that_never_end_and_hold_every_place_stop_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("scoregate.calls.dispatch.PATIENCE", 0.3)
+    system = {"python": lambda case: threading.Event().wait(60), "timeout": 0.05, "concurrency": 2}
+    with pytest.raises(RunError, match="still run"):
+        outputs_of(tmp_path, system, range(3))

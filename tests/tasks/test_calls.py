@@ -1,11 +1,11 @@
-"""The limits of a whole run. Lanes run side by side here, each in a thread, as they do on workers."""
+"""What the judges of a whole run send, and within which limits."""
 
 import json
 import signal
 import subprocess
 import sys
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,56 +14,18 @@ import pytest
 from scoregate.commands.check import findings
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
-from scoregate.core.store.runs import read_manifest
-from scoregate.scorers.asking import Question
 from scoregate.scorers.models.judge import Judge
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import Request, load
-from scoregate.tasks.pipeline import execute
-from tests.support.chat_server import HANG, ChatServer, obedient, problem, verdict
+from tests.support.chat_server import HANG, ChatServer, obedient, problem, responds, verdict
+from tests.support.judging import SideBySide, Terse
 from tests.support.project import COMMAND
 
 
-class SideBySide(Inline):
-    workers = 3
-
-    def map(self, step, jobs, at_once=None):
-        with ThreadPoolExecutor(self.workers) as pool:
-            return list(zip(jobs, pool.map(step, jobs), strict=True))
-
-
-def request_for(text):
-    return json.dumps({"messages": [{"content": text, "role": "user"}]})
-
-
-class Terse(Judge):
-    """Sends the answer alone, so that a server can tell the requests apart."""
-
-    def ask(self, name, batch, scorers):
-        return [Question("default", 1, one.id, None, 1, "", request_for(one.text)) for one in batch.answers]
-
-
 @pytest.fixture
-def suite(tmp_path):
-    def suite(server, texts, cache="cache", names=("j",), **options):
-        cases = [{"id": f"{number:04}", "text": str(text)} for number, text in enumerate(texts)]
-        scorers = dict.fromkeys(names, Terse(**server.judge(**options)))
-        return {"cases": cases, "scorers": scorers, "cache": tmp_path / cache, "store": tmp_path / "store"}
-
-    return suite
-
-
-@pytest.fixture
-def call(suite):
+def call(judging):
     """The failure of each request of the last scorer, and what that scorer used."""
-
-    def call(server, texts, engine=None, offline=False, progress=None, names=("j",), **options):
-        loaded = load(Request(suite(server, texts, names=names, **options), offline=offline))
-        run = execute(loaded, engine or Inline(), progress or Progress())
-        bundles = map(json.loads, run.folder.read(f"bundles/{names[-1]}.jsonl").splitlines())
-        return [bundle["failure"] for bundle in bundles], read_manifest(run.folder).judges[names[-1]]
-
-    return call
+    return lambda *arguments, **options: judging(*arguments, **options)[:2]
 
 
 def test_equal_requests_are_sent_once_even_by_two_scorers(call):
@@ -87,32 +49,85 @@ def test_a_cost_is_unknown_where_the_server_counts_no_tokens(call):
         assert call(server, "a", price={"input": 1, "output": 1})[1].cost is None
 
 
-def test_concurrency_holds_over_all_lanes_and_is_used(call):
+def test_judges_on_one_endpoint_and_model_share_its_strictest_limit(judging):
     with ChatServer(delay=0.15) as server:
-        failures, _ = call(server, range(25), SideBySide(), concurrency=5)
-    assert (failures, len(server.calls)) == ([None] * 25, 25)
+        wide, narrow = Judge(**server.judge(concurrency=9)), Terse(**server.judge(concurrency=5))
+        failures, *_ = judging(server, range(15), SideBySide(), scorers={"wide": wide, "narrow": narrow})
+    assert (failures, len(server.calls)) == ([None] * 15, 30)
     assert 3 < server.peak <= 5
 
 
-@pytest.mark.parametrize("engine", [Inline(), SideBySide()], ids=["one lane", "three lanes"])
-def test_the_rate_holds_over_all_lanes_and_counts_retries(call, engine):
-    def busy_at_first(one):
-        return problem(429, headers={"retry-after-ms": 1}) if one.attempt == 1 else obedient(one)
-
-    with ChatServer(busy_at_first) as server:
-        started = time.monotonic()
-        call(server, range(6), engine, requests_per_minute=600)
-    assert len(server.calls) == 12
-    assert all(one.at - started >= 0.1 * earlier - 0.01 for earlier, one in enumerate(server.calls))
+@pytest.mark.parametrize("engine", [Inline(), SideBySide()], ids=["one worker", "three"])
+def test_judges_on_different_models_run_at_the_same_time(judging, engine):
+    both = threading.Barrier(2)
+    with ChatServer(lambda one: (both.wait(20), obedient(one))[1]) as server:
+        scorers = {model: Terse(**server.judge(model=model, concurrency=1, retries=0)) for model in ("small", "large")}
+        assert judging(server, "abc", engine, scorers=scorers).failures == [None] * 3
 
 
-def test_the_budget_takes_the_same_requests_whatever_the_order_and_the_lanes(call):
+def test_an_outage_of_one_endpoint_stops_the_calls_to_another(judging):
+    with ChatServer(lambda one: problem(401) if one.body["model"] == "large" else obedient(one), delay=0.05) as server:
+        scorers = {model: Terse(**server.judge(model=model, concurrency=1)) for model in ("small", "large")}
+        with pytest.raises(RunError, match="Cannot use large"):
+            judging(server, range(600), scorers=scorers)
+    assert len(server.calls) < 200
+
+
+def test_a_run_that_an_outage_stopped_is_resumed_without_paying_twice_and_counts_both_attempts(judging):
+    is_down = True
+    with ChatServer(lambda one: problem(500) if is_down and len(server.calls) > 20 else obedient(one)) as server:
+        with pytest.raises(RunError, match="--resume"):
+            judging(server, range(100), concurrency=1, retries=0)
+        is_down = False
+        failures, usage, _ = judging(server, range(100), resume=True)
+    assert (failures, len(server.calls)) == ([None] * 100, 100 + 30)
+    assert (usage.calls, usage.failed, usage.cached, usage.input_tokens) == (130, 30, 0, 100 * 40)
+
+
+def test_an_address_at_which_nothing_listens_stops_even_a_small_rerun(call):
     with ChatServer() as server:
-        forwards, _ = call(server, range(12), budget={"max_calls": 5})
-        backwards, _ = call(server, reversed(range(12)), SideBySide(), cache="other", budget={"max_calls": 5})
-        again, _ = call(server, range(12), budget={"max_calls": 5})
-    assert forwards == backwards[::-1]
-    assert (forwards.count("budget_exhausted"), again.count("budget_exhausted"), len(server.calls)) == (7, 2, 15)
+        call(server, "a")
+    with pytest.raises(RunError, match="is running"):
+        call(server, "ab")
+
+
+def test_a_fault_inside_a_200_is_not_cached(call):
+    with ChatServer(
+        lambda one: verdict("good", finish_reason="error") if one.attempt == 1 else obedient(one)
+    ) as server:
+        assert [call(server, "a", retries=0)[0] for _ in range(2)] == [["judge_failed"], [None]]
+
+
+@pytest.mark.parametrize(("counted", "warned"), [(2048, True), (9000, False)])
+def test_a_prompt_that_the_server_has_cut_is_warned_of_also_from_the_cache(call, caplog, counted, warned):
+    with ChatServer(lambda one: verdict("good", usage=(counted, 7))) as server:
+        call(server, ["word " * 8000, "short"])
+        call(server, ["word " * 8000, "short"], offline=True)
+    assert caplog.text.count("for 1 of its prompts") == 2 * warned
+
+
+def test_a_judge_asks_the_responses_api_for_its_reasoning_first_and_replays(project):
+    replies = {"whole": responds('{"reasoning": "yes", "level": "good"}')}
+    replies["cut"] = responds("good", "incomplete", incomplete_details={"reason": "max_output_tokens"})
+    with ChatServer(lambda one: replies["cut" if "cut" in one.prompt else "whole"]) as server:
+        options = server.judge(api="responses", params={"text": {"verbosity": "low"}})
+        run = project.run([{"id": text, "text": text} for text in replies], scorers={"j": options})
+    sent, summary = server.calls[0].body, run.report.systems["default"].metrics["model/rubric/j"]
+    assert (sent["store"], sent["text"]["verbosity"], sent["text"]["format"]["strict"]) == (False, "low", True)
+    assert list(sent["text"]["format"]["schema"]["properties"]) == ["reasoning", "level"]
+    assert (summary.value, summary.excluded) == (2, {"unscored:judge_unresolved": 1})
+    assert project.command("replay", run.location).returncode == 0
+
+
+def test_the_terminal_the_markdown_and_the_page_show_calls_cache_hits_and_cost(project):
+    cases = [{"id": text, "text": text} for text in "abc"]
+    with ChatServer() as server:
+        scorers = {"j": server.judge(price={"input": 100, "output": 1000})}
+        project.run(cases[:1], scorers=scorers)
+        printed = project.command("run", project.suite(cases, scorers=scorers), "--inline", "--out", "out").stdout
+    stored = [(project.folder / "out" / name).read_text() for name in ("report.md", "report.html")]
+    for text in printed, project.command("show", "out").stdout, *stored:
+        assert "Judge j: 2 calls, 1 from the cache, 94 tokens, cost 0.022." in text
 
 
 def test_a_key_matters_only_when_a_call_is_needed(call, monkeypatch):
@@ -125,7 +140,7 @@ def test_a_key_matters_only_when_a_call_is_needed(call, monkeypatch):
     assert len(server.calls) == 1
 
 
-def test_one_lanes_hopeless_error_stops_the_others_and_what_was_paid_for_is_kept(call):
+def test_a_hopeless_error_stops_the_calls_and_what_was_paid_for_is_kept(call):
     with ChatServer(lambda one: problem(401) if server.calls.index(one) == 5 else obedient(one), delay=0.05) as server:
         with pytest.raises(RunError, match="HTTP 401"):
             call(server, range(600), SideBySide(), concurrency=3)
@@ -147,7 +162,7 @@ def test_cases_that_were_rejected_before_do_not_make_a_rerun_hopeless(call):
 
 def test_a_lane_that_runs_twice_pays_once(call):
     class Twice(Inline):
-        def map(self, step, jobs, at_once=None):
+        def map(self, step, jobs, at_once=None, advance=None):
             return [(job, (step(job), step(job))[1]) for job in jobs]
 
     with ChatServer() as server:
@@ -182,13 +197,13 @@ def test_two_answering_models_are_named_once_even_from_the_cache(call, caplog):
     assert ["more than one model answered (tiny-a, tiny-b)" in message for message in caplog.messages] == [True]
 
 
-def test_the_estimate_makes_no_call(call, suite):
+def test_the_estimate_makes_no_call(call, judging):
     with ChatServer() as server:
         call(server, "a")
-        priced = suite(server, "aabcd", budget={"max_calls": 2}, price={"input": 1e6, "output": 2e6})
+        priced = judging.suite(server, "aabcd", budget={"max_calls": 2}, price={"input": 1e6, "output": 2e6})
         said = "\n".join(findings(load(Request(priced)), Progress()))
-    cost = 2 * (len(request_for("b")) / 4 + 7 * 2)
-    assert f"4 requests, 1 cached, 2 to send, 1 beyond the budget, at a cost of about {cost:.3g}." in said
+    cost = 2 * (40 + 7 * 2)
+    assert f"4 requests, 1 cached, 2 to send, 1 beyond the budget, at a cost of about {cost:.2f}." in said
     assert len(server.calls) == 1
 
 
@@ -200,9 +215,9 @@ def test_check_foretells_the_calls_and_the_manifest_has_what_they_cost(project):
         said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers))), Progress()))
         assert len(server.calls) == 2
         manifest = json.loads(Path(project.run(cases, scorers=scorers).location, "run.json").read_text())
-    assert "8 requests, 2 cached, 5 to send, 1 beyond the budget, at a cost of about" in said
-    assert (manifest["calls"], manifest["tokens"]) == (len(server.calls) - 2, {"input": 5 * 40, "output": 5 * 7})
-    assert manifest["cost"] == pytest.approx(5 * (40 * 2 + 7 * 10) / 1e6)
+    assert "8 requests, 2 cached, 4 to send, 2 beyond the budget, at a cost of about" in said
+    assert (manifest["calls"], manifest["tokens"]) == (len(server.calls) - 2, {"input": 4 * 40, "output": 4 * 7})
+    assert manifest["cost"] == pytest.approx(4 * (40 * 2 + 7 * 10) / 1e6)
 
 
 def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(project, monkeypatch):
@@ -217,6 +232,7 @@ def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(
         project.run([case], scorers={"j": server.judge()})
     matter = {"model": "large", "rubric": "Short?", "levels": ["bad", "good"], "prompt": "{{ answer }}", "samples": 2}
     matter |= {"instructions": "", "reads_gold": True, "show": ["plan"], "structured": False, "params": {"seed": 1}}
+    matter |= {"api": "responses"}
     matter |= {
         "level_descriptions": {"bad": "Wrong."},
         "reply_schema": {"type": "object"},
@@ -224,6 +240,7 @@ def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(
     }
     idle = {"api_key_env": "MY_KEY", "timeout": 1, "retries": 0, "concurrency": 1, "requests_per_minute": 1}
     idle |= {"budget": {"max_calls": 9}, "price": {"input": 1, "output": 1}, "only": "plan=paid", "corrected_by": None}
+    idle |= {"tokens_per_minute": 1, "batch": True}
     assert {name for name, value in (matter | idle).items() if to_send(**{name: value})} == matter.keys()
     assert to_send(api_version="2024-10-21", api_key_env="MY_KEY")
     assert Judge.model_fields.keys() == {*matter, *idle, "api_version", "type"}

@@ -19,7 +19,7 @@ class TwoWorkers:
     def __init__(self):
         self.tasks = []
 
-    def map(self, step, jobs, at_once=None):
+    def map(self, step, jobs, at_once=None, advance=None):
         for job in jobs:
             self.tasks.append(f"{step.__name__} {job}")
             try:

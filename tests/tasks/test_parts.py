@@ -203,7 +203,7 @@ def test_an_interrupted_large_run_keeps_its_finished_shards(project, part_bytes)
         def __init__(self, most):
             self.most, self.scored = most, 0
 
-        def map(self, step, jobs, at_once=None):
+        def map(self, step, jobs, at_once=None, advance=None):
             for job in jobs:
                 self.scored += step.__name__ == "score"
                 if self.scored > self.most:
@@ -224,7 +224,7 @@ def test_files_that_the_workers_cannot_see_are_read_for_them(project, part_bytes
         def sees(self, files):
             return False
 
-        def map(self, step, jobs, at_once=None):
+        def map(self, step, jobs, at_once=None, advance=None):
             assert step.__name__ != "ingest"
             return super().map(step, jobs)
 

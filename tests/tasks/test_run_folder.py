@@ -26,7 +26,7 @@ class Watched(Inline):
     def __init__(self, upset=lambda job: None):
         self.shards, self.upset = [], upset
 
-    def map(self, step, jobs, at_once=None):
+    def map(self, step, jobs, at_once=None, advance=None):
         for job in jobs:
             self.shards.append(str(job.shard))
             yield job, self.upset(job) or step(job)
@@ -119,7 +119,7 @@ def test_a_case_that_kills_every_worker_costs_only_its_own_python_score(project)
 
 def test_a_shard_that_an_engine_drops_is_noticed_before_anything_is_published(project):
     class Forgetful(Inline):
-        def map(self, step, jobs, at_once=None):
+        def map(self, step, jobs, at_once=None, advance=None):
             return super().map(step, jobs[1:])
 
     with pytest.raises(RunError, match="8 cases were scored, and 10 are due"):

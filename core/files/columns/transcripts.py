@@ -105,6 +105,8 @@ class Transcript:
         for message in messages:
             if (role := role_of(message)) in ASSISTANTS:
                 transcript._read_message(message)
+            elif role == "function_call" and "name" in message:  # An item of the Responses API
+                transcript._read_calls([message])
             elif column_key(role) not in _OTHER_ROLES or _has_a_call(message):
                 transcript._unknown("message", message)
         return transcript

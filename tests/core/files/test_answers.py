@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoregate
+from scoregate.calls.views import output_view, subject
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.case import Output
-from scoregate.scorers.views import output_view, subject
 from tests.core.files.saving import cells, delimited, parquet
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "drop", "arguments": "{}"}}
@@ -183,7 +183,7 @@ def test_a_call_is_found_once_wherever_it_stands(read, output):
 UNKNOWN = [
     {"content": "drop"},
     {"role": "agent", "content": "x"},
-    {"type": "function_call", "name": "drop", "arguments": "{}"},
+    {"type": "mcp_call", "name": "drop", "arguments": "{}"},
     {"type": "function", "function": {"name": "drop"}},
     {"type": "ai", "data": {"tool_calls": [CALL]}},
     {"role": "model", "parts": [{"functionCall": {"name": "drop"}}]},

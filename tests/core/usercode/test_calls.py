@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoregate.core.usercode.calls import Overdue, call_each, describe
+from scoregate.core.usercode.calls import call_each, describe
+from scoregate.core.usercode.pool import Overdue
 
 
 def results(function, values, timeout=30, **options):

@@ -48,7 +48,7 @@ def test_what_has_no_verdict_is_excluded_under_its_reason_with_one_warning_each(
 
 def test_the_schema_is_strict_and_puts_the_reasoning_first(project, server):
     project.run([CASE], scorers={"j": server.judge(), "loose": server.judge(structured=False)})
-    strict, loose = (call.body for call in server.calls)
+    loose, strict = sorted((call.body for call in server.calls), key=len)
     asked = strict["response_format"]["json_schema"]
     assert asked["strict"] and list(asked["schema"]["properties"]) == ["reasoning", "level"]
     assert asked["schema"]["properties"]["level"]["enum"] == ["bad", "fair", "good"]

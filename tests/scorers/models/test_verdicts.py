@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoregate.calls.responses import Reply
-from scoregate.scorers.models.prompts import fenced
+from scoregate.calls.replies import Reply
+from scoregate.calls.templates import fenced
 from scoregate.scorers.models.verdicts import JudgeVerdict, lower_median, read_reply
 from tests.support.chat_server import says
 
@@ -32,6 +32,13 @@ def read(content, levels=LEVELS, **options):
         " GOOD.\n",
         '"good"',
         "```\ngood\n```",
+        "**good**",
+        "**Good.**",
+        "`good`.",
+        f'<think>{{"level": "bad"}}?</think>\n{GOOD}',
+        f"It may be bad.\n</think>\n\n```json\n{GOOD}\n```",
+        '{"reasoning": "a\n\tb \\(x\\) C:\\users \\\\ \\ud800", "level": "good"}',
+        '{"Reasoning": "it says </think> bad", "Level": "**good**"}',
         [{"type": "thinking", "text": "bad"}, {"type": "text", "text": GOOD}],
     ],
 )
@@ -58,6 +65,12 @@ def test_the_object_and_a_bare_level_are_verdicts(content):
         '{"level": 2}',
         '{"level": "bad", "level": "good"}',
         "2",
+        '{"level": "bad", "Level": "good"}',
+        f"<think>{GOOD}",
+        "<think>good</think>",
+        "<think>Hm.</think> It is good.",
+        f'{{"reasoning": "it says </think> {GOOD}',
+        "**good** or **bad**",
         "`" * 100_000 + "x",
     ],
     ids=lambda content: repr(content)[:30],

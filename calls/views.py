@@ -1,7 +1,7 @@
 """The part of a case or an output that a judge, a pluggable scorer or a live system may see."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -21,11 +21,14 @@ class HiddenField(Exception):
 
 
 class View:
-    """Fields and columns, by attribute or by item. It holds only what is visible, with None for what is absent."""
+    """Fields and columns, by attribute or by item. It holds only what is visible, with None for what is absent.
+
+    `reads_gold` is None for a reader that has no such option.
+    """
 
     __slots__ = ("_kind", "_reads_gold", "_unread", "_values")
 
-    def __init__(self, kind: str, values: dict[str, Any], reads_gold: bool, unread: str | None = None) -> None:
+    def __init__(self, kind: str, values: dict[str, Any], reads_gold: bool | None, unread: str | None = None) -> None:
         self._kind, self._values, self._reads_gold, self._unread = kind, values, reads_gold, unread
 
     def __getitem__(self, name: str) -> Any:
@@ -38,6 +41,8 @@ class View:
         if self._reads_gold:
             raise KeyError(f"the {self._kind} has no {quoted(name)}; name it in `show` to read None where it is absent")
         hint = "set `reads_gold: true`" if _is_gold(name) else "name it in `show`, or set `reads_gold: true`"
+        if self._reads_gold is None:
+            hint = "a live system has no `reads_gold`, and sees only id, input, requested and the columns in its `show`"
         raise HiddenField(f"{quoted(name)} of the {self._kind} is hidden: {hint}")
 
     def __getattr__(self, name: str) -> Any:
@@ -66,6 +71,24 @@ class View:
         """What is visible and present."""
         return {name: value for name, value in self._values.items() if value is not None}
 
+    def with_absent(self) -> dict[str, Any]:
+        return dict(self._values)
+
+
+class CaseDict(dict[str, Any]):
+    """A view for a function that is promised a dict. For a key that it lacks, it answers as the view does."""
+
+    view: View
+
+    @classmethod
+    def of(cls, view: View) -> Self:
+        case = cls(view.as_dict())
+        case.view = view
+        return case
+
+    def __missing__(self, name: str) -> Any:
+        return self.view[name]
+
 
 def case_view(case: Case, show: Sequence[str], reads_gold: bool, relevance: Mapping[str, float] | None = None) -> View:
     """`id`, `input`, `requested` and the shown columns; with `reads_gold`, everything."""
@@ -73,6 +96,12 @@ def case_view(case: Case, show: Sequence[str], reads_gold: bool, relevance: Mapp
     if reads_gold:
         values["relevance"] = relevance
     return View("case", _with_columns(values, case, show, reads_gold), reads_gold)
+
+
+def live_view(visible: Mapping[str, Any], show: Sequence[str]) -> View:
+    """A live system's, from what `case_view` has let through."""
+    names = (*_OPEN_FIELDS, *(path.partition(".")[0] for path in show))
+    return View("case", {name: visible.get(name) for name in names}, reads_gold=None)
 
 
 def output_view(output: Output, show: Sequence[str], reads_gold: bool, ranking: Sequence[str] | None = None) -> View:

@@ -2,9 +2,9 @@ import pickle
 
 import pytest
 
+from scoregate.calls.views import HiddenField, case_view, output_view, refuse_shown_gold, subject
 from scoregate.core.errors import InputError
 from scoregate.core.records.case import Case, Output
-from scoregate.scorers.views import HiddenField, case_view, output_view, refuse_shown_gold, subject
 
 CASE = Case(
     "a",

@@ -1,0 +1,167 @@
+"""Sends requests through the Batch API. A batch is noted in the store before it is waited for, so it is paid once."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from typing import Any, Literal
+
+import orjson
+from pydantic import Field
+
+from scoregate.calls.client import ModelClient
+from scoregate.calls.dispatch import Policy, call_once
+from scoregate.calls.failures import RETRIED, CallFailed, excerpt, outage
+from scoregate.calls.grouping import bounded_groups
+from scoregate.calls.replies import Reply
+from scoregate.calls.wire import as_sent
+from scoregate.core.records.report import Document
+from scoregate.core.store.documents import required
+from scoregate.core.store.folder import Folder
+
+MOST_LINES, MOST_BYTES = 50_000, 100 * 10**6
+"""OpenAI takes files of twice that size, but one is held in memory."""
+FIRST_POLL, LONGEST_POLL = 1.0, 60.0
+
+_LEAST_TIMEOUT = 600.0
+"""Files take longer than calls."""
+_SECONDS_TO_DELETE = 10.0
+_OVER = ("completed", "expired", "failed", "cancelled")
+
+
+class Submitted(Document):
+    format: Literal["scoregate.batch/1"] = Field("scoregate.batch/1", alias="schema")
+    file: str
+    batch: str | None = None
+    """None while it is not known whether a batch was started on the file."""
+    keys: list[str]
+
+    @property
+    def name(self) -> str:
+        return f"{sha256(self.file.encode()).hexdigest()[:16]}.json"
+
+
+@dataclass(frozen=True)
+class Batches:
+    """`keep` stores replies by their keys. `watch` is told how many lines are done, and may raise to stop waiting."""
+
+    client: ModelClient
+    policy: Policy
+    folder: Folder
+    keep: Callable[[dict[str, Reply]], None]
+    watch: Callable[[int], None]
+    say: Callable[[str], None]
+
+    def answer(
+        self, keys: Collection[str], requests: Callable[[Collection[str]], Iterable[tuple[str, str]]]
+    ) -> dict[str, CallFailed]:
+        """Returns the failures that are left after the retries. `requests` gives the bodies for some of the keys."""
+        failures: dict[str, CallFailed] = {}
+        waiting = set(keys)
+        for _ in range(self.policy.retries + 1):
+            batches = [self._started(required(self.folder, name, Submitted)) for name in self.folder.names()]
+            unsent = waiting.difference(*(batch.keys for batch in batches))
+            batches += map(self._submitted, bounded_groups(self._lines(requests(unsent)), MOST_LINES, MOST_BYTES))
+            failed = self._collected(batches, done=len(keys) - len(waiting))
+            failures = {key: one for key, one in failures.items() if key not in waiting} | failed
+            waiting = {key for key in waiting if key in failed and failed[key].fault in RETRIED}
+            if not waiting or any(failure.fault == "hopeless" for failure in failed.values()):
+                break
+        return failures
+
+    def _lines(self, requests: Iterable[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
+        for key, request in requests:
+            line = {"custom_id": _id(key), "method": "POST", "url": self.client.batch_path, "body": as_sent(request)}
+            yield key, orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+
+    def _submitted(self, lines: dict[str, bytes]) -> Submitted:
+        noted = Submitted(file=self._call(partial(self.client.upload, b"".join(lines.values()))), keys=list(lines))
+        self.folder.write(noted.name, noted.to_json())
+        noted = self._started(noted, may_have_started=False)
+        self.say(f"Batch {excerpt(noted.batch)} of {len(lines):,} requests may take a day. --resume collects it too.")
+        return noted
+
+    def _started(self, noted: Submitted, may_have_started: bool = True) -> Submitted:
+        """An attempt that seemed to fail may have started the batch all the same."""
+
+        def start(seconds: float) -> str:
+            nonlocal may_have_started
+            earlier = self.client.batch_of(noted.file, seconds) if may_have_started else None
+            may_have_started = True
+            return earlier or self.client.start_batch(noted.file, seconds)
+
+        if noted.batch is None:
+            noted = noted.model_copy(update={"batch": self._call(start)})
+            self.folder.write(noted.name, noted.to_json())
+        return noted
+
+    def _collected(self, batches: list[Submitted], done: int) -> dict[str, CallFailed]:
+        failures: dict[str, CallFailed] = {}
+        pause = FIRST_POLL
+        while batches:
+            states = [(noted, self._call(partial(self.client.batch, str(noted.batch)))) for noted in batches]
+            for noted, state in states:
+                if state.get("status") in _OVER:
+                    failures |= self._collect(noted, state)
+                    done += len(noted.keys)
+            running = [(noted, state) for noted, state in states if state.get("status") not in _OVER]
+            batches, until = [noted for noted, _ in running], time.monotonic() + pause
+            while batches and time.monotonic() < until:
+                self.watch(done - len(failures) + sum(_lines_done(state) for _, state in running))
+                time.sleep(min(pause, 0.25))
+            pause = min(1.5 * pause, LONGEST_POLL)
+        return failures
+
+    def _collect(self, noted: Submitted, state: dict[str, Any]) -> dict[str, CallFailed]:
+        """The note goes only once the replies are kept."""
+        status, keys = state["status"], {_id(key): key for key in noted.keys}
+        files = [str(file) for file in (state.get("output_file_id"), state.get("error_file_id")) if file]
+        failures = dict.fromkeys(noted.keys, CallFailed(f"the batch is {status}, with no line for it", "passing"))
+        replies: dict[str, Reply] = {}
+        for file in files:
+            for line in _records(self._call(partial(self.client.download, file))):
+                if (key := keys.get(str(line.get("custom_id")))) and key not in replies:
+                    try:
+                        replies[key] = self._reply_in(line)
+                    except CallFailed as failure:
+                        failures[key] = failure
+        self.keep(replies)
+        self.folder.remove(noted.name)
+        for file in noted.file, *files:
+            with suppress(CallFailed):
+                self.client.delete(file, _SECONDS_TO_DELETE)
+        if status in ("failed", "cancelled"):
+            ending = f"failed: {excerpt(state.get('errors'))}" if status == "failed" else "was cancelled"
+            raise outage(self.client.name, f"the batch {excerpt(noted.batch)} {ending}")
+        return {key: failure for key, failure in failures.items() if key not in replies}
+
+    def _reply_in(self, line: dict[str, Any]) -> Reply:
+        match line.get("response"):
+            case {"status_code": int(status), "body": body} if not (status == 200 and line.get("error")):
+                return self.client.reply_in(status, body)
+        return self.client.reply_in(200, {"error": line.get("error") or "the line holds no response"})
+
+    def _call(self, send: Callable[[float], Any]) -> Any:
+        policy = Policy(max(self.policy.timeout, _LEAST_TIMEOUT), self.policy.retries)
+        return call_once(f"the Batch API for {self.client.name}", send, policy, self.say)
+
+
+def _id(key: str) -> str:
+    return key.removeprefix("sha256:")
+
+
+def _records(content: bytes) -> Iterator[dict[str, Any]]:
+    """A line that is no record leaves its request without one, and so failed."""
+    for line in content.splitlines():
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(record := orjson.loads(line), dict):
+                yield record
+
+
+def _lines_done(state: dict[str, Any]) -> int:
+    match state.get("request_counts"):
+        case {"completed": int(completed)}:
+            return completed
+    return 0
