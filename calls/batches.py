@@ -12,9 +12,10 @@ import orjson
 from pydantic import Field
 
 from scoregate.calls.client import ModelClient
-from scoregate.calls.dispatch import Policy, call_once
+from scoregate.calls.dispatch import call_once
 from scoregate.calls.failures import RETRIED, CallFailed, excerpt, outage
 from scoregate.calls.grouping import bounded_groups
+from scoregate.calls.policy import Policy
 from scoregate.calls.replies import Reply
 from scoregate.calls.wire import as_sent
 from scoregate.core.records.report import Document
@@ -90,7 +91,12 @@ class Batches:
             nonlocal may_have_started
             earlier = self.client.batch_of(noted.file, seconds) if may_have_started else None
             may_have_started = True
-            return earlier or self.client.start_batch(noted.file, seconds)
+            try:
+                return earlier or self.client.start_batch(noted.file, seconds)
+            except CallFailed as failure:
+                if failure.fault not in RETRIED:  # The file may have expired, so a resumed run uploads another.
+                    self.folder.remove(noted.name)
+                raise
 
         if noted.batch is None:
             noted = noted.model_copy(update={"batch": self._call(start)})

@@ -63,7 +63,7 @@ class ReplyCache:
 
     def put_all(self, replies: Mapping[str, Reply]) -> None:
         """For replies that can be fetched again after a crash, and so need no file each."""
-        self._pack({key: _line(key, reply) for key, reply in replies.items()}.items())
+        self.pack({key: _line(key, reply) for key, reply in replies.items()}.items())
 
     def tidy(self, order: Iterable[str] = ()) -> None:
         """Packs the loose replies, beginning with these keys. Where each file costs a request, it joins small packs."""
@@ -79,10 +79,10 @@ class ReplyCache:
     def _repack(self, names: Sequence[str]) -> None:
         contents = zip(names, self.folder.read_all(names), strict=True)
         entries = {name: dict(_entries(content or b"")) for name, content in contents}
-        made = self._pack((key, _line(key, reply)) for own in entries.values() for key, reply in own.items())
+        made = self.pack((key, _line(key, reply)) for own in entries.values() for key, reply in own.items())
         self.folder.remove_all([name for name, own in entries.items() if own and name not in made])
 
-    def _pack(self, lines: Iterable[tuple[str, bytes]]) -> list[str]:
+    def pack(self, lines: Iterable[tuple[str, bytes]]) -> list[str]:
         """In their order, so that the replies for one shard stay near each other. Returns the packs' names."""
         names = []
         for some in bounded_groups(lines, REPLIES_A_PACK, _BYTES_A_PACK):
@@ -140,7 +140,7 @@ class CacheWriter:
             if len(lines := self._lines) < at_least:
                 return
             self._lines = {}
-        self._cache._pack(lines.items())
+        self._cache.pack(lines.items())
         self._cache.folder.remove_all(list(map(_loose_file, lines)))
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
@@ -11,13 +11,12 @@ import orjson
 
 from scoregate.calls.endpoint import Endpoint, bare_address, basic_token
 from scoregate.calls.failures import CallFailed, excerpt, failure_within, provider_failure
-from scoregate.calls.redaction import Redaction
+from scoregate.calls.redaction import Redaction, logged_bare
 from scoregate.calls.replies import Reply
-from scoregate.calls.web import CONNECT_TIMEOUT, read_at_most
+from scoregate.calls.web import CONNECT_TIMEOUT, LARGEST_REPLY, read_at_most
 from scoregate.calls.wire import PATHS
 from scoregate.core.digests import canonical
 
-_LARGEST_REPLY = 32 * 2**20
 _LARGEST_FILE = 2**30
 
 _Request = Callable[..., AbstractContextManager[Any]]
@@ -53,10 +52,13 @@ class ModelClient:
         self._create = self._creator()
 
     def __enter__(self) -> Self:
+        self._open = ExitStack()
+        self._open.enter_context(logged_bare(self._endpoint.url))
+        self._open.enter_context(self._client)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._client.close()
+        self._open.close()
 
     def send(self, body: dict[str, Any], seconds: float) -> Reply:
         # As `extra_body`, the request goes out as it is, without the client's costly walk through its types.
@@ -126,7 +128,7 @@ class ModelClient:
             )
         return record
 
-    def _content(self, request: _Request, seconds: float, limit: int = _LARGEST_REPLY) -> bytes:
+    def _content(self, request: _Request, seconds: float, limit: int = LARGEST_REPLY) -> bytes:
         import httpx2
         import openai
 

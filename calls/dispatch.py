@@ -8,39 +8,34 @@ import math
 import random
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from threading import Thread
 from time import monotonic
 from typing import Any, NamedTuple
 
-from scoregate.calls.failures import FAILURES_IN_AN_OUTAGE, RETRIED, CallFailed, Streak, outage
+from scoregate.calls.failures import FAILURES_IN_AN_OUTAGE, RESUME, RETRIED, CallFailed, Streak, outage
 from scoregate.calls.pace import Limits, Pace, backoff
+from scoregate.calls.policy import Policy
 from scoregate.calls.replies import Reply
+from scoregate.calls.stragglers import Span, Stragglers
 from scoregate.core.errors import RunError
 from scoregate.core.usercode import pool
 from scoregate.core.usercode.calls import describe
 from scoregate.core.usercode.pool import Outcome, Overdue, Work
+from scoregate.core.wording import duration
 
 PATIENCE = 600.0
 """The seconds without a call through after which a run stops."""
-LISTEN_ON = 15.0, 60.0
-"""The least and the most seconds for which a connection stays open after its time-out. Between them, as long again."""
 
+_FEWEST_FAILURES_TO_LOSE_PATIENCE = 3
+"""One call with a long `timeout` can take all of it."""
 _SECONDS_BETWEEN_NEWS = 1.0
 _SECONDS_BETWEEN_LOOKS = 0.05
 _GRACE_FOR_CALLS_IN_FLIGHT = 10.0
 _PAUSE_WORTH_A_LINE = 10.0
-_TIMES_EXCUSED_BY_A_QUEUE = 3
-_FAILURES_THAT_ARE_NO_CHANCE = 3
-
-
-class Policy(NamedTuple):
-    timeout: float
-    retries: int
-    waits_out_limits: bool = True
-    """If not, a 429 uses up a retry when nothing has got through since the call's last one."""
+_MOST_TIMES_IN_A_QUEUE = 3
+_REFUSALS_BEFORE_OTHERS_GO_FIRST = 6
 
 
 @dataclass(eq=False)
@@ -54,12 +49,6 @@ class Call:
     halves: Callable[[], Sequence["Call"]] = tuple
     """The calls to make in its place if it is rejected."""
 
-    place: int | None = None
-    failures: int = 0
-    excuses: int = 0
-    replies_at_refusal: int | None = None
-    tokens: int | None = None
-
 
 class Ended(NamedTuple):
     subject: Any
@@ -68,31 +57,46 @@ class Ended(NamedTuple):
     seconds: float
 
 
-@dataclass(eq=False, slots=True)
-class _Try(Work):
+@dataclass(frozen=True)
+class Service:
+    name: str
+    limits: Limits
+    is_remote: bool = True
+    counts_stragglers: bool = True
+    stragglers: Stragglers = field(default_factory=Stragglers)
+
+
+@dataclass(eq=False)
+class _History:
+    """Of one call. `place` is its number in the order of first attempts."""
+
     call: Call
     place: int
-    started: float
-    hangs_up: float
+    retries_used: int = 0
+    times_in_a_queue: int = 0
+    refusals: int = 0
+    replies_at_refusal: int | None = None
+    tokens: int | None = None
+
+    def keep(self, value: Any) -> Any:
+        if isinstance(value, Reply) and (tokens := value.tokens):
+            self.tokens = sum(tokens)
+        return self.call.keep(value)
+
+
+@dataclass(eq=False, slots=True)
+class _Try(Work):
+    history: _History
+    span: Span
     expected_tokens: float
     replies_before: int
     had_company: bool
 
 
-class Service(NamedTuple):
-    name: str
-    limits: Limits
-    is_remote: bool = True
-    overdue: dict[Thread, _Try] | None = None
-    """The calls that timed out and still hold a place. Dispatches that follow each other may share it."""
-    counts_overdue: bool = True
-
-
 class Dispatch:
     """`hear` is given the calls that have ended, about once a second. It may stop the rest with a `RunError`.
 
-    A failed call is `held` back until one that is sent afterwards gets through,
-    since it may turn out to be part of an outage.
+    A failed call is `held` back until one that is sent afterwards gets through, since it may be part of an outage.
     """
 
     def __init__(
@@ -103,18 +107,16 @@ class Dispatch:
         say: Callable[[str], None],
     ) -> None:
         self.streak = Streak(service.name)
-        self._held: deque[tuple[float, Ended]] = deque()
-        self._service, self._hear, self._say, self._pace = service, hear, say, Pace(service.limits)
-        self._untried = iter(calls)
+        self._service, self._hear, self._say = service, hear, say
+        self._pace, self._stragglers = Pace(service.limits), service.stragglers
+        self._untried, self._places, self._turns = iter(calls), count(), count()
         self._following = next(self._untried, None)
-        self._again: list[tuple[float, int, Call]] = []
-        self._turns, self._places = count(), count()
-        self._overdue = {} if service.overdue is None else service.overdue
+        self._again: list[tuple[float, int, _History]] = []
         self._ended: list[Ended] = []
-        self._running = self._replies = self._failed_tries = 0
-        self._last_through = self._last_news = monotonic()
-        self._last_slow_reply = self._paused_until_as_said = -math.inf
-        self._hangs = self._has_named_the_queue = False
+        self._held: deque[tuple[float, Ended]] = deque()
+        self._running = self._replies = self._failures_since_reply = 0
+        self._last_reply = self._last_news = monotonic()
+        self._named_pause_until, self._has_named_the_queue = -math.inf, False
         self._stop: tuple[RunError, float] | None = None
 
     @property
@@ -130,34 +132,28 @@ class Dispatch:
             raise self._stop[0]
 
     def take(self) -> _Try | None:
-        self._release_overdue()
-        if self._stop or self._running + len(self._overdue) >= self._pace.window:
+        self._stragglers.release(now := monotonic())
+        if self._stop or self._is_full or now < max(self._pace.opens_at, self._next_due):
             return None
-        if (now := monotonic()) < max(self._pace.opens_at, self._next_due()):
-            return None
-        if self._again and self._again[0][0] <= now:
-            call = heapq.heappop(self._again)[2]
+        if self._following is None or (self._again and self._again[0][0] <= now):
+            history = heapq.heappop(self._again)[2]
         else:
-            assert self._following is not None
-            call, self._following = self._following, next(self._untried, None)
+            history, self._following = _History(self._following, next(self._places)), next(self._untried, None)
         self._running += 1
-        call.place = next(self._places) if call.place is None else call.place
-        timeout = call.policy.timeout
-        # A late reply shows that the server is still at work on the call. One that never replies is not waited for.
-        seconds = timeout + (_SECONDS_BETWEEN_LOOKS if self._hangs else min(max(timeout, LISTEN_ON[0]), LISTEN_ON[1]))
-        work = partial(call.send, seconds), timeout, partial(_kept, call)
-        expected = self._pace.start(call.characters, now)
-        return _Try(*work, call, call.place, now, now + seconds, expected, self._replies, self._pace.window > 1)
+        call = history.call
+        span, expected = self._stragglers.span(call.policy.timeout, now), self._pace.start(call.characters, now)
+        work = partial(call.send, span.hangs_up - now), call.policy.timeout, history.keep
+        return _Try(*work, history, span, expected, self._replies, had_company=self._pace.window > 1)
 
     def report(self, attempt: _Try, outcome: Outcome) -> None:
         self._running -= 1
         try:
+            if isinstance(outcome.error, RunError):
+                raise outcome.error
             if outcome.error is None:
                 self._answered(attempt, outcome)
-            elif isinstance(outcome.error, RunError):
-                raise outcome.error
             else:
-                self._failed(attempt, outcome)
+                self._failed(attempt, outcome.error, outcome.seconds)
         except RunError as error:
             self._halt(error)
 
@@ -165,17 +161,19 @@ class Dispatch:
         now = monotonic()
         if now - self._last_news >= _SECONDS_BETWEEN_NEWS:
             self._pass_on_news()
-        due = self._next_due()
-        if not self._running and due < math.inf and (cause := self._why_waiting_is_in_vain(now)):
-            self._halt(outage(self._service.name, cause))
+        if not (self._running or self._stop) and self._next_due < math.inf:
+            self._stop_if_waiting_is_in_vain(now)
         if self._stop:
             return self._stop[1] - now if self._running and now < self._stop[1] else None
-        if due == math.inf:
+        if self._next_due == math.inf:
             return math.inf if self._running else None
-        if self._running + len(self._overdue) >= self._pace.window:
-            return _SECONDS_BETWEEN_LOOKS
-        return max(self._pace.opens_at, due) - now
+        return _SECONDS_BETWEEN_LOOKS if self._is_full else max(self._pace.opens_at, self._next_due) - now
 
+    @property
+    def _is_full(self) -> bool:
+        return self._running + len(self._stragglers.running) >= self._pace.window
+
+    @property
     def _next_due(self) -> float:
         """While many calls wait for another try, no new one starts: the service may be down."""
         if self._following is not None and len(self._again) < FAILURES_IN_AN_OUTAGE:
@@ -183,77 +181,55 @@ class Dispatch:
         return self._again[0][0] if self._again else math.inf
 
     def _answered(self, attempt: _Try, outcome: Outcome) -> None:
-        call, is_slow = attempt.call, outcome.seconds > attempt.timeout / 2
+        history, is_slow = attempt.history, outcome.seconds > attempt.timeout / 2
         self._replies += 1
         self._pace.recover(widen=not is_slow)
-        if is_slow:
-            self._last_slow_reply = monotonic()
-        if call.tokens is not None:
-            self._pace.count(call.characters, attempt.expected_tokens, call.tokens)
-        self.streak.answer(attempt.place)
-        self._got_through(attempt, Ended(call.subject, outcome.value, None, outcome.seconds))
+        self._stragglers.replied(monotonic(), slowly=is_slow)
+        if history.tokens is not None:
+            self._pace.count(history.call.characters, attempt.expected_tokens, history.tokens)
+        self.streak.answer(history.place)
+        self._got_through(attempt, Ended(history.call.subject, outcome.value, None, outcome.seconds))
 
     def _got_through(self, attempt: _Try, ended: Ended) -> None:
-        self._last_through, self._failed_tries, self._hangs = monotonic(), 0, False
-        while self._held and self._held[0][0] <= attempt.started:
+        self._last_reply, self._failures_since_reply = monotonic(), 0
+        while self._held and self._held[0][0] <= attempt.span.started:
             self._ended.append(self._held.popleft()[1])
         self._ended.append(ended)
 
-    def _failed(self, attempt: _Try, outcome: Outcome) -> None:
-        call, error, now = attempt.call, outcome.error, monotonic()
-        assert error is not None
-        is_excused = False
+    def _failed(self, attempt: _Try, error: BaseException, seconds: float) -> None:
+        history, call, failure, now = attempt.history, attempt.history.call, _failure_of(error), monotonic()
+        self._failures_since_reply += 1
         if isinstance(error, Overdue):
-            failure, is_excused = CallFailed(str(error), "silent"), self._waited_in_a_queue(attempt, now)
-            if error.thread and self._service.counts_overdue:
-                self._overdue[error.thread] = attempt
+            is_free = self._timed_out_in_a_queue(attempt, error, now)
         else:
-            # A copy has no `__context__`, which may hold a request's headers and does not survive pickling.
-            failure = (
-                CallFailed(*error.args) if isinstance(error, CallFailed) else CallFailed(describe(error), "passing")
-            )
-        if failure.fault == "limited":
-            self._pace.refuse(failure.retry_after, attempt.started, now)
-            is_excused = call.policy.waits_out_limits or self._running > 0 or call.replies_at_refusal != self._replies
-            call.replies_at_refusal = self._replies
-        elif failure.fault in RETRIED:
-            self._pace.pause(failure.retry_after, now)
-        self._name_a_long_pause(failure, now)
-        self._failed_tries += 1
+            is_free = self._slow_down(attempt, failure, now)
 
-        if is_excused:
-            self._try_again(call, now)
-        elif failure.fault in RETRIED and call.failures < call.policy.retries:
-            call.failures += 1
-            self._try_again(call, now + (failure.retry_after or backoff(call.failures) * random.uniform(1, 1.25)))
+        if is_free:
+            is_stuck = history.refusals >= _REFUSALS_BEFORE_OTHERS_GO_FIRST and self._following is not None
+            self._try_again(history, max(now, self._pace.paused_until) + backoff(history.refusals) if is_stuck else now)
+        elif failure.fault in RETRIED and history.retries_used < call.policy.retries:
+            history.retries_used += 1
+            pause = failure.retry_after or backoff(history.retries_used) * random.uniform(1, 1.25)
+            self._try_again(history, now + pause)
         elif failure.fault in ("rejected", "this_case") and (halves := call.halves()):
             for half in halves:
-                self._try_again(half, now)
+                self._try_again(_History(half, next(self._places)), now)
         else:
-            self._give_up(attempt, failure, outcome.seconds)
-        is_silence = now - self._last_through > PATIENCE and self._failed_tries >= _FAILURES_THAT_ARE_NO_CHANCE
-        if is_silence and self._following is not None:
-            cause = f"no call has got through for {_duration(PATIENCE)}, and the last failed with {failure}"
+            self._give_up(attempt, Ended(call.subject, None, failure, seconds), failure)
+
+        has_tried_enough = self._failures_since_reply >= _FEWEST_FAILURES_TO_LOSE_PATIENCE
+        if has_tried_enough and now - self._last_reply > PATIENCE and self._following is not None:
+            cause = f"no call has got through for {duration(PATIENCE)}, and the last failed with {failure}"
             raise outage(self._service.name, cause, failure.hint)
 
-    def _try_again(self, call: Call, due: float) -> None:
-        heapq.heappush(self._again, (due, next(self._turns), call))
-
-    def _give_up(self, attempt: _Try, failure: CallFailed, seconds: float) -> None:
-        ended = Ended(attempt.call.subject, None, failure, seconds)
-        if failure.fault == "this_case":
-            self._got_through(attempt, ended)
-        else:
-            self._held.append((monotonic(), ended))
-        self.streak.fail(attempt.place, failure)
-
-    def _waited_in_a_queue(self, attempt: _Try, now: float) -> bool:
-        """It did if replies kept coming meanwhile, each after a long wait. The time-out is then our own doing."""
-        in_a_queue = self._service.is_remote and attempt.had_company and self._last_slow_reply > attempt.started
-        if not in_a_queue or attempt.call.excuses == _TIMES_EXCUSED_BY_A_QUEUE:
+    def _timed_out_in_a_queue(self, attempt: _Try, error: Overdue, now: float) -> bool:
+        if error.thread and self._service.counts_stragglers:
+            self._stragglers.running[error.thread] = attempt.span
+        may_be = self._service.is_remote and attempt.history.times_in_a_queue < _MOST_TIMES_IN_A_QUEUE
+        if not (may_be and self._stragglers.waited_in_a_queue(attempt.span, had_company=attempt.had_company)):
             return False
-        attempt.call.excuses += 1
-        self._pace.narrow(attempt.started, now, at_most=(self._replies - attempt.replies_before) // 2)
+        attempt.history.times_in_a_queue += 1
+        self._pace.narrow(attempt.span.started, now, at_most=(self._replies - attempt.replies_before) // 2)
         if not self._has_named_the_queue:
             self._has_named_the_queue = True
             self._say(
@@ -262,30 +238,43 @@ class Dispatch:
             )
         return True
 
-    def _release_overdue(self) -> None:
-        for thread in [thread for thread in self._overdue if not thread.is_alive()]:
-            now = monotonic()
-            attempt = self._overdue.pop(thread)
-            was_answered = now < attempt.hangs_up
-            self._hangs = not was_answered and self._last_through < attempt.started
-            if was_answered and self._last_slow_reply > -math.inf:
-                self._last_slow_reply = now
-
-    def _name_a_long_pause(self, failure: CallFailed, now: float) -> None:
+    def _slow_down(self, attempt: _Try, failure: CallFailed, now: float) -> bool:
+        """As far as the failure asks for that. Returns whether it is a 429 that uses up no retry."""
+        history, is_free = attempt.history, False
+        if failure.fault == "limited":
+            self._pace.refuse(failure.retry_after, attempt.span.started, now)
+            others_get_through = self._running > 0 or history.replies_at_refusal != self._replies
+            is_free = history.call.policy.waits_out_limits or others_get_through
+            history.refusals, history.replies_at_refusal = history.refusals + 1, self._replies
+        elif failure.fault in RETRIED:
+            self._pace.pause(failure.retry_after, now)
         until = self._pace.paused_until
-        if until - max(now, self._paused_until_as_said) >= _PAUSE_WORTH_A_LINE and until - now < PATIENCE:
-            self._paused_until_as_said = until
-            self._say(f"Pausing calls to {self._service.name} for {_duration(until - now)}, to wait out {failure}")
+        if until - max(now, self._named_pause_until) >= _PAUSE_WORTH_A_LINE and until - now < PATIENCE:
+            self._named_pause_until = until
+            self._say(f"Pausing calls to {self._service.name} for {duration(until - now)}, to wait out {failure}")
+        return is_free
 
-    def _why_waiting_is_in_vain(self, now: float) -> str | None:
-        if (until := self._pace.paused_until) > now and until - self._last_through > PATIENCE:
-            wait = f"it refuses calls, and the next pause is {_duration(until - now)}"
-            return f"{wait}. A run waits {_duration(PATIENCE)} at most with no call through"
-        if len(self._overdue) >= self._pace.window:
-            latest = max(attempt.started + attempt.timeout for attempt in self._overdue.values())
-            if now - latest > PATIENCE:
-                return f"calls that timed out {_duration(PATIENCE)} ago still run, and `concurrency` allows no more"
-        return None
+    def _try_again(self, history: _History, due: float) -> None:
+        heapq.heappush(self._again, (due, next(self._turns), history))
+
+    def _give_up(self, attempt: _Try, ended: Ended, failure: CallFailed) -> None:
+        if failure.fault == "this_case":
+            self._got_through(attempt, ended)
+        else:
+            self._held.append((monotonic(), ended))
+        self.streak.fail(attempt.history.place, failure)
+
+    def _stop_if_waiting_is_in_vain(self, now: float) -> None:
+        if (until := self._pace.paused_until) > now and until - self._last_reply > PATIENCE:
+            wait = f"it refuses calls, and the next pause is {duration(until - now)}"
+            cause = f"{wait}. A run waits {duration(PATIENCE)} at most with no call through"
+            self._halt(outage(self._service.name, cause, "To give up on calls that it always refuses, set `retries`."))
+        elif self._is_full and all(now - span.times_out > PATIENCE for span in self._stragglers.running.values()):
+            # Their failures stand, or a resumed run would hang on the same cases.
+            stuck = CallFailed(f"no answer within {duration(PATIENCE)}")
+            self._ended += [*self.held, *(Ended(one.call.subject, None, stuck, PATIENCE) for _, _, one in self._again)]
+            cause = f"calls that timed out {duration(PATIENCE)} ago still run, and `concurrency` allows no more"
+            self._halt(RunError(f"{cause}. {RESUME}"))
 
     def _halt(self, error: RunError) -> None:
         self._stop = self._stop or (error, monotonic() + _GRACE_FOR_CALLS_IN_FLIGHT)
@@ -309,11 +298,8 @@ def call_once(service: str, send: Callable[[float], Any], policy: Policy, say: C
     return value
 
 
-def _kept(call: Call, value: Any) -> Any:
-    if isinstance(value, Reply) and (tokens := value.tokens):
-        call.tokens = sum(tokens)
-    return call.keep(value)
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:,.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+def _failure_of(error: BaseException) -> CallFailed:
+    if isinstance(error, CallFailed):
+        # A copy has no `__context__`, which may hold a request's headers and does not survive pickling.
+        return CallFailed(*error.args)
+    return CallFailed(describe(error), "silent" if isinstance(error, Overdue) else "passing")

@@ -15,6 +15,7 @@ Fault = Literal["limited", "unreachable", "silent", "passing", "rejected", "this
 RETRIED: tuple[Fault, ...] = ("limited", "unreachable", "silent", "passing")
 
 FAILURES_IN_AN_OUTAGE = 30
+RESUME = "Continue with --resume, which keeps what is done."
 
 _HINTS: dict[Fault, str] = {
     "unreachable": "Check the address, and that the server is running.",
@@ -28,8 +29,7 @@ _NO_MODEL = re.compile(
 )
 _BAD_KEY = re.compile(r"invalid_api_key|API_KEY_INVALID|(incorrect|invalid) api key", re.I)
 _BAD_PARAMETER = re.compile(r"(unsupported|unknown)[_ ](parameter|value)|unrecognized request argument", re.I)
-# vLLM says the same of a cap that only this prompt leaves no room for, and then names the context.
-_CAP_TOO_LARGE = re.compile(r"(?!.*context).*max_\w*tokens\W+is too large", re.I)
+_CAP_TOO_LARGE = re.compile(r"max_\w*tokens\W+is too large\W*(\d*)(?:.*context length is (\d+))?", re.I)
 _ABOUT_THE_TEXT = re.compile(
     r"context[_ ](length|size|window)|too[_ ](long|large|many tokens)|above_max_length|content[_ ](filter|policy)"
     r"|invalid_prompt|flagged|moderation",
@@ -58,7 +58,7 @@ class Outage(RunError):
 
 
 def outage(service: str, cause: str, hint: str = "") -> Outage:
-    sentences = f"Cannot use {service}: {cause.rstrip('.')}.", hint, "Continue with --resume, which keeps what is done."
+    sentences = f"Cannot use {service}: {cause.rstrip('.')}.", hint, RESUME
     return Outage(" ".join(filter(None, sentences)))
 
 
@@ -71,6 +71,8 @@ class Streak:
 
     service: str
     has_answered: bool = False
+    expects_rejections: bool = False
+    """In a rerun, the requests that were rejected before may be the only ones left."""
     failures: dict[int, CallFailed] = field(default_factory=dict)
     _last_answered: int = -1
 
@@ -82,7 +84,7 @@ class Streak:
         """Raises an `Outage` once it is one. A failure that is due to its own case shows that the service works."""
         if failure.fault == "hopeless":
             raise outage(self.service, failure.message, failure.hint)
-        if failure.fault == "this_case":
+        if failure.fault == "this_case" or (failure.fault == "rejected" and self.expects_rejections):
             self.answer(place)
         elif place > self._last_answered:
             self.failures[place] = failure
@@ -136,7 +138,8 @@ def provider_failure(status: int, body: Any, headers: Mapping[str, str], key_var
         return CallFailed(message, fault, wait)
     if status < 400:
         return hopeless("Redirects are not followed, so that no key travels on. Give the final address.")
-    if _CAP_TOO_LARGE.match(clues):
+    # vLLM says the same of a cap that only this prompt leaves no room for.
+    if (cap := _CAP_TOO_LARGE.search(clues)) and int(cap[1] or 0) >= int(cap[2] or 0):
         return hopeless("Lower it in `params`.")
     if status == 413 or (status != 401 and _ABOUT_THE_TEXT.search(clues)):
         return CallFailed(message)

@@ -3,11 +3,11 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote_plus, urlsplit
 
-from scoregate.calls.endpoint import basic_token, is_secret_name, login
+from scoregate.calls.endpoint import bare_address, basic_token, is_secret_name, login
 
 _SHORTEST_SECRET, _SHORTEST_WORD = 6, 8
 """A shorter value, or a shorter word or number, may well be part of a right answer."""
@@ -42,21 +42,23 @@ class Redaction:
 
 
 @contextmanager
-def logged_as(url: str, endpoint: str) -> Iterator[None]:
-    """httpx logs every request's whole URL, password and query included, wherever a user has turned INFO on."""
-    from httpx import URL
+def logged_bare(url: str) -> Iterator[None]:
+    """Both HTTP libraries log every request's whole URL, password and query included, where a user has INFO on."""
+
+    def bare(argument: object) -> object:
+        shown = bare_address(str(argument)) if type(argument).__name__ == "URL" else None
+        return shown if shown and urlsplit(shown).hostname == urlsplit(url).hostname else argument
 
     def rename(record: logging.LogRecord) -> bool:
         if isinstance(record.args, tuple):
-            record.args = tuple(endpoint if isinstance(one, URL) and one == url else one for one in record.args)
+            record.args = tuple(map(bare, record.args))
         return True
 
-    logger = logging.getLogger("httpx")
-    logger.addFilter(rename)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("httpx", "httpx2")):
+            logger.addFilter(rename)
+            stack.callback(logger.removeFilter, rename)
         yield
-    finally:
-        logger.removeFilter(rename)
 
 
 def _spellings(secrets: Iterable[str]) -> set[str]:

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from scoregate.calls.endpoint import bare_address
 from scoregate.calls.failures import CallFailed, Fault, passing_fault, retry_after
-from scoregate.calls.redaction import Redaction, logged_as
+from scoregate.calls.redaction import Redaction, logged_bare
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import as_text
 
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
     import httpx
 
 CONNECT_TIMEOUT = 10.0
+LARGEST_REPLY = 32 * 2**20
 
-_LARGEST_REPLY = 32 * 2**20
 _LONGEST_TIMEOUT = 1e6
 _STREAM_TYPE = re.compile(r"event-?stream|ndjson|jsonl|json-seq|stream\+json")
 # Server-sent events, lines of JSON, and the data stream of Vercel's AI SDK, under whatever content type.
@@ -50,7 +49,7 @@ def poster(url: str, headers: Mapping[str, str], secrets: Mapping[str, str]) -> 
             raise CallFailed(redaction.error(f"{type(error).__name__}: {error}"), fault) from None
 
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-    with httpx.Client(headers=sent, limits=limits, follow_redirects=False) as client, logged_as(url, bare_address(url)):
+    with httpx.Client(headers=sent, limits=limits, follow_redirects=False) as client, logged_bare(url):
         yield post
 
 
@@ -67,7 +66,7 @@ def _answer(response: "httpx.Response", redaction: Redaction) -> Any:
     kind, is_json = response.headers.get("Content-Type", "").casefold(), True
     if response.is_success and _STREAM_TYPE.search(kind):
         raise CallFailed(_STREAMED, "rejected")
-    content = read_at_most(response.iter_bytes(), _LARGEST_REPLY)
+    content = read_at_most(response.iter_bytes(), LARGEST_REPLY)
     text = content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
     try:
         value = orjson.loads(text)

@@ -16,6 +16,10 @@ def money(amount: float) -> str:
     return f"{amount:.{min(2 - floor(log10(amount)), 12)}f}".rstrip("0").ljust(4, "0")
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:,.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from scoregate.calls.dispatch import Policy
 from scoregate.calls.endpoint import Endpoint
+from scoregate.calls.policy import Policy
 from scoregate.calls.prices import Budget, Price
 from scoregate.calls.rounds import Inquiry, Topic
 from scoregate.core.records.dataset import Batch
@@ -39,7 +39,7 @@ class AskingScorer(Endpoint, Scorer):
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.timeout, self.retries, waits_out_limits="retries" not in self.model_fields_set)
+        return Policy.of(self)
 
     def cost(self, input_tokens: float, output_tokens: float) -> float | None:
         return self.price.of(input_tokens, output_tokens, in_a_batch=self.batch) if self.price else None

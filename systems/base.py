@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, PrivateAttr
 
-from scoregate.calls.dispatch import Policy
 from scoregate.calls.pace import Limits
+from scoregate.calls.policy import Policy
 from scoregate.calls.views import View, case_view, refuse_shown_gold
 from scoregate.core.files.columns import names
 from scoregate.core.options import Options
@@ -57,7 +57,7 @@ class LiveSystem(Options, ABC):
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.timeout, self.retries, waits_out_limits="retries" not in self.model_fields_set)
+        return Policy.of(self)
 
     def limits(self, concurrency: int) -> Limits:
         return Limits(concurrency)

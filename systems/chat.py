@@ -10,10 +10,10 @@ from pydantic import Field
 
 from scoregate.calls import templates, wire
 from scoregate.calls.client import ModelClient
-from scoregate.calls.dispatch import Policy
 from scoregate.calls.endpoint import Endpoint
 from scoregate.calls.failures import CallFailed
 from scoregate.calls.pace import Limits
+from scoregate.calls.policy import Policy
 from scoregate.calls.prices import Price
 from scoregate.calls.replies import PROMPTS_CUT, Reply
 from scoregate.calls.views import View, live_view
@@ -60,7 +60,7 @@ class ChatSystem(LiveSystem):
     def policy(self) -> Policy:
         """Both options may also stand under `openai`."""
         timed, retried = (self if name in self.model_fields_set else self.openai for name in ("timeout", "retries"))
-        return Policy(timed.timeout, retried.retries, waits_out_limits="retries" not in retried.model_fields_set)
+        return Policy.of(retried)._replace(timeout=timed.timeout)
 
     def limits(self, concurrency: int) -> Limits:
         return self.openai.limits(concurrency)

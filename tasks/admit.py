@@ -1,5 +1,6 @@
 """Which calls a run makes: equal requests merged, cached ones dropped, and whole cases while the budget lasts."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,25 +35,28 @@ class Account:
         """With an estimate for those whose tokens are not counted."""
         return None if self.judge.price is None else float(requests.select(self._cost.sum()).item())
 
-    def affordable(self, share: float = 1.0) -> pl.DataFrame:
+    def affordable(self, share: float = 1.0, most_calls: float = math.inf) -> pl.DataFrame:
         """The open requests of the cases that fit, with their follow-ups, into this share of the money that is left."""
         if (budget := self.judge.budget) is None:
             return self.open
-        calls, fits = IS_OPEN.cast(pl.Int64) + pl.col("follow_ups"), [pl.lit(True)]
-        if budget.max_calls is not None:
-            fits.append(self._up_to_the_case(calls) <= budget.max_calls - self.spent.height)
+        calls = IS_OPEN.cast(pl.Int64) + pl.col("follow_ups")
+        calls_left = math.inf if budget.max_calls is None else budget.max_calls - self.spent.height
+        fits = [self._up_to_the_case(calls) <= min(calls_left, most_calls)]
         if budget.max_cost is not None:
             left = budget.max_cost * (1 + _ROUNDING) - (self.cost(self.spent.filter("has_reply")) or 0)
             fits.append(self._up_to_the_case(calls * self._cost) <= left * share)
         return self.requests.filter(IS_OPEN, *fits)
 
     def next_calls(self) -> pl.DataFrame:
-        """A cost is known only afterwards. So `max_cost` is spent by halves, after one case has shown what it costs."""
+        """A cost is known only afterwards, so `max_cost` is spent in waves.
+
+        Each plans to spend half of what is left, and makes no more calls than there are replies to go by.
+        """
         affordable, budget = self.affordable(), self.judge.budget
         if budget is None or budget.max_cost is None or affordable.is_empty():
             return affordable
-        half = self.affordable(0.5 if self.requests["has_reply"].any() else 0)
-        return half if half.height else affordable.filter(turn=pl.col("turn").first())
+        wave = self.affordable(0.5, most_calls=int(self.requests["has_reply"].sum()))
+        return wave if wave.height else affordable.filter(turn=pl.col("turn").first())
 
     def _up_to_the_case(self, amount: pl.Expr) -> pl.Expr:
         """For each request, the sum over its own case and all earlier ones."""

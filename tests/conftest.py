@@ -41,7 +41,7 @@ def judging(tmp_path, impatient):
 def impatient(monkeypatch):
     """Shortens the waits between the calls of this process."""
     monkeypatch.setattr("scoregate.calls.pace.FIRST_BACKOFF", 0.01)
-    monkeypatch.setattr("scoregate.calls.dispatch.LISTEN_ON", (0.2, 0.2))
+    monkeypatch.setattr("scoregate.calls.stragglers.LISTEN_ON", (0.2, 0.2))
     monkeypatch.setattr("scoregate.calls.batches.FIRST_POLL", 0.01)
 
 

@@ -25,6 +25,9 @@ def from_the_cache(bench: Bench) -> Iterator[Figure]:
     with ChatServer() as server:
         judged = bench.suite("judged", synthetic_answers(50_000), scorers={"j": server.judge(concurrency=64)})
         paid = bench.once(run(judged, "paid"))
+    taken = server.calls[-1].at - server.calls[0].at
+    work = "50,000 calls to one endpoint that answers at once: calls a second"
+    yield Figure(work, f"{len(server.calls):,} / {taken:.0f} s", len(server.calls) / taken)
     graded = bench.suite("graded", "judged.jsonl", scorers={"e": {"type": "exact"}})
     rerun, replay, plain = bench.in_turn(run(judged, "rerun"), [SCOREGATE, "replay", "paid"], run(graded, "plain"))
     require_agreement(rerun.values.values(), paid.values.values())

@@ -123,13 +123,15 @@ class _Caller(threading.Thread):
 class _Pool(Generic[AnyWork]):
     def __init__(self, schedule: Schedule[AnyWork]) -> None:
         self.schedule = schedule
-        self.changed = threading.Condition(threading.Lock())
+        # An interrupted thread can leave `with condition` holding its lock, but never `with lock`.
+        self.lock = threading.Lock()
+        self.changed = threading.Condition(self.lock)
         self.running: dict[_Caller, AnyWork] = {}
         self.fault: BaseException | None = None
         """What the schedule raised on a caller's thread."""
 
     def watch(self) -> None:
-        with self.changed:
+        with self.lock:
             try:
                 self._start_more()
                 while (seconds := self.schedule.seconds_to_wait()) is not None:
@@ -150,7 +152,7 @@ class _Pool(Generic[AnyWork]):
         work = self.running.get(caller)
         while work is not None:
             outcome = caller.perform(work)
-            with self.changed:
+            with self.lock:
                 if caller not in self.running:
                     return False
                 if (work := self._after(work, outcome)) is None:

@@ -122,7 +122,7 @@ class _Rounds:
         self.requests = self.requests.update(self.outcomes, on="key")
 
     def stop_if_all_failed_alike(self) -> None:
-        """Unless the cache shows that the model takes such requests: in a rerun, only the bad ones may be left."""
+        """Unless the cache shows that the model answers such requests."""
         answered = {self.scoring.judges[name].label for name in self.requests.filter("has_reply")["scorer"].unique()}
         for service in self.streaks.keys() - answered:
             self.streaks[service].conclude("silent", "rejected")
@@ -132,7 +132,8 @@ class _Rounds:
         sharing: dict[object, dict[str, AskingScorer]] = defaultdict(dict)
         for name, one in judges.items():
             sharing[name if one.batch else (one.identity, one.model)][name] = one
-        return [Callers(own, next(iter(own.values())).address) for own in sharing.values()]
+        cached = set(self.requests.filter("has_reply").join(self.outcomes, on="key", how="anti")["scorer"].unique())
+        return [Callers(own, next(iter(own.values())).address, cached >= own.keys()) for own in sharing.values()]
 
     def _require_keys(self, judges: Collection[AskingScorer]) -> None:
         if self.engine.flow_run_id is None:  # A cluster's workers may hold keys that this process does not.

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from threading import Thread
 from typing import Any, NamedTuple
 
 import orjson
 
 from scoregate.calls.dispatch import Call, Dispatch, Ended, Service
 from scoregate.calls.failures import CallFailed, Outage, Streak
+from scoregate.calls.stragglers import Stragglers
 from scoregate.calls.views import live_view
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Notice, listener, warnings_kept
@@ -20,7 +20,7 @@ from scoregate.systems.base import Answerer, LiveSystem
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.shards import Shard
 
-_overdue: dict[Folder, dict[Thread, Any]] = defaultdict(dict)
+_stragglers: dict[Folder, Stragglers] = defaultdict(Stragglers)
 """By system and run. A call that has timed out may still run when this process takes the next shard."""
 
 
@@ -41,8 +41,8 @@ class Job:
     def service(self) -> Service:
         system = self.system
         is_remote, is_limited = system.endpoint is not None, system.concurrency is not None
-        name, overdue = service_name(self.name, system), _overdue[self.folder] if is_limited else None
-        return Service(name, system.limits(self.concurrency), is_remote, overdue, counts_overdue=is_limited)
+        limits = system.limits(self.concurrency)
+        return Service(service_name(self.name, system), limits, is_remote, is_limited, _stragglers[self.folder])
 
 
 class Answered(NamedTuple):

@@ -104,6 +104,7 @@ def test_each_failure_is_sorted_by_whether_another_try_can_help(fault, response)
         (problem(400, "Your credit balance is too low to access the API."), "no quota"),
         (Response({"error": {"code": 402, "message": "Add credits"}}), "no quota"),
         (problem(400, "max_tokens is too large: 99999. This model supports at most 16384."), "Lower it"),
+        (problem(400, TOO_MANY.replace("4096", "9000")), "Lower it"),
         (problem(400, "Not with this model", code="unsupported_parameter", param="max_tokens"), "Check `params`"),
         (problem(400, "Invalid", param="response_format"), "structured: false"),
         (Response("", 307, {"Location": "/elsewhere"}), "Redirects are not followed"),

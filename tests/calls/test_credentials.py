@@ -1,5 +1,6 @@
 """A whole run against a server that echoes all it was sent: no secret may be kept or said."""
 
+import logging
 from base64 import b64encode
 
 import pytest
@@ -39,6 +40,7 @@ def place(request, monkeypatch):
 
 
 def test_no_file_and_no_warning_holds_the_secret(project, place, caplog):
+    caplog.set_level(logging.INFO)
     with ChatServer(echo) as server:
         options = server.judge(retries=0, **place(server.url))
         run = project.run(CASES, scorers={"j": options})

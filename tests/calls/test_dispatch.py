@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from scoregate.calls.client import ModelClient
-from scoregate.calls.dispatch import Call, Dispatch, Policy, Service
+from scoregate.calls.dispatch import Call, Dispatch, Service
 from scoregate.calls.endpoint import Endpoint
 from scoregate.calls.failures import Outage
 from scoregate.calls.pace import Limits
+from scoregate.calls.policy import Policy
 from tests.support.chat_server import DROP, HANG, ChatServer, Response, problem, says
 
 pytestmark = pytest.mark.usefixtures("impatient")
@@ -83,6 +84,14 @@ def test_a_limit_that_names_no_wait_and_outlasts_the_retries_costs_no_call_eithe
 def test_a_suite_that_sets_its_retries_gives_up_on_a_call_that_is_always_refused():
     with ChatServer(lambda call: problem(429) if call.prompt == "0" else FINE) as server:
         assert list(send_all(server, 5, retries=1, waits_out_limits=False)) == [0]
+
+
+def test_a_call_that_is_always_refused_does_not_keep_the_others_waiting():
+    def respond(call):
+        return problem(429) if call.prompt == "0" and not any(one.prompt == "4" for one in server.calls) else FINE
+
+    with ChatServer(respond) as server:
+        assert send_all(server, 5, concurrency=1) == {}
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -168,14 +177,15 @@ def test_a_reply_that_trickles_in_is_held_to_the_timeout(status):
 
 
 def test_a_call_that_timed_out_holds_its_place_while_the_server_works_on_it(monkeypatch):
-    monkeypatch.setattr("scoregate.calls.dispatch.LISTEN_ON", (20, 20))
+    monkeypatch.setattr("scoregate.calls.stragglers.LISTEN_ON", (20, 20))
     with ChatServer(delay=0.5) as server:
         assert len(send_all(server, 6, concurrency=2, timeout=0.1, retries=0)) == 6
     assert server.peak <= 2
 
 
-def test_a_server_that_takes_one_call_at_a_time_loses_none_in_its_queue(monkeypatch):
-    monkeypatch.setattr("scoregate.calls.dispatch.LISTEN_ON", (20, 20))
+@pytest.mark.parametrize("listens_on", [20, 0.1], ids=["listened to", "hung up on"])
+def test_a_server_that_takes_one_call_at_a_time_loses_none_in_its_queue(monkeypatch, listens_on):
+    monkeypatch.setattr("scoregate.calls.stragglers.LISTEN_ON", (listens_on, listens_on))
     turn, said = threading.Lock(), []
 
     def respond(call):

@@ -159,8 +159,18 @@ def test_a_call_that_timed_out_holds_its_place_until_it_ends_also_in_the_next_sh
     assert began[1] - began[0] >= 0.4 and began[2] - began[1] >= 0.4
 
 
-def test_calls_that_never_end_and_hold_every_place_stop_the_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("retries", [0, 1])
+def test_a_call_that_never_ends_and_holds_the_only_place_stops_the_run_once(tmp_path, monkeypatch, retries):
     monkeypatch.setattr("scoregate.calls.dispatch.PATIENCE", 0.3)
-    system = {"python": lambda case: threading.Event().wait(60), "timeout": 0.05, "concurrency": 2}
-    with pytest.raises(RunError, match="still run"):
+    process_ends, called = threading.Event(), []
+
+    def answer(case):
+        called.append(case["input"])
+        return "ok" if case["input"] else process_ends.wait(60)
+
+    system = {"python": answer, "timeout": 0.2, "concurrency": 1, "retries": retries}
+    with pytest.raises(RunError, match=r"still run.*--resume"):
         outputs_of(tmp_path, system, range(3))
+    process_ends.set()
+    monkeypatch.undo()
+    assert ([one.text for one in outputs_of(tmp_path, system, range(3))], called) == ([None, "ok", "ok"], [0, 1, 2])

@@ -70,6 +70,14 @@ def test_a_batch_is_never_submitted_twice_whichever_reply_is_lost(judging, lost,
     assert (failures, usage.calls, len(api.batches)) == ([None] * 3, 3, 1)
 
 
+def test_a_file_that_is_refused_is_not_offered_again(judging):
+    api = BatchApi()
+    with ChatServer(lambda call: problem(400) if "file-0" in str(call.body) else api(call)) as server:
+        with pytest.raises(RunError, match="HTTP 400"):
+            judging(server, "a", batch=True)
+        assert judging(server, "a", batch=True, resume=True).failures == [None]
+
+
 def test_a_batch_may_go_to_the_responses_api(project, impatient):
     with ChatServer(api := BatchApi(lambda call: responds("good"))) as server:
         metrics = project.metrics([{"id": "1", "text": "a"}], scorers={"j": server.judge(batch=True, api="responses")})

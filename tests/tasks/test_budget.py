@@ -96,6 +96,13 @@ def test_a_cost_is_spent_as_far_as_it_reaches_and_no_further(judging, usage):
     assert (scored(judged), judged.usage.cost) == (first_by_hash(20, 60), 20 * sum(usage))
 
 
+def test_one_cheap_reply_does_not_let_many_dear_ones_through(judging):
+    with ChatServer(lambda call: verdict("good", usage=(40, 7 if len(server.calls) == 1 else 1000))) as server:
+        assert (
+            9000 < judging(server, range(100, 300), price=A_TOKEN_EACH, budget={"max_cost": 10_000}).usage.cost < 11_000
+        )
+
+
 def test_an_outage_is_seen_though_a_cost_is_spent_one_case_at_a_time(judging):
     with ChatServer(lambda call: problem(500)) as server, pytest.raises(RunError, match="30 calls in a row"):
         judging(server, range(100), retries=0, price=A_TOKEN_EACH, budget={"max_cost": 1e9})

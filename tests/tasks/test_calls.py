@@ -157,7 +157,7 @@ def test_a_small_run_in_which_every_call_fails_alike_stops_too(call, response):
 def test_cases_that_were_rejected_before_do_not_make_a_rerun_hopeless(call):
     with ChatServer(lambda one: obedient(one) if one.prompt == "0" else problem(400, "No.")) as server:
         call(server, [0])
-        assert call(server, range(12))[0] == [None] + ["judge_failed"] * 11
+        assert call(server, range(41))[0] == [None] + ["judge_failed"] * 40
 
 
 def test_a_lane_that_runs_twice_pays_once(call):

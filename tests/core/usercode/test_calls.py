@@ -99,3 +99,13 @@ def test_a_value_is_kept_before_the_next_call_can_change_it():
 def test_an_error_is_described_on_one_short_line():
     assert [describe(error) for error in (ValueError("a\n b"), SystemExit())] == ["ValueError: a b", "SystemExit"]
     assert len(describe(ValueError("x" * 10_000))) == 500
+
+
+def test_calls_that_end_just_as_they_time_out_do_not_block_the_others():
+    script = """if True:
+        import asyncio
+        from scoregate.core.usercode.calls import call_each
+        waits = [(0.018 + number % 40 / 10_000,) for number in range(1000)]
+        assert len(call_each(asyncio.sleep, waits, 0.02, concurrency=16)) == 1000
+    """
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
