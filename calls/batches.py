@@ -1,6 +1,7 @@
 """Sends requests through the Batch API. A batch is noted in the store before it is waited for, so it is paid once."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -107,7 +108,7 @@ class Batches:
         failures: dict[str, CallFailed] = {}
         pause = FIRST_POLL
         while batches:
-            states = [(noted, self._call(partial(self.client.batch, str(noted.batch)))) for noted in batches]
+            states = [(noted, self._fetch(partial(self.client.batch, str(noted.batch)))) for noted in batches]
             for noted, state in states:
                 if state.get("status") in _OVER:
                     failures |= self._collect(noted, state)
@@ -122,17 +123,19 @@ class Batches:
 
     def _collect(self, noted: Submitted, state: dict[str, Any]) -> dict[str, CallFailed]:
         """The note goes only once the replies are kept."""
-        status, keys = state["status"], {_id(key): key for key in noted.keys}
+        status = state["status"]
         files = [str(file) for file in (state.get("output_file_id"), state.get("error_file_id")) if file]
-        failures = dict.fromkeys(noted.keys, CallFailed(f"the batch is {status}, with no line for it", "passing"))
+        failures: dict[str, CallFailed] = {}
         replies: dict[str, Reply] = {}
+        lines: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for file in files:
-            for line in _records(self._call(partial(self.client.download, file))):
-                if (key := keys.get(str(line.get("custom_id")))) and key not in replies:
-                    try:
-                        replies[key] = self._reply_in(line)
-                    except CallFailed as failure:
-                        failures[key] = failure
+            for line in _records(self._fetch(partial(self.client.download, file))):
+                lines[str(line.get("custom_id"))].append(line)
+        for key in noted.keys:
+            try:
+                replies[key] = self._reply_in(lines[_id(key)], status)
+            except CallFailed as failure:
+                failures[key] = failure
         self.keep(replies)
         self.folder.remove(noted.name)
         for file in noted.file, *files:
@@ -141,13 +144,26 @@ class Batches:
         if status in ("failed", "cancelled"):
             ending = f"failed: {excerpt(state.get('errors'))}" if status == "failed" else "was cancelled"
             raise outage(self.client.name, f"the batch {excerpt(noted.batch)} {ending}")
-        return {key: failure for key, failure in failures.items() if key not in replies}
+        return failures
 
-    def _reply_in(self, line: dict[str, Any]) -> Reply:
+    def _reply_in(self, lines: list[dict[str, Any]], ending: str) -> Reply:
+        if len(lines) != 1:
+            raise CallFailed(f"the batch is {ending}, with {len(lines)} lines for it", "passing")
+        (line,) = lines
         match line.get("response"):
             case {"status_code": int(status), "body": body} if not (status == 200 and line.get("error")):
                 return self.client.reply_in(status, body)
         return self.client.reply_in(200, {"error": line.get("error") or "the line holds no response"})
+
+    def _fetch(self, get: Callable[[float], Any]) -> Any:
+        def attempt(seconds: float) -> Any:
+            try:
+                return get(seconds)
+            except CallFailed as failure:
+                hint = "If the provider has lost the batch, only a run without --resume submits it again."
+                raise CallFailed(failure.message, failure.fault, failure.retry_after, hint) from None
+
+        return self._call(attempt)
 
     def _call(self, send: Callable[[float], Any]) -> Any:
         policy = Policy(max(self.policy.timeout, _LEAST_TIMEOUT), self.policy.retries)

@@ -90,7 +90,7 @@ class _Try(Work):
     span: Span
     expected_tokens: float
     replies_before: int
-    had_company: bool
+    window: int
 
 
 class Dispatch:
@@ -143,7 +143,7 @@ class Dispatch:
         call = history.call
         span, expected = self._stragglers.span(call.policy.timeout, now), self._pace.start(call.characters, now)
         work = partial(call.send, span.hangs_up - now), call.policy.timeout, history.keep
-        return _Try(*work, history, span, expected, self._replies, had_company=self._pace.window > 1)
+        return _Try(*work, history, span, expected, self._replies, self._pace.window)
 
     def report(self, attempt: _Try, outcome: Outcome) -> None:
         self._running -= 1
@@ -184,15 +184,17 @@ class Dispatch:
         history, is_slow = attempt.history, outcome.seconds > attempt.timeout / 2
         self._replies += 1
         self._pace.recover(widen=not is_slow)
-        self._stragglers.replied(monotonic(), slowly=is_slow)
+        self._stragglers.replied(monotonic(), outcome.seconds, is_slow=is_slow)
         if history.tokens is not None:
             self._pace.count(history.call.characters, attempt.expected_tokens, history.tokens)
         self.streak.answer(history.place)
-        self._got_through(attempt, Ended(history.call.subject, outcome.value, None, outcome.seconds))
+        # The queue is only inferred, so the time that it seems to have cost stays in a system's latency.
+        seconds = outcome.seconds + history.times_in_a_queue * attempt.timeout
+        self._got_through(attempt, Ended(history.call.subject, outcome.value, None, seconds))
 
     def _got_through(self, attempt: _Try, ended: Ended) -> None:
         self._last_reply, self._failures_since_reply = monotonic(), 0
-        while self._held and self._held[0][0] <= attempt.span.started:
+        while self._held and self._held[0][0] <= attempt.span.started and not self._stop:
             self._ended.append(self._held.popleft()[1])
         self._ended.append(ended)
 
@@ -226,10 +228,11 @@ class Dispatch:
         if error.thread and self._service.counts_stragglers:
             self._stragglers.running[error.thread] = attempt.span
         may_be = self._service.is_remote and attempt.history.times_in_a_queue < _MOST_TIMES_IN_A_QUEUE
-        if not (may_be and self._stragglers.waited_in_a_queue(attempt.span, had_company=attempt.had_company)):
+        replies = self._replies - attempt.replies_before
+        if not (may_be and self._stragglers.waited_in_a_queue(attempt.span, attempt.window, replies)):
             return False
         attempt.history.times_in_a_queue += 1
-        self._pace.narrow(attempt.span.started, now, at_most=(self._replies - attempt.replies_before) // 2)
+        self._pace.narrow(attempt.span.started, now, at_most=replies // 2)
         if not self._has_named_the_queue:
             self._has_named_the_queue = True
             self._say(

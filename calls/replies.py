@@ -82,7 +82,8 @@ class Reply(NamedTuple):
         usage = {name: n for name, n in _object(self.raw.get("usage")).items() if type(n) is int and 0 <= n < 2**40}
         given = usage.get("prompt_tokens", usage.get("input_tokens"))
         made = usage.get("completion_tokens", usage.get("output_tokens", 0 if "data" in self.raw else None))
-        if given is None or made is None:
+        # No prompt is free, but one text's share of a call for many embeddings can be.
+        if given is None or made is None or not (given or "data" in self.raw):
             return None
         return given, max(made, usage.get("total_tokens", 0) - given)
 

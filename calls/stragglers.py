@@ -24,6 +24,7 @@ class Stragglers:
     def __init__(self) -> None:
         self.running: dict[Thread, Span] = {}
         self._last_reply = self._last_slow_reply = -math.inf
+        self._quickest = math.inf
         self._has_hung_up = self._never_answers = self._has_a_queue = False
 
     def span(self, timeout: float, now: float) -> Span:
@@ -31,9 +32,10 @@ class Stragglers:
         longer = _A_MOMENT if self._never_answers else min(max(timeout, LISTEN_ON[0]), LISTEN_ON[1])
         return Span(now, now + timeout, now + timeout + longer)
 
-    def replied(self, now: float, *, slowly: bool) -> None:
+    def replied(self, now: float, seconds: float, *, is_slow: bool) -> None:
         self._last_reply, self._has_hung_up, self._never_answers = now, False, False
-        if slowly:
+        self._quickest = min(self._quickest, seconds)
+        if is_slow:
             self._last_slow_reply = now
 
     def release(self, now: float) -> None:
@@ -45,11 +47,13 @@ class Stragglers:
             elif self._last_slow_reply > -math.inf:
                 self._last_slow_reply = now
 
-    def waited_in_a_queue(self, span: Span, *, had_company: bool) -> bool:
-        """A call did if replies kept coming meanwhile, each after a long wait. Its time-out is then our own doing.
+    def waited_in_a_queue(self, span: Span, window: int, replies: int) -> bool:
+        """Whether a time-out is our own doing. `window` calls were allowed, and so many `replies` came meanwhile.
 
-        Such a server may also be working still on calls that we have hung up on.
+        It is if those came after a long wait, and too few for a server that works on all its calls at once. Such a
+        server may also be working still on calls that we have hung up on.
         """
-        is_behind_others = had_company and self._last_slow_reply > span.started
+        at_once = (replies - 1) * self._quickest / (span.times_out - span.started) if replies else 0
+        is_behind_others = window > 1 and self._last_slow_reply > span.started and at_once <= max(2, window / 4)
         self._has_a_queue |= is_behind_others
         return is_behind_others or (self._has_a_queue and self._has_hung_up)

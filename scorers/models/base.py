@@ -168,7 +168,7 @@ class ModelJudge(AskingScorer):
         answers = yield [Request(request, sample) for sample in range(1, self.samples + 1)]
         levels = {verdicts.level_key(level): index for index, level in enumerate(self.levels)}
         samples = [
-            verdicts.read_reply(reply, levels) if reply else JudgeVerdict(None, message, failure)
+            verdicts.read_reply(reply, levels, request) if reply else JudgeVerdict(None, message, failure)
             for reply, failure, message in answers
         ]
         for sample in samples:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from scoregate.calls.replies import Reply
 from scoregate.core.errors import quoted
-from scoregate.core.files.columns.thinking import split_thinking
+from scoregate.core.files.columns.thinking import has_a_mark_of_thinking, opens_with_thinking, split_thinking
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.records.case import as_text
 
@@ -55,15 +55,15 @@ def level_key(name: str) -> str:
     return name.strip().casefold()
 
 
-def read_reply(reply: Reply, levels: Mapping[str, int]) -> JudgeVerdict:
+def read_reply(reply: Reply, levels: Mapping[str, int], request: str = "") -> JudgeVerdict:
     """Accepts the JSON object, bare or in one code fence, or nothing but a level. `levels` is by `level_key`."""
     text = (reply.text or "").strip()
     if (ending := reply.ending) in ("length", "incomplete", "content_filter"):
         return _unresolved(FILTERED if ending == "content_filter" else CUT_OFF, text)
     if refusal := reply.refusal:
         return _unresolved(REFUSED, refusal)
-    # Within the object, a closing tag is a quotation, perhaps of an answer that tries to give itself a level.
-    if not text.startswith(("{", "```")):
+    # A closing tag alone may be a quotation, from an answer that tries to give itself a level.
+    if opens_with_thinking(text) or not (text.startswith(("{", "```")) or has_a_mark_of_thinking(request)):
         if (answer := split_thinking(text)[1]) is None:
             return _unresolved(CUT_OFF, text)
         text = answer

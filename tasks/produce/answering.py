@@ -1,6 +1,7 @@
 """The step on a worker: puts one shard's cases to a system, and stores the outputs as they come."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,13 +13,15 @@ from scoregate.calls.failures import CallFailed, Outage, Streak
 from scoregate.calls.stragglers import Stragglers
 from scoregate.calls.views import live_view
 from scoregate.core.errors import RunError
-from scoregate.core.progress import Notice, listener, warnings_kept
+from scoregate.core.progress import Count, Notice, listener, warnings_kept
 from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.calls import describe
 from scoregate.systems.answers import fit_for
 from scoregate.systems.base import Answerer, LiveSystem
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.shards import Shard
+
+_KEPT = "System %s: %s of its outputs are kept from an interrupted attempt. If it has changed since, run it afresh."
 
 _stragglers: dict[Folder, Stragglers] = defaultdict(Stragglers)
 """By system and run. A call that has timed out may still run when this process takes the next shard."""
@@ -50,7 +53,7 @@ class Answered(NamedTuple):
 
     streak: Streak
     failures: Folder | None = None
-    notices: tuple[Notice, ...] = ()
+    notices: Sequence[Notice] = ()
 
 
 def service_name(name: str, system: LiveSystem) -> str:
@@ -72,8 +75,9 @@ def call_system(job: Job) -> Answered:
     journal, tell = Journal.of(job.folder, job.repeat), listener()
     answered, lines = journal.answered(job.shard), visible_lines(job.folder, job.shard)
     waiting = {case: line for line in lines if (case := orjson.loads(line)["id"]) not in answered}
+    kept = [(_KEPT, (job.name, Count(len(lines) - len(waiting))))] if len(waiting) < len(lines) else []
     if not waiting:
-        return Answered(Streak(job.service.name, has_answered=True))
+        return Answered(Streak(job.service.name, has_answered=True), notices=kept)
     records: list[dict[str, Any]] = []
     files: list[str] = []
 
@@ -87,7 +91,7 @@ def call_system(job: Job) -> Answered:
         with warnings_kept() as notices, job.system.answerer(job.name, job.repeat_id) as answer:
             calls = (_call(job.system, answer, case, line) for case, line in waiting.items())
             dispatch = Dispatch(job.service, calls, store, tell)
-            dispatch.streak.has_answered = len(waiting) < len(lines)
+            dispatch.streak.has_answered = bool(kept)
             dispatch.run()
     except Outage:
         raise
@@ -97,7 +101,7 @@ def call_system(job: Job) -> Answered:
         journal.add(job.shard, records)
         journal.folder.remove_all(files)
     failures = journal.folder / journal.add(job.shard, map(_record, dispatch.held)) if dispatch.held else None
-    return Answered(dispatch.streak, failures, tuple(notices))
+    return Answered(dispatch.streak, failures, [*kept, *notices])
 
 
 def _call(system: LiveSystem, answer: Answerer, case: str, line: bytes) -> Call:

@@ -143,6 +143,7 @@ def test_a_wait_may_be_given_as_a_date():
         ({"prompt_tokens": 100, "completion_tokens": 510, "total_tokens": 610}, (100, 510)),
         ({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": None}, (100, 10)),
         ({"prompt_tokens": 100, "completion_tokens": "ten"}, None),
+        ({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}, None),
     ],
 )
 def test_thinking_is_counted_once_wherever_the_server_counts_it(usage, tokens):

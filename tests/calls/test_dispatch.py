@@ -204,6 +204,11 @@ def test_one_call_that_hangs_among_quick_ones_is_no_queue():
     assert len(server.calls) == 10
 
 
+def test_nor_is_one_among_slow_ones_that_are_answered_side_by_side():
+    with ChatServer(lambda call: HANG if (call.prompt, call.attempt) == ("0", 1) else FINE, delay=1.1) as server:
+        assert list(send_all(server, 8, concurrency=8, timeout=2, retries=0)) == [0]
+
+
 def test_the_rate_counts_retries():
     with ChatServer(lambda call: problem(500) if call.attempt == 1 else FINE) as server:
         started = time.monotonic()

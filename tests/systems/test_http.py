@@ -1,5 +1,7 @@
 import json
 import logging
+import threading
+import time
 from base64 import b64encode
 from urllib.parse import quote
 
@@ -9,6 +11,7 @@ from scoregate.core.errors import RunError
 from scoregate.scorers.ranking.order import top_items
 from tests.support.chat_server import DROP, HANG, ChatServer, Response, unused_url
 from tests.support.live import everything_in, outputs_of, repeats_of
+from tests.support.stack import until
 
 TOKEN = "tok/en-0123456789"
 
@@ -155,3 +158,31 @@ def test_what_is_short_or_no_secret_is_left_in_an_answer(tmp_path):
         system = {"http": f"{server.url}?key=42&index=products", "headers": {"Accept-Language": "nb-NO-Oslo"}}
         (output,) = outputs_of(tmp_path, system, ["q"])
     assert output.text == "42 products in nb-NO-Oslo"
+
+
+def test_an_outage_is_made_again_though_the_app_is_back_before_the_run_has_stopped(tmp_path):
+    def respond(call):
+        number = call.body["input"]
+        if number == 30:
+            until(lambda: len(server.calls) >= 30 + 8)
+        if number > 30:
+            time.sleep(0.5)
+        return Response({"text": "ok"}, 503 if 0 < number <= 30 and call.attempt == 1 else 200)
+
+    with ChatServer(respond) as server:
+        with pytest.raises(RunError, match="30 calls in a row"):
+            outputs_of(tmp_path, {"http": server.url}, range(40))
+        assert {one.text for one in outputs_of(tmp_path, {"http": server.url}, range(40))} == {"ok"}
+
+
+def test_a_call_that_is_sent_again_after_a_queue_keeps_its_wait_in_its_latency(tmp_path):
+    turn = threading.Lock()
+
+    def respond(call):
+        with turn:
+            time.sleep(0.3)
+        return Response({"text": "ok"})
+
+    with ChatServer(respond) as server:
+        outputs = outputs_of(tmp_path, {"http": server.url, "timeout": 1}, range(6))
+    assert sum(one.latency_ms > 1000 for one in outputs) == len(server.calls) - 6 > 0

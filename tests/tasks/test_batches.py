@@ -4,7 +4,7 @@ import pytest
 
 from scoregate.core.errors import RunError
 from tests.support.batch_server import BatchApi
-from tests.support.chat_server import DROP, ChatServer, obedient, problem, responds, verdict
+from tests.support.chat_server import DROP, ChatServer, Response, obedient, problem, responds, verdict
 
 
 def test_a_batch_costs_its_share_fills_the_same_cache_and_leaves_no_file_behind(judging):
@@ -76,6 +76,14 @@ def test_a_file_that_is_refused_is_not_offered_again(judging):
         with pytest.raises(RunError, match="HTTP 400"):
             judging(server, "a", batch=True)
         assert judging(server, "a", batch=True, resume=True).failures == [None]
+
+
+def test_a_request_with_two_lines_has_no_reply(judging):
+    api = BatchApi()
+    with ChatServer(
+        lambda call: Response(api(call).body * 2) if call.path.endswith("content") else api(call)
+    ) as server:
+        assert judging(server, "a", batch=True, retries=0).failures == ["judge_failed"]
 
 
 def test_a_batch_may_go_to_the_responses_api(project, impatient):

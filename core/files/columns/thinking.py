@@ -31,6 +31,14 @@ def split_thinking(text: str) -> tuple[str | None, str | None]:
     return _split_at_tags(text)
 
 
+def opens_with_thinking(text: str) -> bool:
+    return bool(_CHANNEL.match(text) or ((tag := _TAG.match(text)) and tag[0].lower() in _CLOSING))
+
+
+def has_a_mark_of_thinking(text: str) -> bool:
+    return bool(_TAG.search(text) or _FINAL_CHANNEL.search(text))
+
+
 def _split_at_tags(text: str) -> tuple[str | None, str | None]:
     thoughts: list[str] = []
     answer, start, opening, mentioned = "", 0, None, set()
