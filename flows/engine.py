@@ -116,7 +116,8 @@ class PrefectOnDask:
             try:
                 token, news = self._inbox.get(timeout=1)
             except Empty:
-                continue
+                # A display may have skipped the last news, as coming too soon after the one before.
+                token, news = next(iter(running)), 0
             if token not in running:
                 continue
             if news is None:

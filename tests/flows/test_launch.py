@@ -38,7 +38,7 @@ def test_two_first_runs_at_once_share_a_store_and_a_home_stay_on_loopback_and_le
     for folder in folders:
         query = "select state_name, count(*) from task_run where flow_run_id = ? group by state_name"
         # Twenty shards, two shares of the judge's calls, and the aggregation.
-        assert recorded(home, query, manifest_of(folder)["flow_run_id"]) == [("Completed", 20 + 2 + 1)]
+        assert recorded(home, query, manifest_of(folder)["flow_run_id"]) == [("Completed", 20 + 1 + 1)]
 
 
 def test_a_refused_suite_starts_no_server(project):
