@@ -1,5 +1,6 @@
 """Sends requests through the Batch API. A batch is noted in the store before it is waited for, so it is paid once."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -13,12 +14,14 @@ import orjson
 from pydantic import Field
 
 from scoregate.calls.client import ModelClient
-from scoregate.calls.dispatch import call_once
-from scoregate.calls.failures import RETRIED, CallFailed, excerpt, outage
+from scoregate.calls.dispatch import Call, Dispatch, Service, call_once
+from scoregate.calls.failures import RETRIED, CallFailed, Fault, excerpt, outage
 from scoregate.calls.grouping import bounded_groups
+from scoregate.calls.pace import Limits
 from scoregate.calls.policy import Policy
 from scoregate.calls.replies import Reply
 from scoregate.calls.wire import as_sent
+from scoregate.core.digests import bare
 from scoregate.core.records.report import Document
 from scoregate.core.store.documents import required
 from scoregate.core.store.folder import Folder
@@ -30,6 +33,9 @@ FIRST_POLL, LONGEST_POLL = 1.0, 60.0
 _LEAST_TIMEOUT = 600.0
 """Files take longer than calls."""
 _SECONDS_TO_DELETE = 10.0
+_GOES_ON: tuple[Fault, ...] = ("hopeless", *RETRIED)
+"""The faults that do not settle a line. The first that any line has decides what the retry loop does."""
+_IF_LOST = "If the provider has lost the batch, only a run without --resume submits it again."
 _OVER = ("completed", "expired", "failed", "cancelled")
 
 
@@ -59,23 +65,35 @@ class Batches:
     def answer(
         self, keys: Collection[str], requests: Callable[[Collection[str]], Iterable[tuple[str, str]]]
     ) -> dict[str, CallFailed]:
-        """Returns the failures that are left after the retries. `requests` gives the bodies for some of the keys."""
+        """Returns the failures that are left after the retries. `requests` gives the bodies for some of the keys.
+
+        To the retry loop this is one call, which fails for as long as any line is worth another batch.
+        """
         failures: dict[str, CallFailed] = {}
         waiting = set(keys)
-        for _ in range(self.policy.retries + 1):
+
+        def attempt(_: float) -> None:
             batches = [self._started(required(self.folder, name, Submitted)) for name in self.folder.names()]
             unsent = waiting.difference(*(batch.keys for batch in batches))
             batches += map(self._submitted, bounded_groups(self._lines(requests(unsent)), MOST_LINES, MOST_BYTES))
             failed = self._collected(batches, done=len(keys) - len(waiting))
-            failures = {key: one for key, one in failures.items() if key not in waiting} | failed
-            waiting = {key for key in waiting if key in failed and failed[key].fault in RETRIED}
-            if not waiting or any(failure.fault == "hopeless" for failure in failed.values()):
-                break
-        return failures
+            for key in (answered := waiting - failed.keys()):
+                failures.pop(key, None)
+            if answered:
+                dispatch.note_reply()
+            failures.update(failed)
+            waiting.intersection_update(key for key, failure in failed.items() if failure.fault in _GOES_ON)
+            if waiting:
+                raise min((failed[key] for key in waiting), key=lambda failure: _GOES_ON.index(failure.fault))
+
+        call = Call(None, attempt, lambda value: value, self.policy._replace(timeout=math.inf))
+        dispatch = Dispatch(Service(self.client.name, Limits(1)), [call], lambda ended: None, self.say)
+        dispatch.run()
+        return {key: ended.failure for ended in dispatch.held if ended.failure for key in waiting} | failures
 
     def _lines(self, requests: Iterable[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
         for key, request in requests:
-            line = {"custom_id": _id(key), "method": "POST", "url": self.client.batch_path, "body": as_sent(request)}
+            line = {"custom_id": bare(key), "method": "POST", "url": self.client.batch_path, "body": as_sent(request)}
             yield key, orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
     def _submitted(self, lines: dict[str, bytes]) -> Submitted:
@@ -108,7 +126,7 @@ class Batches:
         failures: dict[str, CallFailed] = {}
         pause = FIRST_POLL
         while batches:
-            states = [(noted, self._fetch(partial(self.client.batch, str(noted.batch)))) for noted in batches]
+            states = [(noted, self._call(partial(self.client.batch, str(noted.batch)), _IF_LOST)) for noted in batches]
             for noted, state in states:
                 if state.get("status") in _OVER:
                     failures |= self._collect(noted, state)
@@ -129,11 +147,11 @@ class Batches:
         replies: dict[str, Reply] = {}
         lines: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for file in files:
-            for line in _records(self._fetch(partial(self.client.download, file))):
+            for line in _records(self._call(partial(self.client.download, file), _IF_LOST)):
                 lines[str(line.get("custom_id"))].append(line)
         for key in noted.keys:
             try:
-                replies[key] = self._reply_in(lines[_id(key)], status)
+                replies[key] = self._reply_in(lines[bare(key)], status)
             except CallFailed as failure:
                 failures[key] = failure
         self.keep(replies)
@@ -155,23 +173,9 @@ class Batches:
                 return self.client.reply_in(status, body)
         return self.client.reply_in(200, {"error": line.get("error") or "the line holds no response"})
 
-    def _fetch(self, get: Callable[[float], Any]) -> Any:
-        def attempt(seconds: float) -> Any:
-            try:
-                return get(seconds)
-            except CallFailed as failure:
-                hint = "If the provider has lost the batch, only a run without --resume submits it again."
-                raise CallFailed(failure.message, failure.fault, failure.retry_after, hint) from None
-
-        return self._call(attempt)
-
-    def _call(self, send: Callable[[float], Any]) -> Any:
+    def _call(self, send: Callable[[float], Any], hint: str = "") -> Any:
         policy = Policy(max(self.policy.timeout, _LEAST_TIMEOUT), self.policy.retries)
-        return call_once(f"the Batch API for {self.client.name}", send, policy, self.say)
-
-
-def _id(key: str) -> str:
-    return key.removeprefix("sha256:")
+        return call_once(f"the Batch API for {self.client.name}", send, policy, self.say, hint)
 
 
 def _records(content: bytes) -> Iterator[dict[str, Any]]:

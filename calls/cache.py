@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from scoregate.calls.grouping import bounded_groups
 from scoregate.calls.replies import Reply
-from scoregate.core.digests import canonical, digest, digests
+from scoregate.core.digests import bare, canonical, digest, digests
 from scoregate.core.store.folder import Folder
 
 SCHEMA, PACK_SCHEMA = "scoregate.reply/1", "scoregate.replies/1"
@@ -172,12 +172,12 @@ def _is_sealed(entry: dict[str, object]) -> bool:
 
 
 def _loose_file(key: str) -> str:
-    name = key.removeprefix("sha256:")
+    name = bare(key)
     return f"{name[:2]}/{name}.json"
 
 
 def _short(key: str) -> str:
-    return key.removeprefix("sha256:")[:_DIGITS]
+    return bare(key)[:_DIGITS]
 
 
 def _numbers(shorts: Iterable[str]) -> NDArray[np.uint64]:

@@ -131,6 +131,11 @@ class Dispatch:
         if self._stop:
             raise self._stop[0]
 
+    def note_reply(self) -> None:
+        """The service has answered, also if that is only a part of a call."""
+        self._replies += 1
+        self._last_reply, self._failures_since_reply = monotonic(), 0
+
     def take(self) -> _Try | None:
         self._stragglers.release(now := monotonic())
         if self._stop or self._is_full or now < max(self._pace.opens_at, self._next_due):
@@ -182,7 +187,7 @@ class Dispatch:
 
     def _answered(self, attempt: _Try, outcome: Outcome) -> None:
         history, is_slow = attempt.history, outcome.seconds > attempt.timeout / 2
-        self._replies += 1
+        self.note_reply()
         self._pace.recover(widen=not is_slow)
         self._stragglers.replied(monotonic(), outcome.seconds, is_slow=is_slow)
         if history.tokens is not None:
@@ -193,7 +198,6 @@ class Dispatch:
         self._got_through(attempt, Ended(history.call.subject, outcome.value, None, seconds))
 
     def _got_through(self, attempt: _Try, ended: Ended) -> None:
-        self._last_reply, self._failures_since_reply = monotonic(), 0
         while self._held and self._held[0][0] <= attempt.span.started and not self._stop:
             self._ended.append(self._held.popleft()[1])
         self._ended.append(ended)
@@ -262,6 +266,7 @@ class Dispatch:
 
     def _give_up(self, attempt: _Try, ended: Ended, failure: CallFailed) -> None:
         if failure.fault == "this_case":
+            self._last_reply, self._failures_since_reply = monotonic(), 0
             self._got_through(attempt, ended)
         else:
             self._held.append((monotonic(), ended))
@@ -290,14 +295,16 @@ class Dispatch:
             self._halt(error)
 
 
-def call_once(service: str, send: Callable[[float], Any], policy: Policy, say: Callable[[str], None]) -> Any:
+def call_once(
+    service: str, send: Callable[[float], Any], policy: Policy, say: Callable[[str], None], hint: str = ""
+) -> Any:
     """For a call that the run cannot do without."""
     ended: list[Ended] = []
     dispatch = Dispatch(Service(service, Limits(1)), [Call(None, send, lambda value: value, policy)], ended.extend, say)
     dispatch.run()
     ((_, value, failure, _),) = ended + dispatch.held
     if failure:
-        raise outage(service, failure.message, failure.hint)
+        raise outage(service, failure.message, hint or failure.hint)
     return value
 
 

@@ -71,8 +71,8 @@ class Streak:
 
     service: str
     has_answered: bool = False
-    expects_rejections: bool = False
-    """In a rerun, the requests that were rejected before may be the only ones left."""
+    is_rerun: bool = False
+    """The cache shows that the service answers such requests. Those that failed before may be the only ones left."""
     failures: dict[int, CallFailed] = field(default_factory=dict)
     _last_answered: int = -1
 
@@ -84,7 +84,7 @@ class Streak:
         """Raises an `Outage` once it is one. A failure that is due to its own case shows that the service works."""
         if failure.fault == "hopeless":
             raise outage(self.service, failure.message, failure.hint)
-        if failure.fault == "this_case" or (failure.fault == "rejected" and self.expects_rejections):
+        if failure.fault == "this_case" or (failure.fault == "rejected" and self.is_rerun):
             self.answer(place)
         elif place > self._last_answered:
             self.failures[place] = failure
@@ -96,6 +96,7 @@ class Streak:
     def continue_with(self, later: "Streak") -> None:
         """For calls that are made in several tasks, each with a streak of its own."""
         end = max(self.failures, default=self._last_answered) + 1
+        self.is_rerun |= later.is_rerun
         if later.has_answered:
             self.answer(end - 1)
         for place, (_, failure) in enumerate(sorted(later.failures.items()), end):
@@ -109,7 +110,7 @@ class Streak:
         if len(faults := {failure.fault for failure in self.failures.values()}) != 1:
             return
         last = self.failures[max(self.failures)]
-        may_be_its_case = faults == {"rejected"} and len(self.failures) == 1
+        may_be_its_case = self.is_rerun or (faults == {"rejected"} and len(self.failures) == 1)
         if last.fault == "unreachable" or (last.fault in suspicious and not (self.has_answered or may_be_its_case)):
             raise outage(self.service, last.message, last.hint)
 

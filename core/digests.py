@@ -50,3 +50,8 @@ def _with_canonical_numbers(value: Any) -> Any:
 
         return orjson.Fragment(rfc8785.dumps(value))
     return value
+
+
+def bare(digest: str) -> str:
+    """Its digits alone, as they can stand in a name."""
+    return digest.removeprefix("sha256:")

@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from scoregate.core.digests import bare
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import log
 from scoregate.core.records.report import Document, Report
@@ -140,7 +141,7 @@ class Store:
 
     def count_look(self, look: Look) -> int:
         """Enters a run in the ledger, once however often it is resumed, and returns all looks at its held-out cases."""
-        looks = self.folder / "ledger" / look.held_out.removeprefix("sha256:")
+        looks = self.folder / "ledger" / bare(look.held_out)
         looks.write(f"{look.run}.json", look.to_json())
         return sum(name.endswith(".json") for name in looks.names())
 

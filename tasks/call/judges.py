@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -33,20 +34,21 @@ def hear_judges(
     scoring: Scoring, shards: Sequence[Shard], cache: Folder, offline: bool, engine: Engine, progress: Progress
 ) -> dict[str, JudgeUsage]:
     """Finishes every shard, and returns what each scorer used."""
-    rounds = _Rounds(scoring, shards, ReplyCache(cache), engine, progress)
+    rounds = _Rounds(scoring, shards, ReplyCache(cache), Ledger(scoring.work / "calls"), engine, progress)
     rounds.hear(range(len(shards)), _OFFLINE if offline else None)
     while unfinished := rounds.requests.filter(IS_OPEN)["shard"].unique().to_list():
         has_called = False
         while (calls := rounds.admit()).height:
             rounds.call(calls)
             has_called = True
-        rounds.stop_if_all_failed_alike()
+        for streak in rounds.streaks.values():
+            streak.conclude("silent", "rejected")
         rounds.hear(unfinished, None if has_called else _OVER_BUDGET)
     # A committed cache changes only when it gains replies, but on S3 every loose one costs a request.
     if rounds.outcomes.height or not (offline or cache.is_local):
         with suppress(RunError):  # A cache that may only be read still serves.
             rounds.cache.tidy(rounds.requests.sort("shard")["key"])
-    admitted, failed = rounds.ledger.all("admitted"), rounds.ledger.all("failed")
+    admitted, failed = rounds.admitted, rounds.ledger.all("failed")
     return {
         name: usage_of(name, account_of(name, one, rounds.requests, admitted), failed.filter(scorer=name).height)
         for name, one in scoring.judges.items()
@@ -58,6 +60,7 @@ class _Rounds:
     scoring: Scoring
     shards: Sequence[Shard]
     cache: ReplyCache
+    ledger: Ledger
     engine: Engine
     progress: Progress
     requests: pl.DataFrame = field(default_factory=lambda: REQUESTS.to_frame().with_columns(shard=pl.lit(0, pl.Int64)))
@@ -66,9 +69,8 @@ class _Rounds:
     """Of the calls that this attempt has made."""
     streaks: dict[str, Streak] = field(default_factory=dict)
 
-    @property
-    def ledger(self) -> Ledger:
-        return Ledger(self.scoring.work / "calls")
+    def __post_init__(self) -> None:
+        self.admitted = self.ledger.all("admitted")
 
     def hear(self, numbers: Collection[int], otherwise: Answer | None) -> None:
         """Runs the judges of these shards from their start, which finishes those that have nothing left to ask."""
@@ -78,7 +80,7 @@ class _Rounds:
             failed[number][key] = message
         jobs = [JudgeJob(self.scoring, self.shards[n], Cached(self.cache, failed[n], otherwise)) for n in numbers]
         parts = len(self.scoring.inputs.parts)
-        mapper = Mapper.over(parts, self.engine if parts > 1 and self._cache_is_shared() else Inline(), self.progress)
+        mapper = Mapper.over(parts, self.engine if parts > 1 and self._cache_is_shared else Inline(), self.progress)
         heard = zip(numbers, mapper.map("Reading replies", judge, jobs), strict=True)
         new = [one.requests.with_columns(shard=pl.lit(number, pl.Int64)) for number, one in heard]
         self.requests = pl.concat([self.requests.filter(~pl.col("shard").is_in(list(numbers))), *new])
@@ -88,24 +90,25 @@ class _Rounds:
             )
 
     def admit(self) -> pl.DataFrame:
-        each = accounts(self.scoring.judges, self.requests, self.ledger.all("admitted"))
+        each = accounts(self.scoring.judges, self.requests, self.admitted)
         return pl.concat(account.next_calls().select(*KEYS, "shard") for _, account in each)
 
     def call(self, calls: pl.DataFrame) -> None:
         judges = {name: self.scoring.judges[name] for name in calls["scorer"].unique(maintain_order=True)}
         self._require_keys(judges.values())
         endpoints, entry = self._by_endpoint(judges), self.ledger.enter("admitted", calls)
+        self.admitted = pl.concat([self.admitted, calls.select(*KEYS)])
         count = min(self.engine.workers, len(endpoints))
         lanes = [
             Lane(endpoints[number::count], self.ledger, entry, self.shards, self.scoring.work, self.cache)
             for number in range(count)
         ]
         with self.progress.stage(f"Asking {', '.join(judges)}", calls.height) as report_done:
-            told: list[int] = []
+            done = 0
 
             def advance(lane: Lane, more: int) -> None:
-                told.append(more)
-                report_done(min(sum(told), calls.height))
+                nonlocal done
+                report_done(done := min(done + more, calls.height))
 
             for lane, result in self.engine.map(call_model, lanes, None, advance):
                 if isinstance(result, Lost):
@@ -120,12 +123,6 @@ class _Rounds:
                 self.outcomes = pl.concat([self.outcomes, result.outcomes]).unique("key", keep="last")
             report_done(calls.height)
         self.requests = self.requests.update(self.outcomes, on="key")
-
-    def stop_if_all_failed_alike(self) -> None:
-        """Unless the cache shows that the model answers such requests."""
-        answered = {self.scoring.judges[name].label for name in self.requests.filter("has_reply")["scorer"].unique()}
-        for service in self.streaks.keys() - answered:
-            self.streaks[service].conclude("silent", "rejected")
 
     def _by_endpoint(self, judges: Mapping[str, AskingScorer]) -> list[Callers]:
         """A judge's batches share no limit with any other calls."""
@@ -142,6 +139,7 @@ class _Rounds:
         variables = dict.fromkeys(variable for one in judges for variable in one.key_variables)
         self.engine.require(Needs((self.cache.folder, self.scoring.work), tuple(variables)))
 
+    @cached_property
     def _cache_is_shared(self) -> bool:
         """A run that makes no call needs no cache that the workers can see."""
         try:

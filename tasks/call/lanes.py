@@ -100,7 +100,7 @@ class _Calling:
         )
         limits = Limits.strictest(judge.limits(judge.concurrency) for judge in callers.judges.values())
         dispatch = Dispatch(Service(next(iter(clients.values())).name, limits), calls, self._hear, self._tell)
-        dispatch.streak.expects_rejections = callers.is_rerun
+        dispatch.streak.is_rerun = callers.is_rerun
         try:
             dispatch.run()
         finally:
@@ -140,7 +140,7 @@ class _Calling:
     def _in_batches(self, callers: Callers, clients: Mapping[str, ModelClient]) -> Streak:
         ((name, judge),), told = callers.judges.items(), 0
         lengths = {key: len(request) for key, request in self._unanswered(name)}
-        streak = Streak(clients[name].name, expects_rejections=callers.is_rerun)
+        streak = Streak(clients[name].name, is_rerun=callers.is_rerun)
 
         def keep(replies: dict[str, Reply]) -> None:
             self._lane.cache.put_all(replies)

@@ -37,6 +37,16 @@ def test_each_lines_failure_is_handled_as_a_calls_is(judging):
     assert len(api.lines) == 6 + 4 + 1
 
 
+@pytest.mark.parametrize("options", [{}, {"retries": 0}])
+def test_a_rate_limit_on_lines_costs_no_case_while_others_get_through(judging, options):
+    def respond(call):
+        return obedient(call) if call.attempt > int(call.prompt) else problem(429)
+
+    with ChatServer(api := BatchApi(respond)) as server:
+        assert judging(server, range(7), batch=True, **options).failures == [None] * 7
+    assert len(api.lines) == 1 + 2 + 3 + 4 + 5 + 6 + 7
+
+
 @pytest.mark.parametrize(
     ("api", "words"),
     [
