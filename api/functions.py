@@ -1,6 +1,7 @@
 """The commands, as Python functions. Refused input raises `InputError`, and a broken run `RunError`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from scoregate.core.errors import InputError, NotReproduced, quoted
 from scoregate.core.files import Source
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.verdict import Unscored, Verdict
+from scoregate.core.stopping import Stopper, deadline_in
 from scoregate.result import Report, report_of
 
 Location = str | PathLike[str]
@@ -29,6 +31,7 @@ def run(
     split: str | None = None,
     limit: int | None = None,
     vars: Mapping[str, object] | None = None,
+    deadline: str | float | timedelta | None = None,
 ) -> Report:
     """`scoregate run`. A failed gate is no error: read the report's `verdict`.
 
@@ -40,7 +43,8 @@ def run(
     given = suite if isinstance(suite, Mapping) else Path(suite)
     variables = {name: str(value) for name, value in (vars or {}).items()}
     request = Request(given, _text(out), overwrite, _text(store), offline, shard_size, resume, split, limit, variables)
-    stored = run_suite(request, inline=inline, workers=workers, dask=dask, progress=Progress())
+    stopper = Stopper(deadline_in(deadline))
+    stored = run_suite(request, inline=inline, workers=workers, dask=dask, progress=Progress(), stopper=stopper)
     return report_of(stored.report, stored.packed_measures(), stored.location)
 
 

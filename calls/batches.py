@@ -73,7 +73,8 @@ class Batches:
         waiting = set(keys)
 
         def attempt(_: float) -> None:
-            batches = [self._started(required(self.folder, name, Submitted)) for name in self.folder.names()]
+            notes = (required(self.folder, name, Submitted) for name in self.folder.names())
+            batches = [self._started(noted) for noted in notes if not waiting.isdisjoint(noted.keys)]
             unsent = waiting.difference(*(batch.keys for batch in batches))
             batches += map(self._submitted, bounded_groups(self._lines(requests(unsent)), MOST_LINES, MOST_BYTES))
             failed = self._collected(batches, done=len(keys) - len(waiting))

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import chain
 
 import numpy as np
 import orjson
@@ -75,6 +76,27 @@ class ReplyCache:
         if not self.folder.is_local:
             small = [name for name, index in self._indexed(packs).items() if 0 < len(index) < REPLIES_A_PACK // 4]
             self._repack(small if len(small) > _MOST_SMALL_PACKS else [])
+
+    def entries(self) -> Iterator[tuple[str, Reply]]:
+        loose, packs = self._listed()
+        for content in chain(self.folder.read_all(list(loose.values())), map(self.folder.read, packs)):
+            yield from _entries(content or b"")
+
+    def remove(self, keys: Collection[str], *, dry_run: bool = False) -> int:
+        """Returns the bytes that this frees. What is to stay of a pack is in a new one before the old one goes."""
+        loose, packs = self._listed()
+        names = [name for key, name in loose.items() if key in keys]
+        freed = sum(len(content or b"") for content in self.folder.read_all(names))
+        for name in packs:
+            lines = {key: _line(key, reply) for key, reply in _entries(self.folder.read(name) or b"")}
+            if gone := [lines.pop(key) for key in list(lines) if key in keys]:
+                freed += sum(map(len, gone))
+                names.append(name)
+                if not dry_run:
+                    self.pack(lines.items())
+        if not dry_run:
+            self.folder.remove_all(names)
+        return freed
 
     def _repack(self, names: Sequence[str]) -> None:
         contents = zip(names, self.folder.read_all(names), strict=True)

@@ -14,12 +14,12 @@ from itertools import count
 from time import monotonic
 from typing import Any, NamedTuple
 
-from scoregate.calls.failures import FAILURES_IN_AN_OUTAGE, RESUME, RETRIED, CallFailed, Streak, outage
+from scoregate.calls.failures import FAILURES_IN_AN_OUTAGE, RETRIED, CallFailed, Streak, outage
 from scoregate.calls.pace import Limits, Pace, backoff
 from scoregate.calls.policy import Policy
 from scoregate.calls.replies import Reply
 from scoregate.calls.stragglers import Span, Stragglers
-from scoregate.core.errors import RunError
+from scoregate.core.errors import RESUME, RunError
 from scoregate.core.usercode import pool
 from scoregate.core.usercode.calls import describe
 from scoregate.core.usercode.pool import Outcome, Overdue, Work

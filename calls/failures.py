@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from itertools import chain, count, takewhile
 from typing import Any, Literal
 
-from scoregate.core.errors import RunError
+from scoregate.core.errors import RESUME, RunError
 
 Fault = Literal["limited", "unreachable", "silent", "passing", "rejected", "this_case", "hopeless"]
 """`limited` is a 429. `rejected` is a 4xx that may or may not be due to this one request."""
 RETRIED: tuple[Fault, ...] = ("limited", "unreachable", "silent", "passing")
 
 FAILURES_IN_AN_OUTAGE = 30
-RESUME = "Continue with --resume, which keeps what is done."
 
 _HINTS: dict[Fault, str] = {
     "unreachable": "Check the address, and that the server is running.",

@@ -24,9 +24,10 @@ app = typer.Typer(
 )
 baseline = typer.Typer(no_args_is_help=True, help=past.BASELINE_HELP)
 baseline.command()(past.record)
+baseline.command("list")(past.list_baselines)
 _COMMANDS: list[Callable[..., None]] = [
     *(evaluating.run, evaluating.check, evaluating.replay, evaluating.views, files.rank, files.agree),
-    *(past.show, past.compare, past.history, setup.serve, setup.init, setup.schema),
+    *(past.show, past.compare, past.history, past.prune, setup.serve, setup.init, setup.schema),
 ]
 for command in _COMMANDS:
     app.command()(command)

@@ -1,5 +1,7 @@
 """The commands that score a suite, or would."""
 
+from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +11,10 @@ from typer import Option
 from scoregate.cli import options
 from scoregate.cli.printing import finish, stdout_kept_clean, tell
 from scoregate.core.errors import Exit
+from scoregate.core.stopping import Stopper, past_the
 
 _MOST_DIFFERENCES = 500
+_SECONDS_TO_STOP_INLINE, _SECONDS_TO_STOP_A_FLOW = 10, 60
 
 
 def run(
@@ -26,6 +30,9 @@ def run(
     dask: options.Dask = None,
     shard_size: Annotated[int | None, Option(metavar="N", min=1, help="Cases in each task.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out, or the suite's latest.")] = False,
+    deadline: Annotated[
+        str | None, Option(metavar="2h", help="Stop after so long, with exit 1. --resume goes on.")
+    ] = None,
     split: options.Split = None,
     limit: options.Limit = None,
     var: options.Variables = None,
@@ -39,18 +46,31 @@ def run(
     """
     if dask and (inline or workers):
         raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
+    stopper = Stopper(options.span(deadline, "--deadline"))
     from scoregate.commands.run import run_suite
     from scoregate.reports.terminal import TerminalProgress
     from scoregate.tasks.load import Request
 
     request = Request(suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var))
     try:
-        with stdout_kept_clean():
-            finished = run_suite(request, inline=inline, workers=workers, dask=dask, progress=TerminalProgress())
+        with stdout_kept_clean(), _ended_after(stopper.deadline, inline):
+            finished = run_suite(
+                request, inline=inline, workers=workers, dask=dask, progress=TerminalProgress(), stopper=stopper
+            )
     except KeyboardInterrupt:
         tell("Interrupted. The same command with --resume continues the run.", "yellow")
         raise
     finish(finished.report, json, f"Report: {finished.location}/report.html", finished.judge_usage())
+
+
+def _ended_after(deadline: timedelta | None, inline: bool) -> AbstractContextManager[None]:
+    """For a run that does not heed its deadline."""
+    if deadline is None:
+        return nullcontext()
+    from scoregate.core.watchdog import killed_after
+
+    grace = _SECONDS_TO_STOP_INLINE if inline else _SECONDS_TO_STOP_A_FLOW
+    return killed_after(deadline.total_seconds() + grace, f"The run broke: {past_the(deadline)}")
 
 
 def check(

@@ -1,9 +1,12 @@
 """The arguments and options that several commands share."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
+
+from scoregate.core.wording import HOW_TO_GIVE_A_SPAN, span_in
 
 SuiteFile = Annotated[Path, Argument(metavar="SUITE", help="The suite: YAML or JSON.", show_default=False)]
 PastRun = Annotated[str, Argument(metavar="RUN", help="A run's folder or id, `latest` or `previous`.")]
@@ -24,3 +27,9 @@ def variables(assignments: list[str] | None) -> dict[str, str]:
     if any(not assignment.partition("=")[0] or "=" not in assignment for assignment in assignments or ()):
         raise BadParameter("write NAME=VALUE.", param_hint="--var")
     return dict(assignment.split("=", 1) for assignment in assignments or ())
+
+
+def span(text: str | None, option: str) -> timedelta | None:
+    if text is not None and span_in(text) is None:
+        raise BadParameter(HOW_TO_GIVE_A_SPAN, param_hint=option)
+    return None if text is None else span_in(text)

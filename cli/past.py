@@ -37,6 +37,23 @@ def record(
         say(f"To go back: scoregate baseline record {replaced} {name}")
 
 
+def list_baselines(json: options.Json = False, store: options.Store = None) -> None:
+    """List the recorded baselines.
+
+    Example: scoregate baseline list --store s3://team/evals
+    """
+    from scoregate.commands.baselines import described
+    from scoregate.core.store.store import Store
+    from scoregate.reports.terminal import say
+
+    found = described(kept := Store.at(store))
+    if json:
+        write_json(found)
+        return
+    line = "{name}: the system {system} of the suite {suite}, {cases:,} cases, version {version}, from {recorded_from}"
+    say("\n".join(line.format(**one) for one in found) or f"There is no baseline in {kept.folder}.")
+
+
 def show(
     run: Side,
     case: Annotated[str | None, Argument(metavar="[CASE]", help="A case's id.")] = None,
@@ -95,13 +112,37 @@ def history(
 
     Example: scoregate history support-search -m ranking/search/ndcg@10
     """
-    from scoregate.commands.history import histories
-    from scoregate.reports.terminal import print_history
+    from scoregate.commands.history import histories, store_and_suite, unfinished
+    from scoregate.reports.terminal import print_history, say
 
-    by_suite = histories(suite, store, last)
+    kept, name = store_and_suite(suite, store)
+    by_suite = histories(kept, name, last)
     if json:
-        runs = [run.model_dump(mode="json") for runs in by_suite for run in runs]
-        write_json(runs)
-        return
-    for past in by_suite:
+        write_json([run.model_dump(mode="json") for runs in by_suite for run in runs])
+    for past in () if json else by_suite:
         print_history(past, metric or ())
+    for line in unfinished(kept, name):
+        (tell if json else say)(line)
+
+
+def prune(
+    suite: Annotated[str | None, Argument(metavar="[SUITE]", help="A suite's name or file. Default: all.")] = None,
+    keep: Annotated[int | None, Option(metavar="N", min=0, help="Keep each suite's latest N runs.")] = None,
+    older_than: Annotated[str | None, Option(metavar="30d", help="Keep the runs that are younger.")] = None,
+    cache: Annotated[bool, Option("--cache", help="Also remove the replies that no kept run used.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+    store: options.Store = None,
+) -> None:
+    """Remove old run folders and abandoned work. Baselines, the history and the runs that are going stay.
+
+    Example: scoregate prune --keep 30 --cache
+    """
+    if keep is None and older_than is None:
+        raise typer.BadParameter("say what stays, with --keep or --older-than.")
+    age = options.span(older_than, "--older-than")
+    from scoregate.commands.prune import pruned
+    from scoregate.reports.terminal import say
+    from scoregate.tasks.prune import Rule
+
+    for line in pruned(Rule(keep, age, suite), store, cache=cache, dry_run=dry_run):
+        say(line)

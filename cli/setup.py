@@ -1,7 +1,6 @@
 """The commands that set things up."""
 
-import re
-from datetime import timedelta
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from typer import Argument, BadParameter, Option
 from scoregate.cli import options
 from scoregate.cli.printing import write, write_json
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+NOTIFY = "SCOREGATE_NOTIFY"
 
 
 def _print_version(asked: bool) -> None:
@@ -40,6 +39,14 @@ def serve(
     dask: options.Dask = None,
     var: options.Variables = None,
     port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="Of the server that it starts.")] = None,
+    deadline: Annotated[
+        str | None, Option(metavar="2h", help="Stop a run after so long. Default: when the next is due.")
+    ] = None,
+    keep: Annotated[int | None, Option(metavar="N", min=1, help="After each run, prune its suite to N runs.")] = None,
+    notify: Annotated[
+        str | None,
+        Option(metavar="URL", envvar=NOTIFY, help="A webhook, such as Slack's, to tell of runs that go wrong."),
+    ] = None,
 ) -> None:
     """Serve a scheduled and an on-demand deployment for each suite, and one for replay.
 
@@ -49,12 +56,23 @@ def serve(
     """
     if every and (cron or timezone):
         raise BadParameter("it cannot go with --cron or --timezone.", param_hint="--every")
-    interval = None if every is None else _interval(every)
+    interval, span = options.span(every, "--every"), options.span(deadline, "--deadline")
+    os.environ.pop(NOTIFY, None)  # It is a secret, which no suite's code has a use for.
     variables = options.variables(var)
     from scoregate.flows import serve as serving
 
     serving.serve(
-        suites, cron=cron, timezone=timezone, every=interval, store=store, dask=dask, port=port, variables=variables
+        suites,
+        cron=cron,
+        timezone=timezone,
+        every=interval,
+        store=store,
+        dask=dask,
+        port=port,
+        variables=variables,
+        deadline=span,
+        keep=keep,
+        notify=notify,
     )
 
 
@@ -80,10 +98,3 @@ def schema() -> None:
     from scoregate.commands.schema import suite_schema
 
     write_json(suite_schema())
-
-
-def _interval(text: str) -> timedelta:
-    parts = re.fullmatch(r"([1-9][0-9]{0,7}) ?([smhd]?)", text.strip().lower())
-    if parts is None:
-        raise BadParameter("give a whole number with s, m, h or d, as in 15m.", param_hint="--every")
-    return timedelta(seconds=int(parts[1]) * _SECONDS[parts[2] or "s"])

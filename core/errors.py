@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
 
+RESUME = "Continue with --resume, which keeps what is done."
 OUT_OF_MEMORY = (
     "Most likely memory ran out. Give each worker 1 GB, or run fewer with --workers. "
     "A smaller --shard-size needs less, and --resume keeps what is done."

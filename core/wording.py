@@ -1,7 +1,15 @@
 """Numbers as they stand in a sentence."""
 
+import re
 from collections.abc import Mapping
+from datetime import timedelta
 from math import floor, log10
+
+HOW_TO_GIVE_A_SPAN = "give a whole number with s, m, h or d, as in 15m."
+
+_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_A_CENTURY = 36500 * _SECONDS["day"]
+_BYTES = {"GB": 10**9, "MB": 10**6, "kB": 10**3}
 
 
 def figure(value: float) -> str:
@@ -17,7 +25,26 @@ def money(amount: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:,.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+    unit = next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size), "second")
+    return counted(round(seconds / _SECONDS[unit]), unit)
+
+
+def span_in(text: str) -> timedelta | None:
+    """A length of time as options take it: 90s, 15m, 6h or 1d. A bare number is seconds."""
+    if parts := re.fullmatch(r"([1-9][0-9]{0,7}) ?([smhd]?)", text.strip().lower()):
+        size = next(size for unit, size in _SECONDS.items() if unit[0] == (parts[2] or "s"))
+        return timedelta(seconds=min(int(parts[1]) * size, _A_CENTURY))
+    return None
+
+
+def to_the_minute(time: str) -> str:
+    """A time as the store keeps it."""
+    return f"{time[:16].replace('T', ' ')} UTC"
+
+
+def size(length: int) -> str:
+    unit = next((unit for unit, size in _BYTES.items() if length >= size), None)
+    return f"{length / _BYTES[unit]:,.1f} {unit}" if unit else counted(length, "byte")
 
 
 def counted(number: int, noun: str) -> str:

@@ -27,10 +27,8 @@ deployments:
     schedules:
       - cron: "0 2 * * *"
         timezone: UTC
-    # After an outage every missed run is due at once: the first one runs, and this limit cancels the rest.
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
+    # Said outright, so that a deployment of release 1.0 loses its limit. Scheduled runs take turns through the store.
+    concurrency_limit: null
 
   - name: on-demand
     description: Evaluates the suite when asked, with any of the flow's parameters.

@@ -7,21 +7,34 @@ from typing import Any
 
 from prefect import State
 from prefect.exceptions import FailedRun
-from prefect.states import Failed
+from prefect.states import Cancelled, Failed
 
 from scoregate.core.errors import InputError, ScoregateError
+from scoregate.core.progress import Progress
+from scoregate.core.stopping import Stopper
 from scoregate.flows.local.child import stop_with_serve
+from scoregate.flows.reporter import CancelledRun, Reporter
 
 
-def as_deployed(run: Callable[[ExitStack], State[Any]]) -> State[Any]:
+def as_deployed(run: Callable[[ExitStack, Reporter], State[Any]]) -> State[Any]:
     """Stops what the run started, and makes an error of ours the state's message, in place of a traceback."""
     stop_with_serve()
     logging.getLogger("prefect.flow_runs").addFilter(_is_news)
-    try:
-        with ExitStack() as stack:
-            return run(stack)
-    except ScoregateError as error:
-        return Failed(message=f"{'Refused' if isinstance(error, InputError) else 'The run broke'}: {error}")
+    with Reporter(Progress(), Stopper()) as reporter:
+        try:
+            with ExitStack() as stack:
+                state = run(stack, reporter)
+        except ScoregateError as error:
+            state = state_after(error)
+        if not reporter.has_finished():
+            print(f"{state.name}: {state.message}", flush=True)
+        return state
+
+
+def state_after(error: ScoregateError) -> State[Any]:
+    if isinstance(error, CancelledRun):
+        return Cancelled(message=str(error))
+    return Failed(message=f"{'Refused' if isinstance(error, InputError) else 'The run broke'}: {error}")
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -1,13 +1,13 @@
 """The engine that runs each job as a Prefect task on Dask."""
 
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Generic, NamedTuple
 from uuid import UUID, uuid4
 
 import cloudpickle
@@ -15,17 +15,27 @@ from distributed import Client, KilledWorker
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
+from prefect.settings import PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED, temporary_settings
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import News
 from scoregate.flows.local.child import first_line
-from scoregate.flows.readiness import check_cluster
 from scoregate.flows.records import TaskRecords
+from scoregate.flows.reporter import Reporter
 from scoregate.flows.services import Cluster
-from scoregate.flows.worker import NEWS, for_a_while, in_thread, perform, send_records, sizes_of
+from scoregate.flows.worker import NEWS, for_a_while, in_thread, perform, send_records
+from scoregate.flows.workers import Workers
 from scoregate.tasks.engine import Job, Lost, Needs, Result, ignore, pass_on
 
-_SECONDS_WITHOUT_WORKERS = 60
+_SECONDS_FOR_A_RESULT = 120
+"""If its worker leaves just before it is fetched, no other may be allowed to make it again."""
+
+
+class _Running(NamedTuple, Generic[Job]):
+    job: Job
+    future: Any
+    workers: Collection[str] | None
+    """Those that may take it, if not all."""
 
 
 class PrefectOnDask:
@@ -33,46 +43,31 @@ class PrefectOnDask:
 
     name = "prefect-dask"
 
-    def __init__(self, client: Client, *, is_local: bool) -> None:
+    def __init__(self, client: Client, reporter: Reporter, notes: Path | None) -> None:
         self.flow_run_id: str | None = flow_run.id
         self.records = TaskRecords(UUID(flow_run.id))
-        self._client, self._is_local = client, is_local
+        self._client, self._reporter, self._notes = client, reporter, notes
         self._threads = 0
         self._inbox: SimpleQueue[tuple[str, News | None]] = SimpleQueue()
         """News from the jobs, by their token. None says that one has ended."""
+        with _plainly():
+            self._workers = Workers(client, reporter, are_ours=notes is not None)
         client.subscribe_topic(NEWS, lambda event: self._inbox.put(event[1]))
 
     @property
     def workers(self) -> int:
         """As last counted, so that a run whose work is done no longer needs its cluster."""
-        return self._threads or self._count_threads()
+        return self._threads or sum(self._fit().values())
 
-    def _count_threads(self) -> int:
-        """With no worker, it waits a while for one to come."""
-        deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
+    def _fit(self) -> dict[str, int]:
         with _plainly():
-            while not (threads := sum(self._client.nthreads().values())):
-                if time.monotonic() > deadline:
-                    raise RunError(
-                        f"The Dask cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} seconds. "
-                        "Start one, then continue with --resume."
-                    )
-                time.sleep(0.05)
-        self._threads = max(self._threads, threads) if self._is_local else threads
-        return int(threads)
+            fit = self._workers.fit()
+        self._threads = max(self._threads if self._workers.are_ours else 0, sum(fit.values()))
+        return fit
 
     def require(self, needs: Needs) -> None:
-        """Workers of our own have this process's files, variables and package, so there is nothing to prove."""
-        if not self._is_local and self.workers:
-            with _plainly():
-                check_cluster(self._client, needs)
-
-    def sees(self, files: Mapping[str, int]) -> bool:
-        if self._is_local:
-            return True
         with _plainly():
-            found = self._client.run(in_thread, sizes_of, list(files))
-        return all(sizes == list(files.values()) for sizes in found.values())
+            self._workers.require(needs)
 
     def map(
         self,
@@ -84,7 +79,7 @@ class PrefectOnDask:
         """Dask blames every job that a dying worker held, so a job is lost only if it also kills when run alone."""
         suspects = []
         for job, result in self._run(step, jobs, at_once, advance):
-            if isinstance(result, Lost):
+            if isinstance(result, Lost) and not result.was_overdue:
                 suspects.append(job)
             else:
                 yield job, result
@@ -105,41 +100,55 @@ class PrefectOnDask:
         advance: Callable[[Job, int], None],
     ) -> Iterator[tuple[Job, Result | Lost]]:
         """Hands out no more jobs than can run, so that none waits behind a slow one, or one that crashes."""
-        waiting = deque(jobs)
-        running: dict[str, tuple[Job, Any]] = {}
-        while waiting or running:
-            room = min(self._count_threads(), at_once or len(jobs))
-            while waiting and len(running) < room:
-                job, token = waiting.popleft(), uuid4().hex
-                running[token] = job, (future := self._submit(step, job, token))
-                future.add_done_callback(partial(lambda token, _: self._inbox.put((token, None)), token))
-            try:
-                token, news = self._inbox.get(timeout=1)
-            except Empty:
-                # A display may have skipped the last news, as coming too soon after the one before.
-                token, news = next(iter(running)), 0
-            if token not in running:
-                continue
-            if news is None:
-                job, future = running.pop(token)
-                yield job, self._result(future)
-            else:
-                pass_on(advance, running[token][0], news)
+        waiting, running, most = deque(jobs), dict[str, _Running[Job]](), at_once or len(jobs)
+        try:
+            while waiting or running:
+                fit = self._fit()
+                while waiting and len(running) < min(sum(fit.values()), most):
+                    token = uuid4().hex
+                    running[token] = self._submit(step, waiting.popleft(), token, fit)
+                with _plainly():
+                    self._workers.demand(_name(step), min(len(waiting), most - len(running)))
+                for token, (job, future, workers) in list(running.items()):
+                    if workers and fit.keys().isdisjoint(workers) and not future.done():
+                        running.pop(token).future.release()
+                        yield job, Lost()
+                try:
+                    token, news = self._inbox.get(timeout=1)
+                except Empty:
+                    # A display may have skipped the last news, as coming too soon after the one before.
+                    token, news = next(iter(running), ""), 0
+                if token in running and news is None:
+                    job, future, _ = running.pop(token)
+                    yield job, self._result(future)
+                elif token in running and news is not None:
+                    pass_on(advance, running[token].job, news)
+        finally:
+            self._workers.demand("", 0)
+            for one in running.values():
+                one.future.release()
 
-    def _submit(self, step: Callable[[Job], Result], job: Job, token: str) -> Any:
+    def _submit(self, step: Callable[[Job], Result], job: Job, token: str, fit: Collection[str]) -> _Running[Job]:
         # As bytes, the job is neither walked by Prefect nor unpacked by the scheduler, which would have to import it.
-        task = _task(perform, step, job)
-        parameters = {"work": cloudpickle.dumps(partial(step, job)), "token": token}
+        task, work = _task(perform, step, job), cloudpickle.dumps(partial(step, job))
+        note, workers = self._notes and self._notes / token, None if self._workers.are_ours else list(fit)
+        parameters = {"work": work, "token": token, "note": note, "api_is_up": self._reporter.api_is_up}
         with _plainly():
             key = f"{task.name}-{token}"
-            future: Any = self._client.submit(task, key=key, parameters=parameters, return_type="state")
+            future: Any = self._client.submit(
+                task, key=key, workers=workers, parameters=parameters, return_type="state"
+            )
+        future.add_done_callback(lambda _: self._inbox.put((token, None)))
         self.records.began(future.task_run_id)
-        return future
+        return _Running(job, future, workers)
 
     def _result(self, future: Any) -> Any:
         try:
             with _plainly():
-                state = future.result()
+                try:
+                    state = future.result(None if self._workers.are_ours else _SECONDS_FOR_A_RESULT)
+                except TimeoutError:
+                    return Lost()
         except KilledWorker:
             return Lost()
         finally:
@@ -152,25 +161,33 @@ class PrefectOnDask:
 
 
 @contextmanager
-def engine_on(cluster: Cluster, *, server_stops: bool = False) -> Iterator[PrefectOnDask]:
+def engine_on(cluster: Cluster, reporter: Reporter, *, server_stops: bool = False) -> Iterator[PrefectOnDask]:
     """The engine of the current flow run. If the `server_stops` after the run, it gets every task record first."""
-    with cluster.connected() as client:
-        engine, interrupted = PrefectOnDask(client, is_local=cluster.is_ours), False
+    # Each worker would ask before its first task, and fail that task if the API is down just then.
+    with cluster.connected() as client, temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}):
+        engine, interrupted = PrefectOnDask(client, reporter, cluster.notes), False
         try:
             yield engine
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             raise
         finally:
-            if not interrupted:
+            if interrupted and reporter.api_is_up:
+                engine.records.settle(wait=False)
+            elif not interrupted and reporter.has_finished():
                 for_a_while(lambda: client.run(in_thread, send_records, on_error="ignore"))
-            engine.records.settle(wait=server_stops and not interrupted)
+                engine.records.settle(wait=server_stops)
 
 
 def _task(body: Callable[..., Any], step: Callable[..., Any], job: object) -> "Task[Any, Any]":
-    name = step.__name__.strip("_").replace("_", "-")
-    run_name = f"{name} {job}"[:200]
-    return Task(body, name=name, task_run_name=lambda: run_name, cache_policy=NO_CACHE, persist_result=False, retries=0)
+    run_name = f"{_name(step)} {job}"[:200]
+    return Task(
+        body, name=_name(step), task_run_name=lambda: run_name, cache_policy=NO_CACHE, persist_result=False, retries=0
+    )
+
+
+def _name(step: Callable[..., Any]) -> str:
+    return step.__name__.strip("_").replace("_", "-")
 
 
 @contextmanager

@@ -4,37 +4,38 @@ Every task carries its flow, so the scheduler imports this module too. The steps
 """
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prefect import Flow, State, flow
-from prefect.states import Completed, Failed
 
+from scoregate.core.errors import InputError, ScoregateError
 from scoregate.core.progress import Progress
-from scoregate.flows.deployed import as_deployed
+from scoregate.core.stopping import deadline_in
+from scoregate.flows.deployed import as_deployed, state_after
 from scoregate.flows.engine import engine_on
-from scoregate.flows.records import FlowProgress, attach_run
+from scoregate.flows.records import attach_run, state_of
+from scoregate.flows.reporter import Reporter
 from scoregate.flows.services import Cluster
 
 if TYPE_CHECKING:
-    from scoregate.core.records.report import Report
     from scoregate.core.store.runs import StoredRun
     from scoregate.tasks.load import Loaded
 
-_GATES_NAMED = 5
-
 
 class Evaluation:
-    """A loaded suite and where to run it. `run` is the result, which stands even if Prefect then breaks off."""
+    """A loaded suite and where to run it. Its `run` or its `error` stands even if Prefect then breaks off."""
 
     def __init__(self, loaded: "Loaded", cluster: Cluster, progress: Progress, server_stops: bool = False) -> None:
         self._loaded, self._cluster, self._progress, self._server_stops = loaded, cluster, progress, server_stops
         self.run: StoredRun | None = None
+        self.error: ScoregateError | None = None
 
     @property
     def parameters(self) -> dict[str, Any]:
         """As the deployed flow would be given them. Prefect keeps these, so a variable's value is hidden."""
-        request = self._loaded.request
+        request, deadline = self._loaded.request, self._loaded.stopper.deadline
         return {
             "suite": self._loaded.opened.suite.name if isinstance(request.suite, Mapping) else str(request.suite),
             "store": request.store and str(request.store),
@@ -43,22 +44,31 @@ class Evaluation:
             "offline": request.offline,
             "vars": dict.fromkeys(request.vars, "(hidden)"),
             "dask": self._cluster.address,
+            "resume": bool(request.resume),
+            "deadline": deadline and f"{deadline.total_seconds():.0f}s",
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Prefect sends a flow's arguments along with every task, and no task has a use for the suite's data."""
         return dict, (self.parameters,)
 
-    def execute(self) -> State[Any]:
+    def as_flow(self) -> State[Any]:
+        with Reporter(self._progress, self._loaded.stopper) as reporter:
+            try:
+                return self.execute(reporter)
+            except ScoregateError as error:
+                self.error = error
+                return state_after(error)
+
+    def execute(self, reporter: Reporter) -> State[Any]:
         from scoregate.tasks.pipeline import execute
 
-        with engine_on(self._cluster, server_stops=self._server_stops) as engine:
-            run = self.run = execute(self._loaded, engine, FlowProgress(self._progress))
+        reporter.name_folder(self._loaded.attempt.start.out)
+        with engine_on(self._cluster, reporter, server_stops=self._server_stops) as engine:
+            run = self.run = execute(self._loaded, engine, reporter)
+        if reporter.has_finished():
             attach_run(run.report.suite, run.location)
-        if run.report.verdict == "pass":
-            return Completed(message=f"Passed. The run is in {run.location}.")
-        name = "GateFailed" if run.report.verdict == "fail" else "GateUnknown"
-        return Failed(name=name, message=f"{_why(run.report)}The run is in {run.location}.")
+        return state_of(run.report, run.location)
 
 
 @flow(name="evaluate", persist_result=False, retries=0)
@@ -70,6 +80,9 @@ def evaluate(
     offline: bool = False,
     vars: dict[str, str] | None = None,
     dask: str | None = None,
+    resume: bool = False,
+    deadline: str | int | None = None,
+    keep: int | None = None,
 ) -> State[Any]:
     """Scores a suite and judges its gates. Ends as GateFailed or GateUnknown unless every gate passes.
 
@@ -81,17 +94,33 @@ def evaluate(
         offline: Use cached judge replies only.
         vars: Values for the suite's ${NAME} placeholders. Prefect keeps them, so give no secrets.
         dask: The address of a Dask scheduler. Default: a local cluster for this run.
+        resume: Continue the suite's latest unfinished run. A scheduled run always continues one of its own period.
+        deadline: Stop after so long, such as 2h. Default for a scheduled run: when the next one is due.
+        keep: Afterwards, prune the suite's runs down to this many.
     """
-    return _evaluate(suite, dask, store=store, split=split, limit=limit, offline=offline, vars=vars or {})
+    options = {"store": store, "split": split, "limit": limit, "offline": offline, "vars": vars or {}, "resume": resume}
+    return _evaluate(suite, dask, deadline, keep, options)
 
 
-def _evaluate(suite: str, dask: str | None, **options: Any) -> State[Any]:
+def _evaluate(suite: str, dask: str | None, deadline: str | int | None, keep: int | None, options: Any) -> State[Any]:
     """Apart from the flow, whose own code and globals are copied into every task."""
+    from scoregate.flows.schedules import take_turn
     from scoregate.tasks.load import Request, load
+    from scoregate.tasks.prune import prune_after
 
-    return as_deployed(
-        lambda stack: Evaluation(load(Request(Path(suite), **options)), Cluster(stack, dask), Progress()).execute()
-    )
+    def run(stack: ExitStack, reporter: Reporter) -> State[Any]:
+        span = deadline_in(deadline)
+        if keep is not None and keep < 1:
+            raise InputError(f"`keep` is {keep}", "Give 1 or more, or leave it out.")
+        if period := take_turn(stack, suite, options["store"], options["vars"]):
+            span, options["resume"] = span or period.time_left(), options["resume"] or period.start
+        reporter.stopper.set_deadline(span)
+        loaded = load(Request(Path(suite), **options), reporter.stopper)
+        if keep:
+            stack.callback(prune_after, loaded.store, loaded.opened.plan.name, keep)
+        return Evaluation(loaded, Cluster(stack, dask), Progress()).execute(reporter)
+
+    return as_deployed(run)
 
 
 class _FlowOfAnEvaluation(Flow[[Evaluation], State[Any]]):
@@ -101,19 +130,10 @@ class _FlowOfAnEvaluation(Flow[[Evaluation], State[Any]]):
 
 
 def _execute(evaluation: Evaluation) -> State[Any]:
-    return evaluation.execute()
+    return evaluation.as_flow()
 
 
 evaluate_loaded = _FlowOfAnEvaluation(
     _execute, name="evaluate", persist_result=False, retries=0, validate_parameters=False
 )
 """The same flow for a caller in this process, which loads first so that a refusal need not wait for a server."""
-
-
-def _why(report: "Report") -> str:
-    gates = [
-        f"{name}: {gate.gate}: {gate.reason.rstrip('.')}. "
-        for name, gate in report.rulings()
-        if gate.verdict == report.verdict
-    ]
-    return "".join(gates[:_GATES_NAMED])

@@ -25,17 +25,21 @@ def run_as_flow(loaded: "Loaded", *, workers: int | None, dask: str | None, prog
             from prefect.exceptions import PrefectSignal
 
             from scoregate.flows.evaluate import Evaluation, evaluate_loaded
+            from scoregate.flows.worker import drop_records
 
         url = stack.enter_context(api.used())
         evaluation = Evaluation(loaded, cluster, progress, server_stops=api.is_ours)
         try:
             state = evaluate_loaded(evaluation, return_state=True)
         except (HTTPError, PrefectSignal) as error:
-            failure = f"The Prefect API at {without_password(url)} broke off the flow run: {first_line(error)}."
+            drop_records()
+            failure = f"The Prefect API at {without_password(url)} has not recorded the end: {first_line(error)}."
             if evaluation.run is None:
-                raise RunError(failure) from error
+                raise evaluation.error or RunError(failure) from error
             log.warning("%s The run itself is complete.", failure)
             return evaluation.run
+        if evaluation.error:
+            raise evaluation.error
         if evaluation.run is None:
             state.result(_sync=True)  # type: ignore[call-overload]
             raise RunError(f"The flow run ended as {state.name}. {state.message}")

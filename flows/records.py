@@ -1,32 +1,32 @@
-"""What the Prefect API is told of a run: its progress, its report, and the end of each task.
+"""What the Prefect API is told of a run: its report, the end of each task, and its own.
 
 The run folder is the result, so a failure here is a warning and never stops the run.
 """
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from httpx import HTTPError
+from prefect import State
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.actions import ArtifactCreate
 from prefect.context import get_run_context
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
-from prefect.states import Crashed
+from prefect.states import Completed, Crashed, Failed
 
-from scoregate.core.progress import Progress, log
+from scoregate.core.progress import log
+from scoregate.core.records.report import Report
 from scoregate.core.store.folder import Folder
 from scoregate.flows.local.child import first_line
 
-_SECONDS_BETWEEN_UPDATES = 2
+_GATES_NAMED = 5
 _SECONDS_WITHOUT_NEWS = 10
 _FINAL = ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]
 
@@ -45,11 +45,10 @@ def _or_warn(what: str) -> Iterator[None]:
         log.warning("The Prefect API did not take %s: %s.", what, first_line(error))
 
 
-def _attach(kind: str, data: Any, description: str, key: str | None = None) -> UUID | None:
-    with _or_warn(f"the {kind} artifact"):
-        artifact = ArtifactCreate(type=kind, key=key, data=data, description=description, flow_run_id=flow_run.id)
-        return _client().create_artifact(artifact).id
-    return None
+def _attach(markdown: str, description: str, key: str | None = None) -> None:
+    with _or_warn("an artifact"):
+        new = ArtifactCreate(type="markdown", key=key, data=markdown, description=description, flow_run_id=flow_run.id)
+        _client().create_artifact(new)
 
 
 def slug(name: str) -> str:
@@ -62,46 +61,24 @@ def attach_run(suite: str, location: str) -> None:
     folder = Folder.at(location)
     name = slug(suite)
     url = Path(folder.location).as_uri() if folder.is_local else folder.location
-    _attach("markdown", f"[{folder}]({url})", "The run folder", f"{name}-folder")
+    _attach(f"[{folder}]({url})", "The run folder", f"{name}-folder")
     if report := folder.read("report.md"):
-        _attach("markdown", report.decode(), "The report", f"{name}-report")
+        _attach(report.decode(), "The report", f"{name}-report")
 
 
 def attach_differences(differences: list[str]) -> None:
-    _attach("markdown", "\n".join(f"    {line}" for line in "\n".join(differences).splitlines()), "What differs")
+    _attach("\n".join(f"    {line}" for line in "\n".join(differences).splitlines()), "What differs")
 
 
-class FlowProgress(Progress):
-    """Shows each stage as a progress artifact, as well as wherever `also` shows it."""
-
-    def __init__(self, also: Progress) -> None:
-        self._also = also
-        # Progress is not worth Prefect's minute of retries. And it comes from any thread: on one that does not know
-        # the flow's API, Prefect would start a server of its own.
-        with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1}):
-            self._context = copy_context()
-
-    @contextmanager
-    def stage(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
-        client, artifact = _client(), self._context.copy().run(_attach, "progress", 0.0, label)
-        shown_at = time.monotonic()
-
-        def show(share: float) -> None:
-            if artifact:
-                with suppress(HTTPError):
-                    self._context.copy().run(client.update_artifact, artifact, ArtifactUpdate(data=100 * share))
-
-        with self._also.stage(label, total) as also:
-
-            def advance(done: int) -> None:
-                nonlocal shown_at
-                also(done)
-                if total and time.monotonic() - shown_at > _SECONDS_BETWEEN_UPDATES:
-                    shown_at = time.monotonic()
-                    show(done / total)
-
-            yield advance
-        show(1.0)
+def state_of(report: Report, location: str) -> State[Any]:
+    """In which the flow run of a finished run ends."""
+    if report.verdict == "pass":
+        return Completed(message=f"Passed. The run is in {location}.")
+    rulings = ((name, gate) for name, gate in report.rulings() if gate.verdict == report.verdict)
+    reasons = [f"{name}: {gate.gate}: {gate.reason.rstrip('.')}. " for name, gate in rulings]
+    reasons += [f"{name}: {one.unknown}. " for name, one in report.systems.items() if one.unknown]
+    name = "GateFailed" if report.verdict == "fail" else "GateUnknown"
+    return Failed(name=name, message=f"{''.join(reasons[:_GATES_NAMED])}The run is in {location}.")
 
 
 class TaskRecords:

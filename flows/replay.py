@@ -7,10 +7,10 @@ from typing import Any
 from prefect import State, flow
 from prefect.states import Completed, Failed
 
-from scoregate.core.progress import Progress
 from scoregate.flows.deployed import as_deployed
 from scoregate.flows.engine import engine_on
-from scoregate.flows.records import FlowProgress, attach_differences, attach_run
+from scoregate.flows.records import attach_differences, attach_run
+from scoregate.flows.reporter import Reporter
 from scoregate.flows.services import Cluster
 
 
@@ -25,16 +25,16 @@ def replay(run: str, dask: str | None = None) -> State[Any]:
     return as_deployed(partial(_replay, run, dask))
 
 
-def _replay(run: str, dask: str | None, stack: ExitStack) -> State[Any]:
+def _replay(run: str, dask: str | None, stack: ExitStack, reporter: Reporter) -> State[Any]:
     from scoregate.tasks import replay as replaying
 
     kept = replaying.open_for_replay(run)
-    with engine_on(Cluster(stack, dask)) as engine:
-        replayed = replaying.replay(kept, engine, FlowProgress(Progress()), kept.scratch if dask else None)
-    attach_run(f"replay {kept.manifest.suite}", str(kept.folder))
-    if replayed.corrections:
-        attach_differences(replayed.corrections_in_words())
+    with engine_on(Cluster(stack, dask), reporter) as engine, reporter.stopper.watching():
+        replayed = replaying.replay(kept, engine, reporter, kept.scratch if dask else None)
+    if reporter.has_finished():
+        attach_run(f"replay {kept.manifest.suite}", str(kept.folder))
+        for lines in filter(None, (replayed.corrections_in_words(), replayed.differences)):
+            attach_differences(lines)
     if replayed.reproduced:
         return Completed(message=f"Reproduced {kept.folder}.")
-    attach_differences(replayed.differences)
     return Failed(name="NotReproduced", message=f"{kept.folder} was not reproduced. {replayed.differences[0]}")

@@ -4,10 +4,12 @@ import asyncio
 import os
 from contextlib import ExitStack, suppress
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import available_timezones
 
+from scoregate.calls.endpoint import is_web_address
 from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.store.folder import Folder
 from scoregate.flows.addresses import without_password
@@ -30,26 +32,46 @@ def serve(
     dask: str | None,
     port: int | None,
     variables: dict[str, str],
+    deadline: timedelta | None = None,
+    keep: int | None = None,
+    notify: str | None = None,
 ) -> None:
     """Serves until Ctrl-C or SIGTERM, then pauses the schedules. `port` is that of our own server, if one is needed."""
     from httpx import HTTPError
-    from prefect.runner import Runner
     from prefect.settings import PREFECT_UI_URL
 
+    from scoregate.flows.notify import set_up_notices
+    from scoregate.flows.supervisor import PatientRunner, supervised
+
+    if notify is not None and not is_web_address(notify):
+        raise InputError("the address for --notify is no URL", "Give one that starts with https:// or http://.")
     schedule = _schedule(cron, timezone, every)
     for suite in suites if schedule else ():
         # Nobody gives a scheduled run its variables, and nobody is there to read its refusal.
         read_suite(suite, variables)
-    deployments = _deployments(suites, schedule, store, dask, variables)
+    parameters = {
+        "store": store and str(Folder.at(store)),
+        "dask": dask,
+        "vars": variables or None,
+        "deadline": deadline and f"{deadline.total_seconds():.0f}s",
+        "keep": keep,
+    }
+    by_suite = {
+        name: _deployments(name, {"suite": str(suite), **parameters}, schedule)
+        for name, suite in _named(suites).items()
+    }
+    deployments = [*chain(*by_suite.values()), _replay(dask)]
     os.environ[SERVED_BY] = str(os.getpid())
     os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "scoregate")
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         api = Api(stack)
         url = stack.enter_context(api.used(whole=True, port=port))
         try:
-            runner = Runner(name="scoregate")
-            for deployment in deployments:
-                runner.add_deployment(deployment)
+            runner = PatientRunner(name="scoregate")
+            ids: dict[str, Any] = {one.name: runner.add_deployment(one) for one in deployments}
+            for name, own in by_suite.items():
+                set_up_notices(name, [ids[one.name] for one in own], notify)
+            stack.enter_context(supervised(api, url, list(ids.values())))
             ui = url.removesuffix("/api") if api.is_ours else PREFECT_UI_URL.value()
             print(_greeting(deployments, without_password(url), without_password(ui or url)), flush=True)
             asyncio.run(runner.start())
@@ -80,46 +102,44 @@ def _schedule(cron: str | None, timezone: str | None, every: timedelta | None) -
         raise InputError(f"{quoted(cron)} is not a cron schedule", hint) from error
 
 
-def _deployments(
-    suites: list[Path], schedule: "Schedule | None", store: str | None, dask: str | None, variables: dict[str, str]
-) -> list["RunnerDeployment"]:
-    from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+def _named(suites: list[Path]) -> dict[str, Path]:
+    from scoregate.flows.records import slug
+
+    named: dict[str, Path] = {}
+    for suite in dict.fromkeys(suite.resolve() for suite in suites):
+        if (other := named.setdefault(slug(suite_name(suite)), suite)) != suite:
+            cause = f"its deployments would have the same names as those of {other}"
+            raise InputError(cause, "Give the suites different names.", str(suite))
+    return named
+
+
+def _deployments(name: str, parameters: dict[str, Any], schedule: "Schedule | None") -> list["RunnerDeployment"]:
+    from scoregate.flows.evaluate import evaluate
+    from scoregate.flows.schedules import SCHEDULED
+
+    return [
+        _deployment(evaluate, f"{name}-scheduled", parameters, SCHEDULED, schedule=schedule),
+        _deployment(evaluate, f"{name}-on-demand", parameters),
+    ]
+
+
+def _replay(dask: str | None) -> "RunnerDeployment":
+    from scoregate.flows.replay import replay
+
+    return _deployment(replay, "replay", {"dask": dask})
+
+
+def _deployment(flow: Any, name: str, parameters: dict[str, Any], *tags: str, **options: Any) -> "RunnerDeployment":
     from prefect.deployments.runner import RunnerDeployment
     from prefect.types.entrypoint import EntrypointType
 
-    from scoregate.flows.evaluate import evaluate
-    from scoregate.flows.records import slug
-    from scoregate.flows.replay import replay
-
-    def deployment(flow: Any, name: str, parameters: dict[str, Any], **options: Any) -> RunnerDeployment:
-        given = {key: value for key, value in parameters.items() if value is not None}
-        made = RunnerDeployment.from_flow(
-            flow, name, parameters=given, tags=["scoregate"], entrypoint_type=EntrypointType.MODULE_PATH, **options
-        )
-        # Said outright, so that a deployment of this name that had a work pool loses it.
-        made.work_pool_name = made.work_queue_name = None
-        return made
-
-    # After a stop, every missed run is due at once: the first one runs, and this limit cancels the rest.
-    one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-    named: dict[str, Path] = {}
-    deployments = []
-    for suite in dict.fromkeys(suite.resolve() for suite in suites):
-        name = slug(suite_name(suite))
-        if named.setdefault(name, suite) != suite:
-            cause = f"its deployments would have the same names as those of {named[name]}"
-            raise InputError(cause, "Give the suites different names.", str(suite))
-        parameters = {
-            "suite": str(suite),
-            "store": store and str(Folder.at(store)),
-            "dask": dask,
-            "vars": variables or None,
-        }
-        deployments += [
-            deployment(evaluate, f"{name}-scheduled", parameters, schedule=schedule, concurrency_limit=one_at_a_time),
-            deployment(evaluate, f"{name}-on-demand", parameters),
-        ]
-    return [*deployments, deployment(replay, "replay", {"dask": dask})]
+    given = {key: value for key, value in parameters.items() if value is not None}
+    made = RunnerDeployment.from_flow(
+        flow, name, parameters=given, tags=["scoregate", *tags], entrypoint_type=EntrypointType.MODULE_PATH, **options
+    )
+    # Said outright, so that a deployment of this name that had a work pool or a limit loses it.
+    made.work_pool_name = made.work_queue_name = made.concurrency_limit = made.concurrency_options = None
+    return made
 
 
 def _greeting(deployments: list["RunnerDeployment"], api: str, ui: str) -> str:

@@ -7,9 +7,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from scoregate.core.errors import RunError, quoted
+from scoregate.core.progress import log
 from scoregate.flows.addresses import without_password
 from scoregate.flows.local.child import START_SECONDS, Child, first_line
 
@@ -21,13 +25,28 @@ _CONNECT_SECONDS = 10
 
 class Api:
     def __init__(self, stack: ExitStack) -> None:
-        self._stack = stack
+        stack.callback(self._stop)
+        self._server: Child | None = None
         # Only Prefect can tell whether a profile names an API, so the server starts in case none does.
-        self._server = None if os.environ.get("PREFECT_API_URL") else self._start()
+        if not os.environ.get("PREFECT_API_URL"):
+            self._server = self._start()
         self.is_ours = False
 
     def _start(self) -> Child:
-        return self._stack.enter_context(Child("scoregate.flows.local.server", "a Prefect server"))
+        return Child("scoregate.flows.local.server", "a Prefect server")
+
+    def _stop(self) -> None:
+        if self._server:
+            self._server.stop()
+
+    def keep_up(self, url: str) -> None:
+        """Starts a whole server of ours again, at the same address, if it has died."""
+        if self.is_ours and self._server and self._server.has_ended:
+            log.warning("The Prefect server has died, and is started again.")
+            dead, self._server = self._server, self._start()
+            dead.stop()
+            self._server.order(whole=True, port=urlsplit(url).port)
+            self._server.address()
 
     @contextmanager
     def used(self, *, whole: bool = False, port: int | None = 0) -> Iterator[str]:
@@ -45,11 +64,11 @@ class Api:
         outer_flow = FlowRunContext.get()
         url = PREFECT_API_URL.value() or (outer_flow and str(outer_flow.client.api_url).rstrip("/"))
         if not url:
-            server, self.is_ours = self._server or self._start(), True
-            server.order(whole=whole, port=port)
-            url = server.address()
-        elif self._server:
-            self._server.stop()
+            self._server, self.is_ours = self._server or self._start(), True
+            self._server.order(whole=whole, port=port)
+            url = self._server.address()
+        else:
+            self._stop()
         # A fresh server takes over half a second to answer these two questions, and of our own we know the answers.
         questions = PREFECT_CLIENT_CSRF_SUPPORT_ENABLED, PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED
         unasked: dict[Any, bool] = dict.fromkeys(questions if self.is_ours and not whole else (), False)
@@ -68,13 +87,11 @@ class Api:
 class Cluster:
     def __init__(self, stack: ExitStack, address: str | None, workers: int | None = None) -> None:
         self.address, self._workers = address, workers or _cores()
+        self.notes = None if address else Path(stack.enter_context(TemporaryDirectory(prefix="scoregate-")))
+        """Where a worker of ours notes that it had to kill itself."""
         self._local = None if address else stack.enter_context(Child("scoregate.flows.local.cluster", "a Dask cluster"))
         if self._local:
             self._local.order(workers=self._workers, path=[str(entry) for entry in sys.path])
-
-    @property
-    def is_ours(self) -> bool:
-        return self._local is not None
 
     @contextmanager
     def connected(self) -> Iterator["Client"]:

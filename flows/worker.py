@@ -5,8 +5,10 @@ import os
 import pickle
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
+from itertools import islice
+from pathlib import Path
 from secrets import token_hex
 from threading import Thread
 from typing import Any
@@ -22,30 +24,39 @@ from prefect.settings import PREFECT_API_URL
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import news_going_to
-from scoregate.core.store.folder import Folder
-from scoregate.core.usercode.threads import interrupt
+from scoregate.core.stopping import interrupt
+from scoregate.core.watchdog import watchdog
 from scoregate.flows import profiler
 from scoregate.flows.addresses import without_password
 from scoregate.flows.local.child import first_line
+from scoregate.tasks.engine import Lost, Needs
 
 NEWS = "scoregate"
 
 _SEND_SECONDS = 10
+_SECONDS_FOR_A_TASKS_RECORDS = 5
 _API_SECONDS = 20
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 profiler.make_safe()
 
 
-def perform(work: bytes, token: str) -> Any:
+def perform(work: bytes, token: str, note: Path | None, api_is_up: bool) -> Any:
     """The body of every task on a worker. `work` is a pickled function, which only the worker need look into.
 
-    Its news go to the flow as Dask's events, marked with the `token`.
-
-    Dask lets a running task finish even when its flow is gone. This one stops, so that it spends no more on calls.
+    Its news go to the flow as Dask's events, marked with the `token`. A worker that is given a `note` may kill itself.
     """
-    # Prefect sends task records in the background. If this job kills the worker, those before it must be out.
-    for_a_while(EventsWorker.instance().wait_until_empty)
+    if note and note.exists() and note.stat().st_size:
+        return Lost(was_overdue=True)
+    if api_is_up:
+        # Prefect sends task records in the background. If this job kills the worker, those before it must be out.
+        for_a_while(lambda: EventsWorker.instance().wait_until_empty(), _SECONDS_FOR_A_TASKS_RECORDS)
+    with watchdog.guarding(note) if note else nullcontext():
+        return _until_cancelled(work, token)
+
+
+def _until_cancelled(work: bytes, token: str) -> Any:
+    """Dask lets a running task finish even when its flow is gone. This one stops, and so spends no more on calls."""
     worker, outcome = get_worker(), Future[Any]()
     task = worker.state.tasks[worker.get_current_task()]
 
@@ -61,6 +72,7 @@ def perform(work: bytes, token: str) -> Any:
     thread = Thread(target=copy_context().run, args=[attempt], daemon=True)
     thread.start()
     while not wait([outcome], _SECONDS_BETWEEN_LOOKS).done:
+        watchdog.feed()
         if task.state == "cancelled":
             interrupt(thread)
             thread.join(_SEND_SECONDS)
@@ -74,7 +86,21 @@ def send_records() -> None:
     for_a_while(APILogWorker.drain_all)
 
 
-def for_a_while(send: Callable[[], object]) -> None:
+def drop_records() -> None:
+    """For when the API is gone. Prefect would try each record in turn before this process may exit.
+
+    It offers no way to give up, so its senders are told that they are done.
+    """
+    with suppress(ImportError, AttributeError):
+        from prefect._internal.concurrency.services import _active_services
+
+        for service in list(_active_services):
+            service._stop()
+            if service._loop and service._done_event:
+                service._loop.call_soon_threadsafe(service._done_event.set)
+
+
+def for_a_while(send: Callable[[], object], seconds: float = _SEND_SECONDS) -> None:
     """Gives the sending of records a bounded time, since no result depends on it.
 
     It gets a thread of its own, because Prefect does not wait where an event loop is running.
@@ -86,7 +112,7 @@ def for_a_while(send: Callable[[], object]) -> None:
 
     thread = Thread(target=copy_context().run, args=[attempt], daemon=True)
     thread.start()
-    thread.join(_SEND_SECONDS)
+    thread.join(seconds)
 
 
 def api_failure() -> str | None:
@@ -104,27 +130,24 @@ def new_proof() -> str:
     return f".proof-{token_hex(8)}"
 
 
-def lacks(folders: tuple[Folder, ...], proof: str, variables: tuple[str, ...], prefect: dict[str, Any]) -> list[str]:
+def lacks(needs: Needs, proof: str, prefect: dict[str, Any] | None) -> list[str]:
     """What this worker lacks. The flow has put the file `proof` in each folder; `prefect` holds its settings."""
-    missing = [f"the variable {name} is not set" for name in variables if not os.environ.get(name)]
-    for folder in folders:
+    from scoregate.core.files.locations import size_of
+
+    missing = [f"the variable {name} is not set" for name in needs.variables if not os.environ.get(name)]
+    for folder in needs.folders:
         try:
             if not folder.has(proof):
                 missing.append(f"it does not see the store at {folder}")
         except RunError as error:
             missing.append(f"it does not see the store at {folder} ({first_line(error.__cause__ or error)})")
-    with SettingsContext(**prefect):
-        if failure := api_failure():
-            missing.append(
-                f"it cannot reach the Prefect API at {without_password(PREFECT_API_URL.value())} ({failure})"
-            )
+    missing += islice((f"it does not see {file}" for file, size in needs.files if size_of(file) != size), 1)
+    if prefect:
+        with SettingsContext(**prefect):
+            if failure := api_failure():
+                url = without_password(PREFECT_API_URL.value())
+                missing.append(f"it cannot reach the Prefect API at {url} ({failure})")
     return missing
-
-
-def sizes_of(files: list[str]) -> list[int | None]:
-    from scoregate.core.files.locations import size_of
-
-    return list(map(size_of, files))
 
 
 async def in_thread(function: Callable[..., Any], *arguments: object) -> Any:

@@ -122,6 +122,10 @@ class Scorer(Options, ABC):
     def digest(self, scorers: Scorers) -> str:
         return scorer_digest(self.config(scorers), self.revision)
 
+    def facts(self, name: str, scorers: Scorers) -> list[Any]:
+        """All that would make the rows of an interrupted run wrong for this one, if it changed."""
+        return [self.digest(scorers), repr(self.metrics(name, scorers)), self.model_dump(include={"trace"})]
+
     def ids_in_scope(self, cases: Cases) -> pl.Series:
         """The ids of the cases that `only` lets in."""
         if self.only is None:

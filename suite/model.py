@@ -100,9 +100,9 @@ def suite_name(path: str | Path) -> str:
     return str(read_settings(path, _Unfilled()).data.get("name") or _default_name(path))
 
 
-def suite_store(path: str | Path) -> Store:
+def suite_store(path: str | Path, variables: Mapping[str, str] = {}) -> Store:
     path = _suite_file(path)
-    return Store.at(read_settings(path, _Unfilled()).data.get("store"), path.absolute().parent)
+    return Store.at(read_settings(path, _Unfilled(variables)).data.get("store"), path.absolute().parent)
 
 
 class _Unfilled(dict[str, str]):

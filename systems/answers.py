@@ -35,7 +35,8 @@ def fit_for(wanted: Wanted, record: dict[str, Any]) -> dict[str, Any]:
     if "columns" in record and not wanted.columns:
         if record.keys().isdisjoint(("wrapped", *ANSWER)):
             keys = quoted(", ".join(record["columns"]))
-            raise CallFailed(f"malformed answer: no field is found among {keys}. Name its key in `columns`.")
+            cause = f"malformed answer: no field is found among {keys}. Name its key in `columns`."
+            return {"id": record["id"], "error": cause}
         if record["columns"] == record.get("ranking"):
             del record["columns"]
     return record

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, JsonValue, PrivateAttr
+from pydantic import Field, JsonValue
 
 from scoregate.calls.pace import Limits
 from scoregate.calls.policy import Policy
@@ -14,12 +14,12 @@ from scoregate.calls.views import View, case_view, refuse_shown_gold
 from scoregate.core.files.columns import names
 from scoregate.core.options import Options
 from scoregate.core.records.case import Case
-from scoregate.systems.answers import Wanted, record_of
+from scoregate.systems.answers import record_of
 
 Answerer = Callable[[View, float], Any]
 """Makes one attempt at a case. It is also given the seconds after which to hang up."""
 
-_HOW_IT_IS_CALLED = {"concurrency", "timeout", "retries"}
+_HOW_IT_IS_CALLED = {"concurrency", "timeout", "retries", "repeats"}
 
 
 class LiveSystem(Options, ABC):
@@ -32,17 +32,6 @@ class LiveSystem(Options, ABC):
         {}, description="Maps an output field to a key or dotted path in its answer."
     )
     about: dict[str, JsonValue] = Field({}, description="Its build or settings. They are copied into the report.")
-
-    _wanted: Wanted = PrivateAttr(Wanted())
-
-    @property
-    def wanted(self) -> Wanted:
-        return self._wanted
-
-    def wanting(self, wanted: Wanted) -> Self:
-        system = self.model_copy()
-        system._wanted = wanted
-        return system
 
     def resolve(self, folder: Path) -> Self:
         """Refuses a system that cannot be called, and returns it ready to be sent to the workers."""
@@ -64,7 +53,7 @@ class LiveSystem(Options, ABC):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What its outputs depend on. The rest may change before a run is resumed."""
+        """What its outputs depend on. When that changes, a resumed run drops them."""
         return self.model_dump(mode="json", exclude=_HOW_IT_IS_CALLED)
 
     @property

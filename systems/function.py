@@ -12,6 +12,7 @@ from scoregate.calls.views import CaseDict
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.usercode.code import UserCode
 from scoregate.core.usercode.reference import Reference
+from scoregate.core.watchdog import watchdog
 from scoregate.systems.base import Answerer, LiveSystem
 
 
@@ -26,7 +27,7 @@ class PythonSystem(LiveSystem):
         None, ge=1, le=1024, description="The most calls at once, over all workers. Left out, one on each worker."
     )
     source: SkipJsonSchema[str | None] = None
-    """The digest of the module's source, so that `--resume` does not mix the outputs of two versions."""
+    """The digest of all its sources, so that `--resume` does not mix the outputs of two versions."""
 
     _code: UserCode = PrivateAttr()
 
@@ -38,7 +39,7 @@ class PythonSystem(LiveSystem):
             if role in references and count not in code.argument_counts(role):
                 raise InputError(f"{quoted(references[role])} takes the wrong arguments", f"Write it as `{form}`.")
         names = {role: str(reference) for role, reference in references.items()}
-        resolved = self.model_copy(update=names | {"source": code.digest("python")})
+        resolved = self.model_copy(update=names | {"source": code.fingerprint()})
         resolved._code = code
         return resolved
 
@@ -48,5 +49,5 @@ class PythonSystem(LiveSystem):
 
     @contextmanager
     def answerer(self, name: str, repeat_id: str) -> Iterator[Answerer]:
-        with self._code.loaded(repeat_id) as functions:
+        with self._code.loaded(repeat_id) as functions, watchdog.limit(self.timeout):
             yield lambda case, seconds: functions["python"](CaseDict.of(case))

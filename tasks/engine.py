@@ -1,10 +1,11 @@
 """What runs the steps. The pipeline is the same whether that is this process or Prefect on Dask."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
+from scoregate.core.errors import RunError
 from scoregate.core.progress import News, log, news_going_to
 from scoregate.core.store.folder import Folder
 
@@ -16,13 +17,22 @@ Result = TypeVar("Result")
 class Lost:
     """In place of a result: the job killed every worker that took it."""
 
+    was_overdue: bool = False
+    """Its worker was killed, since users' code held the interpreter past its `timeout`."""
+
 
 @dataclass(frozen=True)
 class Needs:
     """What every worker must have before any work is handed out."""
 
-    folders: tuple[Folder, ...]
-    variables: tuple[str, ...]
+    folders: tuple[Folder, ...] = ()
+    variables: tuple[str, ...] = ()
+    files: tuple[tuple[str, int], ...] = ()
+    """With their sizes."""
+
+    def __or__(self, other: "Needs") -> "Needs":
+        both = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Needs(*(tuple(dict.fromkeys(own + theirs)) for own, theirs in both))
 
 
 def ignore(job: object, done: int) -> None:
@@ -50,9 +60,6 @@ class Engine(Protocol):
     def require(self, needs: Needs) -> None:
         """Raises a `RunError` that says which worker lacks what."""
 
-    def sees(self, files: Mapping[str, int]) -> bool:
-        """Whether every worker finds these files, at these sizes."""
-
     def map(
         self,
         step: Callable[[Job], Result],
@@ -70,6 +77,15 @@ class Engine(Protocol):
         """Runs one step in this process. Its job and result are never copied."""
 
 
+def meets(engine: Engine, needs: Needs) -> bool:
+    """For what the workers can do without."""
+    try:
+        engine.require(needs)
+    except RunError:
+        return False
+    return True
+
+
 class Inline:
     """Runs every step here, one after another."""
 
@@ -79,9 +95,6 @@ class Inline:
 
     def require(self, needs: Needs) -> None:
         """The one worker is this process, which reports what it lacks as it goes."""
-
-    def sees(self, files: Mapping[str, int]) -> bool:
-        return True
 
     def map(
         self,

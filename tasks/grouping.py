@@ -1,6 +1,6 @@
 """Puts several jobs into one task, since a task costs about as much as the work on a part."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import Generic
@@ -67,9 +67,6 @@ class _Grouping:
 
     def require(self, needs: Needs) -> None:
         self.engine.require(needs)
-
-    def sees(self, files: Mapping[str, int]) -> bool:
-        return self.engine.sees(files)
 
     def call(self, step: Callable[[Job], Result], job: Job) -> Result:
         return self.engine.call(step, job)

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, suggestion
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import count_parts
-from scoregate.core.store.attempt import Attempt, attempt_at
+from scoregate.core.stopping import Stopper
+from scoregate.core.store.attempt import Attempt, Selection, attempt_at
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Store
@@ -37,7 +40,7 @@ class Request:
     store: str | Path | None = None
     offline: bool = False
     shard_size: int | None = None
-    resume: bool = False
+    resume: bool | datetime = False
     split: str | None = None
     limit: int | None = None
     vars: Mapping[str, str] = field(default_factory=dict)
@@ -46,6 +49,11 @@ class Request:
         for name in ("shard_size", "limit"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise InputError(f"`{name}` is {value}", "Give 1 or more, or leave it out.")
+
+    @property
+    def selection(self) -> Selection:
+        variables = digest("scoregate.vars/1", dict(self.vars)) if self.vars else None
+        return Selection(split=self.split, limit=self.limit, vars=variables)
 
 
 @dataclass(frozen=True)
@@ -58,9 +66,16 @@ class Loaded:
     prepared: Prepared | None
     """Set for a run of one part. A larger one is read by the workers."""
     seconds: float
+    stopper: Stopper
 
 
-def load(request: Request) -> Loaded:
+def load(request: Request, stopper: Stopper | None = None) -> Loaded:
+    """The `stopper` can stop this step and all later ones."""
+    with (stopper := stopper or Stopper()).watching():
+        return _load(request, stopper)
+
+
+def _load(request: Request, stopper: Stopper) -> Loaded:
     started = monotonic()
     start_afresh()
     suite, folder, locator = read_suite(request.suite, request.vars)
@@ -82,9 +97,9 @@ def load(request: Request) -> Loaded:
         with locator.blame("systems", name):
             live[name] = system.resolve(folder)
     opened = Opened(suite, folder, locator, plan, live, sources, rows, choice, parts, baseline)
-    attempt = attempt_at(store, suite.name, request.out, request.overwrite, request.resume)
+    attempt = attempt_at(store, suite.name, request.selection, request.out, request.overwrite, request.resume)
     prepared = prepare(opened, attempt, Inline(), Progress()) if parts == 1 else None
-    return Loaded(request, opened, store, cache, attempt, prepared, monotonic() - started)
+    return Loaded(request, opened, store, cache, attempt, prepared, monotonic() - started, stopper)
 
 
 def _recorded_baseline(suite: Suite, sources: Sources, store: Store) -> StoredRun | None:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.case import SPLITS
@@ -23,7 +22,7 @@ from scoregate.suite.validation import check_slices
 from scoregate.systems.answers import Wanted
 from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.ingest.assembly import Assembled, AssemblyJob, DocumentSupply, assemble, first_rows
+from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
@@ -56,6 +55,7 @@ class Prepared:
     ranked_rows: int
     supply: DocumentSupply
     live: Mapping[str, LiveSystem]
+    wanted: Wanted
     held_out: str | None
     """The digest of all `final_test` cases, if the run scores any of them."""
     attempt: Attempt
@@ -86,12 +86,11 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
-    live = {name: system.wanting(wanted) for name, system in opened.live.items()}
     if baseline and choice.limit is not None and choice.limit < baseline.report.cases:
         log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
 
     index = Index(
-        repeats=rows.sources.repeats | {name: system.repeats for name, system in live.items()},
+        repeats=rows.sources.repeats | {name: system.repeats for name, system in opened.live.items()},
         parts=[one.cases for one in surveys],
         has_documents=rows.documents is not None,
     )
@@ -106,9 +105,10 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
         files={file: checksum for one in assembled for file, checksum in one.files.items()},
         ranked_rows=sum(one.ranked_rows for one in surveys),
         supply=supply,
-        live=live,
+        live=opened.live,
+        wanted=wanted,
         held_out=dataset_digest(pl.concat(one.held_out for one in surveys)) if looks else None,
-        attempt=attempt.of_inputs(_fingerprint(plan, index, assembled, live, baseline)),
+        attempt=attempt,
     )
 
 
@@ -135,21 +135,3 @@ def _hear(surveys: Sequence[Survey], opened: Opened, wanted: Wanted) -> None:
                 raise refusal
             settle(doubt for one in surveys for doubt in one.doubts[name])
     settle(doubt for one in surveys for doubt in one.about_outputs)
-
-
-def _fingerprint(
-    plan: Plan, index: Index, parts: Sequence[Assembled], live: Mapping[str, LiveSystem], baseline: StoredRun | None
-) -> str:
-    """Changes with whatever would make the shards of an interrupted run wrong for this one."""
-    scorers = {
-        name: [
-            scorer.digest(plan.scorers),
-            repr(scorer.metrics(name, plan.scorers)),
-            scorer.model_dump(include={"trace"}),
-        ]
-        for name, scorer in plan.scorers.items()
-    }
-    systems = {name: one.identity for name, one in live.items()}
-    inputs = [list(index.repeats), [one.fingerprint for one in parts], pl.__version__]
-    rules = [plan.slices.by, plan.split, plan.baseline, baseline and baseline.location]
-    return digest("scoregate.work/2", [scorers, inputs, systems, rules])

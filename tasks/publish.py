@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from scoregate.core.progress import Progress
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import JudgeUsage, Manifest, PastRun, PastValue
-from scoregate.core.store.attempt import now
+from scoregate.core.store.attempt import Attempt, now
 from scoregate.core.store.frames import Pack
 from scoregate.core.store.inputs import INDEX, Checksums, StoredInputs
 from scoregate.core.store.runs import REPORT, Excerpt, StoredRun
+from scoregate.core.store.store import Store
 from scoregate.core.versions import versions
 from scoregate.reports.html import render_html
 from scoregate.reports.junit import render_junit
@@ -37,9 +38,16 @@ class RunDetails:
     seconds: dict[str, float]
 
 
-def publish(
+class Staged(NamedTuple):
+    """A whole run folder, which still lies in the store's `work/`."""
+
+    run: StoredRun
+    manifest: Manifest
+
+
+def stage(
     loaded: Loaded, prepared: Prepared, scored: Scored, report: Report, details: RunDetails, progress: Progress
-) -> StoredRun:
+) -> Staged:
     started, attempt, store, inputs = monotonic(), prepared.attempt, loaded.store, prepared.inputs
     run = StoredRun(report, inputs, attempt.staged, loaded.opened.recorded_baseline)
     mapper = Mapper.over(scored.parts, details.engine, progress)
@@ -59,9 +67,13 @@ def publish(
     }
     files |= {name: attempt.staged.write(name, content) for name, content in documents.items()}
     details = replace(details, seconds=details.seconds | {"publish": monotonic() - started})
-    manifest = _manifest(loaded, prepared, details, files)
-    attempt.finish(files, manifest.to_json())
-    run = replace(run, inputs=StoredInputs(attempt.out, inputs.index), folder=attempt.out)
+    return Staged(run, _manifest(loaded, prepared, details, files))
+
+
+def publish(staged: Staged, attempt: Attempt, store: Store) -> StoredRun:
+    run, manifest = staged
+    attempt.finish(manifest.files, manifest.to_json())
+    run = replace(run, inputs=StoredInputs(attempt.out, run.inputs.index), folder=attempt.out)
     store.remember(_for_the_history(run, manifest))
     return run
 

@@ -40,13 +40,13 @@ def fan_out(
     *,
     at_once: int | None = None,
     hear: Callable[[Result], None] = lambda result: None,
-) -> tuple[list[Shard], list[Shard]]:
+) -> tuple[list[Shard], dict[Shard, Lost]]:
     """Returns the shards that finished, in order, and the single cases that killed every worker they met.
 
     `prepare` returns a shard's job, or None if its result is there already. `hear` is given each job's result.
     """
     finished: list[Shard] = []
-    crashes_worker: list[Shard] = []
+    lost: dict[Shard, Lost] = {}
     done, under_way = 0, Counter[int]()
 
     def advance(job: Job, more: int) -> None:
@@ -63,10 +63,12 @@ def fan_out(
             del under_way[id(job)]
             if not isinstance(result, Lost):
                 hear(result)
+                finished.append(shard)
             elif len(shard) > 1:
                 shards += shard.cut(ceil(len(shard) / _PARTS_OF_A_LOST_SHARD))
                 continue
-            (crashes_worker if isinstance(result, Lost) else finished).append(shard)
+            else:
+                lost[shard] = result
             done += len(shard)
             report_done(done + under_way.total())
-    return sorted(finished), sorted(crashes_worker)
+    return sorted(finished), lost

@@ -1,8 +1,12 @@
-"""`scoregate baseline record`: keeps one system of a run under a name."""
+"""`scoregate baseline`: keeps one system of a run under a name, and lists those names."""
+
+from typing import Any
 
 from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.progress import log
 from scoregate.core.records.report import Report
 from scoregate.core.store.runs import StoredRun
+from scoregate.core.store.store import Store
 
 
 def report_as_baseline(run: StoredRun, system: str | None) -> Report:
@@ -22,3 +26,18 @@ def report_as_baseline(run: StoredRun, system: str | None) -> Report:
     result = report.systems[system].model_copy(update={"versus_baseline": {}, "gates": [], "verdict": "pass"})
     alone = {"systems": {system: result}, "baseline": None, "selection": None, "verdict": "pass"}
     return report.model_copy(update=alone)
+
+
+def described(store: Store) -> list[dict[str, Any]]:
+    """Each baseline as it stands."""
+    found = []
+    for name in store.baselines():
+        try:
+            entry, run = store.baseline_entry(name), store.baseline(name)
+        except InputError as error:
+            log.warning("The baseline %s cannot be opened: %s", name, error)
+            continue
+        if entry and run:
+            facts = {"suite": run.report.suite, "system": next(iter(run.report.systems)), "cases": run.report.cases}
+            found.append({"name": name, **facts, "version": entry.version, "recorded_from": entry.recorded_from})
+    return found

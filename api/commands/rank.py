@@ -105,7 +105,8 @@ def _scan(
 
     def scored(part: Cases, outputs: Outputs) -> _Block:
         batch = Batch(system, 1, part, outputs.among(part.ids))
-        measures = [*scorer.measure(SCORER, batch), *outcomes.measure(OUTCOMES, batch)]
+        scorer.refuse_bad_lists(rows := scorer.rows(batch))
+        measures = [*scorer.frames(SCORER, rows), *outcomes.measure(OUTCOMES, batch)]
         return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None, outputs.has_lists)
 
     def visit(outputs: Outputs) -> _Block:

@@ -1,6 +1,7 @@
 """Loads a suite, and only then starts the engine that was asked for."""
 
 from scoregate.core.progress import Progress
+from scoregate.core.stopping import Stopper
 from scoregate.core.store.runs import StoredRun
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import Request, load
@@ -8,9 +9,15 @@ from scoregate.tasks.pipeline import execute
 
 
 def run_suite(
-    request: Request, *, inline: bool, workers: int | None, dask: str | None, progress: Progress
+    request: Request,
+    *,
+    inline: bool,
+    workers: int | None,
+    dask: str | None,
+    progress: Progress,
+    stopper: Stopper | None = None,
 ) -> StoredRun:
-    loaded = load(request)
+    loaded = load(request, stopper)
     if inline:
         return execute(loaded, Inline(), progress)
     from scoregate.flows.launch import run_as_flow

@@ -35,6 +35,12 @@ def part_of_case(case: str, parts: int) -> int:
     return crc32(case.encode()) * parts >> 32
 
 
+def holders(number: int, parts: int, stored_parts: int) -> range:
+    """The stored parts that hold a part's cases, if all were dealt into so many `parts`."""
+    first = number * stored_parts // parts
+    return range(first, max(first + 1, (number + 1) * stored_parts // parts))
+
+
 def part_name(number: int, parts: int) -> str:
     return f"part {number + 1} of {parts}"
 

@@ -1,38 +1,50 @@
 """Where a run works and where it ends up, and how an interrupted one is found again."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field
 
-from scoregate.core.errors import InputError
+from scoregate.core.errors import InputError, RunError
 from scoregate.core.progress import log
 from scoregate.core.records.report import Document
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
+from scoregate.core.store.lease import Lease, holder, leased, taken_by
 from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, measures_file
 from scoregate.core.store.store import Store, new_id
 
-_START, _UNFINISHED = "start.json", "unfinished"
+LEASES = "leases"
+
+_START, _UNFINISHED, _OVERTAKEN = "start.json", "unfinished", "overtaken"
 _TABLES = (MEASURES, RESCORED, *map(measures_file, (MEASURES, RESCORED)))
 _OURS = ("inputs", "bundles", "trace", "labels", *_TABLES, REPORT, "report.html", "report.md", "junit.xml")
 _REMOTE_MOVES_AT_ONCE = 16
 
 
+class Selection(Document):
+    """What tells apart the runs of one suite that do not stand in for each other."""
+
+    split: str | None = None
+    limit: int | None = None
+    vars: str | None = None
+    """Their digest."""
+
+
 class Start(Document):
     """What a resumed run must know of its first attempt."""
 
-    format: Literal["scoregate.start/1"] = Field("scoregate.start/1", alias="schema")
+    format: Literal["scoregate.start/1", "scoregate.start/2"] = Field("scoregate.start/2", alias="schema")
     id: str
     suite: str
     out: str
     started: str
-    fingerprint: str
+    selection: Selection = Selection()
     shard_size: int | None = None
 
 
@@ -40,6 +52,9 @@ class Start(Document):
 class Attempt:
     start: Start
     work: Folder
+    is_resumed: bool = False
+    overtakes: Sequence["Attempt"] = ()
+    """The earlier unfinished runs of the same selection, whose outputs are out of date once this one has finished."""
 
     @property
     def out(self) -> Folder:
@@ -55,24 +70,43 @@ class Attempt:
         """The rows of a large run, between their files and their parts."""
         return self.work / "dealt"
 
-    def of_inputs(self, fingerprint: str) -> Self:
-        """Refuses to resume a run whose results would be wrong for these inputs."""
-        if self.start.fingerprint not in ("", fingerprint):
-            cause = "the suite or its inputs have changed since this run began, so it cannot be resumed"
-            hint = "Run without --resume; judge replies that were paid for are still cached."
-            raise InputError(cause, hint, self.start.out)
-        return replace(self, start=self.start.model_copy(update={"fingerprint": fingerprint}))
+    @property
+    def holder(self) -> Lease | None:
+        return holder(self.work / LEASES)
 
-    def begin(self, shard_size: int) -> int:
-        """Returns the shard size to use: a resumed run keeps its own, so that its finished shards still fit."""
-        size = self.start.shard_size or shard_size
+    @property
+    def has_begun(self) -> bool:
+        """Whether its inputs were accepted, and its folder still waits for it."""
+        return self.out.read(f"{_UNFINISHED}/run-id") == self.start.id.encode()
+
+    @property
+    def is_overtaken(self) -> bool:
+        return self.work.has(_OVERTAKEN)
+
+    @contextmanager
+    def held(self, on_loss: Callable[[RunError], None]) -> Iterator[None]:
+        """Keeps other processes out. The work stays only if the run begins and does not finish."""
+        try:
+            with leased(self.work / LEASES, on_loss):
+                if self.is_resumed and not self.work.has(_START):
+                    raise InputError("another process has just finished or pruned it", "Run again.", self.start.out)
+                self.work.write(_START, self.start.to_json())
+                yield
+        finally:
+            with suppress(RunError):
+                if not self.has_begun and not self.holder:
+                    self.work.remove()
+
+    def begin(self, asked: int | None, fitting: int) -> int:
+        """Returns the shard size. A resumed run keeps its own, so that its shards still fit, unless less is asked."""
+        size = min(filter(None, (self.start.shard_size, asked)), default=fitting)
         self.work.write(_START, self.start.model_copy(update={"shard_size": size}).to_json())
         self.out.write(f"{_UNFINISHED}/run-id", self.start.id.encode())
         return size
 
-    def discard_unless_begun(self) -> None:
-        if not self.work.has(_START):
-            self.work.remove()
+    def give_up(self, *, whole: bool) -> None:
+        """Its folder no longer waits for it. A finished run that it was to replace stays."""
+        self.out.remove("" if whole and not self.out.has(MANIFEST) else _UNFINISHED)
 
     def finish(self, files: Collection[str], manifest: bytes) -> None:
         """A run that is being replaced stays whole until all of the new one has reached its folder."""
@@ -85,7 +119,9 @@ class Attempt:
         _move(files, source, self.out)
         source.move(MANIFEST, self.out)
         self.out.remove(_UNFINISHED)
-        self.work.remove()
+        for earlier in self.overtakes:
+            if earlier.has_begun:
+                earlier.work.write(_OVERTAKEN, b"")
 
 
 def _move(files: Collection[str], source: Folder, target: Folder) -> None:
@@ -93,33 +129,63 @@ def _move(files: Collection[str], source: Folder, target: Folder) -> None:
         list(threads.map(lambda name: source.move(name, target), files))
 
 
-def attempt_at(store: Store, suite: str, out: str | Path | None, overwrite: bool, resume: bool) -> Attempt:
+def attempt_at(
+    store: Store, suite: str, selection: Selection, out: str | Path | None, overwrite: bool, resume: bool | datetime
+) -> Attempt:
+    """With a time for `resume`, only a run of the same selection that began since then, and has died, is continued."""
     wanted = None if out is None else Folder.at(out)
-    start = _interrupted(store, suite, wanted) if resume else None
+    unfinished = unfinished_runs(store, suite, wanted)
+    if wanted is None:
+        earlier = _to_continue([one for one in unfinished if one.start.suite == suite], selection, resume)
+    else:
+        earlier = next((one for one in reversed(unfinished) if one.out == wanted), None)
+    if earlier and (resume or wanted) and (lease := earlier.holder):
+        raise taken_by(lease, earlier.out)
     if wanted is not None:
         _require_room(wanted, overwrite)
-    if start is None:
-        if resume:
+    if earlier and resume:
+        start = earlier.start.model_copy(update={"suite": suite, "selection": selection})
+    else:
+        if resume is True:
             log.warning("There is no unfinished run to resume, so this one starts afresh.")
         run_id = new_id()
         location = str(wanted or store.run_folder(suite, run_id))
-        start = Start(id=run_id, suite=suite, out=location, started=now(), fingerprint="")
-    return Attempt(start, store.work / start.id)
+        start = Start(id=run_id, suite=suite, out=location, started=now(), selection=selection)
+    alike = [one for one in unfinished if (one.start.suite, one.start.selection) == (suite, selection)]
+    overtaken = [one for one in alike if one.start.id < start.id]
+    return Attempt(start, store.work / start.id, bool(earlier and resume), overtaken)
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def _interrupted(store: Store, suite: str, out: Folder | None) -> Start | None:
-    for run_id in reversed(store.work.names()):
-        with suppress(InputError):
-            start = read_document(store.work / run_id, _START, Start)
-            if start and (start.suite == suite if out is None else start.out == str(out)):
-                still_open = Folder(start.out).read(f"{_UNFINISHED}/run-id") == start.id.encode()
-                if still_open:
-                    return start
+def attempt_in(work: Folder) -> Attempt | None:
+    with suppress(InputError):
+        if start := read_document(work, _START, Start):
+            return Attempt(start, work)
     return None
+
+
+def unfinished_runs(store: Store, suite: str | None = None, out: Folder | None = None) -> list[Attempt]:
+    """Those that are going or can be resumed, oldest first: all, or those of a suite and those bound for `out`."""
+    found = filter(None, (attempt_in(store.work / name) for name in store.work.names()))
+    return [
+        one for one in found if (suite in (None, one.start.suite) or one.out == out) and (one.has_begun or one.holder)
+    ]
+
+
+def _to_continue(unfinished: list[Attempt], selection: Selection, resume: bool | datetime) -> Attempt | None:
+    """The latest of the same cases, and if there is one, with the same variables."""
+
+    def fits(one: Attempt) -> bool:
+        theirs = one.start.selection
+        if isinstance(resume, bool):
+            return (theirs.split, theirs.limit) == (selection.split, selection.limit)
+        return theirs == selection and datetime.fromisoformat(one.start.started) >= resume and not one.holder
+
+    fitting = [one for one in reversed(unfinished) if fits(one) and not one.is_overtaken]
+    return max(fitting, key=lambda one: one.start.selection == selection, default=None)
 
 
 def _require_room(out: Folder, overwrite: bool) -> None:

@@ -146,6 +146,16 @@ class Folder:
             return {name: time.timestamp() if isinstance(time, datetime) else 0 for name, time in times.items()}
         return {}
 
+    def size(self) -> int:
+        """The bytes of all files below it."""
+        with self._plainly("list", self.location), suppress(FileNotFoundError):
+            if not self.is_local:
+                return int(self._remote().du(self.location))
+            return sum(
+                Path(place, name).lstat().st_size for place, _, names in os.walk(self.location) for name in names
+            )
+        return 0
+
     def remove(self, name: str = "") -> None:
         """Removes a file or a whole subfolder, or with no name the folder itself, if it is there."""
         path = self._path(name).rstrip("/")

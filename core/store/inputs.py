@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.parts import DOCUMENTS, Part, part_of, table_names
+from scoregate.core.records.parts import DOCUMENTS, Part, holders, part_of, table_names
 from scoregate.core.records.report import Document, IfAny
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs
 from scoregate.core.store.documents import required
@@ -77,14 +77,9 @@ class StoredInputs:
             self._last[number] if systems is None else Part({name: self._last[number].tables[name] for name in names})
         )
 
-    def holders(self, number: int, parts: int) -> range:
-        """The stored parts that hold a part's cases, if all were dealt into so many `parts`."""
-        first = number * len(self.parts) // parts
-        return range(first, max(first + 1, (number + 1) * len(self.parts) // parts))
-
     def dealt(self, number: int, parts: int, systems: Collection[str] | None = None) -> Part:
         """The cases that would fall into a part, if all were dealt into so many `parts`."""
-        held = Part.joined(self.part(holder, systems) for holder in self.holders(number, parts))
+        held = Part.joined(self.part(holder, systems) for holder in holders(number, parts, len(self.parts)))
         if parts <= len(self.parts):
             return held
         return held.among((ids := held.tables["cases"]["id"]).filter(part_of(ids, parts) == number))

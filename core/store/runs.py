@@ -10,7 +10,7 @@ import polars as pl
 from scoregate.core.errors import InputError
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.measures import stacked
-from scoregate.core.records.parts import Part, part_of
+from scoregate.core.records.parts import Part, holders, part_of
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import JudgeUsage, Manifest, Run
 from scoregate.core.records.tables import rows_among
@@ -118,7 +118,7 @@ class StoredRun:
         part = self.inputs.dealt(number, parts, systems)
 
         def rows(table: str) -> pl.DataFrame:
-            files = (measures_file(table, holder, own) for holder in self.inputs.holders(number, parts))
+            files = (measures_file(table, holder, own) for holder in holders(number, parts, own))
             held = stacked(read_table(self.folder, file) for file in files)
             return held if parts <= own else held.filter(part_of(held["case"], parts) == number)
 

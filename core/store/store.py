@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import chain, islice
 from pathlib import Path
 from secrets import token_hex
 from typing import Literal
@@ -20,10 +21,12 @@ from scoregate.core.records.run import Manifest, PastRun
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.runs import MANIFEST, REPORT, StoredRun, read_manifest
+from scoregate.core.wording import to_the_minute
 
 DEFAULT_STORE = ".scoregate"
 
 _BASELINE_NAME = re.compile(r"\w[\w.@+-]{0,99}")
+_RUN_ID = re.compile(r"[\w-]{1,100}")
 _RECENT = ("latest", "previous")
 _ENTRIES_AHEAD = 2
 
@@ -41,6 +44,11 @@ class Look(Document):
     run: str
     suite: str
     held_out: str
+
+
+class Pruned(Document):
+    format: Literal["scoregate.pruned/1"] = Field("scoregate.pruned/1", alias="schema")
+    at: str
 
 
 def new_id() -> str:
@@ -64,6 +72,14 @@ class Store:
     def work(self) -> Folder:
         """A subfolder for each unfinished run."""
         return self.folder / "work"
+
+    @property
+    def turns(self) -> Folder:
+        """The lease of each schedule."""
+        return self.folder / "schedules"
+
+    def note_pruned(self, run_id: str, at: str) -> None:
+        self.folder.write(f"pruned/{run_id}.json", Pruned(at=at).to_json())
 
     def run_folder(self, suite: str, run_id: str) -> Folder:
         return self.folder / "runs" / _folder_name(suite) / run_id
@@ -94,11 +110,12 @@ class Store:
             return folder
         if reference in _RECENT:
             return self._recent(reference)
+        self._refuse_if_pruned(folder.location.rpartition("/")[2])
         if past := self._past_run(reference):
-            if not self._still_holds(past):
+            if not self.still_holds(past):
                 cause = f"the run {reference} is no longer there: its folder was overwritten or removed"
-                raise InputError(cause, "`scoregate history` still has its figures.", str(self._folder_of(past)))
-            return self._folder_of(past)
+                raise InputError(cause, "`scoregate history` still has its figures.", str(self.folder_of(past)))
+            return self.folder_of(past)
         known = [*_RECENT, *self.baselines()]
         raise InputError(
             f"{quoted(reference, 200)} is no run's folder, and not in {self.folder}", suggestion(reference, known)
@@ -115,11 +132,14 @@ class Store:
     def baselines(self) -> list[str]:
         return [name.removesuffix(".json") for name in (self.folder / "baselines").names() if name.endswith(".json")]
 
+    def baseline_entry(self, name: str) -> BaselineEntry | None:
+        return read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
+
     def baseline(self, name: str) -> StoredRun | None:
         """By its name, or by the id of one of its versions."""
         if not _BASELINE_NAME.fullmatch(name):
             return None
-        entry = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
+        entry = self.baseline_entry(name)
         folder = self.folder / "baselines" / (entry.version if entry else name)
         return StoredRun.at(folder) if entry or folder.has(REPORT) else None
 
@@ -133,7 +153,7 @@ class Store:
             raise InputError(f"{quoted(name)} cannot name a baseline", hint)
         before = None
         with suppress(InputError):
-            before = read_document(self.folder, f"baselines/{name}.json", BaselineEntry)
+            before = self.baseline_entry(name)
         entry = BaselineEntry(version=new_id(), recorded_from=run.location)
         run.write_alone(next(iter(report.systems)), report, self.folder / "baselines" / entry.version)
         self.folder.write(f"baselines/{name}.json", entry.to_json())
@@ -145,17 +165,22 @@ class Store:
         looks.write(f"{look.run}.json", look.to_json())
         return sum(name.endswith(".json") for name in looks.names())
 
-    def _folder_of(self, run: PastRun) -> Folder:
+    def _refuse_if_pruned(self, run_id: str) -> None:
+        if _RUN_ID.fullmatch(run_id) and (pruned := read_document(self.folder, f"pruned/{run_id}.json", Pruned)):
+            cause = f"the run {run_id} was pruned at {to_the_minute(pruned.at)}"
+            raise InputError(cause, "`scoregate history` still has its figures.", str(self.folder))
+
+    def folder_of(self, run: PastRun) -> Folder:
         is_outside = "://" in run.location or Path(run.location).is_absolute()
         return Folder(run.location) if is_outside else self.folder / run.location
 
-    def _still_holds(self, run: PastRun) -> bool:
-        manifest = read_document(self._folder_of(run), MANIFEST, Manifest)
+    def still_holds(self, run: PastRun) -> bool:
+        manifest = read_document(self.folder_of(run), MANIFEST, Manifest)
         return manifest is not None and manifest.id == run.id
 
     def _past_run(self, run_id: str) -> PastRun | None:
         history = self.folder / "history"
-        suites = history.names() if re.fullmatch(r"[\w-]+", run_id) else []
+        suites = history.names() if _RUN_ID.fullmatch(run_id) else []
         return next(filter(None, (self._entry(suite, f"{run_id}.json") for suite in suites)), None)
 
     def _entry(self, suite: str, name: str) -> PastRun | None:
@@ -167,15 +192,18 @@ class Store:
 
     def _recent(self, which: str) -> Folder:
         """`previous` is the run before `latest`, of the same suite."""
-        found = next(filter(self._still_holds, self._newest_first((self.folder / "history").names())), None)
-        if found and which == "previous":
-            earlier = (run for run in self._newest_first([_folder_name(found.suite)]) if run.id != found.id)
-            found = next(filter(self._still_holds, earlier), None)
+        runs = self._newest_first((self.folder / "history").names())
+        if which == "previous" and (latest := next(filter(self.still_holds, runs), None)):
+            runs = (run for run in self._newest_first([_folder_name(latest.suite)]) if run.id != latest.id)
+        newest = list(islice(runs, 1))
+        found = next(filter(self.still_holds, chain(newest, runs)), None)
         if found is None:
+            for run in newest:
+                self._refuse_if_pruned(run.id)
             raise InputError(
                 f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store."
             )
-        return self._folder_of(found)
+        return self.folder_of(found)
 
     def _newest_first(self, suites: list[str]) -> Iterator[PastRun]:
         """By when they finished, reading only a few entries ahead.

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from scoregate.core.usercode.threads import interrupt
+from scoregate.core.stopping import interrupt
 
 _SECONDS_TO_RESPOND = 0.5
 

@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from scoregate.core.usercode.threads import interrupt
+from scoregate.core.stopping import interrupt
 
 _LONGEST_WAIT = 0.5  # A waiting thread notices `interrupt` only when it wakes.
 

@@ -20,7 +20,7 @@ class Given(str):
 def _reference(value: Any) -> str:
     if callable(value):
         definition = _definition(value)
-        given = Given(f"{_module_of(definition)}:{definition.__qualname__}")
+        given = Given(f"{module_of(definition)}:{definition.__qualname__}")
         given.function = value
         return given
     module, _, name = value.partition(":") if isinstance(value, str) else ("", "", "")
@@ -41,7 +41,7 @@ def source_of(function: Callable[..., Any]) -> bytes:
     """Its module's source; in a notebook, its own; and where neither is known, nothing."""
     definition = _definition(function)
     with suppress(OSError, TypeError, AttributeError):
-        return Path(sys.modules.get(_module_of(definition)).__file__).read_bytes()  # type: ignore[union-attr, arg-type]
+        return Path(sys.modules.get(module_of(definition)).__file__).read_bytes()  # type: ignore[union-attr, arg-type]
     with suppress(OSError, TypeError):
         return inspect.getsource(definition).encode()
     return b""
@@ -51,7 +51,7 @@ def pickled(functions: dict[str, Callable[..., Any]]) -> bytes:
     """Together, so that they still share their globals, and by value, since a worker may not have their module."""
     import cloudpickle
 
-    names = {_module_of(_definition(one)) for one in functions.values()} - cloudpickle.list_registry_pickle_by_value()
+    names = {module_of(one) for one in functions.values()} - cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in names if _is_the_users_own(name)]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
@@ -77,6 +77,6 @@ def _definition(function: Any) -> Any:
     return function if hasattr(function, "__qualname__") else type(function)
 
 
-def _module_of(definition: Any) -> str:
+def module_of(function: Any) -> str:
     """A method of a built-in type, such as `str.isupper`, names no module."""
-    return getattr(definition, "__module__", None) or "builtins"
+    return getattr(_definition(function), "__module__", None) or "builtins"

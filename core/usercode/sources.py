@@ -1,14 +1,22 @@
-"""Which of the Python files beside a suite a module needs, found by reading its imports."""
+"""Which Python files a module needs, found by reading its imports."""
 
 import ast
+import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 
 from scoregate.core.errors import InputError, quoted
 
 MAX_SOURCE_BYTES = 8 * 2**20
+
+_COMPUTED_IMPORT = re.compile(
+    rb"""import_module\((?!\s*["'][\w.]+["']\s*\))|__import__|spec_from_file_location|run_path"""
+)
 
 
 def files_of(module: str) -> tuple[str, str]:
@@ -19,27 +27,76 @@ def files_of(module: str) -> tuple[str, str]:
 
 def needed_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     """The sources of these modules and all that they import from the folder, by path. Installed modules have none."""
-    sources: dict[str, bytes] = {}
-    waiting, seen, size = list(modules), set(), 0
-    while waiting:
-        if (module := waiting.pop()) in seen or not module:
-            continue
-        seen.add(module)
-        package = module.rpartition(".")[0]
-        waiting.append(package)
-        if (file := _file_beside(folder, module)) is None:
-            continue
-        if (size := size + (folder / file).stat().st_size) > MAX_SOURCE_BYTES:
+    sources, size = dict[str, bytes](), 0
+    for _, file, source in _walk(
+        modules, lambda module: ((name := _file_beside(folder, module)) and folder / name) or None
+    ):
+        if (size := size + len(source)) > MAX_SOURCE_BYTES:
             raise InputError(
                 f"{quoted(modules[0])} needs more than {MAX_SOURCE_BYTES >> 20} MB of Python source beside the suite",
                 "Install it as a package, on the workers too.",
             )
-        try:
-            sources[file] = (folder / file).read_bytes()
-        except OSError as error:
-            raise InputError(f"cannot read {file}: {error.strerror}", "Check its permissions.") from None
-        waiting += _imports(sources[file], module if file.endswith("/__init__.py") else package)
+        sources[file.relative_to(folder).as_posix()] = source
     return sources
+
+
+def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
+    """Also those that lie elsewhere, as under `pip install -e`, by module. Call it once the modules are imported.
+
+    Of the installed packages, only the modules' own count. Where a module's name is computed, so does the whole folder.
+    """
+    packages = {module.partition(".")[0] for module in modules}
+
+    def locate(module: str) -> Path | None:
+        if name := _file_beside(folder, module):
+            return folder / name
+        file = _file_elsewhere(module)
+        is_library = file and not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+        return None if is_library and module.partition(".")[0] not in packages else file
+
+    sources = {module: source for module, _, source in _walk(modules, locate)}
+    if any(map(_COMPUTED_IMPORT.search, sources.values())):
+        sources |= {str(file.relative_to(folder)): _read(file) for file in _python_files(folder)}
+    return sources
+
+
+def _walk(modules: list[str], locate: Callable[[str], Path | None]) -> Iterator[tuple[str, Path, bytes]]:
+    waiting, seen = list(modules), set()
+    while waiting:
+        if (module := waiting.pop()) in seen or not module:
+            continue
+        seen.add(module)
+        waiting.append(package := module.rpartition(".")[0])
+        if file := locate(module):
+            yield module, file, (source := _read(file))
+            waiting += _imports(source, module if file.name == "__init__.py" else package)
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}", "Check its permissions.") from None
+
+
+def _file_elsewhere(module: str) -> Path | None:
+    top, _, rest = module.partition(".")
+    if top in sys.stdlib_module_names or top == "scoregate":
+        return None
+    files = [getattr(sys.modules.get(module), "__file__", None) or ""]
+    with suppress(ImportError, ValueError):
+        if (spec := find_spec(top)) and rest:
+            files += [f"{place}/{file}" for place in spec.submodule_search_locations or () for file in files_of(rest)]
+        elif spec:
+            files.append(spec.origin or "")
+    return next((Path(file) for file in files if file.endswith(".py") and Path(file).is_file()), None)
+
+
+def _python_files(folder: Path) -> Iterator[Path]:
+    """Without hidden folders and virtual environments."""
+    for place, inner, names in os.walk(folder):
+        inner[:] = [] if "pyvenv.cfg" in names else [name for name in inner if not name.startswith(".")]
+        yield from (file for name in names if name.endswith(".py") and (file := Path(place, name)).is_file())
 
 
 def _file_beside(folder: Path, module: str) -> str | None:

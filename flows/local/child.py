@@ -42,6 +42,13 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    @property
+    def has_ended(self) -> bool:
+        """It is not collected yet, so its id still names its group when `stop` comes."""
+        import psutil
+
+        return bool(psutil.Process(self._process.pid).status() == psutil.STATUS_ZOMBIE)
+
     def order(self, **order: object) -> None:
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin as orders:

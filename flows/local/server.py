@@ -8,6 +8,7 @@ import os
 import socket
 import warnings
 from contextlib import suppress
+from pathlib import Path
 
 from scoregate.flows import LOOPBACK
 from scoregate.flows.local.child import Parent, collector_paused
@@ -41,7 +42,13 @@ def main(parent: Parent) -> None:
     listener = _listen(order["port"])
     port = listener.getsockname()[1]
     address = f"http://{LOOPBACK}:{port}/api"
+    home = _own_home()
+    database = f"sqlite+aiosqlite:///{home}/prefect.db"
     settings = {
+        # Under both of its names, since a profile or a file may set either.
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": database,
+        "PREFECT_API_DATABASE_CONNECTION_URL": database,
+        "PREFECT_SERVER_MEMO_STORE_PATH": home / "memo_store.toml",
         "PREFECT_SERVER_UI_API_URL": address,
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": False,
         # Prefect's default lets any page that is open in a browser on this machine call the API.
@@ -52,7 +59,7 @@ def main(parent: Parent) -> None:
 
     async def serve() -> None:
         with collector_paused():
-            await _migrate()
+            await _migrate(home)
             app = create_app(ephemeral=not order["whole"])
             gc.freeze()
         async with app.router.lifespan_context(app):
@@ -72,14 +79,21 @@ def _listen(port: int | None) -> socket.socket:
     return listener
 
 
-async def _migrate() -> None:
-    """Two servers that create one database at once would break it, so they take turns."""
-    from prefect.server.database import provide_database_interface
+def _own_home() -> Path:
+    """One for each version of Prefect, which cannot start on a database that a later one has migrated."""
+    from prefect import __version__
     from prefect.settings import get_current_settings
 
-    home = get_current_settings().home
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "scoregate.lock").open("w") as lock:
+    home = get_current_settings().home.absolute() / "scoregate" / __version__
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home
+
+
+async def _migrate(home: Path) -> None:
+    """Two servers that create one database at once would break it, so they take turns."""
+    from prefect.server.database import provide_database_interface
+
+    with (home / "migration.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         await provide_database_interface().create_db()
 

@@ -15,7 +15,8 @@ from scoregate.core.usercode.calls import call_each, describe
 from scoregate.core.usercode.code import UserCode
 from scoregate.core.usercode.pool import Outcome, Overdue
 from scoregate.core.usercode.reference import Reference
-from scoregate.scorers.base import LoadContext
+from scoregate.core.watchdog import watchdog
+from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.pluggable.program import Program
 from scoregate.scorers.pluggable.scale import unscored
 
@@ -46,6 +47,9 @@ class Python(Program):
         resolved._code, resolved._takes_text = code, takes_text
         return resolved
 
+    def facts(self, name: str, scorers: Scorers) -> list[Any]:
+        return [*super().facts(name, scorers), self._code.fingerprint()]
+
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         answered = self.answered(batch)
         calls: dict[str, tuple[Any, ...]]
@@ -53,7 +57,7 @@ class Python(Program):
             calls = {one.id: (one.output.text,) for one in answered if one.output.text is not None}
         else:
             calls = {one.id: (one.case, one.output) for one in answered}
-        with self._code.loaded() as functions:
+        with self._code.loaded() as functions, watchdog.limit(self.timeout):
             outcomes = call_each(functions["function"], list(calls.values()), self.timeout, keep=self.on_scale)
             measures = [_measure(outcome, getattr(functions["function"], "__module__", None)) for outcome in outcomes]
         scores = dict.fromkeys((one.id for one in answered), exclusion("missing_output"))

@@ -25,7 +25,7 @@ class Rows:
     batch: Batch
     lists: Lists
     missing_is_zero: bool
-    copies_are_dropped: bool
+    is_invalid: Mask
 
     @cached_property
     def without_a_list(self) -> dict[str, Mask]:
@@ -90,7 +90,7 @@ class Rows:
     def _unusable(self, missing_is_zero: bool = False) -> Reasons:
         """A failed call is never a score: only a list that is simply absent can count as 0."""
         reasons = [one for one in self.without_a_list.items() if not (missing_is_zero and one[0] == "missing_output")]
-        return reasons if self.copies_are_dropped else [*reasons, ("invalid_ranking", self.lists.copies > 0)]
+        return [*reasons, ("invalid_ranking", self.is_invalid)]
 
     def _counts(self, among: Mask) -> dict[str, Whole]:
         counts = {"tied_items": self.lists.tied, "duplicate_items": self.lists.copies}

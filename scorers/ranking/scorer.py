@@ -109,15 +109,16 @@ class Ranking(Scorer):
                 identity.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
         if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
             for batch in part.chosen.batches():
-                self._rows(self.scoped(batch))
+                self.refuse_bad_lists(self.rows(self.scoped(batch)))
         return of_grades + [
             Doubt.unless(batch.outputs.has_lists, f"Scorer {name}: no output in {batch.outputs.file} has a `ranking`.")
             for batch in given.batches()
         ]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
-        rows = self._rows(batch)
+        return self.frames(name, self.rows(batch))
 
+    def frames(self, name: str, rows: Rows) -> list[pl.DataFrame]:
         @cache
         def cut(k: int | None) -> Cut:
             return Cut(rows.lists, k, self.convention, self.relevant_at_least, self.gain)
@@ -136,13 +137,12 @@ class Ranking(Scorer):
 
     def unjudged(self, batch: Batch, depth: int) -> pl.DataFrame:
         """The `case` and `item` of each entry down to a depth that has no judgment, in lists that can be measured."""
-        lists = self._rows(batch).lists
-        usable = (lists.copies == 0) | (self._rule("duplicates") == "keep_first")
-        holes = lists.entries(depth).filter(pl.col("grade").is_null())
-        return holes.filter(usable[holes["index"].to_numpy()]).select("case", "item")
+        rows = self.rows(batch)
+        holes = rows.lists.entries(depth).filter(pl.col("grade").is_null())
+        return holes.filter(~rows.is_invalid[holes["index"].to_numpy()]).select("case", "item")
 
     def traced(self, batch: Batch, label: str) -> Trace:
-        return traced(label, self._rows(batch).lists.entries(), self._gold(batch), self.relevant_at_least)
+        return traced(label, self.rows(batch).lists.entries(), self._gold(batch), self.relevant_at_least)
 
     def exhibits(self, name: str, dataset: Dataset) -> dict[str, pl.DataFrame]:
         if not self.trace:
@@ -197,13 +197,19 @@ class Ranking(Scorer):
         stated = pl.concat(graded).unique(("case", "item"), keep="first").cast(JUDGMENTS)
         return pl.concat([batch.cases.judgments.join(top, on="case", how="anti"), stated])
 
-    def _rows(self, batch: Batch) -> Rows:
-        """Refuses the lists that the convention does not allow."""
-        batch = _without_failed_lists(batch)
-        lists = Lists(
-            batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties, self.convention == "complete"
-        )
-        rows = Rows(batch, lists, self._rule("missing") == "zero", self._rule("duplicates") == "keep_first")
+    def rows(self, batch: Batch) -> Rows:
+        """A list that the convention does not allow is excluded. In a file it has been refused before."""
+        batch, is_complete = _without_failed_lists(batch), self.convention == "complete"
+        lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties, is_complete)
+        is_invalid = (lists.copies > 0) & (self._rule("duplicates") != "keep_first")
+        if self._rule("missing") == "refuse":
+            is_invalid |= lists.length == 0
+        if is_complete:
+            is_invalid |= lists.count(lists.judged.case) < lists.length
+        return Rows(batch, lists, self._rule("missing") == "zero", is_invalid)
+
+    def refuse_bad_lists(self, rows: Rows) -> None:
+        batch, lists = rows.batch, rows.lists
 
         def refusal(index: SupportsInt, cause: str, hint: str) -> InputError:
             file = batch.outputs.file or f"system {batch.system}"
@@ -221,7 +227,6 @@ class Ranking(Scorer):
         if self.convention == "complete" and (holes := lists.count(lists.judged.case) < lists.length).any():
             hint = "Judge it, or choose the convention `judged` or `trec`."
             raise refusal(holes.argmax(), "its list holds a document with no judgment", hint)
-        return rows
 
 
 def _without_failed_lists(batch: Batch) -> Batch:

@@ -20,7 +20,7 @@ from scoregate.tasks.admit import account_of, accounts
 from scoregate.tasks.call.lanes import Callers, Lane, call_model
 from scoregate.tasks.call.ledger import KEYS, Ledger
 from scoregate.tasks.call.usage import usage_of
-from scoregate.tasks.engine import Engine, Inline, Lost, Needs
+from scoregate.tasks.engine import Engine, Inline, Lost, Needs, meets
 from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.score.judging import IS_OPEN, OUTCOMES, REQUESTS, Cached, JudgeJob, judge
 from scoregate.tasks.score.scoring import Scoring
@@ -31,10 +31,16 @@ _OVER_BUDGET = Answer(None, "budget_exhausted", "the run's `budget` does not rea
 
 
 def hear_judges(
-    scoring: Scoring, shards: Sequence[Shard], cache: Folder, offline: bool, engine: Engine, progress: Progress
+    scoring: Scoring,
+    shards: Sequence[Shard],
+    cache: Folder,
+    ledger: Ledger,
+    offline: bool,
+    engine: Engine,
+    progress: Progress,
 ) -> dict[str, JudgeUsage]:
     """Finishes every shard, and returns what each scorer used."""
-    rounds = _Rounds(scoring, shards, ReplyCache(cache), Ledger(scoring.work / "calls"), engine, progress)
+    rounds = _Rounds(scoring, shards, ReplyCache(cache), ledger, engine, progress)
     rounds.hear(range(len(shards)), _OFFLINE if offline else None)
     while unfinished := rounds.requests.filter(IS_OPEN)["shard"].unique().to_list():
         has_called = False
@@ -142,8 +148,4 @@ class _Rounds:
     @cached_property
     def _cache_is_shared(self) -> bool:
         """A run that makes no call needs no cache that the workers can see."""
-        try:
-            self.engine.require(Needs((self.cache.folder,), ()))
-        except RunError:
-            return False
-        return True
+        return meets(self.engine, Needs((self.cache.folder,)))

@@ -53,7 +53,6 @@ class Assembled(NamedTuple):
     """The one part of a small run stays in memory, so that nothing is written before the run begins."""
 
     survey: Survey
-    fingerprint: list[str]
     files: Checksums
     part: Part | None = None
 
@@ -64,16 +63,10 @@ def assemble(job: AssemblyJob) -> Assembled:
     found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.scorers, job.slices, job.is_frozen)
     part = Part.of(chosen)
     if job.supply.parts == 1:
-        return Assembled(found, _fingerprint(part), {}, part)
-    return Assembled(found, _fingerprint(part), write_part(job.folder, job.number, part))
+        return Assembled(found, {}, part)
+    return Assembled(found, write_part(job.folder, job.number, part))
 
 
 def first_rows(job: AssemblyJob) -> pl.Series:
     """Where the cases stand that would be chosen, if this part were the only one."""
     return job.choice.among(job.rows.joined(job.number)[0].cases).table["row"]
-
-
-def _fingerprint(part: Part) -> list[str]:
-    """Polars' hashes hold only within one version of it, which is long enough for a resumed run."""
-    rows = (table.drop("row", strict=False).with_row_index() for table in part.tables.values())
-    return [str(table.hash_rows().bitwise_xor()) if table.height else "" for table in rows]

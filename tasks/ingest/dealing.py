@@ -16,7 +16,7 @@ from scoregate.core.records.parts import DOCUMENTS, part_of
 from scoregate.core.records.tables import RECORDS, Documents, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack, pack
-from scoregate.tasks.engine import Engine, Inline
+from scoregate.tasks.engine import Engine, Inline, Needs, meets
 from scoregate.tasks.ingest.joins import Match
 from scoregate.tasks.ingest.sources import Sources
 from scoregate.tasks.mapper import Mapper
@@ -159,8 +159,8 @@ def deal(sources: Sources, parts: int, folder: Folder, mapper: Mapper) -> Dealt:
 def _is_within_reach(sources: Sources, engine: Engine) -> bool:
     """If not, this process reads the files, and the workers get their rows through the store."""
     stretches = [stretch for reading in sources.readings.values() for stretch in reading.stretches.all]
-    files = {stretch.source.path: stretch.size for stretch in stretches if stretch.size is not None}
-    return all(stretch.size is not None for stretch in stretches) and engine.sees(files)
+    files = tuple({(stretch.source.path, stretch.size) for stretch in stretches if stretch.size is not None})
+    return all(stretch.size is not None for stretch in stretches) and meets(engine, Needs(files=files))
 
 
 def _shares(reading: Reading) -> list[list[Stretch]]:

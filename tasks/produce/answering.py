@@ -13,17 +13,14 @@ from scoregate.calls.failures import CallFailed, Outage, Streak
 from scoregate.calls.stragglers import Stragglers
 from scoregate.calls.views import live_view
 from scoregate.core.errors import RunError
-from scoregate.core.progress import Count, Notice, listener, warnings_kept
+from scoregate.core.progress import Notice, listener, warnings_kept
 from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.calls import describe
-from scoregate.systems.answers import fit_for
 from scoregate.systems.base import Answerer, LiveSystem
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.shards import Shard
 
-_KEPT = "System %s: %s of its outputs are kept from an interrupted attempt. If it has changed since, run it afresh."
-
-_stragglers: dict[Folder, Stragglers] = defaultdict(Stragglers)
+_stragglers: dict[Journal, Stragglers] = defaultdict(Stragglers)
 """By system and run. A call that has timed out may still run when this process takes the next shard."""
 
 
@@ -33,7 +30,7 @@ class Job:
     system: LiveSystem
     repeat: int
     shard: Shard
-    folder: Folder
+    journal: Journal
     repeat_id: str
     concurrency: int
 
@@ -45,7 +42,7 @@ class Job:
         system = self.system
         is_remote, is_limited = system.endpoint is not None, system.concurrency is not None
         limits = system.limits(self.concurrency)
-        return Service(service_name(self.name, system), limits, is_remote, is_limited, _stragglers[self.folder])
+        return Service(service_name(self.name, system), limits, is_remote, is_limited, _stragglers[self.journal])
 
 
 class Answered(NamedTuple):
@@ -60,48 +57,36 @@ def service_name(name: str, system: LiveSystem) -> str:
     return f"the system {name}" + (f" at {system.endpoint}" if system.endpoint else "")
 
 
-def visible_lines(folder: Folder, shard: Shard) -> list[bytes]:
-    """A line of JSON for each case, with only what the system may see."""
-    if (content := folder.read(cases_file(shard.part))) is None:
-        raise RunError(f"A worker finds no cases in {folder}. All workers must see the same store.")
-    return content.splitlines()[shard.start : shard.stop]
-
-
-def cases_file(part: int) -> str:
-    return f"part-{part + 1}.cases"
-
-
 def call_system(job: Job) -> Answered:
-    journal, tell = Journal.of(job.folder, job.repeat), listener()
-    answered, lines = journal.answered(job.shard), visible_lines(job.folder, job.shard)
-    waiting = {case: line for line in lines if (case := orjson.loads(line)["id"]) not in answered}
-    kept = [(_KEPT, (job.name, Count(len(lines) - len(waiting))))] if len(waiting) < len(lines) else []
+    journal, tell, add = job.journal, listener(), partial(job.journal.add, job.repeat, job.shard)
+    answered, shown = set(journal.outputs(job.repeat, job.shard.part, job.shard)), journal.shown(job.shard)
+    waiting = {case: line for case, line in shown.items() if case not in answered}
     if not waiting:
-        return Answered(Streak(job.service.name, has_answered=True), notices=kept)
+        return Answered(Streak(job.service.name, has_answered=True))
     records: list[dict[str, Any]] = []
     files: list[str] = []
 
     def store(ended: list[Ended]) -> None:
         if ended:
             records.extend(new := list(map(_record, ended)))
-            files.append(journal.add(job.shard, new))
+            files.append(add(new))
             tell(len(ended))
 
     try:
         with warnings_kept() as notices, job.system.answerer(job.name, job.repeat_id) as answer:
             calls = (_call(job.system, answer, case, line) for case, line in waiting.items())
             dispatch = Dispatch(job.service, calls, store, tell)
-            dispatch.streak.has_answered = bool(kept)
+            dispatch.streak.has_answered = len(waiting) < len(shown)
             dispatch.run()
     except Outage:
         raise
     except RunError as error:
         raise RunError(f"System {job.name}: {error}") from None
     if len(files) > 1:
-        journal.add(job.shard, records)
+        add(records)
         journal.folder.remove_all(files)
-    failures = journal.folder / journal.add(job.shard, map(_record, dispatch.held)) if dispatch.held else None
-    return Answered(dispatch.streak, failures, [*kept, *notices])
+    failures = journal.folder / add(map(_record, dispatch.held)) if dispatch.held else None
+    return Answered(dispatch.streak, failures, notices)
 
 
 def _call(system: LiveSystem, answer: Answerer, case: str, line: bytes) -> Call:
@@ -114,7 +99,7 @@ def _call(system: LiveSystem, answer: Answerer, case: str, line: bytes) -> Call:
 
 def _read(system: LiveSystem, answer: Any) -> dict[str, Any]:
     try:
-        return fit_for(system.wanted, system.record(answer))
+        return system.record(answer)
     except CallFailed:
         raise
     except Exception as error:

@@ -1,58 +1,84 @@
 """Where a live system's outputs wait until the run has them all. They are stored as they come, by their case's id."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any
 
-import polars as pl
+import orjson
 
-from scoregate.core.files import outputs_table
-from scoregate.core.records.tables import RANKED, RECORDS, Outputs, rows_among
+from scoregate.core import zstd
+from scoregate.core.errors import RunError
+from scoregate.core.records.parts import holders
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.frames import Pack, pack
 from scoregate.tasks.shards import Shard
 
+Record = dict[str, Any]
+
 _NAME = re.compile(r"(\d+)-(\d+)\.[0-9a-f]+\.outputs")
+_CASES_A_FILE = 1000
 
 
 @dataclass(frozen=True)
 class Journal:
-    """Of one system and repeat. A file's name tells which stretch of its part's cases it draws on."""
+    """Of one system in one attempt at a run: the cases as it saw them, and what it answered.
+
+    A file's name tells which stretch of its part's cases it draws on.
+    """
 
     folder: Folder
+    parts: int
 
-    @classmethod
-    def of(cls, system: Folder, repeat: int) -> "Journal":
-        return cls(system / f"repeat-{repeat}")
+    def show(self, part: int, lines: Iterable[bytes]) -> None:
+        """A line of JSON for each case, with only what the system may see."""
+        self.folder.write(f"{part}.cases", (line + b"\n" for line in lines))
 
-    def add(self, shard: Shard, records: Iterable[dict[str, Any]]) -> str:
+    def shown(self, shard: Shard) -> dict[str, bytes]:
+        if (content := self.folder.read(f"{shard.part}.cases")) is None:
+            raise RunError(f"A worker finds no cases in {self.folder}. All workers must see the same store.")
+        return _by_case(content.splitlines()[shard.start : shard.stop])
+
+    def add(self, repeat: int, shard: Shard, records: Iterable[Record]) -> str:
         """Returns the new file's name."""
-        outputs, name = outputs_table(records), f"{shard.part}/{shard.start}-{shard.stop}.{token_hex(8)}.outputs"
-        self.folder.write(name, pack({"table": outputs.table, "ranked": outputs.ranked}))
+        name = f"{repeat}/{shard.part}/{shard.start}-{shard.stop}.{token_hex(8)}.outputs"
+        self.folder.write(name, zstd.compress(orjson.dumps(list(records))))
         return name
 
-    def answered(self, shard: Shard) -> set[str]:
-        """The ids of the cases that have an output, at least within this shard."""
-        return {case for file in self._files(shard) for case in file["table"]["id"]}
-
-    def outputs(self, part: int, cases: pl.Series) -> Outputs:
-        """In the order of these cases. A job that ran twice may have given one a second output, which is dropped."""
-        tables, lists, seen = [RECORDS.to_frame()], [RANKED.to_frame()], set[str]()
-        for file in self._files(Shard(part, 0, len(cases))):
-            table, ranked = file.tables().values()
-            new = pl.Series([case for case in table["id"] if case not in seen], dtype=pl.String)
-            seen.update(new)
-            tables.append(rows_among(table, "id", new))
-            lists.append(rows_among(ranked, "case", new))
-        return Outputs(_in_order(pl.concat(tables), "id", cases), _in_order(pl.concat(lists), "case", cases))
-
-    def _files(self, shard: Shard) -> list[Pack]:
-        folder = self.folder / str(shard.part)
+    def outputs(self, repeat: int, part: int, within: Shard | None = None) -> dict[str, Record]:
+        """By case. A job that ran twice may have given one a second output, which is dropped."""
+        folder, outputs = self.folder / f"{repeat}/{part}", dict[str, Record]()
         names = filter(None, map(_NAME.fullmatch, folder.names()))
-        return [Pack(folder, name[0]) for name in names if int(name[1]) < shard.stop and shard.start < int(name[2])]
+        wanted = [
+            one[0] for one in names if within is None or (int(one[1]) < within.stop and within.start < int(one[2]))
+        ]
+        for content in filter(None, folder.read_all(wanted)):
+            for record in orjson.loads(zstd.decompress(content)):
+                outputs.setdefault(record["id"], record)
+        return outputs
+
+    def take_over(self, earlier: Iterable["Journal"], part: int, lines: list[bytes], repeats: int) -> int:
+        """Copies the outputs for the cases that look as they did in an earlier attempt. Returns how many."""
+        shown, count = _by_case(lines), 0
+        same = [(one, *held) for one in earlier for held in one._same_cases(shown, part, self.parts)]
+        for repeat in range(1, repeats + 1) if same else ():
+            kept = {
+                case: record
+                for journal, holder, cases in same
+                for case, record in journal.outputs(repeat, holder).items()
+                if case in cases
+            }
+            count, ids = count + len(kept), list(shown)
+            for shard in Shard(part, 0, len(ids)).cut(_CASES_A_FILE):
+                if records := [kept[case] for case in ids[shard.start : shard.stop] if case in kept]:
+                    self.add(repeat, shard, records)
+        return count
+
+    def _same_cases(self, shown: Mapping[str, bytes], part: int, parts: int) -> Iterator[tuple[int, set[str]]]:
+        for holder in holders(part, parts, self.parts):
+            theirs = _by_case((self.folder.read(f"{holder}.cases") or b"").splitlines())
+            yield holder, {case for case, line in theirs.items() if shown.get(case) == line}
 
 
-def _in_order(rows: pl.DataFrame, column: str, cases: pl.Series) -> pl.DataFrame:
-    return cases.to_frame(column).join(rows, on=column, maintain_order="left_right").select(rows.columns)
+def _by_case(lines: Iterable[bytes]) -> dict[str, bytes]:
+    return {orjson.loads(line)["id"]: line for line in lines}

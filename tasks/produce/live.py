@@ -1,30 +1,39 @@
 """Shows each part's cases to the live systems, and adds what they answered to the part."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 import polars as pl
 
+from scoregate.core.digests import bare, digest
 from scoregate.core.errors import quoted
+from scoregate.core.files import outputs_table
 from scoregate.core.files.columns.answers import OBJECT_WARNING, is_bare_object
-from scoregate.core.progress import Count, Notice, Progress, give_warnings, warn, warnings_kept
+from scoregate.core.progress import Count, Notice, Progress, give_warnings, log, warn, warnings_kept
 from scoregate.core.records.parts import Part, part_name
 from scoregate.core.records.tables import Outputs, parsed
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
+from scoregate.core.store.store import new_id
+from scoregate.core.wording import to_the_minute
 from scoregate.scorers.base import Scorers
 from scoregate.scorers.doubts import Doubt, settle
 from scoregate.suite.warnings import doubts_about_outputs
+from scoregate.systems.answers import Wanted, fit_for
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
 from scoregate.tasks.ingest.assembly import DocumentSupply
 from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.prepare import Prepared
-from scoregate.tasks.produce.answering import cases_file
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.produce.outputs import produce
+
+_KEPT = (
+    "System %s: %s of its outputs are kept from the attempt that began at %s. If it has changed since, run it afresh."
+)
 
 
 @dataclass(frozen=True)
@@ -34,47 +43,63 @@ class LiveJob:
     supply: DocumentSupply
     scorers: Scorers
     live: Mapping[str, LiveSystem]
-    work: Folder
+    wanted: Wanted
+    journals: Mapping[str, Sequence[Journal]]
+    """By system: those of the earlier attempts, and last this one's."""
 
     def __str__(self) -> str:
         return part_name(self.number, len(self.inputs.parts))
 
-    def folder(self, system: str) -> Folder:
-        return self.work / str(list(self.live).index(system) + 1)
-
 
 def add_live_outputs(prepared: Prepared, shard_size: int | None, engine: Engine, progress: Progress) -> Checksums:
-    inputs, work = prepared.inputs, prepared.attempt.work / "produce"
+    inputs, attempt, live = prepared.inputs, prepared.attempt, prepared.live
     mapper = Mapper.over(len(inputs.parts), engine, progress)
+    journals = {name: _journals(name, system, attempt.work, len(inputs.parts)) for name, system in live.items()}
     jobs = [
-        LiveJob(number, inputs, prepared.supply, prepared.plan.scorers, prepared.live, work) for number in inputs.parts
+        LiveJob(number, inputs, prepared.supply, prepared.plan.scorers, live, prepared.wanted, journals)
+        for number in inputs.parts
     ]
-    mapper.map("Hiding the gold", show_cases, jobs)
-    for name, system in prepared.live.items():
-        folder = jobs[0].folder(name)
-        produce(name, system, inputs.index.parts, work=folder, engine=engine, progress=progress, shard_size=shard_size)
+    kept = sum(mapper.map("Hiding the gold", show_cases, jobs), Counter[str]())
+    for name, count in kept.items():
+        log.warning(_KEPT, name, Count(count), to_the_minute(attempt.start.started))
+    for *earlier, _ in journals.values():
+        for journal in earlier:
+            journal.folder.remove()
+    for name, system in live.items():
+        journal, parts = journals[name][-1], inputs.index.parts
+        produce(name, system, parts, journal=journal, engine=engine, progress=progress, shard_size=shard_size)
     gathered = mapper.map("Gathering outputs", gather_outputs, jobs)
     give_warnings(notice for _, notices, _ in gathered for notice in notices)
     settle(doubt for _, _, doubts in gathered for doubt in doubts)
     return {file: checksum for files, _, _ in gathered for file, checksum in files.items()}
 
 
-def show_cases(job: LiveJob) -> None:
-    cases = job.inputs.cases(job.number)
+def _journals(name: str, system: LiveSystem, work: Folder, parts: int) -> list[Journal]:
+    """They lie under the digest of the system, so one that has changed finds none of its outputs."""
+    folder = work / "produce" / bare(digest("scoregate.journal/1", [name, system.identity]))
+    names = [*folder.names(), f"{new_id()}.{parts}"]
+    return [Journal(folder / one, int(count)) for one in names if (count := one.rpartition(".")[2]).isdigit()]
+
+
+def show_cases(job: LiveJob) -> Counter[str]:
+    """Returns how many outputs each system keeps from earlier attempts."""
+    cases, kept = job.inputs.cases(job.number), Counter[str]()
     for name, system in job.live.items():
-        job.folder(name).write(cases_file(job.number), (orjson.dumps(system.visible(case)) + b"\n" for case in cases))
+        (*earlier, journal), lines = job.journals[name], [orjson.dumps(system.visible(case)) for case in cases]
+        journal.show(job.number, lines)
+        kept[name] = journal.take_over(earlier, job.number, lines, system.repeats) if earlier else 0
+    return kept
 
 
 def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
     inputs = job.inputs
     dataset = inputs.part(job.number, inputs.repeats.keys() - job.live).dataset(inputs.repeats)
-    answered = {
-        name: [
-            Journal.of(job.folder(name), repeat).outputs(job.number, dataset.cases.ids)
-            for repeat in range(1, system.repeats + 1)
-        ]
-        for name, system in job.live.items()
-    }
+
+    def outputs(name: str, repeat: int) -> Outputs:
+        records = job.journals[name][-1].outputs(repeat, job.number)
+        return outputs_table(fit_for(job.wanted, records[case]) for case in dataset.cases.ids if case in records)
+
+    answered = {name: [outputs(name, n + 1) for n in range(system.repeats)] for name, system in job.live.items()}
     with warnings_kept() as notices:
         for name, repeats in answered.items():
             _warn_of_errors(name, repeats)

@@ -6,14 +6,13 @@ from functools import partial
 from math import ceil
 from secrets import token_hex
 
-import orjson
-
 from scoregate.calls.failures import Outage, Streak
 from scoregate.core.progress import Notice, Progress, give_warnings
 from scoregate.core.store.folder import Folder
+from scoregate.core.usercode.pool import Overdue
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.produce.answering import Answered, Job, call_system, service_name, visible_lines
+from scoregate.tasks.produce.answering import Answered, Job, call_system, service_name
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.shards import Shard, fan_out
 
@@ -28,7 +27,7 @@ def produce(
     system: LiveSystem,
     parts: Sequence[int],
     *,
-    work: Folder,
+    journal: Journal,
     engine: Engine,
     progress: Progress,
     shard_size: int | None,
@@ -40,14 +39,16 @@ def produce(
         size = shard_size or _shard_size(sum(parts), workers, system.concurrency)
         shards = [shard for whole in shards for shard in whole.cut(size)]
     at_once, share = _shares(system.concurrency, min(workers, len(shards)))
+    if system.endpoint is None and system.concurrency is None:
+        at_once = len(shards)  # The cluster may grow.
     watch = _Watch(Streak(service_name(name, system)))
 
     def one_repeat(repeat: int, report_done: Callable[[int], None]) -> None:
-        job_for = partial(Job, name, system, repeat, folder=work, repeat_id=token_hex(8), concurrency=share)
-        _, crashes_worker = fan_out(engine, call_system, shards, job_for, report_done, at_once=at_once, hear=watch.hear)
-        for shard in crashes_worker:
-            case = orjson.loads(visible_lines(work, shard)[0])["id"]
-            Journal.of(work, repeat).add(shard, [{"id": case, "error": _KILLED_WORKERS}])
+        job_for = partial(Job, name, system, repeat, journal=journal, repeat_id=token_hex(8), concurrency=share)
+        _, lost = fan_out(engine, call_system, shards, job_for, report_done, at_once=at_once, hear=watch.hear)
+        for shard, how in lost.items():
+            error = str(Overdue(system.timeout)) if how.was_overdue else _KILLED_WORKERS
+            journal.add(repeat, shard, [{"id": case, "error": error} for case in journal.shown(shard)])
 
     try:
         with progress.stage(f"Calling {name}", sum(parts) * system.repeats) as report_done:

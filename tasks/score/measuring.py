@@ -1,20 +1,18 @@
 """Shares the cases out in shards, and has the scorers measure each."""
 
 from dataclasses import dataclass
-from functools import partial
 from math import ceil
 
 import polars as pl
 
 from scoregate.core.errors import OUT_OF_MEMORY, RunError, quoted
 from scoregate.core.progress import Progress
-from scoregate.core.records.dataset import Batch
-from scoregate.core.records.measures import exclusion, stacked
-from scoregate.core.store.frames import pack
+from scoregate.core.records.measures import Measure, exclusion, stacked
+from scoregate.core.store.frames import Pack, pack
 from scoregate.core.store.inputs import Index
-from scoregate.scorers.base import Scorer, Scorers
+from scoregate.scorers.base import Scorers
 from scoregate.scorers.rubric import RubricScorer
-from scoregate.tasks.engine import Engine
+from scoregate.tasks.engine import Engine, Lost
 from scoregate.tasks.grouping import MOST_JOBS_A_TASK, grouping
 from scoregate.tasks.score.finishing import FINISHED, finish
 from scoregate.tasks.score.scoring import Scoring
@@ -34,8 +32,8 @@ _FEWEST_CASES_FOR_USER_CODE = 10
 class ScoreJob:
     scoring: Scoring
     shard: Shard
-    crashes_worker: bool = False
-    """The shard is one case that has killed its workers, so users' code is not run on it again."""
+    lost: Lost | None = None
+    """The shard is one case that has killed its workers. The first of users' scorers with no score did that."""
 
     def __str__(self) -> str:
         return f"cases {self.shard}"
@@ -44,13 +42,22 @@ class ScoreJob:
 def score(job: ScoreJob) -> None:
     scoring, scorers, kept = job.scoring, job.scoring.scorers, job.scoring.kept
     material = scoring.material(job.shard)
-    frames = [
-        frame
-        for name, scorer in scorers.items()
-        if not (kept and name in kept.scorers)
-        for batch in material.batches(name, scorers)
-        for frame in _measure(name, scorer, batch, job.crashes_worker)
-    ]
+    frames, lost = list[pl.DataFrame](), job.lost
+    for name, scorer in scorers.items():
+        if kept and name in kept.scorers:
+            continue
+        batches = list(material.batches(name, scorers))
+        measured = (frame for batch in batches for frame in scorer.measure(name, batch))
+        if not (scorer.runs_user_code and isinstance(scorer, RubricScorer)):
+            frames += measured
+            continue
+        folder, file = scoring.user_scores.get(name, scoring.work / name), job.shard.file("scores")
+        if not folder.has(file):
+            if lost:
+                failure, lost = _failure(lost), None
+                measured = (batch.measured(scorer.score_metric(name), [failure]) for batch in batches)
+            folder.write(file, pack({"measures": stacked(measured)}))
+        frames.append(Pack(folder, file)["measures"])
     measures = stacked([*frames, kept.rows(scoring.inputs, material)] if kept else frames)
     if scoring.judges:
         scoring.work.write(job.shard.file(UNJUDGED), pack({"measures": measures}))
@@ -61,20 +68,23 @@ def score(job: ScoreJob) -> None:
 def score_all(scoring: Scoring, shard_size: int, engine: Engine, progress: Progress) -> list[Shard]:
     """Returns the shards, in order. Those whose result is in the store already are not scored again."""
     done, parts = set(scoring.work.names()), scoring.inputs.index.parts
+    lost: dict[Shard, Lost] = {}
 
-    def prepare(shard: Shard, crashes_worker: bool = False) -> ScoreJob | None:
+    def prepare(shard: Shard) -> ScoreJob | None:
         is_done = shard.file(UNJUDGED if scoring.judges else FINISHED) in done
-        return None if is_done else ScoreJob(scoring, shard, crashes_worker)
+        return None if is_done else ScoreJob(scoring, shard, lost.get(shard))
 
     # A shard ends with its part, so a size of several parts puts several shards in a task.
     in_groups = grouping(engine, shard_size // max(*parts, 1))
     with progress.stage("Scoring cases", sum(parts)) as report_done:
-        finished, crashing = fan_out(in_groups, score, shards_of(scoring, shard_size), prepare, report_done)
-    spared, hopeless = fan_out(engine, score, crashing, partial(prepare, crashes_worker=True), lambda done: None)
-    for shard in hopeless:
+        finished, lost = fan_out(in_groups, score, shards_of(scoring, shard_size), prepare, report_done)
+    for _ in range(max(1, sum(scorer.runs_user_code for scorer in scoring.scorers.values()))):
+        spared, lost = fan_out(engine, score, sorted(lost), prepare, lambda done: None)
+        finished += spared
+    for shard in lost:
         cases = ", ".join(map(quoted, scoring.inputs.cases(shard.part).ids[shard.start : shard.stop]))
         raise RunError(f"Workers keep dying on the case {cases}, even with your own scorers left out. {OUT_OF_MEMORY}")
-    return sorted(finished + spared)
+    return sorted(finished)
 
 
 def shards_of(scoring: Scoring, size: int) -> list[Shard]:
@@ -103,8 +113,7 @@ def fitting_shard_size(index: Index, ranked_rows: int, scorers: Scorers, workers
     return max(1, ceil(max(index.parts) / ceil(shards / len(index.parts))))
 
 
-def _measure(name: str, scorer: Scorer, batch: Batch, crashes_worker: bool) -> list[pl.DataFrame]:
-    if crashes_worker and scorer.runs_user_code and isinstance(scorer, RubricScorer):
-        failure = exclusion("unscored:scorer_failed", "scoring this case killed every worker that tried")
-        return [batch.measured(scorer.score_metric(name), [failure])]
-    return scorer.measure(name, batch)
+def _failure(lost: Lost) -> Measure:
+    if lost.was_overdue:
+        return exclusion("unscored:scorer_deadline", "it held the interpreter past its `timeout`, and was killed")
+    return exclusion("unscored:scorer_failed", "scoring this case killed every worker that tried")

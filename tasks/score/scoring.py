@@ -1,7 +1,7 @@
 """What all shards of a run share, and what one of them has to score."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -68,6 +68,8 @@ class Scoring:
     baseline: RecordedBaseline | None
     work: Folder
     kept: KeptScores | None = None
+    user_scores: Mapping[str, Folder] = field(default_factory=dict)
+    """Where the scores of users' code go, by scorer, if they are to outlast a change to another scorer."""
 
     @property
     def scorers(self) -> Scorers:

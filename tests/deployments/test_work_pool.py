@@ -62,8 +62,7 @@ def test_a_process_worker_runs_the_three_deployments_from_the_wheel(project, api
 
         nightly, on_demand = api.deployment("evaluate/nightly"), api.deployment("evaluate/on-demand")
         assert [(entry["schedule"]["cron"], entry["active"]) for entry in nightly["schedules"]] == [("0 2 * * *", True)]
-        assert nightly["global_concurrency_limit"]["limit"] == 1
-        assert nightly["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+        assert nightly["global_concurrency_limit"] is None
         for same in ("entrypoint", "parameters", "work_pool_name"):
             assert nightly[same] == on_demand[same]
         api.post(f"/deployments/{nightly['id']}/pause_deployment")

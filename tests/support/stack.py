@@ -103,6 +103,10 @@ class Process:
     def leaves_nothing_running(self):
         return until(lambda: not self.family(), lambda: str([one.cmdline() for one in self.family()]))
 
+    def member(self, module):
+        """The process that was started as `python -m module`."""
+        return next(one for one in self.family() if module in one.cmdline())
+
     def hosts(self):
         """Every address that the family listens on or is connected to."""
         connections = [connection for member in self.family() for connection in member.net_connections("inet")]
@@ -115,7 +119,8 @@ def scoregate(folder, *arguments, **variables):
 
 def recorded(home, query, *values):
     """What an embedded server, now gone, left in a Prefect home."""
-    with closing(sqlite3.connect(Path(home) / "prefect.db")) as database:
+    (file,) = Path(home).glob("scoregate/*/prefect.db")
+    with closing(sqlite3.connect(file)) as database:
         return database.execute(query, values).fetchall()
 
 

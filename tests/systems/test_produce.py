@@ -117,7 +117,7 @@ def test_a_case_that_kills_its_workers_is_an_error_and_costs_no_other(tmp_path):
     assert [one.id for one in outputs if one.error] == ["c3"]
 
 
-def test_resuming_with_other_shards_calls_only_what_is_not_stored_and_says_so(tmp_path, caplog):
+def test_resuming_with_other_shards_calls_only_what_is_not_stored(tmp_path):
     called = []
     system = {"python": lambda case: called.append(case["input"]) or "ok"}
     outputs_of(tmp_path, system, range(10), shard_size=3)
@@ -125,7 +125,6 @@ def test_resuming_with_other_shards_calls_only_what_is_not_stored_and_says_so(tm
     called.clear()
     assert [one.id for one in outputs_of(tmp_path, system, range(10), shard_size=2)] == [f"c{n}" for n in range(10)]
     assert called == [3, 4, 5]
-    assert "7 of its outputs are kept" in caplog.text
 
 
 @pytest.mark.parametrize("shard_size", [1, 7, 200])

@@ -98,20 +98,10 @@ def test_a_resumed_run_scores_only_the_shards_that_were_left(project, out):
     assert resumed.report == project.run(CASES, scorers=EXACT).report
 
 
-@pytest.mark.parametrize(
-    ("cases", "scorers"),
-    [([*CASES[:9], CASES[9] | {"text": "a"}], EXACT), (CASES, {"e": {"type": "exact", "case_sensitive": True}})],
-)
-def test_a_run_whose_inputs_changed_cannot_be_resumed(project, cases, scorers):
-    with pytest.raises(KeyboardInterrupt):
-        run_on(Watched(interrupt_the_third), project.suite(CASES, scorers=EXACT), shard_size=2)
-    assert "cannot be resumed" in project.refusal(cases, request={"resume": True}, scorers=scorers)
-
-
 def test_a_case_that_kills_every_worker_costs_only_its_own_python_score(project):
     project.file("deadly.py", "def score(case, output):\n    return True\n")
     suite = project.suite(CASES, scorers=EXACT | {"p": {"type": "python", "function": "deadly:score"}})
-    engine = Watched(lambda job: Lost() if job.shard.start <= 3 < job.shard.stop and not job.crashes_worker else None)
+    engine = Watched(lambda job: Lost() if job.shard.start <= 3 < job.shard.stop and not job.lost else None)
     found = run_on(engine, suite, shard_size=5).report.systems["default"].metrics
     assert (found["rubric/p"].cases, found["rubric/p"].excluded) == (9, {"unscored:scorer_failed": 1})
     assert (found["rubric/e"].cases, found["rubric/e"].value) == (10, 0.5)

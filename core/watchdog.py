@@ -1,0 +1,77 @@
+"""Ends this process when native code holds the interpreter, so that no thread of ours can act.
+
+A regular expression that backtracks is the usual cause. The timer of `faulthandler` needs no interpreter: it writes
+to a file, and exits with 1.
+"""
+
+import faulthandler
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+_GRACE = 2.0
+_LONGEST = 10**8
+_SAY_IF_WRITTEN_TO = "import sys; sys.stdin.buffer.read() and print(sys.argv[1], file=sys.stderr)"
+
+
+class Watchdog:
+    """For a worker that is replaced when it dies. Until it is `guarding`, it does nothing."""
+
+    def __init__(self) -> None:
+        self._note: IO[bytes] | None = None
+        self._timeout: float | None = None
+        self._lock, self._is_armed = threading.Lock(), False
+
+    @contextmanager
+    def guarding(self, note: Path) -> Iterator[None]:
+        """One job. The `note` outlasts it only if the process dies, and has content only if that was our doing."""
+        with note.open("wb") as self._note:
+            try:
+                yield
+            finally:
+                self._note = None
+                self.feed()
+                note.unlink(missing_ok=True)
+
+    @contextmanager
+    def limit(self, timeout: float) -> Iterator[None]:
+        """For calls to users' code that may each take so long."""
+        self._timeout = timeout
+        try:
+            self.feed()
+            yield
+        finally:
+            self._timeout = None
+            self.feed()
+
+    def feed(self) -> None:
+        """Shows that the interpreter is free. Call it a few times a second."""
+        with self._lock:
+            if (note := self._note) and (timeout := self._timeout):
+                faulthandler.dump_traceback_later(min(timeout + _GRACE, _LONGEST), exit=True, file=note)
+                self._is_armed = True
+            elif self._is_armed:
+                faulthandler.cancel_dump_traceback_later()
+                self._is_armed = False
+
+
+watchdog = Watchdog()
+
+
+@contextmanager
+def killed_after(seconds: float, last_words: str) -> Iterator[None]:
+    """For a command. A second process says the words, since this one cannot."""
+    command = [sys.executable, "-I", "-S", "-c", _SAY_IF_WRITTEN_TO, last_words]
+    speaker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    assert speaker.stdin
+    faulthandler.dump_traceback_later(min(seconds, _LONGEST), exit=True, file=speaker.stdin)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+        speaker.kill()
+        speaker.communicate()

@@ -1,0 +1,133 @@
+"""Keeps `serve` going: its runner through an outage of the API, its own server, and the ends of its runs."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from datetime import UTC, datetime
+from typing import Any, Self
+from uuid import UUID
+
+from httpx import HTTPError
+from prefect import State, get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.runner import Runner
+from prefect.states import Crashed
+
+from scoregate.core.errors import RESUME, ScoregateError
+from scoregate.core.progress import log
+from scoregate.core.records.report import Report
+from scoregate.core.store.documents import required
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.lease import Lease
+from scoregate.core.store.runs import REPORT, read_manifest
+from scoregate.flows.local.child import first_line
+from scoregate.flows.notify import announce
+from scoregate.flows.records import state_of
+from scoregate.flows.reporter import FOLDER_LABEL, LEASE_LABEL
+from scoregate.flows.services import Api
+from scoregate.flows.worker import for_a_while
+
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_SEARCHES = 1.0, 3.0
+_TOLD_LABEL, _RUNS_LOOKED_AT = "scoregate.told", 20
+_UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+_ENDED = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
+
+
+class PatientRunner(Runner):
+    """Prefect's own stops after three failed polls, and takes the runs that it has started with it."""
+
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        client: Any = self._client
+        poll = client.get_scheduled_flow_runs_for_deployments
+
+        async def patiently(*arguments: Any, **options: Any) -> Any:
+            try:
+                return await poll(*arguments, **options)
+            except HTTPError as error:
+                log.warning("The Prefect API does not answer: %s. No run can start until it does.", first_line(error))
+                return []
+
+        client.get_scheduled_flow_runs_for_deployments = patiently
+        return self
+
+
+@contextmanager
+def supervised(api: Api, url: str, deployments: Sequence[UUID]) -> Iterator[None]:
+    began, is_over = datetime.now(UTC), threading.Event()
+
+    def keep_the_server_up() -> None:
+        while not is_over.wait(_SECONDS_BETWEEN_LOOKS):
+            try:
+                api.keep_up(url)
+            except ScoregateError as error:
+                log.warning("%s", error)
+
+    def search() -> None:
+        # The API is down, or the like. The next search will see.
+        with suppress(Exception):
+            _see_to_the_ends(client, deployments, began)
+
+    def keep_searching() -> None:
+        while not is_over.wait(_SECONDS_BETWEEN_SEARCHES):
+            search()
+
+    with get_client(sync_client=True) as client:
+        _see_to_the_ends(client, deployments, began)
+        for duty in keep_the_server_up, keep_searching:
+            threading.Thread(target=copy_context().run, args=[duty], daemon=True).start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            for_a_while(search)
+
+
+def _see_to_the_ends(client: SyncPrefectClient, deployments: Sequence[UUID], serving_since: datetime) -> None:
+    """Ends the runs that died with an earlier `serve` or while the API was down, and announces all that have ended."""
+
+    def runs(which: dict[str, Any], sort: str | None = None) -> list[FlowRun]:
+        ours = FlowRunFilter.model_validate({"deployment_id": {"any_": list(deployments)}, **which})
+        return client.read_flow_runs(
+            flow_run_filter=ours, sort=FlowRunSort(sort) if sort else None, limit=_RUNS_LOOKED_AT
+        )
+
+    for run in runs(_UNDER_WAY):
+        # It may have recorded its own end just before it went.
+        if _is_dead(run, serving_since) and client.read_flow_run(run.id).state_id == run.state_id:
+            client.set_flow_run_state(run.id, _end_of(run), force=True)
+    never_started = {"start_time": {"is_null_": True}, "expected_start_time": {"before_": datetime.now(UTC)}}
+    started = runs(_ENDED | {"end_time": {"is_null_": False}}, "END_TIME_DESC")
+    for run in reversed(started + runs(_ENDED | never_started, "EXPECTED_START_TIME_DESC")):
+        labels, state = run.labels or {}, run.state
+        if (
+            state
+            and labels.get(_TOLD_LABEL) != str(state.id)
+            and (LEASE_LABEL in labels or state.timestamp > serving_since)
+        ):
+            announce(client, run, state)
+            client.update_flow_run_labels(run.id, {_TOLD_LABEL: str(state.id)})
+
+
+def _is_dead(run: FlowRun, serving_since: datetime) -> bool:
+    """A run has a lease from its first second. One that is retried still has that of its last attempt."""
+    if run.state is None:
+        return False
+    lease = Lease.model_validate_json(str(label)) if (label := (run.labels or {}).get(LEASE_LABEL)) else None
+    if lease and lease.is_alive:
+        return False
+    is_its_own = lease and run.state.timestamp.timestamp() <= lease.renewed
+    return bool(is_its_own or run.state.timestamp < serving_since)
+
+
+def _end_of(run: FlowRun) -> State[Any]:
+    labels = run.labels or {}
+    if location := labels.get(FOLDER_LABEL):
+        with suppress(ScoregateError):
+            if read_manifest(folder := Folder(str(location))).flow_run_id == str(run.id):
+                return state_of(required(folder, REPORT, Report), str(folder))
+    return Crashed(message=f"Its process has gone without recording its end. {RESUME}")

@@ -1,0 +1,192 @@
+"""A run that is stopped and resumed pays for nothing twice, and mixes nothing that has changed."""
+
+import json
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import scoregate
+from scoregate.core.errors import InputError, RunError
+from scoregate.core.store.attempt import unfinished_runs
+from scoregate.core.store.store import Store
+from tests.support.chat_server import ChatServer, Response
+from tests.support.flows import EXACT, StallingJudge, graded, unanswered
+from tests.support.stack import scoregate as command
+
+APP = """import helper
+def answer(case):
+    with open(__file__ + ".calls", "a") as calls:
+        print(case["id"], file=calls)
+    return helper.shout(case["input"])
+"""
+
+
+@pytest.fixture
+def app(project):
+    """Runs a suite with a Python system. `stop=True` breaks it off once all outputs are in."""
+    project.file("app.py", APP)
+    project.file("helper.py", "shout = str.upper")
+    calls = project.folder / "app.py.calls"
+
+    def run(cases=None, system=None, stop=False, scorers=EXACT, **request):
+        calls.write_text("")
+        keys = {"systems": {"app": {"python": "app:answer", **(system or {})}}, "scorers": scorers}
+        with pytest.MonkeyPatch.context() as patch:
+            if stop:
+                patch.setattr("scoregate.tasks.pipeline.pool_all", interrupt)
+                with pytest.raises(KeyboardInterrupt):
+                    project.run(cases or unanswered(6), request, **keys)
+                return None
+            run = project.run(cases or unanswered(6), {"resume": True, **request}, **keys)
+        return run.report.systems["app"].metrics, sorted(calls.read_text().split())
+
+    return run
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_editing_a_scorer_or_the_gold_keeps_the_outputs_and_scores_them_anew(app, caplog):
+    app(stop=True)
+    cases = [case | {"expected": "other"} if case["id"] < "c3" else case for case in unanswered(6)]
+    metrics, calls = app(cases, scorers={"right": {"type": "contains"}})
+    assert (metrics["rubric/right"].value, calls) == (0.5, [])
+    assert "6 of its outputs are kept" in caplog.text
+
+
+@pytest.mark.parametrize("part_bytes", [200, 2**26])
+def test_only_new_and_reworded_cases_and_further_repeats_are_asked(app, monkeypatch, part_bytes):
+    monkeypatch.setattr("scoregate.core.records.parts.PART_BYTES", 1000)
+    app(stop=True)
+    monkeypatch.setattr("scoregate.core.records.parts.PART_BYTES", part_bytes)
+    cases = [{"id": "c2", "input": "new", "expected": "NEW"}, *reversed(unanswered(7)[3:])]
+    metrics, calls = app(cases, {"repeats": 2})
+    assert (metrics["rubric/right"].value, calls) == (1, ["c2", "c2", "c3", "c4", "c5", "c6", "c6"])
+
+
+@pytest.mark.parametrize(
+    ("helper", "edited"),
+    [
+        ("from deep import shout", "deep.py"),
+        ("import importlib\nshout = importlib.import_module('de' + 'ep').shout", "deep.py"),
+        ("def shout(text):\n    import pack.inner\n    return pack.inner.shout(text)", "pack/inner.py"),
+        ("from afar import shout", "../elsewhere/afar.py"),
+    ],
+)
+def test_editing_any_source_of_a_system_discards_its_outputs(app, project, monkeypatch, helper, edited):
+    project.file("helper.py", helper)
+    project.file(edited, "shout = str.upper")
+    monkeypatch.syspath_prepend(project.folder.parent / "elsewhere")
+    app(stop=True)
+    project.file(edited, "shout = lambda text: 'worse'")
+    sys.modules.pop("afar", None)
+    metrics, calls = app()
+    sys.modules.pop("afar", None)
+    assert (metrics["rubric/right"].value, len(calls)) == (0, 6)
+
+
+def test_another_build_discards_the_outputs(app):
+    app(system={"about": {"build": 1}}, stop=True)
+    assert len(app(system={"about": {"build": 2}})[1]) == 6
+
+
+def test_a_python_scorers_rows_outlast_a_change_to_another_scorer_but_not_to_its_own_helper(app, project):
+    project.file("rule.py", "SCORE = 1")
+    project.file(
+        "mine.py", "import rule\ndef f(text):\n    open(__file__ + '.calls', 'a').write('x')\n    return rule.SCORE"
+    )
+    mine = {"mine": {"type": "python", "function": "mine:f"}}
+    app(scorers=mine, stop=True)
+    app(scorers=mine | EXACT, stop=True, resume=True)
+    assert (project.folder / "mine.py.calls").read_text() == "x" * 6
+    project.file("rule.py", "SCORE = 0")
+    assert app(scorers=mine | EXACT)[0]["rubric/mine"].value == 0
+
+
+def test_an_answer_that_a_new_scorer_cannot_read_is_an_error_after_resuming_too(app, project):
+    project.file("helper.py", "shout = lambda text: {'odd': text}")
+    app(scorers={"odd": {"type": "column", "from": "odd"}}, stop=True)
+    metrics, calls = app()
+    assert (metrics["rubric/right"].excluded, calls) == ({"system_error": 6}, [])
+
+
+def test_a_run_of_other_cases_leaves_the_unfinished_one_to_be_resumed(app):
+    app(stop=True)
+    assert len(app(limit=2)[1]) == 2
+    assert app()[1] == []
+
+
+def test_a_plain_run_mentions_an_unfinished_one_whose_outputs_are_then_too_old_to_resume(app, caplog):
+    app(stop=True)
+    app(resume=False)
+    assert "is unfinished" in caplog.text
+    assert len(app()[1]) == 6
+
+
+@pytest.mark.parametrize(("minutes", "calls"), [(-5, 0), (5, 6)])
+def test_a_scheduled_run_continues_only_one_of_its_own_period(app, minutes, calls):
+    app(stop=True)
+    assert len(app(resume=datetime.now(UTC) + timedelta(minutes=minutes))[1]) == calls
+
+
+def test_the_start_of_a_run_of_release_1_0_still_opens(app, project):
+    app(stop=True)
+    (file,) = project.folder.rglob("start.json")
+    start = {key: value for key, value in json.loads(file.read_text()).items() if key != "selection"}
+    file.write_text(json.dumps(start | {"schema": "scoregate.start/1", "fingerprint": "sha256:0"}))
+    app()
+    assert [path.name for path in project.folder.glob(".scoregate/runs/test/*")] == [start["id"]]
+
+
+@pytest.mark.parametrize(
+    ("convention", "bad"), [("trec", ["a", "a"]), ("complete", ["a", "a"]), ("complete", []), ("complete", ["a", "?"])]
+)
+def test_a_bad_list_from_a_live_system_costs_its_case(project, convention, bad):
+    project.file("lists.py", f"def rank(case):\n    return {bad} if case['id'] == '0' else ['b', 'a']")
+    cases = [{"id": str(n), "relevance": {"a": 1, "b": 0}} for n in range(3)]
+    scorers = {"r": {"type": "ranking", "convention": convention, "metrics": "mrr"}}
+    found = project.metrics(cases, systems={"app": {"python": "lists:rank"}}, scorers=scorers)["ranking/r/mrr"]
+    assert (found.value, found.cases, found.excluded) == (0.5, 2, {"invalid_ranking": 1})
+
+
+def test_a_living_run_is_not_taken_over_and_a_killed_one_is_at_once(project):
+    out, store = project.folder / "out", Store.at(project.folder / ".scoregate")
+    with StallingJudge(first=2) as server:
+        suite = project.suite(graded(4), scorers={"j": server.judge(concurrency=1)})
+        with command(project.folder, "run", suite, "--inline", "--out", out) as first:
+            first.until(lambda: server.holds(1))
+            for options in ({"resume": True}, {"resume": True, "out": out}, {"out": out}):
+                with pytest.raises(InputError, match=f"still going, as process {first.process.pid}"):
+                    scoregate.run(suite, inline=True, **options)
+            assert "still going" in project.command("history").stdout
+            assert "0 unfinished runs" in project.command("prune", "--keep", 0, "--cache").stdout
+        assert "Continue it with --resume" in project.command("history").stdout
+        server.go_on.set()
+        assert scoregate.run(suite, inline=True, resume=True).verdict == "pass"
+    assert (len(server.calls), unfinished_runs(store), (out / "run.json").exists()) == (4 + 1, [], True)
+
+
+def test_a_deadline_stops_the_calls_and_leaves_the_run_resumable(project):
+    with ChatServer(lambda call: time.sleep(0.05) or Response({"text": "ok"})) as server:
+        suite = project.suite(unanswered(60), systems={"app": {"http": server.url, "concurrency": 1}}, scorers=EXACT)
+        with pytest.raises(RunError, match=r"deadline, 2 seconds.*--resume"):
+            scoregate.run(suite, inline=True, deadline="2s")
+        assert len(server.calls) < 60
+        assert scoregate.run(suite, inline=True, resume=True, deadline=60).cases == 60
+    assert len(server.calls) <= 60 + 1
+
+
+@pytest.mark.parametrize("deadline", ["soon", "1.5h", 0, timedelta(seconds=-1)])
+def test_a_deadline_that_is_none_is_refused(project, deadline):
+    with pytest.raises(InputError, match="`deadline` is"):
+        scoregate.run(project.suite(graded(1), scorers=EXACT), inline=True, deadline=deadline)
+
+
+def test_the_command_meets_its_deadline_even_while_a_scorer_holds_the_interpreter(project):
+    project.file("mine.py", "import re\ndef f(text):\n    return not re.match('(a+)+$', 'a' * 80 + '!')")
+    suite = project.suite(graded(1), scorers={"p": {"type": "python", "function": "mine:f"}})
+    ended = project.command("run", suite, "--inline", "--deadline", "3s")
+    assert (ended.returncode, "--resume" in ended.stderr, "File " in ended.stderr) == (1, True, False)
