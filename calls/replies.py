@@ -1,6 +1,7 @@
 """A provider's reply: a chat completion, a response of the Responses API, or embeddings."""
 
 from base64 import b64decode
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,9 +68,15 @@ class Reply(NamedTuple):
 
     @property
     def vector(self) -> NDArray[np.float32]:
-        """The first embedding, which comes as numbers or in base 64."""
-        sent = self.embeddings[0]["embedding"]
-        return np.frombuffer(b64decode(sent), "<f4") if isinstance(sent, str) else np.array(sent, np.float32)
+        """The first embedding, which comes as numbers or in base 64. Empty, unless they are all finite."""
+        with suppress(ValueError, TypeError, IndexError, OverflowError), np.errstate(over="ignore"):
+            sent = self.embeddings[0]["embedding"]
+            vector = (
+                np.frombuffer(b64decode(sent, validate=True), "<f4") if isinstance(sent, str) else np.array(sent, "<f4")
+            )
+            if vector.ndim == 1 and np.isfinite(vector).all():
+                return vector
+        return np.zeros(0, np.float32)
 
     @property
     def model(self) -> str | None:

@@ -59,6 +59,23 @@ class Hearing(NamedTuple):
     exchanges: list[tuple[Question, Answer]]
 
 
+def together(*several: Rounds[Finding]) -> Rounds[list[Finding]]:
+    """Their findings. They ask in the same rounds, and not one after another."""
+    findings: dict[int, Finding] = {}
+    given: dict[int, Any] = dict.fromkeys(range(len(several)))
+    while True:
+        asking = {}
+        for number, answers in given.items():
+            try:
+                asking[number] = several[number].send(answers)
+            except StopIteration as end:
+                findings[number] = end.value
+        if not asking:
+            return [findings[number] for number in range(len(several))]
+        all_answers = iter((yield [request for requests in asking.values() for request in requests]))
+        given = {number: list(islice(all_answers, len(requests))) for number, requests in asking.items()}
+
+
 def hear(inquiries: Iterable[Inquiry], source: Source) -> Hearing:
     """Takes each inquiry as far as the source has answers. The source is asked once a round, for all of them."""
     findings, exchanges = [], list[tuple[Question, Answer]]()

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, BadParameter, Option
@@ -76,8 +76,11 @@ def serve(
     )
 
 
-def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path()) -> None:
-    """Write a small suite with data and gates, to start from. It passes offline.
+def init(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+    kind: Annotated[Literal["basic", "rag"], Option(help="`basic` passes offline. `rag` has judges.")] = "basic",
+) -> None:
+    """Write a small suite with synthetic data and gates, to start from.
 
     Example: scoregate init mine
     """
@@ -86,8 +89,10 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it
     from scoregate.commands.starter import write_starter
     from scoregate.reports.terminal import say
 
-    write_starter(folder)
-    say(f"Wrote a suite and its data. Next: scoregate run {quote(str(folder / 'suite.yaml'))} --inline")
+    write_starter(folder, kind)
+    suite = quote(str(folder / "suite.yaml"))
+    first = "" if kind == "basic" else f" Its judges need a model: see its first lines, and `scoregate check {suite}`."
+    say(f"Wrote a suite and its data.{first} Next: scoregate run {suite} --inline")
 
 
 def schema() -> None:

@@ -26,7 +26,7 @@ def money(amount: float) -> str:
 
 def duration(seconds: float) -> str:
     unit = next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size), "second")
-    return counted(round(seconds / _SECONDS[unit]), unit)
+    return counted(max(1, round(min(seconds, _A_CENTURY) / _SECONDS[unit])), unit)
 
 
 def span_in(text: str) -> timedelta | None:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from prefect import State
-from prefect.exceptions import FailedRun
+from prefect import State, exceptions
 from prefect.states import Cancelled, Failed
 
 from scoregate.core.errors import InputError, ScoregateError
@@ -38,5 +37,8 @@ def state_after(error: ScoregateError) -> State[Any]:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Prefect logs a Failed state or Ctrl-C, and then again as an unexpected exception, with a traceback."""
-    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | KeyboardInterrupt))
+    """Prefect logs a bad end or Ctrl-C, and then again as an unexpected exception, with a traceback."""
+    return not (
+        record.exc_info
+        and isinstance(record.exc_info[1], exceptions.FailedRun | exceptions.CancelledRun | KeyboardInterrupt)
+    )

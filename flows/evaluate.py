@@ -63,7 +63,7 @@ class Evaluation:
     def execute(self, reporter: Reporter) -> State[Any]:
         from scoregate.tasks.pipeline import execute
 
-        reporter.name_folder(self._loaded.attempt.start.out)
+        reporter.name_folder(str(self._loaded.attempt.out))
         with engine_on(self._cluster, reporter, server_stops=self._server_stops) as engine:
             run = self.run = execute(self._loaded, engine, reporter)
         if reporter.has_finished():

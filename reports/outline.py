@@ -14,7 +14,8 @@ from scoregate.core.wording import counted, money
 RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
 SECONDARY = re.compile(
     r"cost_per_1000|classification/.+/reliability/.+|(model/)?"
-    r"(rubric/[^/]+/.+|ranking/.+/(judged|short)@\d+|agreement/.+/(adjacent|mean_abs_diff|kappa|qwk|alpha))"
+    r"(pairwise/.+/(consistency|longer_wins)|claims/.+/(all_supported|contradicted|has_claims)"
+    r"|rubric/[^/]+/.+|ranking/.+/(judged|short)@\d+|agreement/.+/(adjacent|mean_abs_diff|kappa|qwk|alpha))"
 )
 """The metrics that only repeat another's verdict on a case, or that say nothing of one answer's worth."""
 

@@ -1,7 +1,8 @@
 """How a scorer that needs a model takes part in a run: it inquires into each case, and settles on the findings."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import polars as pl
@@ -12,7 +13,11 @@ from scoregate.calls.policy import Policy
 from scoregate.calls.prices import Budget, Price
 from scoregate.calls.rounds import Inquiry, Topic
 from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import Measure
 from scoregate.scorers.base import Scorer, Scorers
+
+Measures = Mapping[str, Measure]
+"""Those of one case, by metric."""
 
 
 class Settlement(NamedTuple):
@@ -48,8 +53,17 @@ class AskingScorer(Endpoint, Scorer):
     def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterable[Inquiry]:
         """For each thing to judge, a generator that asks the model and returns a finding."""
 
-    @abstractmethod
     def settle(
         self, name: str, findings: Sequence[tuple[Topic, Any]], batches: Sequence[Batch], scorers: Scorers
     ) -> Settlement:
-        """The rows of a shard, once all its inquiries have ended."""
+        """The rows of a shard, once all its inquiries have ended. By default each finding is a case's `Measures`."""
+        found: dict[tuple[str, int], dict[str, Measures]] = defaultdict(dict)
+        for topic, measures in findings:
+            found[topic.system, topic.repeat][topic.case] = measures
+        frames = [
+            batch.measured(metric, [measures[metric] for measures in cases.values()], list(cases))
+            for batch in batches
+            if (cases := found.get((batch.system, batch.repeat)))
+            for metric in next(iter(cases.values()))
+        ]
+        return Settlement(frames, {})

@@ -14,6 +14,7 @@ from scoregate.core.options import Options
 from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
+from scoregate.core.records.report import Summary
 from scoregate.core.records.tables import Cases, Catalogue
 from scoregate.scorers.doubts import Doubt
 
@@ -57,6 +58,10 @@ class Scorer(Options, ABC):
     """Replay takes the kept scores of such a scorer, and a case that kills its worker is blamed on it."""
     pools_systems: ClassVar[bool] = False
     """One system's scores depend on what the others answered, so a recorded baseline is always scored again."""
+    needs_baseline: ClassVar[bool] = False
+    """Each batch that it is handed holds the baseline's."""
+    combines: ClassVar[bool] = False
+    """Its scores are made of other scorers', and in time for yet others to read them."""
 
     @abstractmethod
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
@@ -72,6 +77,10 @@ class Scorer(Options, ABC):
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         """The rows for one batch, on a worker. They must not depend on which other cases are in it."""
+        return []
+
+    def combine(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
+        """The rows of a scorer that `combines`, from those that the others have measured."""
         return []
 
     def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
@@ -91,6 +100,10 @@ class Scorer(Options, ABC):
     ) -> dict[str, bytes]:
         """Files for people, by their path in the run folder. `cases` are all ids, in their file's order."""
         return {}
+
+    def warnings(self, name: str, figures: Mapping[str, Summary]) -> Iterable[str]:
+        """What one system's figures, by metric, give reason to doubt."""
+        return ()
 
     @property
     def needs_one_part(self) -> bool:
@@ -124,7 +137,7 @@ class Scorer(Options, ABC):
 
     def facts(self, name: str, scorers: Scorers) -> list[Any]:
         """All that would make the rows of an interrupted run wrong for this one, if it changed."""
-        return [self.digest(scorers), repr(self.metrics(name, scorers)), self.model_dump(include={"trace"})]
+        return [self.digest(scorers), repr(self.metrics(name, scorers)), self.model_dump(mode="json")]
 
     def ids_in_scope(self, cases: Cases) -> pl.Series:
         """The ids of the cases that `only` lets in."""

@@ -30,6 +30,10 @@ SCORERS = {
     "classification": "classification:Classification",
     "judge": "models.judge:Judge",
     "relevance_judge": "models.relevance:RelevanceJudge",
+    "pairwise": "models.pairwise:Pairwise",
+    "claims": "models.claims:Claims",
+    "panel": "models.panel:Panel",
+    "similarity": "models.similarity:Similarity",
     "agreement": "agreement:Agreement",
 }
 

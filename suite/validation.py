@@ -18,8 +18,10 @@ from scoregate.suite.warnings import warn_of_twin_slices
 def plan_of(suite: Suite, context: LoadContext, locator: Locator) -> Plan:
     """Makes the checks that need no case, so that a large run is not read for a misspelt metric."""
     scorers = dict(suite.scorers)
-    for name, scorer in suite.scorers.items():
+    for name, scorer in sorted(suite.scorers.items(), key=lambda named: not named[1].combines):
         with locator.blame("scorers", name):
+            if scorer.needs_baseline and suite.baseline is None:
+                raise InputError("it compares with the baseline, and there is none", "Add `baseline: NAME`.")
             scorers[name] = scorer.resolve(name, replace(context, scorers=scorers))
     everyone = {**scorers, OUTCOMES: Outcomes()}
     metrics = [metric for name, one in everyone.items() for metric in one.metrics(name, scorers)]

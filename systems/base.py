@@ -53,7 +53,7 @@ class LiveSystem(Options, ABC):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What its outputs depend on. When that changes, a resumed run drops them."""
+        """What its outputs depend on. When that changes, a resumed run drops them. Only its digest is kept."""
         return self.model_dump(mode="json", exclude=_HOW_IT_IS_CALLED)
 
     @property

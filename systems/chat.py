@@ -67,7 +67,10 @@ class ChatSystem(LiveSystem):
 
     @property
     def identity(self) -> dict[str, Any]:
-        return super().identity | {"openai": self.openai.model_dump(mode="json", exclude=_HOW_IT_IS_CALLED)}
+        return super().identity | {
+            "openai": self.openai.model_dump(mode="json", exclude=_HOW_IT_IS_CALLED),
+            "url": self.openai.url,
+        }
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -77,6 +77,10 @@ class HttpSystem(LiveSystem):
         return bare_address(self.http)
 
     @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {"http": self.http}
+
+    @property
     def key_variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.headers_env.values()))
 

@@ -32,8 +32,9 @@ class Account:
         return self.requests.filter(IS_OPEN)
 
     def cost(self, requests: pl.DataFrame) -> float | None:
-        """With an estimate for those whose tokens are not counted."""
-        return None if self.judge.price is None else float(requests.select(self._cost.sum()).item())
+        """With an estimate for those whose tokens are not counted. A follow-up is taken to cost the same again."""
+        total = (self._cost * (1 + pl.col("follow_ups") * IS_OPEN)).sum()
+        return None if self.judge.price is None else float(requests.select(total).item())
 
     def affordable(self, share: float = 1.0, most_calls: float = math.inf) -> pl.DataFrame:
         """The open requests of the cases that fit, with their follow-ups, into this share of the money that is left."""
@@ -75,8 +76,9 @@ class Account:
 
 
 def account_of(name: str, judge: AskingScorer, requests: pl.DataFrame, admitted: pl.DataFrame) -> Account:
-    """A request that several cases share belongs to the first. `admitted` has a `scorer` for each `key`."""
+    """A request that several cases share belongs to the first, with all their follow-ups."""
     own = requests.filter(scorer=name).sort("turn", "key", maintain_order=True)
+    own = own.with_columns(pl.col("follow_ups").sum().over("key"))
     is_admitted = pl.col("key").is_in(admitted.filter(scorer=name)["key"].implode())
     return Account(judge, own.unique("key", keep="first", maintain_order=True).with_columns(is_admitted=is_admitted))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from time import monotonic
 
 from scoregate.core.digests import bare, digest
+from scoregate.core.errors import quoted
 from scoregate.core.progress import Progress, log
 from scoregate.core.store.attempt import Attempt
 from scoregate.core.store.folder import Folder
@@ -77,6 +78,10 @@ def _staged(loaded: Loaded, engine: Engine, progress: Progress) -> Staged:
         report = engine.call(
             aggregate, AggregateJob(scored, pool_all(scored, engine, progress), sum(inputs.index.parts))
         )
+    for name, scorer in plan.scorers.items():
+        for system, result in report.systems.items():
+            for warning in scorer.warnings(name, result.metrics):
+                log.warning("Scorer %s, on the system %s: %s", name, quoted(system), warning)
     return stage(loaded, prepared, scored, report, RunDetails(engine, shard_size, usage, seconds), progress)
 
 

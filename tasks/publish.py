@@ -108,6 +108,7 @@ def _settings(loaded: Loaded, prepared: Prepared, details: RunDetails) -> dict[s
         "workers": details.engine.workers,
         "shard_size": details.shard_size,
         "offline": request.offline,
+        "resumed": loaded.attempt.is_resumed,
         "vars": sorted(request.vars),  # Names alone: a value may be a secret.
         "matched": loaded.opened.sources.matched,
         "systems": {name: system.settings for name, system in prepared.live.items()},

@@ -16,9 +16,11 @@ from scoregate.core.store.frames import pack, to_parquet
 from scoregate.core.store.inputs import Checksums
 from scoregate.core.store.runs import BASELINE, MEASURES, RESCORED, Excerpt, StoredRun, measure_tables, measures_file
 from scoregate.reports.html.explorer import candidates_for_the_page
+from scoregate.scorers.asking import AskingScorer
 from scoregate.tasks.pool import Scored
 from scoregate.tasks.score import bundles
 from scoregate.tasks.score.bundles import bundle_lines, bundles_file
+from scoregate.tasks.score.vectors import vectors_file
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,13 @@ def write(job: WriteJob) -> Checksums:
         files[bundles_file(name, job.number)] = run.folder.write(
             bundles_file(name, job.number), map(zstd.compress, lines)
         )
+    for name, scorer in job.scored.basis.plan.scorers.items():
+        if isinstance(scorer, AskingScorer) and scorer.wire == "embeddings":
+            vectors, file = (
+                results.table(f"vectors/{name}").unique("digest").sort("digest"),
+                vectors_file(name, job.number),
+            )
+            files[file] = run.folder.write(file, to_parquet(vectors))
     if baseline := run.recorded_baseline:
         for file in baseline.files()[job.number :: parts]:
             files[f"{BASELINE}/{file}"] = run.folder.write(f"{BASELINE}/{file}", baseline.folder.chunks(file))

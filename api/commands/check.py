@@ -34,12 +34,14 @@ def findings(loaded: Loaded, progress: Progress) -> Iterator[str]:
 
     for name, system in prepared.live.items():
         yield f"The live system {name} would be called {counted(system.repeats * cases, 'time')}."
-    to_send = 0
+    to_send = to_follow = 0
     for name, account in calls.items():
         sent, unanswered = account.affordable(), account.open.height
-        to_send += sent.height
+        to_send, to_follow = to_send + sent.height, to_follow + (later := int(sent["follow_ups"].sum()))
         parts = [counted(account.requests.height, "request"), f"{account.requests.height - unanswered:,} cached"]
         parts.append(f"{sent.height:,} to send")
+        if later:
+            parts.append(f"an estimated {later:,} more in later rounds")
         if unanswered > sent.height:
             parts.append(f"{unanswered - sent.height:,} beyond the budget")
         if (cost := account.cost(sent)) is not None:
@@ -51,11 +53,13 @@ def findings(loaded: Loaded, progress: Progress) -> Iterator[str]:
         except RunError as lack:
             log.warning("A run on this machine would stop. %s", lack)
     beyond = ", and more for what the live systems answer" if calls and prepared.live else ""
-    yield f"A run would make {counted(to_send, 'call')} to judges{beyond}."
+    yield f"A run would make {'about ' * bool(to_follow)}{counted(to_send + to_follow, 'call')} to judges{beyond}."
+    if to_follow:
+        yield "That is an estimate, since what a later round asks depends on the replies before it."
 
 
 def _calls(loaded: Loaded, prepared: Prepared) -> dict[str, Account]:
-    """The judges' first round, with nothing sent."""
+    """The judges' rounds as far as the cache reaches, with nothing sent."""
     scoring, replies, requests = scoring_of(loaded, prepared), Cached(ReplyCache(loaded.cache)), []
     if not scoring.judges:
         return {}

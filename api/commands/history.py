@@ -6,7 +6,7 @@ from pathlib import Path
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.run import PastRun
 from scoregate.core.store.attempt import unfinished_runs
-from scoregate.core.store.store import Store
+from scoregate.core.store.store import Store, time_of
 from scoregate.core.wording import to_the_minute
 from scoregate.suite.model import suite_name, suite_store
 
@@ -17,7 +17,7 @@ def store_and_suite(suite: str | None, location: str | None) -> tuple[Store, str
     if suite is not None and (Path(suite).is_file() or (Path(suite) / "suite.yaml").is_file()):
         store, suite = store if location else suite_store(suite), suite_name(suite)
     names = sorted({*store.suites(), *(one.start.suite for one in unfinished_runs(store))})
-    if not (names or store.work.names()):
+    if not (names or any(map(time_of, store.work.names()))):
         raise InputError("it holds no run yet", "Run a suite, or name its store with --store.", str(store.folder))
     if suite is not None and suite not in names:
         raise InputError(f"it holds no run of {quoted(suite)}", suggestion(suite, names), str(store.folder))

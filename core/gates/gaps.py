@@ -22,6 +22,8 @@ _ADVICE = {
     "unknown_attribute": "give the items their attributes",
     "type_mismatch": "give the attribute and the reference the same kind",
     "too_few_repeats": "run more repeats",
+    "no_baseline_answer": f"mend the baseline, or {_RECORD_AGAIN}",
+    "no_claims": "read the candidate's claims in those cases, or gate with `at_least`",
     "case_changed": _RECORD_AGAIN,
     "case_removed": f"score all of the baseline's cases, with no --limit, or {_RECORD_AGAIN}",
     **dict.fromkeys(GOLD_REASONS, f"give those cases their gold back, or {_RECORD_AGAIN}"),
@@ -43,7 +45,7 @@ class Advisor:
 
     def _for_the_baseline(self, metric: str, reason: str) -> str:
         step = advice(reason)
-        if self.rescored is None:
+        if self.rescored is None or reason == "no_claims":
             return f"{_MEND_THE_SYSTEM} that is the baseline" if step == _MEND_THE_SYSTEM else step
         lies_in_the_outputs = step == _MEND_THE_SYSTEM or reason in ("too_few_repeats", "unscored:scores_missing")
         return step if metric in self.rescored and not lies_in_the_outputs else _RECORD_AGAIN

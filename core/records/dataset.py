@@ -21,6 +21,8 @@ class Batch:
     cases: Cases
     outputs: Outputs
     documents: Documents | None = None
+    baseline: "Batch | None" = None
+    """For a scorer that compares with it. A recorded one has only the cases that it answered as they stand."""
 
     @cached_property
     def answers(self) -> list[Output | None]:

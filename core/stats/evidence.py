@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from scoregate.core.errors import quoted
-from scoregate.core.records.measures import Metric
+from scoregate.core.records.measures import NO_CLAIMS, Metric
 from scoregate.core.records.report import Comparison, Statistics, Summary
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.pairing import Pairing
@@ -76,9 +76,14 @@ class Evidence:
         return rows.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else rows
 
     def baseline_rows(self, metric: str, scope: str | None = None) -> MetricRows:
-        """As comparisons see them: no candidate gains from a list that the baseline did not give."""
+        """As comparisons see them: no candidate gains from a list that the baseline did not give.
+
+        Nor may it make false claims unseen where the baseline made none, so that counts as a gap.
+        """
         assert self.baseline is not None
-        return self.rows(self.baseline, metric, scope).without_stand_ins()
+        rows = self.rows(self.baseline, metric, scope).without_stand_ins()
+        excused = tuple(reason for reason in rows.metric.excused if reason != NO_CLAIMS)
+        return replace(rows, metric=replace(rows.metric, excused=excused))
 
     def forget_rows(self) -> None:
         """Frees the memory of all but the figures."""

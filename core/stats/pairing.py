@@ -7,6 +7,7 @@ from math import ceil, comb, sqrt
 import numpy as np
 import polars as pl
 
+from scoregate.core.records.measures import NO_CLAIMS
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.filling import filled
 from scoregate.core.stats.intervals import z_score
@@ -183,8 +184,10 @@ class Pairing:
 
     @cached_property
     def _scorable(self) -> Mask:
-        scorable: Mask = sum(self._count(side.scorable) for side in self._columns) > 0  # type: ignore[assignment]
-        return scorable
+        """Where the candidate claims nothing, there is nothing to hold against it."""
+        candidate, baseline = self._columns
+        is_silent = self._count(candidate.take(np.isin(candidate.reasons, NO_CLAIMS)[candidate.reason])) > 0
+        return (self._count(candidate.scorable) > 0) | ((self._count(baseline.scorable) > 0) & ~is_silent)
 
     @property
     def _range(self) -> float:

@@ -43,6 +43,7 @@ class Start(Document):
     id: str
     suite: str
     out: str
+    """Relative, if it lies in the store, so that the store can be moved or copied."""
     started: str
     selection: Selection = Selection()
     shard_size: int | None = None
@@ -51,6 +52,7 @@ class Start(Document):
 @dataclass(frozen=True)
 class Attempt:
     start: Start
+    store: Store
     work: Folder
     is_resumed: bool = False
     overtakes: Sequence["Attempt"] = ()
@@ -58,7 +60,7 @@ class Attempt:
 
     @property
     def out(self) -> Folder:
-        return Folder(self.start.out)
+        return self.store.at_location(self.start.out)
 
     @property
     def staged(self) -> Folder:
@@ -89,7 +91,7 @@ class Attempt:
         try:
             with leased(self.work / LEASES, on_loss):
                 if self.is_resumed and not self.work.has(_START):
-                    raise InputError("another process has just finished or pruned it", "Run again.", self.start.out)
+                    raise InputError("another process has just finished or pruned it", "Run again.", str(self.out))
                 self.work.write(_START, self.start.to_json())
                 yield
         finally:
@@ -104,24 +106,32 @@ class Attempt:
         self.out.write(f"{_UNFINISHED}/run-id", self.start.id.encode())
         return size
 
-    def give_up(self, *, whole: bool) -> None:
+    def give_up(self) -> None:
         """Its folder no longer waits for it. A finished run that it was to replace stays."""
-        self.out.remove("" if whole and not self.out.has(MANIFEST) else _UNFINISHED)
+        if not self.out.has(MANIFEST):
+            remove_run(self.out)
+        self.out.remove(_UNFINISHED)
 
     def finish(self, files: Collection[str], manifest: bytes) -> None:
         """A run that is being replaced stays whole until all of the new one has reached its folder."""
         source = self.staged
         source.write(MANIFEST, manifest)
         if self.out.has(MANIFEST):
-            _move([*files, MANIFEST], source, source := self.out / _UNFINISHED / self.start.id)
-        for name in (MANIFEST, *set(self.out.names()).intersection(_OURS)):
-            self.out.remove(name)
+            source = self.out / _UNFINISHED / self.start.id
+            _move([*files, MANIFEST], self.staged, source)
+        remove_run(self.out)
         _move(files, source, self.out)
         source.move(MANIFEST, self.out)
         self.out.remove(_UNFINISHED)
         for earlier in self.overtakes:
             if earlier.has_begun:
                 earlier.work.write(_OVERTAKEN, b"")
+
+
+def remove_run(folder: Folder) -> None:
+    """Only what a run has put there. `run.json` goes first, so that no part is taken for a whole."""
+    for name in (MANIFEST, *set(folder.names()).intersection(_OURS)):
+        folder.remove(name)
 
 
 def _move(files: Collection[str], source: Folder, target: Folder) -> None:
@@ -132,11 +142,12 @@ def _move(files: Collection[str], source: Folder, target: Folder) -> None:
 def attempt_at(
     store: Store, suite: str, selection: Selection, out: str | Path | None, overwrite: bool, resume: bool | datetime
 ) -> Attempt:
-    """With a time for `resume`, only a run of the same selection that began since then, and has died, is continued."""
+    """With a time for `resume`, only a run that began since then, and has died, is continued."""
     wanted = None if out is None else Folder.at(out)
     unfinished = unfinished_runs(store, suite, wanted)
+    alike = [one for one in unfinished if (one.start.suite, one.start.selection) == (suite, selection)]
     if wanted is None:
-        earlier = _to_continue([one for one in unfinished if one.start.suite == suite], selection, resume)
+        earlier = next((one for one in reversed(alike) if _may_continue(resume, one)), None)
     else:
         earlier = next((one for one in reversed(unfinished) if one.out == wanted), None)
     if earlier and (resume or wanted) and (lease := earlier.holder):
@@ -144,48 +155,45 @@ def attempt_at(
     if wanted is not None:
         _require_room(wanted, overwrite)
     if earlier and resume:
+        theirs = earlier.start.selection
+        if (theirs.split, theirs.limit) != (selection.split, selection.limit):
+            hint = "Give the same --split and --limit as then, or another --out."
+            raise InputError("the unfinished run in it is of other cases", hint, str(earlier.out))
         start = earlier.start.model_copy(update={"suite": suite, "selection": selection})
     else:
         if resume is True:
             log.warning("There is no unfinished run to resume, so this one starts afresh.")
         run_id = new_id()
-        location = str(wanted or store.run_folder(suite, run_id))
+        location = store.location_of(wanted or store.run_folder(suite, run_id))
         start = Start(id=run_id, suite=suite, out=location, started=now(), selection=selection)
-    alike = [one for one in unfinished if (one.start.suite, one.start.selection) == (suite, selection)]
     overtaken = [one for one in alike if one.start.id < start.id]
-    return Attempt(start, store.work / start.id, bool(earlier and resume), overtaken)
+    return Attempt(start, store, store.work / start.id, bool(earlier and resume), overtaken)
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def attempt_in(work: Folder) -> Attempt | None:
-    with suppress(InputError):
-        if start := read_document(work, _START, Start):
-            return Attempt(start, work)
-    return None
+def attempt_of(store: Store, run_id: str) -> Attempt | None:
+    """None where it has not written its start."""
+    start = read_document(store.work / run_id, _START, Start)
+    return Attempt(start, store, store.work / run_id) if start else None
 
 
 def unfinished_runs(store: Store, suite: str | None = None, out: Folder | None = None) -> list[Attempt]:
     """Those that are going or can be resumed, oldest first: all, or those of a suite and those bound for `out`."""
-    found = filter(None, (attempt_in(store.work / name) for name in store.work.names()))
+    found: list[Attempt] = []
+    for run_id in store.work.names():
+        with suppress(InputError):
+            found += filter(None, [attempt_of(store, run_id)])
     return [
         one for one in found if (suite in (None, one.start.suite) or one.out == out) and (one.has_begun or one.holder)
     ]
 
 
-def _to_continue(unfinished: list[Attempt], selection: Selection, resume: bool | datetime) -> Attempt | None:
-    """The latest of the same cases, and if there is one, with the same variables."""
-
-    def fits(one: Attempt) -> bool:
-        theirs = one.start.selection
-        if isinstance(resume, bool):
-            return (theirs.split, theirs.limit) == (selection.split, selection.limit)
-        return theirs == selection and datetime.fromisoformat(one.start.started) >= resume and not one.holder
-
-    fitting = [one for one in reversed(unfinished) if fits(one) and not one.is_overtaken]
-    return max(fitting, key=lambda one: one.start.selection == selection, default=None)
+def _may_continue(resume: bool | datetime, one: Attempt) -> bool:
+    is_in_time = isinstance(resume, bool) or (datetime.fromisoformat(one.start.started) >= resume and not one.holder)
+    return is_in_time and not one.is_overtaken
 
 
 def _require_room(out: Folder, overwrite: bool) -> None:

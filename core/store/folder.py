@@ -162,7 +162,7 @@ class Folder:
         with self._plainly("remove", path), suppress(FileNotFoundError):
             if not self.is_local:
                 self._remote().rm(path, recursive=True)
-            elif Path(path).is_dir():
+            elif Path(path).is_dir() and not Path(path).is_symlink():
                 shutil.rmtree(path)
             else:
                 Path(path).unlink()

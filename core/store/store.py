@@ -56,6 +56,14 @@ def new_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{token_hex(3)}"
 
 
+def time_of(run_id: str) -> datetime | None:
+    """When an id was made; None for a name that is none."""
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{6}", run_id):
+            return datetime.strptime(run_id[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
+    return None
+
+
 @dataclass(frozen=True)
 class Store:
     folder: Folder
@@ -84,9 +92,15 @@ class Store:
     def run_folder(self, suite: str, run_id: str) -> Folder:
         return self.folder / "runs" / _folder_name(suite) / run_id
 
-    def remember(self, run: PastRun) -> None:
+    def location_of(self, folder: Folder) -> str:
         """A folder inside the store is kept by its relative path, so that the store can be moved or copied."""
-        entry = run.model_copy(update={"location": run.location.removeprefix(f"{self.folder}/")})
+        return folder.location.removeprefix(f"{self.folder}/")
+
+    def at_location(self, location: str) -> Folder:
+        return Folder(location) if "://" in location or Path(location).is_absolute() else self.folder / location
+
+    def remember(self, run: PastRun) -> None:
+        entry = run.model_copy(update={"location": self.location_of(Folder(run.location))})
         self.folder.write(f"history/{_folder_name(run.suite)}/{run.id}.json", entry.to_json())
 
     def history(self, suite: str | None = None, last: int | None = None) -> list[PastRun]:
@@ -171,8 +185,7 @@ class Store:
             raise InputError(cause, "`scoregate history` still has its figures.", str(self.folder))
 
     def folder_of(self, run: PastRun) -> Folder:
-        is_outside = "://" in run.location or Path(run.location).is_absolute()
-        return Folder(run.location) if is_outside else self.folder / run.location
+        return self.at_location(run.location)
 
     def still_holds(self, run: PastRun) -> bool:
         manifest = read_document(self.folder_of(run), MANIFEST, Manifest)

@@ -16,7 +16,7 @@ from typing import Any, Self
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.usercode.calls import call_each, describe
-from scoregate.core.usercode.reference import Given, module_of, pickled, source_of
+from scoregate.core.usercode.reference import Given, module_of, pickled, source_of, state_of
 from scoregate.core.usercode.sources import all_sources, files_of, needed_sources
 from scoregate.core.usercode.workspace import Workspace, workspaces
 
@@ -79,12 +79,13 @@ class UserCode:
         return "sha256:" + sha256(source.replace(b"\r\n", b"\n")).hexdigest()
 
     def fingerprint(self) -> str:
-        """Changes with any source file that the functions may run, short of the libraries that they use."""
+        """Changes with any source file that the functions may run, short of libraries, and with a callable's state."""
         with self.loaded() as functions:
             named = (reference.partition(":")[0] for reference in self.references.values())
             sources = all_sources(self.folder, [*named, *map(module_of, functions.values())])
         checksums = {module: sha256(source).hexdigest() for module, source in sources.items()}
-        return digest("scoregate.sources/1", [checksums, [self.digest(role) for role in sorted(functions)]])
+        state = state_of(self.given) if self.given and isinstance(self.given, dict) else None
+        return digest("scoregate.sources/1", [checksums, [self.digest(role) for role in sorted(functions)], state])
 
     def argument_counts(self, role: str) -> range:
         """How many arguments, up to two, the function can be called with. One that does not tell is believed."""

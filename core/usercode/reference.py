@@ -2,13 +2,17 @@
 
 import inspect
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
+from secrets import token_hex
 from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+
+_MOST_STATE_BYTES = 64 * 2**20
 
 
 class Given(str):
@@ -51,18 +55,48 @@ def pickled(functions: dict[str, Callable[..., Any]]) -> bytes:
     """Together, so that they still share their globals, and by value, since a worker may not have their module."""
     import cloudpickle
 
-    names = {module_of(one) for one in functions.values()} - cloudpickle.list_registry_pickle_by_value()
+    # A global that cannot be copied, such as a lock or a connection, leaves only the reference.
+    with _by_value(functions), suppress(Exception):
+        return bytes(cloudpickle.dumps(functions))
+    return bytes(cloudpickle.dumps(functions))
+
+
+def state_of(functions: dict[str, Callable[..., Any]]) -> str:
+    """Changes with their code as it runs, and with what they are bound to. If that is not known, it always does."""
+    import cloudpickle
+
+    with _by_value(functions), suppress(Exception):
+        cloudpickle.dump(functions, checksum := _Checksum())
+        return checksum.so_far.hexdigest()
+    return token_hex(32)
+
+
+class _Checksum:
+    """Stands for a file. It gives up on a function that holds a whole model."""
+
+    def __init__(self) -> None:
+        self.so_far, self._length = sha256(), 0
+
+    def write(self, content: Any) -> None:
+        self._length += memoryview(content).nbytes
+        if self._length > _MOST_STATE_BYTES:
+            raise OverflowError
+        self.so_far.update(content)
+
+
+@contextmanager
+def _by_value(functions: dict[str, Callable[..., Any]]) -> Iterator[None]:
+    import cloudpickle
+
+    names = set(map(module_of, functions.values())) - cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in names if _is_the_users_own(name)]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        # A global that cannot be copied, such as a lock or a connection, leaves only the reference.
-        with suppress(Exception):
-            return bytes(cloudpickle.dumps(functions))
+        yield
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
-    return bytes(cloudpickle.dumps(functions))
 
 
 def _is_the_users_own(module: str) -> bool:

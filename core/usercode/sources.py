@@ -14,8 +14,8 @@ from scoregate.core.errors import InputError, quoted
 
 MAX_SOURCE_BYTES = 8 * 2**20
 
-_COMPUTED_IMPORT = re.compile(
-    rb"""import_module\((?!\s*["'][\w.]+["']\s*\))|__import__|spec_from_file_location|run_path"""
+_HIDDEN_IMPORT = re.compile(
+    rb"""import_module\((?!\s*["'][\w.]+["']\s*\))|__import__|spec_from_file_location|run_path|sys\.path|import \*"""
 )
 
 
@@ -43,7 +43,8 @@ def needed_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
 def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     """Also those that lie elsewhere, as under `pip install -e`, by module. Call it once the modules are imported.
 
-    Of the installed packages, only the modules' own count. Where a module's name is computed, so does the whole folder.
+    Of the installed packages, only the modules' own count. Where a source does not tell what it imports, so do
+    the whole folder and every package that was met.
     """
     packages = {module.partition(".")[0] for module in modules}
 
@@ -54,9 +55,11 @@ def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
         is_library = file and not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
         return None if is_library and module.partition(".")[0] not in packages else file
 
-    sources = {module: source for module, _, source in _walk(modules, locate)}
-    if any(map(_COMPUTED_IMPORT.search, sources.values())):
-        sources |= {str(file.relative_to(folder)): _read(file) for file in _python_files(folder)}
+    found = list(_walk(modules, locate))
+    packages_met = {_top_of(file) for _, file, _ in found if (file.parent / "__init__.py").is_file()}
+    sources = {module: source for module, _, source in found}
+    for place in (folder, *packages_met) if any(map(_HIDDEN_IMPORT.search, sources.values())) else ():
+        sources |= {str(file.relative_to(place.parent)): _read(file) for file in _python_files(place)}
     return sources
 
 
@@ -70,6 +73,11 @@ def _walk(modules: list[str], locate: Callable[[str], Path | None]) -> Iterator[
         if file := locate(module):
             yield module, file, (source := _read(file))
             waiting += _imports(source, module if file.name == "__init__.py" else package)
+
+
+def _top_of(file: Path) -> Path:
+    """The folder of the outermost package that holds it."""
+    return next(place for place in file.parents if not (place.parent / "__init__.py").is_file())
 
 
 def _read(file: Path) -> bytes:

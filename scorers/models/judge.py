@@ -1,8 +1,7 @@
 """The `judge` scorer: a model puts each answer on a scale."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -12,19 +11,17 @@ from scoregate.core.records.case import OUTPUT_FIELDS, Case, Output, why_unanswe
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.asking import Settlement
+from scoregate.scorers.asking import Measures
 from scoregate.scorers.base import Scorers
-from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
+from scoregate.scorers.models.base import INPUT, REFERENCES, SHOWN_COLUMNS, JudgeWithLevels
 from scoregate.scorers.ranking.order import top_items
 from scoregate.scorers.rubric import Rubric, RubricScorer
 
-_INPUT = "{% if input is not none %}Input:{{ input }}\n{% endif %}\n"
 _CONTEXTS = "{% for context in contexts %}Context {{ loop.index }}:{{ context }}\n{% endfor %}\n"
-_REFERENCES = "{% for reference in references %}An acceptable reference answer:{{ reference }}\n{% endfor %}\n"
 _ANSWER = "The answer to judge:{{ answer }}"
 
 
-class Judge(ModelJudge, RubricScorer):
+class Judge(JudgeWithLevels, RubricScorer):
     """Asks a model to put each answer on a scale, as `model/rubric/<name>`: the mean index of the level.
 
     A reply without a verdict is never a score: its case is excluded as `unscored:…`. See [judges](judges.md).
@@ -33,7 +30,7 @@ class Judge(ModelJudge, RubricScorer):
     type: Literal["judge"] = "judge"
     corrected_by: str | None = Field(None, description="The scorer that holds people's ratings. Adds `…/corrected`.")
 
-    operational = ModelJudge.operational | {"corrected_by"}
+    operational = JudgeWithLevels.operational | {"corrected_by"}
     own_names = frozenset({"output", "answer", "ranking", *OUTPUT_FIELDS} - {"id"})
 
     @model_validator(mode="after")
@@ -48,17 +45,11 @@ class Judge(ModelJudge, RubricScorer):
 
     @property
     def default_prompt(self) -> str:
-        return _INPUT + SHOWN_COLUMNS + _CONTEXTS + (_REFERENCES if self.reads_gold else "") + _ANSWER
+        return INPUT + SHOWN_COLUMNS + _CONTEXTS + (REFERENCES if self.reads_gold else "") + _ANSWER
 
     @property
     def depends_on_gold(self) -> bool:
         return self.reads_gold
-
-    def columns_seen(self, case: Case) -> Any:
-        template = self._template
-        if self.reads_gold and "case" in template.names:
-            return case.columns
-        return [case.lookup(name) for name in (*self.show, *(sorted(template.names) if self.reads_gold else ()))]
 
     def reads(self, field: str, cases: Cases) -> bool:
         if field == "columns":
@@ -71,7 +62,10 @@ class Judge(ModelJudge, RubricScorer):
         fields = self._template.names & self.own_names - {"output", "answer", "contexts"}
         needs_reference, needs_text = self._reads("expected", "references"), self._reads("answer", "text")
 
-        def judge(case: Case, output: Output | None) -> Rounds[Measure]:
+        def judge(case: Case, output: Output | None) -> Rounds[Measures]:
+            return {self.score_metric(name): (yield from measure(case, output))}
+
+        def measure(case: Case, output: Output | None) -> Rounds[Measure]:
             if needs_reference and not case.references:
                 return exclusion("no_reference")
             if (reason := why_unanswered(output)) or output is None or (needs_text and output.text is None):
@@ -82,22 +76,9 @@ class Judge(ModelJudge, RubricScorer):
             own = {"output": seen, "answer": output.text, "contexts": output.contexts or ()}
             views = case_view(case, self.show, self.reads_gold, relevance.get(case.id)), seen
             request = request_for(case, own | {one: seen[one] for one in fields}, views)
-            level, detail, unscored = yield from self._verdict(name, request)
-            return exclusion(f"unscored:{unscored}", detail) if level is None else Measure(level, detail=detail)
+            verdict = yield from self._verdict(name, request)
+            return verdict.excluded() if verdict.level is None else Measure(verdict.level, detail=verdict.detail)
 
         for case, output in batch.pairs:
             judged = subject(output, rankings.get(case.id)) if output else ""
             yield Topic(batch.system, batch.repeat, case.id, None, judged), judge(case, output)
-
-    def settle(
-        self, name: str, findings: Sequence[tuple[Topic, Measure]], batches: Sequence[Batch], scorers: Scorers
-    ) -> Settlement:
-        measures: dict[tuple[str, int], dict[str, Measure]] = defaultdict(dict)
-        for topic, measure in findings:
-            measures[topic.system, topic.repeat][topic.case] = measure
-        frames = [
-            batch.measured(self.score_metric(name), list(rows.values()), list(rows))
-            for batch in batches
-            if (rows := measures.get((batch.system, batch.repeat)))
-        ]
-        return Settlement(frames, {})

@@ -21,7 +21,7 @@ from scoregate.core.records.tables import JUDGMENTS
 from scoregate.scorers.asking import Settlement
 from scoregate.scorers.base import InputPart, LoadContext, Scorers
 from scoregate.scorers.doubts import Doubt
-from scoregate.scorers.models.base import SHOWN_COLUMNS, ModelJudge
+from scoregate.scorers.models.base import SHOWN_COLUMNS, JudgeWithLevels
 from scoregate.scorers.models.verdicts import JudgeVerdict
 from scoregate.scorers.ranking.scorer import Ranking
 
@@ -33,7 +33,7 @@ _POOL = pl.Schema(
 _PAIR = ("case", "item")
 
 
-class RelevanceJudge(ModelJudge):
+class RelevanceJudge(JudgeWithLevels):
     """Asks a model to grade the unjudged items of a ranking, and reports its metrics again as `model/ranking/…`.
 
     The level's index is the grade, and given judgments always win. A list that holds an item which got no verdict is

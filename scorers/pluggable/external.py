@@ -1,5 +1,6 @@
 """A scorer in any language: a program that is run, or the files that one has written."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -12,7 +13,8 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.verdict import Unscored
-from scoregate.scorers.base import LoadContext
+from scoregate.core.store.folder import Folder
+from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.pluggable.command import isolating, locate, run_command
 from scoregate.scorers.pluggable.exchange import parse_scores, scores_for, views_document
 from scoregate.scorers.pluggable.program import Answered, Program
@@ -70,6 +72,11 @@ class External(Program):
             system: rows for system in self.scores or () if (rows := self._read(name, system, context)) is not None
         }
         return resolved
+
+    def facts(self, name: str, scorers: Scorers) -> list[Any]:
+        files = (*(self.scores or {}).values(), *(self.command or ()))
+        here = (self._folder / file for file in files if os.path.isfile(self._folder / file))  # noqa: PTH113 - never raises
+        return [*super().facts(name, scorers), [Folder.at(file.parent).checksum(file.name) for file in here]]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         if (filed := self._filed.get(batch.system)) is not None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any
@@ -53,8 +54,9 @@ class Journal:
             one[0] for one in names if within is None or (int(one[1]) < within.stop and within.start < int(one[2]))
         ]
         for content in filter(None, folder.read_all(wanted)):
-            for record in orjson.loads(zstd.decompress(content)):
-                outputs.setdefault(record["id"], record)
+            with suppress(zstd.ZstdError, ValueError):  # A power cut may leave one short. Its calls are made again.
+                for record in orjson.loads(zstd.decompress(content)):
+                    outputs.setdefault(record["id"], record)
         return outputs
 
     def take_over(self, earlier: Iterable["Journal"], part: int, lines: list[bytes], repeats: int) -> int:
@@ -76,8 +78,8 @@ class Journal:
 
     def _same_cases(self, shown: Mapping[str, bytes], part: int, parts: int) -> Iterator[tuple[int, set[str]]]:
         for holder in holders(part, parts, self.parts):
-            theirs = _by_case((self.folder.read(f"{holder}.cases") or b"").splitlines())
-            yield holder, {case for case, line in theirs.items() if shown.get(case) == line}
+            theirs = set((self.folder.read(f"{holder}.cases") or b"").splitlines())
+            yield holder, {case for case, line in shown.items() if line in theirs}
 
 
 def _by_case(lines: Iterable[bytes]) -> dict[str, bytes]:

@@ -38,9 +38,8 @@ def produce(
         workers = engine.workers
         size = shard_size or _shard_size(sum(parts), workers, system.concurrency)
         shards = [shard for whole in shards for shard in whole.cut(size)]
-    at_once, share = _shares(system.concurrency, min(workers, len(shards)))
-    if system.endpoint is None and system.concurrency is None:
-        at_once = len(shards)  # The cluster may grow.
+    concurrency = system.concurrency if system.endpoint is None else system.concurrency or 1
+    at_once, share = _shares(concurrency, min(workers, len(shards)))
     watch = _Watch(Streak(service_name(name, system)))
 
     def one_repeat(repeat: int, report_done: Callable[[int], None]) -> None:
@@ -83,7 +82,9 @@ def _shard_size(cases: int, workers: int, concurrency: int | None) -> int:
     return max(balanced, ceil(cases / _MOST_SHARDS), _CALLS_PER_SLOT * _shares(concurrency, workers)[1])
 
 
-def _shares(concurrency: int | None, workers: int) -> tuple[int, int]:
-    """How many shards may run at once, and how many calls each may have in flight."""
-    at_once = max(1, min(concurrency or workers, workers))
-    return at_once, (concurrency or at_once) // at_once
+def _shares(concurrency: int | None, workers: int) -> tuple[int | None, int]:
+    """How many shards may run at once, if that is limited, and how many calls each may have in flight."""
+    if concurrency is None:
+        return None, 1
+    at_once = max(1, min(concurrency, workers))
+    return at_once, concurrency // at_once

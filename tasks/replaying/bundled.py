@@ -10,6 +10,7 @@ from scoregate.core.records.parts import part_of_case
 from scoregate.tasks.score.bundles import BundleFile, bundles_file
 from scoregate.tasks.score.judging import REQUESTS, Heard, inquiries
 from scoregate.tasks.score.scoring import Material, Scoring
+from scoregate.tasks.score.vectors import read_vectors
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,15 @@ class Bundled:
                 yield bundles.answer(one) if self.has_baseline or one.topic.system in scoring.inputs.repeats else None
 
         hearings, problems = {}, []
-        for name in scoring.judges:
+        for name, judge in scoring.judges.items():
             file = bundles_file(name, shard.part if name in self.in_parts else None)
             content = scoring.inputs.folder.read(file) or b""
             try:
                 content = zstd.decompress(content) if name in self.in_parts and content else content
             except (zstd.ZstdError, EOFError):
                 content = b""
-            bundles = BundleFile(file, content, self.digests[name], is_mine)
+            vectors = read_vectors(scoring.inputs.folder, name, shard.part) if judge.wire == "embeddings" else {}
+            bundles = BundleFile(file, content, self.digests[name], is_mine, vectors)
             hearings[name] = hear(inquiries(name, scoring, material), partial(answers, bundles))
             problems += bundles.problems()
         return hearings, Heard(REQUESTS.to_frame(), problems)

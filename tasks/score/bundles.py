@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -12,6 +12,7 @@ from scoregate.calls.replies import Reply
 from scoregate.calls.rounds import Answer, Question
 from scoregate.core.digests import canonical, digest, digests
 from scoregate.core.errors import InputError, quoted
+from scoregate.tasks.score.vectors import with_vector, without_vector
 
 SCHEMA = "scoregate.bundle/1"
 MOST_BYTES_A_FILE = 100 * 10**6
@@ -51,8 +52,15 @@ def bundles_file(scorer: str, part: int | None = None) -> str:
 class BundleFile:
     """Answers questions from the lines whose case `is_mine`. A line that has no case is asked about as None."""
 
-    def __init__(self, file: str, content: bytes, scorer_digest: str, is_mine: Callable[[object], bool]) -> None:
-        self._file, self._scorer = file, scorer_digest
+    def __init__(
+        self,
+        file: str,
+        content: bytes,
+        scorer_digest: str,
+        is_mine: Callable[[object], bool],
+        vectors: Mapping[str, bytes],
+    ) -> None:
+        self._file, self._scorer, self._vectors = file, scorer_digest, vectors
         self._unasked: dict[Identity, tuple[int, bytes, list[Any]]] = {}
         self._problems: list[str] = []
         for number, line in enumerate(content.split(b"\n"), 1):
@@ -65,7 +73,7 @@ class BundleFile:
             self._problems.append(f"{self._file}, {_named(identity)}: judge_bundle_missing")
             return Answer(None, "judge_bundle_missing")
         number, line, (raw, failure, message) = self._unasked.pop(identity)
-        answer = Answer(None if raw is None else Reply(raw), failure, message)
+        answer = Answer(None if raw is None else Reply(with_vector(raw, self._vectors)), failure, message)
         if fault := _fault(question, answer, line, self._scorer):
             self._problems.append(f"{self._place(number, identity)}: {': '.join(fault)}")
             return Answer(None, *fault)
@@ -112,7 +120,7 @@ def _line(question: Question, answer: Answer, scorer_digest: str) -> bytes:
         "subject": topic.subject,
         "scorer": scorer_digest,
         "request": orjson.Fragment(request.body),
-        "reply": reply and orjson.Fragment(canonical(reply.raw)),
+        "reply": reply and orjson.Fragment(canonical(without_vector(reply))),
         "failure": answer.failure,
         "message": answer.message,
         "model": reply and reply.model,

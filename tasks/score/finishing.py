@@ -94,6 +94,10 @@ def _last(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_derived_rows(measures: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
+    for name, scorer in scorers.items():
+        if scorer.combines:
+            own = pl.col("metric").is_in([metric.name for metric in scorer.metrics(name, scorers)])
+            measures = stacked([measures.filter(~own), *scorer.combine(name, measures, scorers)])
     derived = (frame for name, scorer in scorers.items() for frame in scorer.derive(name, measures, scorers))
     return stacked([measures, *derived])
 

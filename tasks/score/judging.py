@@ -19,6 +19,7 @@ from scoregate.tasks.score.bundles import bundle_table
 from scoregate.tasks.score.finishing import finish
 from scoregate.tasks.score.measuring import UNJUDGED
 from scoregate.tasks.score.scoring import Material, Scoring
+from scoregate.tasks.score.vectors import vector_table
 from scoregate.tasks.shards import Shard
 
 OUTCOMES = pl.Schema(
@@ -123,6 +124,8 @@ def judge(job: JudgeJob) -> Heard:
             measures += settled.measures
             tables |= {f"exhibits/{name}/{kind}": rows for kind, rows in settled.exhibits.items()}
             tables[f"bundles/{name}"] = bundle_table(hearings[name].exchanges, scorer.digest(scorers))
+            if scorer.wire == "embeddings":
+                tables[f"vectors/{name}"] = vector_table(one.reply for _, one in hearings[name].exchanges if one.reply)
     finish(scoring, material, stacked(measures), tables, merged(notices))
     return heard
 

@@ -1,7 +1,7 @@
 """What all shards of a run share, and what one of them has to score."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
@@ -29,6 +29,7 @@ class Material:
     dataset: Dataset
     rescoring: Rescoring | None
     strangers: pl.Series
+    baseline: str | None
 
     @cached_property
     def _batches(self) -> list[Batch]:
@@ -39,7 +40,18 @@ class Material:
         """Those that a scorer must score, of the run's own systems and then of a recorded baseline."""
         due = self.rescoring.batches(name) if self.rescoring else ()
         scoped = map(scorers[name].scoped, (*self._batches, *due))
-        return (batch for batch in scoped if len(batch.cases))
+        batches = (batch for batch in scoped if len(batch.cases))
+        return map(self._with_the_baseline, batches) if scorers[name].needs_baseline else batches
+
+    @cached_property
+    def _of_the_baseline(self) -> list[Batch]:
+        everyone = self.rescoring.pairs.batches() if self.rescoring else self._batches
+        return [batch for batch in everyone if batch.system == self.baseline]
+
+    def _with_the_baseline(self, batch: Batch) -> Batch:
+        """Repeat meets repeat. If the baseline has fewer, they begin again."""
+        repeats = self._of_the_baseline
+        return replace(batch, baseline=repeats[(batch.repeat - 1) % len(repeats)] if repeats else None)
 
 
 @dataclass(frozen=True)
@@ -92,4 +104,4 @@ class Scoring:
                 mine = earlier.filter(~earlier.is_in(strangers.implode()))
                 excerpt = excerpt.among(dataset.cases.ids if shard.start else mine)
             rescoring = Rescoring.of(self.baseline, self.baseline.run.in_memory(excerpt), dataset, self.plan.scorers)
-        return Material(shard, dataset, rescoring, strangers)
+        return Material(shard, dataset, rescoring, strangers, self.plan.baseline)

@@ -30,7 +30,7 @@ from scoregate.scorers.registry import SCORERS, scorer_class
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.replay import open_for_replay, replay
 from tests.support import synthetic
-from tests.support.chat_server import ChatServer
+from tests.support.chat_server import ChatServer, arbitrary, obedient
 from tests.support.project import REPOSITORY, Project
 
 RANKING = {"type": "ranking", "metrics": ["precision@2", "recall@3", "f1@2", "mrr", "map", "ndcg@3", "rprec", "bpref"]}
@@ -47,6 +47,10 @@ SCORER_EXAMPLES = [
     {"type": "external", "command": [sys.executable, "-I", "-S", "program.py"], "version": "1"},
     {"type": "judge", **MODEL, "corrected_by": "column"},
     {"type": "relevance_judge", **MODEL, "ranking": "ranking"},
+    {"type": "pairwise", "model": "tiny"},
+    {"type": "claims", "model": "tiny", "metrics": ["faithfulness", "precision", "recall", "context_recall"]},
+    {"type": "panel", "of": ["judge", "column"]},
+    {"type": "similarity", "model": "tiny"},
     {"type": "agreement", "a": "judge", "b": "column"},
 ]
 FILES = {
@@ -63,6 +67,8 @@ print(json.dumps({"schema": "scoregate.scores/1", "views": views["digest"], "ent
 SYSTEMS = {"old": 1, "new": 2}
 OTHER_VALUES = [
     *(True, False, 0.25, 3, "5", "other", "a=b", "rules:other", "http://127.0.0.1:9/v1"),
+    ["column", "judge"],
+    "recall",
     *([2], [0, 5], ["x", "y"], {"x": "y"}, {"value": 9}, {"max_calls": 9}, {"input": 1, "output": 2}),
 ]
 
@@ -109,7 +115,7 @@ def examples():
 
 @pytest.fixture(scope="module")
 def runs_in(examples, tmp_path_factory):
-    with ChatServer() as server:
+    with ChatServer(lambda call: obedient(call) if MODEL["rubric"] in str(call.body) else arbitrary(call)) as server:
         return {
             name: _runs(world, examples, server.url, tmp_path_factory.mktemp("world")) for name, world in WORLDS.items()
         }
@@ -131,8 +137,8 @@ def _runs(world, examples, url, folder):
     def run(shard_size):
         for name, content in (files | FILES).items():
             project.file(name, content)
-        keys = {"documents": "documents.jsonl", "systems": systems}
-        keys |= {"baseline": "old", "slices": ["group"]} if world.is_large and not world.only else {}
+        keys = {"documents": "documents.jsonl", "systems": systems, "baseline": "old"}
+        keys |= {"slices": ["group"]} if world.is_large and not world.only else {}
         request = {"shard_size": shard_size}
         return project.run("cases.jsonl", request, scorers=scorers, statistics={"resamples": 100}, **keys)
 

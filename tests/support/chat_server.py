@@ -12,6 +12,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
 
 
 @dataclass
@@ -75,6 +76,30 @@ def obedient(call):
     return verdict(named[1] if named else "good")
 
 
+def embeds(vector_of):
+    def respond(call):
+        data = [{"index": n, "embedding": vector_of(text)} for n, text in enumerate(call.body["input"])]
+        return Response({"model": "tiny", "data": data, "usage": {"prompt_tokens": len(data)}})
+
+    return respond
+
+
+def arbitrary(call):
+    """Any request gets a reply that fits its schema, and the same one every time."""
+    if call.path.endswith("embeddings"):
+        return embeds(lambda text: [Random(text).uniform(-1, 1), len(text), 1])(call)
+    chance = Random(call.prompt)
+
+    def value(schema):
+        if "properties" in schema:
+            return {name: value(inner) for name, inner in schema["properties"].items()}
+        if "items" in schema:
+            return [value(schema["items"]) for _ in range(chance.randrange(4))]
+        return chance.choice(schema.get("enum", ["one thing", "another"]))
+
+    return says(json.dumps(value(call.body["response_format"]["json_schema"]["schema"])))
+
+
 def unused_url():
     """A loopback address at which nothing listens."""
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -104,6 +129,9 @@ class ChatServer(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Clients time out and hang up on purpose here."""
+
+    def scorer(self, kind, **options):
+        return {"type": kind, "model": "tiny", "base_url": self.url, **options}
 
     def judge(self, **options):
         """The options of a judge that asks this server."""

@@ -31,7 +31,10 @@ class Terse(Judge):
     """Sends the answer alone. Any reply scores 1."""
 
     def inquiries(self, name, batch, scorers):
-        return [(Topic(batch.system, batch.repeat, one.id, None, ""), self.judge(one.text)) for one in batch.answers]
+        def measures(text):
+            return {self.score_metric(name): (yield from self.judge(text))}
+
+        return [(Topic(batch.system, batch.repeat, one.id, None, ""), measures(one.text)) for one in batch.answers]
 
     def judge(self, text):
         (answer,) = yield [Request(request_for(text, self.model))]

@@ -14,7 +14,7 @@ class TwoWorkers:
     """Notes its tasks. One that divides by zero kills its worker."""
 
     name, flow_run_id, workers = "two", None, 2
-    require, sees, call = Inline.require, Inline.sees, Inline.call
+    require, call = Inline.require, Inline.call
 
     def __init__(self):
         self.tasks = []

@@ -12,7 +12,7 @@ import scoregate
 from scoregate.commands.check import findings
 from scoregate.commands.compare import compare_runs
 from scoregate.core import zstd
-from scoregate.core.errors import InputError
+from scoregate.core.errors import InputError, RunError
 from scoregate.core.progress import Progress
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
@@ -221,8 +221,9 @@ def test_an_interrupted_large_run_keeps_its_finished_shards(project, part_bytes)
 
 def test_files_that_the_workers_cannot_see_are_read_for_them(project, part_bytes):
     class Far(Inline):
-        def sees(self, files):
-            return False
+        def require(self, needs):
+            if needs.files:
+                raise RunError("no worker sees them")
 
         def map(self, step, jobs, at_once=None, advance=None):
             assert step.__name__ != "ingest"

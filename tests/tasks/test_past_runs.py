@@ -8,7 +8,7 @@ import pytest
 import scoregate
 from scoregate.commands.baselines import report_as_baseline
 from scoregate.commands.compare import compare_runs
-from scoregate.commands.history import histories
+from scoregate.commands.history import histories, store_and_suite
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
 from tests.support.project import record, stored
@@ -149,7 +149,7 @@ def test_history_marks_where_the_dataset_or_a_scorer_changed(project):
     run_scores(project, {"s": [0]})
     run_scores(project, {"s": [1, 0]})
     run_scores(project, {"s": [1, 0]}, scorer={"range": [0, 2]})
-    (runs,) = histories(str(project.folder / "suite.yaml"), None, 10)
+    (runs,) = histories(*store_and_suite(str(project.folder / "suite.yaml"), None), 10)
     assert [run.systems["s"][METRIC].value for run in runs] == [1, 0, 0.5, 0.5]
     changes = [later.changes_since(earlier) for earlier, later in pairwise(runs)]
     assert changes == [[], ["dataset changed"], ["scorer given changed"]]

@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import timedelta
 from pathlib import Path
 
@@ -112,3 +113,37 @@ def test_the_commands_say_what_is_there_and_what_went(project, store):
     assert "Removed 1 run and 0 unfinished runs" in project.command("prune", "test", "--keep", 0).stdout
     (listed,) = json.loads(project.command("baseline", "list", "--json").stdout)
     assert (listed["name"], listed["suite"], listed["cases"]) == ("v1", "test", 2)
+
+
+def test_what_no_run_has_put_there_stays_and_so_do_a_runs_labels(project, store, monkeypatch):
+    with ChatServer() as server:
+        scorers = {
+            "r": {"type": "ranking", "convention": "trec"},
+            "j": server.scorer("relevance_judge", ranking="r", levels=["bad", "good"]),
+        }
+        cases, documents = (
+            [{"id": "1", "input": "q", "ranking": ["d"], "relevance": {"e": 1}}],
+            [{"id": "d", "text": "t"}],
+        )
+        run = Path(project.run(cases, scorers=scorers, documents=project.file("documents.jsonl", documents)).location)
+    interrupted(project, monkeypatch)
+    (newer,) = project.folder.rglob("start.json")
+    newer.write_text('{"schema": "scoregate.start/9"}')
+    mine = [
+        project.folder / project.file(name, "mine")
+        for name in (".scoregate/work/thesis/one.txt", ".scoregate/work/.DS_Store", run / "notes.txt")
+    ]
+    assert len(prune(store, Rule(keep=0)).runs) == 1
+    assert all(file.exists() for file in (*mine, newer))
+    assert [path.name for path in run.iterdir()] == ["notes.txt"]
+    assert store.folder.read(f"pruned/{run.name}/labels/j.model-labelled.qrels") == b"1 0 d 1\n"
+
+
+def test_a_copy_of_a_store_is_pruned_and_resumed_without_touching_the_original(project, store, monkeypatch):
+    interrupted(project, monkeypatch)
+    before = files_in(store)
+    for copy in "ab":
+        shutil.copytree(store.folder.location, project.folder / copy)
+    assert len(prune(Store.at(project.folder / "a"), Rule(keep=1)).work) == 1
+    scoregate.run(project.folder / "suite.yaml", inline=True, resume=True, store=project.folder / "b")
+    assert (files_in(store), len(list(project.folder.glob("b/runs/test/*")))) == (before, 1)

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -73,6 +74,10 @@ def test_only_new_and_reworded_cases_and_further_repeats_are_asked(app, monkeypa
         ("from deep import shout", "deep.py"),
         ("import importlib\nshout = importlib.import_module('de' + 'ep').shout", "deep.py"),
         ("def shout(text):\n    import pack.inner\n    return pack.inner.shout(text)", "pack/inner.py"),
+        (
+            "import sys\ndef shout(x):\n sys.path.append(__file__[:-9] + 'src')\n import far\n return far.shout(x)",
+            "src/far.py",
+        ),
         ("from afar import shout", "../elsewhere/afar.py"),
     ],
 )
@@ -82,9 +87,10 @@ def test_editing_any_source_of_a_system_discards_its_outputs(app, project, monke
     monkeypatch.syspath_prepend(project.folder.parent / "elsewhere")
     app(stop=True)
     project.file(edited, "shout = lambda text: 'worse'")
-    sys.modules.pop("afar", None)
+    forget = lambda: [sys.modules.pop(name, None) for name in ("afar", "far")]  # noqa: E731
+    forget()
     metrics, calls = app()
-    sys.modules.pop("afar", None)
+    forget()
     assert (metrics["rubric/right"].value, len(calls)) == (0, 6)
 
 
@@ -113,10 +119,60 @@ def test_an_answer_that_a_new_scorer_cannot_read_is_an_error_after_resuming_too(
     assert (metrics["rubric/right"].excluded, calls) == ({"system_error": 6}, [])
 
 
-def test_a_run_of_other_cases_leaves_the_unfinished_one_to_be_resumed(app):
-    app(stop=True)
-    assert len(app(limit=2)[1]) == 2
+def test_a_run_of_other_cases_or_variables_leaves_the_unfinished_one_to_be_resumed(app, project):
+    app(stop=True, out=project.folder / "out")
+    assert (len(app(limit=2)[1]), len(app(vars={"region": "eu"})[1])) == (2, 6)
+    with pytest.raises(InputError, match="of other cases"):
+        app(limit=2, out=project.folder / "out")
     assert app()[1] == []
+
+
+def test_outputs_that_a_power_cut_has_damaged_are_asked_for_again(app, project):
+    app(stop=True)
+    for file in project.folder.rglob("*.outputs"):
+        file.write_bytes(file.read_bytes()[:-9])
+    assert len(app()[1]) == 6
+
+
+def resumed(project, monkeypatch, first, second):
+    """The metrics of a run that is stopped with some keys of the suite, and resumed with others."""
+    suite, options = {"cases": unanswered(2), "scorers": EXACT}, {"inline": True, "store": project.folder / "store"}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("scoregate.tasks.pipeline.pool_all", interrupt)
+        scoregate.run(suite | first(), **options)
+    (system,) = scoregate.run(suite | second(), resume=True, **options).systems.values()
+    return system.metrics["rubric/right"].value
+
+
+def test_a_callable_that_is_bound_to_something_else_is_another_system(project, monkeypatch):
+    def bound(ending):
+        return lambda: {"systems": {"app": {"python": partial(lambda end, case: case["input"] + end, ending)}}}
+
+    assert resumed(project, monkeypatch, bound(""), bound(" worse")) == 0
+
+
+@pytest.mark.parametrize("kind", ["http", "openai"])
+def test_any_change_to_a_url_makes_another_system(project, monkeypatch, kind):
+    def at(query):
+        url = f"{server.url}?index_key={query}"
+        return lambda: {"systems": {"app": {kind: url if kind == "http" else {"model": "m", "base_url": url}}}}
+
+    with ChatServer() as server:
+        resumed(project, monkeypatch, at("good"), at("bad"))
+    assert len(server.calls) == 4
+
+
+def test_an_edited_external_program_scores_again(project, monkeypatch):
+    program = """import json, sys
+views = json.load(sys.stdin)
+entries = [{"case": one["case"], "subject": one["subject"], "score": %d} for one in views["entries"]]
+print(json.dumps({"schema": "scoregate.scores/1", "views": views["digest"], "entries": entries}))"""
+
+    def giving(score):
+        command = [sys.executable, str(project.folder / project.file("program.py", program % score))]
+        return {"cases": graded(2), "scorers": {"right": {"type": "external", "command": command}}}
+
+    assert resumed(project, monkeypatch, lambda: giving(1), lambda: giving(0)) == 0
 
 
 def test_a_plain_run_mentions_an_unfinished_one_whose_outputs_are_then_too_old_to_resume(app, caplog):
