@@ -43,7 +43,7 @@ else that a scorer counts.
 | `no_gold`, `no_reference`, `no_relevant` | The case lacks judgments or attributes; a reference; a relevant item |
 | `missing_output` | There is no output, or it has nothing that the scorer reads. An empty answer is graded. |
 | `system_error`, `abstained` | The output has `error` set; it has `abstained` set |
-| `not_a_ranking`, `invalid_ranking` | The output holds no list; its list holds an id twice, or is one that its convention refuses in a file |
+| `not_a_ranking`, `invalid_ranking` | The output holds no list; its list holds an id twice, or breaks its convention |
 | `no_judged_items` | None of the top k is judged |
 | `no_position`, `no_origin` | The list does not reach a backfill position; the entry there has no origin |
 | `too_few_repeats` | Fewer than k repeats of the case were scored, for `pass@k` and `pass^k` |
