@@ -29,7 +29,7 @@ def variables(assignments: list[str] | None) -> dict[str, str]:
     return dict(assignment.split("=", 1) for assignment in assignments or ())
 
 
-def span(text: str | None, option: str) -> timedelta | None:
-    if text is not None and span_in(text) is None:
+def span(text: str | None, option: str, *, needs_unit: bool = False) -> timedelta | None:
+    if text is not None and (span_in(text) is None or (needs_unit and text.strip().isdecimal())):
         raise BadParameter(HOW_TO_GIVE_A_SPAN, param_hint=option)
     return None if text is None else span_in(text)

@@ -139,7 +139,7 @@ def prune(
     """
     if keep is None and older_than is None:
         raise typer.BadParameter("say what stays, with --keep or --older-than.")
-    age = options.span(older_than, "--older-than")
+    age = options.span(older_than, "--older-than", needs_unit=True)
     from scoregate.commands.prune import pruned
     from scoregate.reports.terminal import say
     from scoregate.tasks.prune import Rule

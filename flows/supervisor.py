@@ -1,6 +1,7 @@
 """Keeps `serve` going: its runner through an outage of the API, its own server, and the ends of its runs."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
@@ -8,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, Self
 from uuid import UUID
 
-from httpx import HTTPError
+from httpx import HTTPError, HTTPStatusError
 from prefect import State, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
@@ -32,6 +33,8 @@ from scoregate.flows.services import Api
 from scoregate.flows.worker import for_a_while
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_SEARCHES = 1.0, 3.0
+_SECONDS_FOR_THE_RUNNER = 20
+"""It records the end of a process that it has stopped some seconds later, and knows better why it ended."""
 _TOLD_LABEL, _RUNS_LOOKED_AT = "scoregate.told", 20
 _UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 _ENDED = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
@@ -58,7 +61,7 @@ class PatientRunner(Runner):
 
 @contextmanager
 def supervised(api: Api, url: str, deployments: Sequence[UUID]) -> Iterator[None]:
-    began, is_over = datetime.now(UTC), threading.Event()
+    is_over = threading.Event()
 
     def keep_the_server_up() -> None:
         while not is_over.wait(_SECONDS_BETWEEN_LOOKS):
@@ -67,50 +70,65 @@ def supervised(api: Api, url: str, deployments: Sequence[UUID]) -> Iterator[None
             except ScoregateError as error:
                 log.warning("%s", error)
 
-    def search() -> None:
-        # The API is down, or the like. The next search will see.
-        with suppress(Exception):
-            _see_to_the_ends(client, deployments, began)
-
     def keep_searching() -> None:
         while not is_over.wait(_SECONDS_BETWEEN_SEARCHES):
-            search()
+            ends.see_to()
 
     with get_client(sync_client=True) as client:
-        _see_to_the_ends(client, deployments, began)
+        ends = _Ends(client, deployments)
+        ends.see_to()
         for duty in keep_the_server_up, keep_searching:
             threading.Thread(target=copy_context().run, args=[duty], daemon=True).start()
         try:
             yield
         finally:
             is_over.set()
-            for_a_while(search)
+            for_a_while(ends.see_to)
 
 
-def _see_to_the_ends(client: SyncPrefectClient, deployments: Sequence[UUID], serving_since: datetime) -> None:
+class _Ends:
     """Ends the runs that died with an earlier `serve` or while the API was down, and announces all that have ended."""
 
-    def runs(which: dict[str, Any], sort: str | None = None) -> list[FlowRun]:
-        ours = FlowRunFilter.model_validate({"deployment_id": {"any_": list(deployments)}, **which})
-        return client.read_flow_runs(
+    def __init__(self, client: SyncPrefectClient, deployments: Sequence[UUID]) -> None:
+        self._client, self._deployments, self._serving_since = client, deployments, datetime.now(UTC)
+        self._dead_since: dict[UUID, float] = {}
+
+    def see_to(self) -> None:
+        """Where the API is down, or refuses a change to one run, the next search tries again."""
+        with suppress(Exception):
+            for run in self._runs(_UNDER_WAY):
+                with suppress(HTTPStatusError):
+                    self._end_if_dead(run)
+            never_started = {"start_time": {"is_null_": True}, "expected_start_time": {"before_": datetime.now(UTC)}}
+            started = self._runs(_ENDED | {"end_time": {"is_null_": False}}, "END_TIME_DESC")
+            for run in reversed(started + self._runs(_ENDED | never_started, "EXPECTED_START_TIME_DESC")):
+                with suppress(HTTPStatusError):
+                    self._announce_once(run)
+
+    def _runs(self, which: dict[str, Any], sort: str | None = None) -> list[FlowRun]:
+        ours = FlowRunFilter.model_validate({"deployment_id": {"any_": list(self._deployments)}, **which})
+        return self._client.read_flow_runs(
             flow_run_filter=ours, sort=FlowRunSort(sort) if sort else None, limit=_RUNS_LOOKED_AT
         )
 
-    for run in runs(_UNDER_WAY):
+    def _end_if_dead(self, run: FlowRun) -> None:
+        if not (run.state and _is_dead(run, self._serving_since)):
+            return
+        end, dead_since = _end_of(run), self._dead_since.setdefault(run.id, time.monotonic())
+        is_the_runners = end.is_crashed() and run.state.timestamp > self._serving_since
+        if is_the_runners and time.monotonic() - dead_since < _SECONDS_FOR_THE_RUNNER:
+            return
         # It may have recorded its own end just before it went.
-        if _is_dead(run, serving_since) and client.read_flow_run(run.id).state_id == run.state_id:
-            client.set_flow_run_state(run.id, _end_of(run), force=True)
-    never_started = {"start_time": {"is_null_": True}, "expected_start_time": {"before_": datetime.now(UTC)}}
-    started = runs(_ENDED | {"end_time": {"is_null_": False}}, "END_TIME_DESC")
-    for run in reversed(started + runs(_ENDED | never_started, "EXPECTED_START_TIME_DESC")):
+        if self._client.read_flow_run(run.id).state_id == run.state_id:
+            self._client.set_flow_run_state(run.id, end, force=True)
+
+    def _announce_once(self, run: FlowRun) -> None:
         labels, state = run.labels or {}, run.state
-        if (
-            state
-            and labels.get(_TOLD_LABEL) != str(state.id)
-            and (LEASE_LABEL in labels or state.timestamp > serving_since)
-        ):
-            announce(client, run, state)
-            client.update_flow_run_labels(run.id, {_TOLD_LABEL: str(state.id)})
+        if not state or labels.get(_TOLD_LABEL) == str(state.id):
+            return
+        if LEASE_LABEL in labels or state.timestamp > self._serving_since:
+            announce(self._client, run, state)
+            self._client.update_flow_run_labels(run.id, {_TOLD_LABEL: str(state.id)})
 
 
 def _is_dead(run: FlowRun, serving_since: datetime) -> bool:

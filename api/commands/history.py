@@ -34,6 +34,7 @@ def unfinished(store: Store, suite: str | None) -> Iterator[str]:
         if lease := one.holder:
             state = f"It is still going, as {lease}."
         else:
-            state = "A later run has finished since." if one.is_overtaken else "Continue it with --resume."
+            how = f"Continue it with --resume --out {one.out}"
+            state = "A later run has finished since." if one.is_overtaken else how
         start = one.start
         yield f"The run {start.id} of {start.suite}, begun at {to_the_minute(start.started)}, is unfinished. {state}"

@@ -109,7 +109,7 @@ def test_the_cache_stays_while_an_unfinished_run_does(project, store, monkeypatc
 def test_the_commands_say_what_is_there_and_what_went(project, store):
     assert project.command("prune", "--keep", 1).returncode == 4
     record(store, "v1", project.run(graded(2), scorers=EXACT))
-    assert project.command("prune").returncode == 2
+    assert project.command("prune").returncode == project.command("prune", "--older-than", 30).returncode == 2
     assert "Removed 1 run and 0 unfinished runs" in project.command("prune", "test", "--keep", 0).stdout
     (listed,) = json.loads(project.command("baseline", "list", "--json").stdout)
     assert (listed["name"], listed["suite"], listed["cases"]) == ("v1", "test", 2)
