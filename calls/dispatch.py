@@ -48,6 +48,8 @@ class Call:
     characters: int = 0
     halves: Callable[[], Sequence["Call"]] = tuple
     """The calls to make in its place if it is rejected."""
+    sequel: Callable[[Any, float], "Call | None"] | None = None
+    """Given its value and its seconds, the call that goes on with the same subject. Only the last one is heard of."""
 
 
 class Ended(NamedTuple):
@@ -195,12 +197,19 @@ class Dispatch:
         self.streak.answer(history.place)
         # The queue is only inferred, so the time that it seems to have cost stays in a system's latency.
         seconds = outcome.seconds + history.times_in_a_queue * attempt.timeout
-        self._got_through(attempt, Ended(history.call.subject, outcome.value, None, seconds))
+        if history.call.sequel and (sequel := history.call.sequel(outcome.value, seconds)):
+            self._try_again(_History(sequel, next(self._places)), monotonic())
+            self._release_held(attempt)
+        else:
+            self._got_through(attempt, Ended(history.call.subject, outcome.value, None, seconds))
 
     def _got_through(self, attempt: _Try, ended: Ended) -> None:
+        self._release_held(attempt)
+        self._ended.append(ended)
+
+    def _release_held(self, attempt: _Try) -> None:
         while self._held and self._held[0][0] <= attempt.span.started and not self._stop:
             self._ended.append(self._held.popleft()[1])
-        self._ended.append(ended)
 
     def _failed(self, attempt: _Try, error: BaseException, seconds: float) -> None:
         history, call, failure, now = attempt.history, attempt.history.call, _failure_of(error), monotonic()

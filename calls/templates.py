@@ -78,7 +78,7 @@ def refuse_hidden(template: Any, option: str, case: View) -> None:
 
 def variables(case: View) -> dict[str, Any]:
     """What a live system's template can read."""
-    return {"case": (values := case.with_absent()), **values}
+    return {"case": (values := case.with_absent()), **case.implied(), **values}
 
 
 def json_filler(template: Any, option: str) -> Filler:
@@ -117,6 +117,27 @@ def json_text_filler(template: str) -> Filler:
         return orjson.loads(_STRING_OR_SLOT.sub(filled, skeleton))
 
     return fill
+
+
+class Condition:
+    """An expression over a reply. A name that the reply lacks is false, but cannot be compared by size."""
+
+    def __init__(self, source: str, option: str) -> None:
+        from jinja2 import ChainableUndefined, TemplateSyntaxError
+
+        environment = _environment(of_a_judge=False).overlay(undefined=ChainableUndefined)
+        source = whole[1] if (whole := _ONE_EXPRESSION.fullmatch(source.strip())) else source
+        try:
+            self._evaluate = environment.compile_expression(source)
+        except (TemplateSyntaxError, RecursionError) as error:
+            raise InputError(f"`{option}` is no valid expression: {error}", "Write it as `a or b.c > 0`.") from None
+        self.names = Template(f"{{{{ {source} }}}}", option).names
+
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        return bool(self._evaluate(values))
+
+
+condition = cache(Condition)
 
 
 def fenced(value: Any) -> str:

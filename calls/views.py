@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
+from uuid import uuid4
 
 import polars as pl
 
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.columns.conversations import are_messages
 from scoregate.core.records.case import CASE_FIELDS, GOLD_FIELDS, OUTPUT_FIELDS, Case, Output, column_key, dig
 
 _OPEN_FIELDS = ("id", "input", "requested")
 _CASE_FIELDS = (*_OPEN_FIELDS, *sorted(CASE_FIELDS.difference(_OPEN_FIELDS)))
 _OUTPUT_FIELDS = tuple(sorted(OUTPUT_FIELDS))
-_ANSWER_FIELDS = tuple(sorted({*OUTPUT_FIELDS, "thinking"} - {"id", "latency_ms", "cost"}))
+_ANSWER_FIELDS = tuple(sorted({*OUTPUT_FIELDS, "thinking"} - {"id", "latency_ms", "ttft_ms", "cost"}))
 _GOLD = frozenset(map(column_key, {*GOLD_FIELDS, "relevance"}.difference(_OPEN_FIELDS)))
 
 
@@ -74,6 +76,25 @@ class View:
     def with_absent(self) -> dict[str, Any]:
         return dict(self._values)
 
+    def implied(self) -> dict[str, Any]:
+        """What it gives only to whoever asks."""
+        return {}
+
+
+class _LiveView(View):
+    """To whoever asks for them, a case without turns also has `messages` and a `conversation_id`."""
+
+    __slots__ = ("_id",)
+
+    def __getitem__(self, name: str) -> Any:
+        implied = {} if name in self._values else self.implied()
+        return implied[name] if name in implied else super().__getitem__(name)
+
+    def implied(self) -> dict[str, Any]:
+        asked, self._id = self._values["input"], getattr(self, "_id", None) or str(uuid4())
+        messages = asked if are_messages(asked) else [{"role": "user", "content": asked}]
+        return {"messages": messages, "conversation_id": self._id}
+
 
 class CaseDict(dict[str, Any]):
     """A view for a function that is promised a dict. For a key that it lacks, it answers as the view does."""
@@ -98,10 +119,10 @@ def case_view(case: Case, show: Sequence[str], reads_gold: bool, relevance: Mapp
     return View("case", _with_columns(values, case, show, reads_gold), reads_gold)
 
 
-def live_view(visible: Mapping[str, Any], show: Sequence[str]) -> View:
-    """A live system's, from what `case_view` has let through."""
+def live_view(visible: Mapping[str, Any], show: Sequence[str], turn: Mapping[str, Any] | None = None) -> View:
+    """A live system's, from what `case_view` has let through and, in a conversation, what belongs to this turn."""
     names = (*_OPEN_FIELDS, *(path.partition(".")[0] for path in show))
-    return View("case", {name: visible.get(name) for name in names}, reads_gold=None)
+    return _LiveView("case", {name: visible.get(name) for name in names} | dict(turn or {}), reads_gold=None)
 
 
 def output_view(output: Output, show: Sequence[str], reads_gold: bool, ranking: Sequence[str] | None = None) -> View:

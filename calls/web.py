@@ -1,13 +1,16 @@
 """One attempt at any HTTP service. It gives the reply's JSON or text, or raises `CallFailed`."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
 import orjson
 
+from scoregate.calls import streams
 from scoregate.calls.failures import CallFailed, Fault, passing_fault, retry_after
+from scoregate.calls.protocols import Event
 from scoregate.calls.redaction import Redaction, logged_bare
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import as_text
@@ -19,54 +22,81 @@ CONNECT_TIMEOUT = 10.0
 LARGEST_REPLY = 32 * 2**20
 
 _LONGEST_TIMEOUT = 1e6
-_STREAM_TYPE = re.compile(r"event-?stream|ndjson|jsonl|json-seq|stream\+json")
-# Server-sent events, lines of JSON, and the data stream of Vercel's AI SDK, under whatever content type.
-_STREAM = re.compile(
-    r"""\s*+(?:(?:(?:event|id|retry|):.*+\n\s*+)*+data:(?:\ ?[{\["]|.*+\n\s*+(?:data|event):|.*+\n\r?\n\Z)
-    |\{".*\}\r?\n\s*+\{"
-    |[0-9a-k]:["{\[].*+\n[0-9a-k]:["{\[])""",
-    re.VERBOSE,
-)
-_STREAMED = "the reply is a stream, which is not read. Ask for a whole reply, as with `stream: false` in `body`."
+
+
+class Request(NamedTuple):
+    method: str
+    query: str
+    """To add to the URL's own."""
+    body: bytes | None
+
+
+class Received(NamedTuple):
+    value: Any
+    first_token: float | None = None
+    """The seconds until then, where it was a stream."""
+    unread: str | None = None
 
 
 @contextmanager
-def poster(url: str, headers: Mapping[str, str], secrets: Mapping[str, str]) -> Iterator[Callable[[bytes, float], Any]]:
-    """A function that POSTs JSON, and hangs up after so many seconds. `secrets` are further headers."""
+def requester(
+    url: str, headers: Mapping[str, str], secrets: Mapping[str, str], stream: Mapping[str, str]
+) -> Iterator[Callable[[Request, float], Received]]:
+    """A function that hangs up after so many seconds. `secrets` are further headers; `stream` has paths by field."""
     import httpx
 
-    redaction, sent = Redaction(url, headers, secrets.values()), httpx.Headers({"Content-Type": "application/json"})
-    sent.update({**headers, **secrets})
+    redaction, parts = Redaction(url, headers, secrets.values()), urlsplit(url)
 
-    def post(body: bytes, seconds: float) -> Any:
+    def send(request: Request, seconds: float) -> Received:
         timeout = httpx.Timeout(min(seconds, _LONGEST_TIMEOUT), connect=min(seconds, CONNECT_TIMEOUT))
+        address = parts._replace(query="&".join(filter(None, (parts.query, request.query)))).geturl()
+        sent = httpx.Headers({} if request.body is None else {"Content-Type": "application/json"})
+        sent.update({**headers, **secrets})
+        began = perf_counter()
         try:
-            with client.stream("POST", url, content=body, timeout=timeout) as response:
-                return _answer(response, redaction)
+            with client.stream(
+                request.method, address, content=request.body, headers=sent, timeout=timeout
+            ) as response:
+                return _received(response, list(_chunks(response, began)), stream, redaction)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            never_sent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.InvalidURL
+            never_sent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
             fault: Fault = "unreachable" if isinstance(error, never_sent) else "silent"
+            # With a query, it is this case that has made the URL too long.
+            if isinstance(error, httpx.InvalidURL):
+                fault = "this_case" if request.query else "unreachable"
             raise CallFailed(redaction.error(f"{type(error).__name__}: {error}"), fault) from None
 
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-    with httpx.Client(headers=sent, limits=limits, follow_redirects=False) as client, logged_bare(url):
-        yield post
+    with httpx.Client(limits=limits, follow_redirects=False) as client, logged_bare(url):
+        yield send
+
+
+def at_most(chunks: Iterable[bytes], limit: int) -> Iterator[bytes]:
+    length = 0
+    for chunk in chunks:
+        if (length := length + len(chunk)) > limit:
+            raise CallFailed(f"the reply is larger than {limit >> 20} MB")
+        yield chunk
 
 
 def read_at_most(chunks: Iterable[bytes], limit: int) -> bytes:
-    content = bytearray()
-    for chunk in chunks:
-        content += chunk
-        if len(content) > limit:
-            raise CallFailed(f"the reply is larger than {limit >> 20} MB")
-    return bytes(content)
+    return b"".join(at_most(chunks, limit))
 
 
-def _answer(response: "httpx.Response", redaction: Redaction) -> Any:
+def _chunks(response: "httpx.Response", began: float) -> Iterator[tuple[float, bytes]]:
+    """Some servers keep the connection open after a stream's last event."""
+    tail, is_events = b"", "event-stream" in response.headers.get("Content-Type", "")
+    for chunk in at_most(response.iter_bytes(), LARGEST_REPLY):
+        yield perf_counter() - began, chunk
+        if is_events and streams.END_MARK.search(tail := (tail + chunk)[-32:]):
+            return
+
+
+def _received(
+    response: "httpx.Response", chunks: streams.Chunks, paths: Mapping[str, str], redaction: Redaction
+) -> Received:
     kind, is_json = response.headers.get("Content-Type", "").casefold(), True
-    if response.is_success and _STREAM_TYPE.search(kind):
-        raise CallFailed(_STREAMED, "rejected")
-    content = read_at_most(response.iter_bytes(), LARGEST_REPLY)
+    content = b"".join(chunk for _, chunk in chunks)
     text = content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
     try:
         value = orjson.loads(text)
@@ -74,11 +104,18 @@ def _answer(response: "httpx.Response", redaction: Redaction) -> Any:
         value, is_json = text, False
     if not response.is_success:
         raise _failure(response, as_text(redaction.error(value if isinstance(value, dict | list | str) else text)))
-    if not is_json and _STREAM.match(text):
-        raise CallFailed(_STREAMED, "rejected")
-    if not is_json and ("json" in kind or "html" in kind or response.status_code == 204):
-        raise CallFailed(f"HTTP {response.status_code}, but no JSON: {quoted(redaction.error(text))}", "rejected")
-    return redaction.answer(value if "json" in kind or isinstance(value, dict | list) else text)
+    is_whole = is_json and isinstance(value, dict)
+    if streams.is_stream(kind, None if is_json else text) or (paths and is_whole):
+        try:
+            events = [Event(chunks[-1][0], None, value)] if is_whole else streams.events_in(chunks)
+            whole, first_token, unread = streams.put_together(events, paths)
+        except CallFailed as failure:
+            raise CallFailed(redaction.error(failure.message), failure.fault) from None
+        return Received(redaction.answer(whole), first_token, redaction.error(unread))
+    if not is_json and (paths or "json" in kind or "html" in kind or response.status_code == 204):
+        lacking = "no stream" if paths else "no JSON"
+        raise CallFailed(f"HTTP {response.status_code}, but {lacking}: {quoted(redaction.error(text))}", "rejected")
+    return Received(redaction.answer(value if "json" in kind or isinstance(value, dict | list) else text))
 
 
 def _failure(response: "httpx.Response", text: str) -> CallFailed:
@@ -91,4 +128,4 @@ def _failure(response: "httpx.Response", text: str) -> CallFailed:
         return CallFailed(message, "hopeless", hint="Check `headers_env`, and the variables that it names.")
     if fault := passing_fault(status):
         return CallFailed(message, fault, retry_after(response.headers))
-    return CallFailed(message, "this_case" if status == 413 else "rejected", hint="Check the URL and `body`.")
+    return CallFailed(message, "this_case" if status in (413, 414) else "rejected", hint="Check the URL and `body`.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from scoregate.core.errors import suggestion
@@ -50,3 +50,8 @@ class Options(BaseModel):
                     context = {"key": key, "hint": suggestion(str(key), keys)}
                     raise PydanticCustomError("unknown_key", "unknown key '{key}'. {hint}", context)
         return given
+
+
+def added(default: Any, description: str) -> Any:
+    """An option that a scorer has gained. At its default it is not written, so older digests and reports still hold."""
+    return Field(default, description=description, exclude_if=lambda value: value == default)

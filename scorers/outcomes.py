@@ -15,7 +15,7 @@ OUTCOMES = "(outcomes)"
 
 _YES, _NO = Measure(1.0), Measure(0.0)
 _CUT_OFF = Measure(1.0, counts={"cut_off": 1})
-_LATENCY_QUANTILES = (0.5, 0.95)
+_TIMES, _LATENCY_QUANTILES = ("latency_ms", "ttft_ms"), (0.5, 0.95)
 
 
 class Outcomes(Scorer):
@@ -27,7 +27,9 @@ class Outcomes(Scorer):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         latencies = [
-            Metric(f"latency_ms/p{q}", "lower", (0.0, None), "quantile", q, optional=True) for q in _LATENCY_QUANTILES
+            Metric(f"{field}/p{q}", "lower", (0.0, None), "quantile", q, optional=True)
+            for field in _TIMES
+            for q in _LATENCY_QUANTILES
         ]
         cost = Metric("cost_per_1000", "lower", (0.0, None), optional=True)
         return [Metric("coverage"), Metric("acceptance_coverage"), *latencies, cost]
@@ -38,9 +40,10 @@ class Outcomes(Scorer):
             "coverage": [_covered(output) for output in outputs],
             "acceptance_coverage": [_accepted(output) for output in outputs],
         }
-        if self.latency and any(output and output.latency_ms is not None for output in outputs):
-            latencies = [_carried(output, "latency_ms", 1, "no_latency") for output in outputs]
-            columns |= {f"latency_ms/p{q}": latencies for q in _LATENCY_QUANTILES}
+        for field in _TIMES if self.latency else ():
+            if any(output and getattr(output, field) is not None for output in outputs):
+                latencies = [_carried(output, field, 1, "no_latency") for output in outputs]
+                columns |= {f"{field}/p{q}": latencies for q in _LATENCY_QUANTILES}
         if self.cost and any(output and output.cost is not None for output in outputs):
             columns["cost_per_1000"] = [_carried(output, "cost", 1000, "no_cost") for output in outputs]
         return [batch.measured(metric, measures) for metric, measures in columns.items()]

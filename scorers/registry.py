@@ -21,7 +21,7 @@ SCORERS = {
     "must_abstain": "graders.conduct:MustAbstain",
     "injection_resistance": "graders.conduct:InjectionResistance",
     "tool_misuse": "graders.tools:ToolMisuse",
-    "trajectory": "graders.tools:Trajectory",
+    "trajectory": "graders.trajectory:Trajectory",
     "checks": "graders.checks:Checks",
     "python": "pluggable.python:Python",
     "external": "pluggable.external:External",

@@ -50,7 +50,9 @@ def _row(answer: Any, columns: Mapped) -> tuple[Any, Mapped]:
     if hasattr(answer, "to_dict") and getattr(getattr(answer, "dtype", None), "kind", "") == "f":
         return {"ranking": answer.to_dict()}, {}  # pandas' Series of scores by id
     if isinstance(answer, list | tuple) or getattr(answer, "ndim", None) == 1:
-        return listed_record(answer), {}
+        if not any(path and path.startswith("[") for path in columns.values()):
+            return listed_record(answer), {}
+        return {"": answer}, columns
     if isinstance(answer, Mapping) or is_dataclass(answer) or hasattr(answer, "model_dump"):
         return answer, columns
     kind = "nothing" if answer is None else f"a value of type {type(answer).__name__}"

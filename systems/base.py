@@ -69,7 +69,22 @@ class LiveSystem(Options, ABC):
         return ()
 
     def visible(self, case: Case) -> dict[str, Any]:
-        return case_view(case, self.show, reads_gold=False).as_dict()
+        turns = {"turns": case.turns} if case.turns and self.takes_turns else {}
+        return case_view(case, self.show, reads_gold=False).as_dict() | turns
+
+    @property
+    def takes_turns(self) -> bool:
+        """One that is shown the column `turns` goes through them itself."""
+        return "turns" not in self.show
+
+    @property
+    def tells_its_latency(self) -> bool:
+        return bool(self.columns.get("latency_ms"))
+
+    @property
+    def sought(self) -> dict[str, str]:
+        """The paths that a reply may lack, with the option that names each. A record lists those it has `found`."""
+        return {path: f"`columns` takes `{field}` from" for field, path in self.columns.items() if path}
 
     @abstractmethod
     def answerer(self, name: str, repeat_id: str) -> AbstractContextManager[Answerer]:

@@ -19,11 +19,15 @@ from scoregate.calls.replies import PROMPTS_CUT, Reply
 from scoregate.calls.views import View, live_view
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns.answers import read_wrapper
+from scoregate.core.files.columns.conversations import are_messages
+from scoregate.core.files.columns.transcripts import Transcript
+from scoregate.core.files.columns.transcripts.reading import role_of, unwrapped
 from scoregate.core.files.columns.wrappers import Wrapper, wrapper_in
 from scoregate.core.progress import Count, warn
 from scoregate.systems.answers import record_of
 from scoregate.systems.base import Answerer, LiveSystem
 
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _HOW_IT_IS_CALLED = {"timeout", "retries", "requests_per_minute", "tokens_per_minute", "api_key_env"}
 
@@ -34,6 +38,19 @@ class Chat(Endpoint):
     prompt: str = Field("{{ input }}", min_length=1, description="The user's message, as a template over the case.")
     system: str | None = Field(None, description="A system message, also as a template.")
     price: Price | None = Field(None, description="Gives each output its `cost`.")
+
+    def messages_for(self, case: View) -> list[dict[str, Any]]:
+        """An input that is a list of messages goes as it is, unless a `prompt` makes one message of it."""
+        values, prompt = templates.variables(case), templates.compiled(self.prompt, "prompt")
+        system = templates.compiled(self.system, "system") if self.system else None
+        opening = [{"role": "system", "content": system.render(values)}] if system else []
+        if self.prompt.replace(" ", "").strip() == "{{input}}" and are_messages(case.input):
+            return opening + _in_openais_form(case.input)
+        is_a_turn = {"messages", "conversation_id"} <= case.as_dict().keys()
+        return opening + [
+            one | {"content": prompt.render(values | {"input": one["content"]})} if one["role"] == "user" else one
+            for one in (case.messages if is_a_turn else [{"role": "user", "content": case.input}])
+        ]
 
 
 class ChatSystem(LiveSystem):
@@ -83,18 +100,15 @@ class ChatSystem(LiveSystem):
     @contextmanager
     def answerer(self, name: str, repeat_id: str) -> Iterator[Answerer]:
         chat, cut = self.openai, list[str]()
-        options = (("system", "system", chat.system), ("user", "prompt", chat.prompt))
-        prompts = {role: templates.compiled(source, option) for role, option, source in options if source}
         settings = wire.settings(chat.wire, chat.model, chat.params)
 
         def answer(case: View, seconds: float) -> Reply:
             try:
-                texts = {role: prompt.render(templates.variables(case)) for role, prompt in prompts.items()}
+                messages = chat.messages_for(case)
             except InputError as fault:
                 raise CallFailed(str(fault)) from None
-            messages = [{"role": role, "content": text} for role, text in texts.items()]
             reply = client.send({**settings, wire.prompt_field(chat.wire): messages}, seconds)
-            if reply.saw_less_than(sum(map(len, texts.values()))):
+            if reply.saw_less_than(sum(len(text) for one in messages if isinstance(text := one.get("content"), str))):
                 cut.append(case.id)
             return reply
 
@@ -115,6 +129,15 @@ class ChatSystem(LiveSystem):
         if self.openai.price and answer.tokens:
             record["cost"] = self.openai.price.of(*answer.tokens)
         return record
+
+
+def _in_openais_form(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if all(one.get("role") in _ROLES and "parts" not in one for one in messages if role_of(unwrapped(one))):
+        return messages
+    read = Transcript.of(messages)
+    if read.unread or read.calls or any(one.attachments for one in read.messages):
+        raise InputError("the input's messages hold more than text, and must then be in OpenAI's own form")
+    return [{"role": one.role, "content": one.text} for one in read.messages if one.text is not None]
 
 
 def _json_object(text: str) -> dict[str, Any]:

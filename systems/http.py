@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlencode
 
 import orjson
 from pydantic import Field, JsonValue, field_serializer, field_validator
@@ -13,18 +14,20 @@ from scoregate.calls import templates
 from scoregate.calls.endpoint import bare_address, is_variable_name, is_web_address, secret_in, without_credentials
 from scoregate.calls.failures import CallFailed
 from scoregate.calls.views import View, live_view
-from scoregate.calls.web import poster
-from scoregate.core.errors import quoted
+from scoregate.calls.web import Received, Request, requester
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.columns import names
 from scoregate.core.options import AS_JSON
 from scoregate.core.records.case import as_text
 from scoregate.core.usercode.calls import describe
+from scoregate.systems.answers import record_of
 from scoregate.systems.base import Answerer, LiveSystem
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class HttpSystem(LiveSystem):
-    """POSTs each case as JSON. The reply is text, a JSON list of ids, or a JSON record that `columns` can map.
+    """POSTs each case as JSON. The reply is text, a list of ids, a record that `columns` can map, or a stream.
 
     Time-outs, dropped connections, 408, 409, 425 and 5xx are retried, and a 429 is waited out.
     Redirects are not followed.
@@ -33,6 +36,16 @@ class HttpSystem(LiveSystem):
     http: str = Field(description="The URL.", repr=False)
     body: Annotated[dict[str, JsonValue] | list[JsonValue] | str | None, AS_JSON] = Field(
         None, description='The JSON to send in place of the case, as a template: `{q: "{{ input }}", size: 10}`.'
+    )
+    method: Literal["POST", "GET"] = Field("POST", description="A GET has no body, unless `body` gives one.")
+    query: Annotated[dict[str, JsonValue] | None, AS_JSON] = Field(
+        None, description='Parameters for the URL, as a template like `body`: `{q: "{{ input }}"}`.', repr=False
+    )
+    stream: dict[str, str] = Field(
+        {}, description="Output field to a path in a stream's events. The pieces of `text` are joined."
+    )
+    error_if: str | None = Field(
+        None, min_length=1, description="An expression over the reply, such as `timed_out`, that makes it an error."
     )
     headers: dict[str, str] = Field({}, description="Further headers. They are sent, and never kept.", repr=False)
     headers_env: dict[str, str] = Field(
@@ -46,6 +59,11 @@ class HttpSystem(LiveSystem):
         if not (isinstance(url, str) and is_web_address(url)):
             raise ValueError("give a URL that starts with http:// or https://")
         return url
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_capitals(cls, method: Any) -> Any:
+        return method.upper() if isinstance(method, str) else method
 
     @field_validator("headers", "headers_env", mode="before")
     @classmethod
@@ -69,7 +87,13 @@ class HttpSystem(LiveSystem):
         return without_credentials(url)
 
     def resolve(self, folder: Path) -> Self:
-        templates.refuse_hidden(self.body, "body", live_view({}, self.show))
+        for option in "body", "query":
+            templates.refuse_hidden(getattr(self, option), option, live_view({}, self.show))
+        if self.method == "GET" and self.query is None and self.body is None:
+            raise InputError("with `method: GET` no case would be sent", 'Add `query: {q: "{{ input }}"}`.')
+        names.check_fields(self.stream, names.OUTPUT, "stream")
+        if self.error_if:
+            templates.condition(self.error_if, "error_if")
         return super().resolve(folder)
 
     @property
@@ -81,6 +105,15 @@ class HttpSystem(LiveSystem):
         return super().identity | {"http": self.http}
 
     @property
+    def tells_its_latency(self) -> bool:
+        return super().tells_its_latency or "latency_ms" in self.stream
+
+    @property
+    def sought(self) -> dict[str, str]:
+        streamed = {path: f"`stream` takes `{field}` from" for field, path in self.stream.items()}
+        return super().sought | streamed | dict.fromkeys(sorted(self._names_in_condition), "`error_if` reads")
+
+    @property
     def key_variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.headers_env.values()))
 
@@ -89,14 +122,49 @@ class HttpSystem(LiveSystem):
         needs_it = "`headers_env` names it. Set it where the workers run."
         secrets = {header: secret_in(variable, needs_it) for header, variable in self.headers_env.items()}
         body = self.body
-        fill = templates.json_text_filler(body) if isinstance(body, str) else templates.json_filler(body, "body")
+        fill_body = templates.json_text_filler(body) if isinstance(body, str) else templates.json_filler(body, "body")
+        fill_query = templates.json_filler(self.query or {}, "query")
 
-        def answer(case: View, seconds: float) -> Any:
+        def answer(case: View, seconds: float) -> Received:
+            values, option = templates.variables(case), "query"
             try:
-                content = orjson.dumps(case.as_dict() if body is None else fill(templates.variables(case)))
+                query, option = _encoded(fill_query(values)), "body"
+                content = orjson.dumps(case.as_dict() if body is None else fill_body(values))
             except Exception as error:
-                raise CallFailed(f"`body` gives no JSON for this case: {describe(error)}") from None
-            return post(content, seconds)
+                raise CallFailed(f"`{option}` gives no JSON for this case: {describe(error)}") from None
+            return send(
+                Request(self.method, query, None if self.method == "GET" and body is None else content), seconds
+            )
 
-        with poster(self.http, self.headers, secrets) as post:
+        with requester(self.http, self.headers, secrets, self.stream) as send:
             yield answer
+
+    def record(self, answer: Received) -> dict[str, Any]:
+        value, first_token, unread = answer
+        members = value if isinstance(value, dict) else {}
+        streamed = {field: path for field, path in self.stream.items() if field in members}
+        found = [*streamed.values(), *members.keys() & self._names_in_condition]
+        if error := self._error_in(members):
+            return {"error": error, "found": found}
+        record = record_of(value, {field: field for field in streamed} | self.columns)
+        record["found"] = [*found, *record.get("found", ())]
+        if first_token is not None:
+            record.setdefault("ttft_ms", round(first_token * 1000, 3))
+        return record | ({"unread": unread} if unread else {})
+
+    @property
+    def _names_in_condition(self) -> frozenset[str]:
+        return templates.condition(self.error_if, "error_if").names if self.error_if else frozenset()
+
+    def _error_in(self, reply: Mapping[str, Any]) -> str | None:
+        try:
+            holds = self.error_if and templates.condition(self.error_if, "error_if").holds(reply)
+        except Exception as error:
+            return f"`error_if` cannot be told of this reply: {describe(error)}"
+        return f"`error_if` holds: {self.error_if}" if holds else None
+
+
+def _encoded(parameters: Mapping[str, Any]) -> str:
+    """A list repeats its parameter, and an absent value leaves it out."""
+    listed = {name: value if isinstance(value, list) else [value] for name, value in parameters.items()}
+    return urlencode([(name, as_text(one)) for name, values in listed.items() for one in values if one is not None])

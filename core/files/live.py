@@ -10,7 +10,7 @@ from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.columns.answers import CUT_OFF, read_wrapper, unfinished
 from scoregate.core.files.columns.layout import Layout
-from scoregate.core.files.columns.transcripts import call_within
+from scoregate.core.files.columns.tool_calls import call_within
 from scoregate.core.files.columns.wrappers import ending_of, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs
@@ -23,7 +23,10 @@ _NO_IDS = names.vocabulary(names.OUTPUT) | names.keys("answer score status statu
 
 
 def output_record(case_id: str, value: Mapping[str, Any], columns: names.Mapped) -> dict[str, Any]:
-    """What a system returned for a case, as a record that JSON can hold and `outputs_table` takes."""
+    """What a system returned for a case, as a record that JSON can hold.
+
+    `found` lists the paths of `columns` that led somewhere. `outputs_table` leaves it out.
+    """
     row = strict_json.plain(value)
     wrapper = wrapper_in(row)
     # In a response of OpenAI's, neither `text` nor `output` is the text.
@@ -38,8 +41,10 @@ def output_record(case_id: str, value: Mapping[str, Any], columns: names.Mapped)
         output.setdefault("error", unfinished(ending))
     elif not output.get("tool_calls") and (call := call_within(as_text(others))):
         output.setdefault("unread", call)
-    if "error" not in output and not output.get("abstained") and not layout.unfound.keys().isdisjoint(names.ANSWER):
-        layout.check_mapping(row)
+    if "error" not in output and not output.get("abstained"):
+        layout.check_mapping(row, only=("text", "ranking"))
+    if found := [path for field, path in columns.items() if path and field not in layout.unfound]:
+        output["found"] = found
     if not columns and _are_scores(row):
         output["ranking"] = kinds.ranking(row, Dialect())
     if isinstance(ranking := output.pop("ranking", None), kinds.RankedList):
@@ -58,7 +63,8 @@ def listed_record(value: Any) -> dict[str, Any]:
 def outputs_table(records: Iterable[Mapping[str, Any]]) -> Outputs:
     builder = OutputsBuilder()
     for number, record in enumerate(records):
-        builder.add({**record, "ranking": kinds.ranking(record.get("ranking"), Dialect())}, number)
+        fields = {field: value for field, value in record.items() if field != "found"}
+        builder.add(fields | {"ranking": kinds.ranking(record.get("ranking"), Dialect())}, number)
     return Outputs(builder.records.take().select(*RECORDS), builder.ranked.take().select(*RANKED))
 
 

@@ -1,5 +1,6 @@
 """A case, and what a system answered to it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -10,6 +11,10 @@ import orjson
 SPLITS = ("training", "model_selection", "calibration", "final_test")
 GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
 
+DEFINING_FIELDS = frozenset({"input", "turns", "expected_arguments", *GOLD_FIELDS})
+"""A case in which one of these differs is another case."""
+
+_BRACKETS = re.compile(r"\[(\*|-?\d{1,9})\]")
 _NUMBERS = (int, float, bool)
 # Shared by all records that have none, which halves the objects that a shard makes.
 _NO_COLUMNS: Mapping[str, Any] = {}
@@ -31,6 +36,10 @@ class Case:
     checks: list[dict[str, Any]] | None = None
     split: str | None = None
     source: str | None = None
+    turns: list[str] | None = None
+    """The user's messages, where the case is a conversation."""
+    expected_arguments: list[Any] | None = None
+    """For each of `expected_tools`, with None where any will do."""
     columns: Mapping[str, Any] = field(default_factory=lambda: _NO_COLUMNS)
 
     @property
@@ -67,6 +76,7 @@ class Output:
     abstained: bool = False
     error: str | None = None
     latency_ms: float | None = None
+    ttft_ms: float | None = None
     cost: float | None = None
     wrapped: str | None = None
     """The value that held `text`, such as a chat completion, as JSON."""
@@ -85,9 +95,9 @@ class Output:
         return self.thinking if value is None and path == "thinking" else value
 
 
-CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns"}
-# What reading adds to an output takes no name away from the user's columns.
-_ADDED = {"ranked", "wrapped", "thinking", "cut_off", "unread", "unread_place"}
+# What reading adds to a record takes no name away from the user's columns.
+_ADDED = {"turns", "expected_arguments", "ranked", "wrapped", "thinking", "cut_off", "unread", "unread_place"}
+CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns", *_ADDED}
 OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", *_ADDED}
 
 
@@ -127,7 +137,10 @@ def column_key(name: str) -> str:
 
 
 def dig(value: Any, path: str) -> Any:
-    """Follows a dotted path through objects and lists; None where it leads nowhere. Keys may hold dots."""
+    """Follows a dotted path through objects and lists; None where it leads nowhere. Keys may hold dots.
+
+    `hits[0].id` is `hits.0.id`, and `hits[*].id` lists the `id` of every entry.
+    """
     if isinstance(value, Mapping):
         if path in value:
             return value[path]
@@ -143,7 +156,20 @@ def dig(value: Any, path: str) -> Any:
         index, _, rest = path.partition(".")
         if index.removeprefix("-").isdecimal() and -len(value) <= int(index) < len(value):
             return dig(value[int(index)], rest) if rest else value[int(index)]
-    return None
+    return _dig_into_list(value, *_BRACKETS.split(path, 1)) if "[" in path and _BRACKETS.search(path) else None
+
+
+def _dig_into_list(value: Any, start: str, index: str, rest: str) -> Any:
+    """An entry that lacks the rest keeps its place as None, since in a ranking the places count."""
+    start, rest = start.removesuffix("."), rest.removeprefix(".")
+    if not isinstance(entries := dig(value, start) if start else value, list):
+        return None
+    if index != "*":
+        return dig(entries, f"{index}.{rest}")
+    found = [dig(entry, rest) for entry in entries] if rest else entries
+    if "[*]" in rest:
+        found = [one for inner in found for one in (inner if isinstance(inner, list) else [inner])]
+    return None if found and all(one is None for one in found) else found
 
 
 def _lookup(record: Case | Output, known: frozenset[str], path: str) -> Any:

@@ -8,10 +8,10 @@ import orjson
 import polars as pl
 
 from scoregate.core.digests import canonical, digest_of_pieces, digests
-from scoregate.core.records.case import GOLD_FIELDS, in_any_form
+from scoregate.core.records.case import DEFINING_FIELDS, in_any_form
 
 _DIGESTS_AT_ONCE = 50_000
-_FIELDS = frozenset(("id", "input", *GOLD_FIELDS))
+_FIELDS = DEFINING_FIELDS | {"id"}
 _FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
 

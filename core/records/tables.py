@@ -37,7 +37,7 @@ RANKED = pl.Schema(
 _ROWS_AT_ONCE = 5_000
 _PARSED_AT_ONCE = 256
 # What every system is shown of a case.
-_REQUEST = frozenset({"input", "requested"})
+_REQUEST = frozenset({"input", "turns", "requested"})
 
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:

@@ -7,9 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from scoregate.core.records.case import GOLD_FIELDS, Case, Output, as_text
+from scoregate.core.files.columns.transcripts import Transcript
+from scoregate.core.records.case import GOLD_FIELDS, Case, Output, as_text, column_key
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Metric
+from scoregate.core.records.messages import labelled_lines
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import Outputs
 from scoregate.reports import figures, outline
@@ -18,7 +20,9 @@ from scoregate.reports.cases.standings import edited_cases, measures_with_baseli
 from scoregate.reports.text import shortened
 
 _LONGEST_DOCUMENT = 300
-_OUTPUT_FIELDS = ("thinking", "tool_calls", "messages", "extracted", "probabilities", "evidence", "latency_ms", "cost")
+_OUTPUT_FIELDS = ("thinking", "tool_calls", "extracted", "probabilities", "evidence", "latency_ms", "ttft_ms", "cost")
+_FOLDED_AFTER = {"user": 2000, "assistant": 2000, "tool call": 1000}
+_OTHERS_FOLDED_AFTER = 300
 
 Fact = tuple[str, str]
 """A label and its text."""
@@ -75,7 +79,7 @@ def dossiers(
             input=None if case.input is None else as_text(case.input),
             edited=case.id in edited,
             gold=list(_gold(case)),
-            facts=_facts({"split": case.split, "source": case.source, **case.columns}),
+            facts=_facts_of(case),
             slices=[name for by in slicing for label in case.labels(by) if (name := f"{by}={label}") in slices],
             scores=[[None] * len(names) for _ in metrics],
         )
@@ -103,7 +107,20 @@ def _outputs_of(run: Run, name: str) -> Sequence[Outputs]:
 
 def _gold(case: Case) -> Iterator[Fact]:
     yield from (("expected", reference) for reference in case.references)
-    yield from _facts({name: getattr(case, name) for name in GOLD_FIELDS if name != "expected"})
+    gold = {name: getattr(case, name) for name in GOLD_FIELDS if name != "expected"}
+    if case.expected_tools and case.expected_arguments:
+        calls = zip(case.expected_tools, case.expected_arguments, strict=True)
+        gold["expected_tools"] = "\n".join(
+            name if given is None else f"{name}({as_text(given)})" for name, given in calls
+        )
+    yield from _facts(gold)
+
+
+def _facts_of(case: Case) -> list[Fact]:
+    columns = {name: value for name, value in case.columns.items() if not (case.turns and column_key(name) == "turns")}
+    turns = [_folded("user", turn)[1] for turn in case.turns or ()]
+    numbered = [(f"turn {number}", turn) for number, turn in enumerate(turns, 1)]
+    return numbered + _facts({"split": case.split, "source": case.source, **columns})
 
 
 def _facts(values: Mapping[str, Any]) -> list[Fact]:
@@ -115,8 +132,21 @@ def _answer(output: Output | None, listing: Listing | None) -> ShownOutput:
         return ShownOutput("no output")
     absence = f"error: {output.error}" if output.error is not None else "abstained" if output.abstained else None
     facts = [(f"context {number}", text) for number, text in enumerate(output.contexts or (), 1)]
-    facts += _facts({name: getattr(output, name) for name in _OUTPUT_FIELDS}) + _facts(output.columns)
+    values = {name: getattr(output, name) for name in _OUTPUT_FIELDS}
+    if output.messages:
+        transcript = Transcript.of(output.messages)
+        facts += [_folded(*line) for line in labelled_lines(transcript.messages, thinking=True)]
+        values |= {"messages": output.messages} if transcript.unread else {}
+        values |= {"thinking": None} if transcript.answer and transcript.answer.thinking == output.thinking else {}
+        values |= {"tool_calls": None} if output.tool_calls == [call.as_record() for call in transcript.calls] else {}
+    columns = {name: value for name, value in output.columns.items() if value != output.messages}
+    facts += _facts(values) + _facts(columns)
     return ShownOutput(absence, output.text, facts, (listing or Listing()) if output.ranked and not absence else None)
+
+
+def _folded(label: str, text: str) -> Fact:
+    limit = _FOLDED_AFTER.get(label, _OTHERS_FOLDED_AFTER)
+    return label, text if len(text) <= 1.2 * limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
 
 
 def _add_scores(

@@ -11,17 +11,19 @@ from scoregate.core.records.case import OUTPUT_FIELDS, Case, Output, why_unanswe
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.records.tables import Cases
+from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.asking import Measures
 from scoregate.scorers.base import Scorers
 from scoregate.scorers.models.base import INPUT, REFERENCES, SHOWN_COLUMNS, JudgeWithLevels
+from scoregate.scorers.models.seeing import JudgeOfAnswers
 from scoregate.scorers.ranking.order import top_items
 from scoregate.scorers.rubric import Rubric, RubricScorer
 
 _CONTEXTS = "{% for context in contexts %}Context {{ loop.index }}:{{ context }}\n{% endfor %}\n"
-_ANSWER = "The answer to judge:{{ answer }}"
+_ANSWER = "The %s to judge:{{ answer }}"
 
 
-class Judge(JudgeWithLevels, RubricScorer):
+class Judge(JudgeWithLevels, JudgeOfAnswers, RubricScorer):
     """Asks a model to put each answer on a scale, as `model/rubric/<name>`: the mean index of the level.
 
     A reply without a verdict is never a score: its case is excluded as `unscored:…`. See [judges](judges.md).
@@ -37,6 +39,8 @@ class Judge(JudgeWithLevels, RubricScorer):
     def _has_something_to_ask(self) -> Self:
         if not (self.rubric or self.prompt):
             raise ValueError("a judge needs a `rubric`: the question that it answers")
+        if self.sees == "conversation" and not self._reads("answer"):
+            raise ValueError("with `sees: conversation`, `prompt` needs {{ answer }}, which then is the conversation")
         return self
 
     @property
@@ -45,7 +49,7 @@ class Judge(JudgeWithLevels, RubricScorer):
 
     @property
     def default_prompt(self) -> str:
-        return INPUT + SHOWN_COLUMNS + _CONTEXTS + (REFERENCES if self.reads_gold else "") + _ANSWER
+        return INPUT + SHOWN_COLUMNS + _CONTEXTS + (REFERENCES if self.reads_gold else "") + _ANSWER % self.sees
 
     @property
     def depends_on_gold(self) -> bool:
@@ -54,7 +58,7 @@ class Judge(JudgeWithLevels, RubricScorer):
     def reads(self, field: str, cases: Cases) -> bool:
         if field == "columns":
             return self.reads_gold or bool(self.show)
-        return self._reads(field) or field in self.show
+        return self._reads(field) or field in self.show or super().reads(field, cases)
 
     def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterator[Inquiry]:
         request_for, rankings = self._request_maker(), top_items(batch.outputs.ranked)
@@ -68,12 +72,14 @@ class Judge(JudgeWithLevels, RubricScorer):
         def measure(case: Case, output: Output | None) -> Rounds[Measure]:
             if needs_reference and not case.references:
                 return exclusion("no_reference")
-            if (reason := why_unanswered(output)) or output is None or (needs_text and output.text is None):
-                return exclusion(reason or "missing_output")
+            if (reason := why_unanswered(output)) or output is None:
+                return exclusion(str(reason))
+            if isinstance(answer := self._seen(case, output) if needs_text else output.text, Unscored):
+                return exclusion(answer.reason)
             if output.unread is not None and self.reads("tool_calls", batch.cases):
                 return exclusion("unscored:unread_calls")
             seen = output_view(output, self.show, self.reads_gold, rankings.get(case.id))
-            own = {"output": seen, "answer": output.text, "contexts": output.contexts or ()}
+            own = {"output": seen, "answer": answer, "contexts": output.contexts or ()}
             views = case_view(case, self.show, self.reads_gold, relevance.get(case.id)), seen
             request = request_for(case, own | {one: seen[one] for one in fields}, views)
             verdict = yield from self._verdict(name, request)

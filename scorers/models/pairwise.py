@@ -9,13 +9,15 @@ from scoregate.calls.rounds import Inquiry, Rounds, Topic, together
 from scoregate.calls.views import case_view, relevance_by_case
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError
-from scoregate.core.records.case import Case, Output, why_unanswered
+from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, Metric, exclusion
 from scoregate.core.records.report import Summary
+from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.asking import Measures
 from scoregate.scorers.base import LoadContext, Scorers
-from scoregate.scorers.models.base import ABOUT_INSTRUCTIONS, INPUT, REFERENCES, SHOWN_COLUMNS, ModelJudge
+from scoregate.scorers.models.base import ABOUT_INSTRUCTIONS, INPUT, REFERENCES, SHOWN_COLUMNS
+from scoregate.scorers.models.seeing import JudgeOfAnswers
 from scoregate.scorers.models.verdicts import JudgeVerdict
 
 _INSTRUCTIONS = """\
@@ -36,7 +38,7 @@ _NOT_JUDGED = ("is_baseline", "equal_answers")
 _LEAST_CONSISTENCY, _LOPSIDED = 0.8, 0.8
 
 
-class Pairwise(ModelJudge):
+class Pairwise(JudgeOfAnswers):
     """Holds each answer against the baseline's, in both orders, as `model/pairwise/<name>/win_rate`.
 
     The baseline scores 0.5 on every case. Where it gave no answer, the case is excluded as `no_baseline_answer`.
@@ -76,18 +78,17 @@ class Pairwise(ModelJudge):
     def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterator[Inquiry]:
         request_for, names, baseline = self._request_maker(), _names(name), batch.baseline
         relevance = relevance_by_case(batch.cases.judgments) if self.reads_gold else {}
-        rivals = {case.id: _text(output) for case, output in baseline.pairs} if baseline else {}
+        rivals = {case.id: self._seen(case, output) for case, output in baseline.pairs} if baseline else {}
         needs_reference = self._reads("expected", "references")
 
-        def judge(case: Case, output: Output | None) -> Rounds[Measures]:
-            own, rival = _text(output), rivals.get(case.id)
+        def judge(case: Case, own: str | Unscored, rival: str | Unscored | None) -> Rounds[Measures]:
             if needs_reference and not case.references:
                 return dict.fromkeys(names, exclusion("no_reference"))
             if baseline and baseline.system == batch.system:
                 return dict(zip(names, _unasked_tie("is_baseline"), strict=True))
-            if own is None:
-                return dict.fromkeys(names, exclusion(why_unanswered(output) or "missing_output"))
-            if rival is None:
+            if isinstance(own, Unscored):
+                return dict.fromkeys(names, exclusion(own.reason))
+            if not isinstance(rival, str):
                 return dict.fromkeys(names, exclusion("no_baseline_answer"))
             if own == rival:
                 return dict(zip(names, _unasked_tie("equal_answers"), strict=True))
@@ -102,8 +103,9 @@ class Pairwise(ModelJudge):
             return dict(zip(names, _measures(ahead, behind, len(own) - len(rival)), strict=True))
 
         for case, output in batch.pairs:
-            judged = digest("scoregate.pair/1", [_text(output), rivals.get(case.id)])
-            yield Topic(batch.system, batch.repeat, case.id, None, judged), judge(case, output)
+            pair = self._seen(case, output), rivals.get(case.id)
+            judged = digest("scoregate.pair/1", [one if isinstance(one, str) else None for one in pair])
+            yield Topic(batch.system, batch.repeat, case.id, None, judged), judge(case, *pair)
 
     def warnings(self, name: str, figures: Mapping[str, Summary]) -> Iterator[str]:
         _, consistency, longer = (figures[metric] for metric in _names(name))
@@ -123,10 +125,6 @@ class Pairwise(ModelJudge):
 
 def _names(scorer: str) -> list[str]:
     return [f"model/pairwise/{scorer}/{metric}" for metric in ("win_rate", "consistency", "longer_wins")]
-
-
-def _text(output: Output | None) -> str | None:
-    return None if output is None or why_unanswered(output) else output.text
 
 
 def _unasked_tie(reason: str) -> list[Measure]:

@@ -16,7 +16,9 @@ from scoregate.core.errors import RunError
 from scoregate.core.progress import Notice, listener, warnings_kept
 from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.calls import describe
+from scoregate.systems.answers import Wanted, fit_for
 from scoregate.systems.base import Answerer, LiveSystem
+from scoregate.systems.conversation import Conversation
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.shards import Shard
 
@@ -74,7 +76,7 @@ def call_system(job: Job) -> Answered:
 
     try:
         with warnings_kept() as notices, job.system.answerer(job.name, job.repeat_id) as answer:
-            calls = (_call(job.system, answer, case, line) for case, line in waiting.items())
+            calls = (_Case(job.system, answer, case, line).next_call() for case, line in waiting.items())
             dispatch = Dispatch(job.service, calls, store, tell)
             dispatch.streak.has_answered = len(waiting) < len(shown)
             dispatch.run()
@@ -89,12 +91,42 @@ def call_system(job: Job) -> Answered:
     return Answered(dispatch.streak, failures, notices)
 
 
-def _call(system: LiveSystem, answer: Answerer, case: str, line: bytes) -> Call:
-    def send(seconds: float) -> Any:
-        """Each attempt gets a case of its own, since a function may change it."""
-        return answer(live_view(orjson.loads(line), system.show), seconds)
+class _Case:
+    """The calls for one case: a single one, or one for each of its turns."""
 
-    return Call(case, send, partial(_read, system), system.policy, len(line))
+    def __init__(self, system: LiveSystem, answer: Answerer, case: str, line: bytes) -> None:
+        self._system, self._answer, self._id, self._line = system, answer, case, line
+        turns = orjson.loads(line).get("turns") if system.takes_turns else None
+        self._conversation = Conversation(turns) if turns else None
+        self._output: dict[str, Any] = {}
+
+    def next_call(self) -> Call:
+        turn = orjson.dumps(self._conversation.next_turn if self._conversation else {})
+
+        def send(seconds: float) -> Any:
+            """Each attempt gets a case of its own, since a function may change it."""
+            return self._answer(live_view(orjson.loads(self._line), self._system.show, orjson.loads(turn)), seconds)
+
+        size = len(turn if self._conversation else self._line)
+        return Call(self, send, partial(_read, self._system), self._system.policy, size, sequel=self._hear)
+
+    def record(self, failure: CallFailed | None) -> dict[str, Any]:
+        output = {"error": failure.message} if failure else self._output
+        if self._conversation and "error" in output:
+            output = {"error": f"{self._conversation}: {output['error']}"}
+        return output | {"id": self._id}
+
+    def _hear(self, reply: dict[str, Any], seconds: float) -> Call | None:
+        if not self._system.tells_its_latency:
+            reply["latency_ms"] = round(seconds * 1000, 3)
+        if not self._conversation or "error" in (reply := fit_for(Wanted(), reply)):
+            self._output = reply
+            return None
+        self._conversation.hear(reply)
+        if not self._conversation.is_over:
+            return self.next_call()
+        self._output = self._conversation.output()
+        return None
 
 
 def _read(system: LiveSystem, answer: Any) -> dict[str, Any]:
@@ -107,6 +139,5 @@ def _read(system: LiveSystem, answer: Any) -> dict[str, Any]:
 
 
 def _record(ended: Ended) -> dict[str, Any]:
-    if ended.failure:
-        return {"id": ended.subject, "error": ended.failure.message}
-    return {**ended.value, "id": ended.subject, "latency_ms": round(ended.seconds * 1000, 3)}
+    case: _Case = ended.subject
+    return case.record(ended.failure)

@@ -1,7 +1,7 @@
 """Shows each part's cases to the live systems, and adds what they answered to the part."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,7 +28,7 @@ from scoregate.tasks.engine import Engine
 from scoregate.tasks.ingest.assembly import DocumentSupply
 from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.prepare import Prepared
-from scoregate.tasks.produce.journal import Journal
+from scoregate.tasks.produce.journal import Journal, Record
 from scoregate.tasks.produce.outputs import produce
 
 _KEPT = (
@@ -95,8 +95,11 @@ def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
     inputs = job.inputs
     dataset = inputs.part(job.number, inputs.repeats.keys() - job.live).dataset(inputs.repeats)
 
+    unfound: list[Doubt] = []
+
     def outputs(name: str, repeat: int) -> Outputs:
         records = job.journals[name][-1].outputs(repeat, job.number)
+        unfound.extend(_doubts_about_paths(name, job.live[name], records.values()))
         return outputs_table(fit_for(job.wanted, records[case]) for case in dataset.cases.ids if case in records)
 
     answered = {name: [outputs(name, n + 1) for n in range(system.repeats)] for name, system in job.live.items()}
@@ -109,7 +112,17 @@ def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
     doubts = list(doubts_about_outputs(replace(dataset, cases=cases, systems=answered), job.scorers))
     part = Part.of(job.supply.with_documents(replace(dataset, systems={**dataset.systems, **answered}), job.number))
     inputs.remember(job.number, part)
-    return write_part(inputs.folder, job.number, part), notices, doubts
+    return write_part(inputs.folder, job.number, part), notices, doubts + unfound
+
+
+def _doubts_about_paths(name: str, system: LiveSystem, records: Collection[Record]) -> Iterator[Doubt]:
+    found, has_answered = (
+        {path for one in records for path in one.get("found", ())},
+        any("error" not in one for one in records),
+    )
+    for path, reader in system.sought.items():
+        if has_answered or path in found:
+            yield Doubt.unless(path in found, f"System {quoted(name)}: {reader} {quoted(path)}, which no reply has.")
 
 
 def _likely_with(field: str, repeats: list[Outputs]) -> Iterator[dict[str, Any]]:

@@ -75,7 +75,7 @@ def test_what_may_hold_a_call_is_an_error_only_where_calls_are_read(project, rep
         ("text/plain", "data: the plural of datum", False),
     ],
 )
-def test_a_stream_is_an_error(tmp_path, kind, body, is_stream):
+def test_a_stream_of_unknown_form_is_an_error(tmp_path, kind, body, is_stream):
     with ChatServer(lambda call: Response(body, headers={"Content-Type": kind})) as server:
         (output,) = outputs_of(tmp_path, {"http": server.url}, ["q"])
     assert ("stream" in (output.error or "")) == is_stream

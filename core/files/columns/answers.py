@@ -9,7 +9,8 @@ from scoregate.core.files.cells import Dialect, structure_in
 from scoregate.core.files.columns import kinds
 from scoregate.core.files.columns.names import ANSWER, keys
 from scoregate.core.files.columns.thinking import split_thinking
-from scoregate.core.files.columns.transcripts import Transcript, call_within, joined_name
+from scoregate.core.files.columns.tool_calls import call_within, joined_name
+from scoregate.core.files.columns.transcripts import Transcript
 from scoregate.core.files.columns.wrappers import Wrapper, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
 
@@ -124,18 +125,23 @@ def _unwrap(output: dict[str, Any], given: Any, cells: bool) -> Wrapper | None:
 
 
 def _take(output: dict[str, Any], transcript: Transcript, with_text: bool = True) -> None:
-    """The record's own text and calls stand, but its calls may not leave out a tool."""
-    if with_text and output.get("text") is None and transcript.text is not None:
-        output["text"] = transcript.text
-    if output.get("text") == transcript.text:
-        _note(output, "thinking", transcript.thinking)
+    """The record's own text and calls stand, but its calls may leave out neither a tool nor its failure."""
+    if answer := transcript.answer:
+        if with_text and output.get("text") is None:
+            output["text"] = answer.text
+        if output.get("text") == answer.text:
+            _note(output, "thinking", answer.thinking)
     _note(output, "unread", transcript.unread)
     if not output.get("tool_calls") and transcript.calls:
-        output["tool_calls"] = transcript.calls
-    named = {call["name"] for call in output.get("tool_calls") or ()}
+        output["tool_calls"] = [call.as_record() for call in transcript.calls]
     for call in transcript.calls:
-        if call["name"] not in named:
-            _note(output, "unread", f"a message calls {quoted(call['name'])}, which `tool_calls` leaves out")
+        own = [one for one in output["tool_calls"] if one["name"] == call.name]
+        if not own:
+            _note(output, "unread", f"a message calls {quoted(call.name)}, which `tool_calls` leaves out")
+        elif call.error and not any(one.get("error") for one in own):
+            output["tool_calls"] = [
+                one | {"error": call.error} if one is own[0] else one for one in output["tool_calls"]
+            ]
 
 
 def _set_thinking_apart(output: dict[str, Any]) -> None:

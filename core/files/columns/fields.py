@@ -7,7 +7,7 @@ from typing import Any
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.cells import DECIMAL_COMMA, Dialect, structure_in
-from scoregate.core.files.columns import answers, kinds, transcripts
+from scoregate.core.files.columns import answers, conversations, kinds, tool_calls
 from scoregate.core.files.columns.kinds import is_nothing, listed, wrong
 from scoregate.core.records.case import SPLITS, as_text, column_key
 
@@ -121,13 +121,15 @@ READERS: dict[str, Reader] = {
     "id": kinds.identifier,
     "repeat": kinds.identifier,
     "input": _input,
+    "turns": conversations.turns,
     "expected": _expected,
     "expected_top": kinds.identifier,
     "expected_below": kinds.identifier,
     "items": _items,
     "requested": _attributes,
     "fields": kinds.mapping,
-    "expected_tools": transcripts.expected_tools,
+    "expected_tools": tool_calls.expected_tools,
+    "expected_arguments": tool_calls.expected_arguments,
     "checks": _objects,
     "split": _split,
     "source": kinds.label,
@@ -135,7 +137,7 @@ READERS: dict[str, Reader] = {
     "text": answers.as_given,
     "contexts": _contexts,
     "ranking": kinds.ranking,
-    "tool_calls": transcripts.tool_calls,
+    "tool_calls": tool_calls.tool_calls,
     "messages": _objects,
     "extracted": kinds.mapping,
     "probabilities": _probabilities,
@@ -143,5 +145,6 @@ READERS: dict[str, Reader] = {
     "abstained": kinds.boolean,
     "error": _error,
     "latency_ms": _latency,
+    "ttft_ms": _latency,
     "cost": _amount_in("$"),
 }

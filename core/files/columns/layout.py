@@ -7,8 +7,9 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.cells import Dialect, structure_in
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import read_answer
+from scoregate.core.files.columns.conversations import logged_turns
 from scoregate.core.files.columns.fields import READERS, Reader, other_cell
-from scoregate.core.files.columns.transcripts import CALL_COLUMNS
+from scoregate.core.files.columns.tool_calls import CALL_COLUMNS
 from scoregate.core.records.case import column_key, dig
 
 _PLANS_KEPT = 10_000
@@ -77,10 +78,11 @@ class Layout:
             return case, output, {name: other_cell(row[name], dialect) for name in plan.others}, plan.gold_paths
         return case, output, {name: row[name] for name in plan.others if row[name] is not None}, plan.gold_paths
 
-    def check_mapping(self, example: dict[str, Any]) -> None:
+    def check_mapping(self, example: dict[str, Any], only: Collection[str] = names.RECORD) -> None:
         """Refuses a mapped column that no row had."""
         for field, path in self.unfound.items():
-            raise names.no_such_column(field, path, [*self.seen, *paths_in(example)])
+            if field in only:
+                raise names.no_such_column(field, path, [*self.seen, *paths_in(example)])
 
     def why_unidentified(self) -> InputError:
         for field in ("id", "input"):
@@ -108,8 +110,10 @@ class Layout:
         self.seen.update(dict.fromkeys(keys))
         wanted, dropped = (self._names, []) if self._cases else self._for_outputs_alone(keys)
         found = names.resolve(wanted, self._mapped, keys)
-        steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in found.items()]
-        used = {column for column, rest in found.values() if not rest}.union(dropped)
+        places = found | ({"expected_arguments": found["expected_tools"]} if "expected_tools" in found else {})
+        steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in places.items()]
+        # A column `turns` may also count them, for slices.
+        used = {column for column, rest in found.values() if not rest and column_key(column) != "turns"}.union(dropped)
         plan = RowPlan(
             [step for step in steps if step[0] not in names.OUTPUT],
             [step for step in steps if step[0] in names.OUTPUT],
@@ -127,14 +131,15 @@ class Layout:
         """The fields to read, and the columns that repeat the case. The input is needed only for want of an id."""
         wanted = {field: tiers for field, tiers in self._names.items() if field not in names.CASE}
         if "id" not in names.resolve(names.IDENTITY, self._mapped, keys):
-            wanted["input"] = self._names["input"]
+            wanted |= {field: self._names[field] for field in ("input", "turns")}
         self.unfound = {field: path for field, path in self.unfound.items() if field not in names.CASE.keys() - wanted}
         unmapped = (self._names[field] for field in ("input", *names.GOLD) if field not in self._mapped)
         # Beside an output, `label` is as likely to be a rating of it as the reference.
         return wanted, [key for tiers in unmapped for key in names.called(tiers, keys) if column_key(key) != "label"]
 
     def _reader(self, field: str, column: str, rest: str) -> Reader:
-        reader = READERS[field]
+        is_logged = field == "messages" and field not in self._mapped and column_key(column) == "turns"
+        reader = logged_turns if is_logged else READERS[field]
         if not rest:
             self.unfound.pop(field, None)
             if column in self._dialect.float_columns and reader is READERS["id"]:

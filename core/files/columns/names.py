@@ -1,5 +1,6 @@
 """The names under which people keep each field, and the finding of a field's column among a file's."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
@@ -10,6 +11,7 @@ Mapped = Mapping[str, str | None]
 # For each field, its names in order of preference. Names within one string are equals: two of them are refused.
 Names = Mapping[str, tuple[str, ...]]
 
+_STEP = re.compile(r"[.\[]")
 _DOCUMENT = "doc_id docid document_id corpus_id"
 _DOCUMENT_OR_ELSE = "document doc docno item item_id pid passage_id product_id"
 RELEVANT = "relevant is_relevant"
@@ -18,6 +20,7 @@ GOLD = (*GOLD_FIELDS, "relevance")
 IDENTITY: Names = {"id": ("id _id query_id qid q_id case_id",), "repeat": ("repeat",)}
 CASE: Names = {
     "input": ("input question query need prompt user_input",),
+    "turns": ("turns",),
     **{field: (field,) for field in GOLD_FIELDS},
     "expected": ("expected reference ground_truth expected_output target label",),
     "split": ("split",),
@@ -29,9 +32,10 @@ ANSWER: Names = {
     "contexts": ("contexts retrieved_contexts retrieval_context",),
     "ranking": ("ranking retrieved_context_ids",),
     "tool_calls": ("tool_calls tools_called",),
-    **{field: (field,) for field in ("messages", "extracted", "probabilities", "evidence")},
+    "messages": ("messages", "turns"),
+    **{field: (field,) for field in ("extracted", "probabilities", "evidence")},
 }
-OUTPUT: Names = {**ANSWER, **{field: (field,) for field in ("abstained", "error", "latency_ms", "cost")}}
+OUTPUT: Names = {**ANSWER, **{field: (field,) for field in ("abstained", "error", "latency_ms", "ttft_ms", "cost")}}
 RECORD: Names = {**IDENTITY, **CASE, **OUTPUT}
 
 DOCUMENT: Names = {"id": (f"id _id {_DOCUMENT}", _DOCUMENT_OR_ELSE), "text": ("text", "contents")}
@@ -69,13 +73,13 @@ def known_words(mapped: Mapped) -> frozenset[str]:
 
 
 def mapped_words(mapped: Mapped) -> set[str]:
-    return {column_key(name) for path in mapped.values() if path for name in (path, path.partition(".")[0])}
+    return {column_key(name) for path in mapped.values() if path for name in (path, _STEP.split(path)[0])}
 
 
-def check_fields(mapped: Mapped, names: Collection[str]) -> None:
+def check_fields(mapped: Mapped, names: Collection[str], option: str = "columns") -> None:
     for field in mapped:
         if field not in names:
-            raise InputError(f"`columns` names {quoted(field)}, which is no field here", suggestion(field, names))
+            raise InputError(f"`{option}` names {quoted(field)}, which is no field here", suggestion(field, names))
 
 
 def called(tiers: Iterable[str], columns: Collection[str]) -> list[str]:
@@ -90,9 +94,8 @@ def called(tiers: Iterable[str], columns: Collection[str]) -> list[str]:
 
 def locate(path: str, columns: Collection[str]) -> tuple[str, str] | None:
     """The column in which a dotted path starts, and the rest of the path. A column's own name may hold dots."""
-    parts = path.split(".")
-    for length in range(len(parts), 0, -1):
-        start, rest = ".".join(parts[:length]), ".".join(parts[length:])
+    for end in (len(path), *reversed([step.start() for step in _STEP.finditer(path)])):
+        start, rest = path[:end], path[end:].removeprefix(".")
         alike = (column for column in columns if column_key(column) == column_key(start))
         if (column := start if start in columns else next(alike, None)) is not None:
             return column, rest

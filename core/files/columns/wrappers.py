@@ -2,10 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from scoregate.core.files.columns.transcripts import ASSISTANTS, CALL_COLUMNS, TEXT_PARTS, THINKING_PARTS, role_of
+from scoregate.core.files.columns.tool_calls import CALL_COLUMNS
+from scoregate.core.files.columns.transcripts.reading import role_of, unwrapped
 from scoregate.core.records.case import as_text, column_key, dig
 
 _ENDINGS = ("finish_reason", "stop_reason", "done_reason")
+_PARTS_WITH_TEXT = ("text", "output_text", "input_text", "refusal", "thinking", "reasoning", "redacted_thinking")
 _OF_AN_ERROR = {"error", "type", "request_id"}
 
 
@@ -22,12 +24,12 @@ def wrapper_in(value: Any) -> Wrapper | None:
         if not all(isinstance(one, dict) for one in value):
             return None
         if any(map(_is_message, value)):
-            return Wrapper(value, ending_of(value[-1]))
+            return Wrapper(value, _ending_of_message(value[-1]))
         return Wrapper([_said(value)]) if any(map(_is_part, value)) else None
     if not isinstance(value, dict):
         return None
     if _is_message(value):
-        return Wrapper([value], ending_of(value) or ending_of(value.get("response_metadata")))
+        return Wrapper([value], _ending_of_message(value))
     if _is_part(value):
         return Wrapper([_said([value])])
     found = _completion(value)
@@ -36,6 +38,10 @@ def wrapper_in(value: Any) -> Wrapper | None:
 
 def ending_of(holder: Any) -> Any:
     return next(filter(None, (dig(holder, key) for key in _ENDINGS)), None)
+
+
+def _ending_of_message(given: dict[str, Any]) -> Any:
+    return ending_of(message := unwrapped(given)) or ending_of(message.get("response_metadata"))
 
 
 def _completion(value: dict[str, Any]) -> Wrapper | None:
@@ -49,8 +55,9 @@ def _completion(value: dict[str, Any]) -> Wrapper | None:
         return Wrapper([_said(dig(candidate, "content.parts"))], ending_of(candidate))
     if value.get("object") == "response" and isinstance(items := value.get("output"), list):
         return Wrapper([one for one in items if isinstance(one, dict)], value.get("status"))
-    if _is_message(value.get("message")):
-        return Wrapper([value["message"]], ending_of(value))
+    # Ollama's, and Bedrock's.
+    if _is_message(message := value.get("message") or dig(value.get("output"), "message")):
+        return Wrapper([message], ending_of(value))
     if isinstance(error := value.get("error"), dict) and "message" in error and value.keys() <= _OF_AN_ERROR:
         return Wrapper([])
     if "output" not in value or not _counts_tokens(value):
@@ -71,15 +78,16 @@ def _counts_tokens(value: dict[str, Any]) -> bool:
 
 
 def _is_message(value: Any) -> bool:
-    has_content = isinstance(value, dict) and value.keys() & {"content", "parts", "tool_calls", "function_call"}
-    return bool(has_content) and role_of(value) in ASSISTANTS
+    message = unwrapped(value) if isinstance(value, dict) else {}
+    has_content = message.keys() & {"content", "parts", "tool_calls", "function_call"}
+    return bool(has_content) and role_of(message) == "assistant"
 
 
 def _is_part(value: dict[str, Any]) -> bool:
     kind = value.get("type")
-    if kind in (*TEXT_PARTS, *THINKING_PARTS):
+    if kind in _PARTS_WITH_TEXT:
         return any(isinstance(value.get(key), str) for key in ("text", "refusal", "thinking"))
-    return kind == "tool_use" and "name" in value
+    return "name" in value and (kind == "tool_use" or (kind == "function_call" and "call_id" in value))
 
 
 def _first(entries: Any) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoregate.core.records.verdict import Unscored
-from scoregate.scorers.graders.tools import ToolMisuse, Trajectory
+from scoregate.scorers.graders.tools import ToolMisuse
+from scoregate.scorers.graders.trajectory import Trajectory
 
 SCORER_EXAMPLES = [{"type": "tool_misuse", "deny": ["delete"]}, {"type": "trajectory"}]
 

@@ -1,0 +1,179 @@
+"""Puts a streamed reply together: server-sent events, lines of JSON, or the data stream of Vercel's AI SDK."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import orjson
+
+from scoregate.calls.failures import CallFailed
+from scoregate.calls.protocols import Assembled, Event, broke_off, by_protocol
+from scoregate.core.errors import quoted
+from scoregate.core.files.columns.names import ANSWER, locate
+from scoregate.core.files.columns.tool_calls import call_within
+from scoregate.core.records.case import as_text, dig
+
+Chunks = Sequence[tuple[float, bytes]]
+"""A body as it came, with the seconds since the request."""
+
+END_MARK = re.compile(rb"data: ?\[DONE\]\r?\n\r?\n\Z")
+
+_STREAM_TYPE = re.compile(r"event-?stream|ndjson|jsonl|json-seq|stream\+json")
+_LIKE_A_STREAM = re.compile(
+    r"""\s*+(?:(?:(?:event|id|retry|):.*+\n\s*+)*+data:(?:\ ?[{\["]|.*+\n\s*+(?:data|event):|.*+\n\r?\n\Z)
+    |\{".*\}\r?\n\s*+\{"
+    |[0-9a-k]:["{\[].*+\n[0-9a-k]:["{\[])""",
+    re.VERBOSE,
+)
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+_FIELD = re.compile(r"(data|event|id|retry|):")
+_NUMBERED = re.compile(r"""([0-9a-k]):(["{\[].*)""")
+_ABOUT_A_TOOL = re.compile(r"tool|function.?call", re.IGNORECASE)
+_ENDINGS = ("choices.0.finish_reason", "candidates.0.finishReason", "delta.stop_reason")
+_GATHERED = ("tool_calls", "messages")
+# The parts of Vercel's first protocol, by the names that they have in its second.
+_VERCEL_PARTS = {"0": "text-delta", "g": "reasoning-delta", "3": "error", "9": "tool-input-available"}
+_VERCEL_PARTS |= {"a": "tool-output-available", "f": "start-step", "d": "finish", "2": "data", "8": "annotations"}
+_VERCEL_PARTS |= {"b": "tool-input-start", "c": "tool-input-delta", "e": "finish-step", "h": "source"}
+
+
+class Streamed(NamedTuple):
+    value: dict[str, Any]
+    """With the fields of `paths` under their own names."""
+    first_token: float
+    unread: str | None
+
+
+def is_stream(content_type: str, text: str | None) -> bool:
+    """`text` is None for a body that is one JSON value."""
+    return bool(_STREAM_TYPE.search(content_type) or (text and _LIKE_A_STREAM.match(text)))
+
+
+def events_in(chunks: Chunks) -> list[Event]:
+    lines = list(_lines(chunks))
+    first = next((line for _, line in lines if line.strip()), "")
+    if _FIELD.match(first):
+        return list(_sent_events(lines))
+    return [_event_on(seconds, line.strip("\x1e \t")) for seconds, line in lines if line.strip("\x1e \t")]
+
+
+def put_together(events: Sequence[Event], paths: Mapping[str, str]) -> Streamed:
+    """The pieces of `text` are joined. Whatever else the events hold takes its last value."""
+    for event in events:
+        if (error := event.data.get("error")) or "error" in (event.name, event.data.get("type")):
+            raise CallFailed(f"the stream holds an error: {quoted(as_text(error or event.data), 200)}", "passing")
+    if not events:
+        raise CallFailed("the stream is empty", "passing")
+    known = by_protocol(events)
+    whole = known if known and "text" not in paths else _by_paths(events, paths)
+    taken = {place[0] for event in events for path in paths.values() if (place := locate(path, event.data))}
+    others = {key: value for event in events for key, value in event.data.items() if value is not None}
+    value = {key: inner for key, inner in others.items() if key not in taken and key not in whole.used}
+    for field, path in paths.items():
+        if found := [one for event in events if (one := dig(event.data, path)) is not None]:
+            value[field] = _gathered(found) if field in _GATHERED else found[-1]
+    return Streamed(value | whole.value, (whole.first or events[-1]).seconds, whole.unread)
+
+
+def _by_paths(events: Sequence[Event], paths: Mapping[str, str]) -> Assembled:
+    keys = list(dict.fromkeys(key for event in events for key in event.data))
+    hint = f"Its events hold {quoted(', '.join(keys))}. Name the pieces with `stream: {{text: …}}`."
+    if paths.keys().isdisjoint(ANSWER) and "choices" not in keys:
+        raise CallFailed(f"the reply is a stream of unknown form. {hint}", "rejected")
+    done = [event.data["done"] for event in events if "done" in event.data]
+    kinds = {as_text(event.data.get("type")) for event in events}
+    if (done and done[-1] is False) or ("message_start" in kinds and "message_stop" not in kinds):
+        raise broke_off()
+    unread = None if paths.keys() & _GATHERED else next(filter(None, map(_call_in, events)), None)
+    if "text" not in paths:
+        return Assembled({}, None, unread)
+    pieces = [(event, piece) for event in events if (piece := dig(event.data, paths["text"])) is not None]
+    texts = [one for _, piece in pieces for one in (piece if isinstance(piece, list) else [piece]) if one is not None]
+    if not pieces or any(isinstance(one, list | dict) for one in texts):
+        raise CallFailed(f"the stream has no text at {quoted(paths['text'])}. {hint}", "rejected")
+    ending = next(filter(None, (dig(event.data, path) for event in reversed(events) for path in _ENDINGS)), None)
+    value = {"text": "".join(map(as_text, texts))} | ({"finish_reason": ending} if ending else {})
+    return Assembled(value, next((event for event, piece in pieces if piece != ""), None), unread, {"choices"})
+
+
+def _call_in(event: Event) -> str | None:
+    if _ABOUT_A_TOOL.search(f"{event.name} {event.data.get('type')} {event.data.get('event')}") or "tool" in event.data:
+        return (
+            f"the event {quoted(as_text(event.data), 60)} may be a tool call. Name it with `stream: {{tool_calls: …}}`"
+        )
+    return call_within(as_text(event.data))
+
+
+def _gathered(values: list[Any]) -> list[Any]:
+    """No call may be lost, whether each event brings the new ones or all so far."""
+    gathered: list[Any] = []
+    for value in values:
+        is_all_so_far = isinstance(value, list) and value[: len(gathered)] == gathered
+        gathered = value if is_all_so_far else gathered + (value if isinstance(value, list) else [value])
+    return gathered
+
+
+def _lines(chunks: Chunks) -> Iterator[tuple[float, str]]:
+    """Each with the time at which it was whole."""
+    ends = list(accumulate(len(content) for _, content in chunks))
+    for line in _LINE.finditer(b"".join(content for _, content in chunks)):
+        if line[0]:
+            text = line[1].decode(errors="replace").removeprefix("\ufeff")
+            yield chunks[bisect_left(ends, line.end())][0], text
+
+
+def _sent_events(lines: Sequence[tuple[float, str]]) -> Iterator[Event]:
+    name, data, seconds = None, list[str](), 0.0
+    for seconds, line in lines:
+        field, _, value = line.partition(":")
+        if field == "data":
+            data.append(value.removeprefix(" "))
+        elif field == "event":
+            name = value.strip()
+        elif not line:
+            if data or name:
+                yield _event(seconds, name, "\n".join(data))
+            name, data = None, []
+        elif not _FIELD.match(line):
+            raise CallFailed(f"the stream has a line that is no part of an event: {quoted(line)}", "passing")
+    if data or name:
+        # Many servers leave out the last blank line. But only JSON or the end's mark shows that nothing else is lost.
+        if not (data == ["[DONE]"] or isinstance(_json("\n".join(data)), dict)):
+            raise broke_off()
+        yield _event(seconds, name, "\n".join(data))
+
+
+def _event(seconds: float, name: str | None, data: str) -> Event:
+    """What an event holds is also found under its name. One without a name is called `data`, unless it is an object."""
+    if data == "[DONE]":
+        return Event(seconds, "[DONE]", {})
+    value = _json(data)
+    if not isinstance(value, dict):
+        if value is None and data.startswith('{"'):
+            raise CallFailed(f"the stream has an event that is no JSON: {quoted(data)}", "passing")
+        return Event(seconds, name, {name or "data": value if isinstance(value, str | list) else data})
+    if name and name not in (value.get("type"), "message"):
+        return Event(seconds, name, {name: value} | value)
+    is_data_part = str(value.get("type")).startswith("data-") and "data" in value
+    return Event(seconds, name, {value["type"]: value["data"]} if is_data_part else value)
+
+
+def _event_on(seconds: float, line: str) -> Event:
+    numbered = _NUMBERED.match(line)
+    if (value := _json(numbered[2] if numbered else line)) is None:
+        raise CallFailed(f"the stream broke off, or has a line that is no JSON: {quoted(line)}", "passing")
+    if not numbered:
+        return _event(seconds, None, line)
+    kind = _VERCEL_PARTS.get(numbered[1], "other")
+    if not isinstance(value, dict):
+        value = {"delta" if isinstance(value, str) else kind: value}
+    return Event(seconds, None, value | {"type": kind})
+
+
+def _json(text: str) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
+    return None
