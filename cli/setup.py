@@ -79,8 +79,12 @@ def serve(
 def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
     kind: Annotated[Literal["basic", "rag"], Option(help="`basic` passes offline. `rag` has judges.")] = "basic",
+    logs: Annotated[
+        list[str] | None,
+        Option("--from", metavar="LOG", help="A log of Inspect, promptfoo or lm-eval. The first is the baseline."),
+    ] = None,
 ) -> None:
-    """Write a small suite with synthetic data and gates, to start from.
+    """Write a small suite with synthetic data and gates, to start from, or one that compares other tools' logs.
 
     Example: scoregate init mine
     """
@@ -89,8 +93,16 @@ def init(
     from scoregate.commands.starter import write_starter
     from scoregate.reports.terminal import say
 
-    write_starter(folder, kind)
     suite = quote(str(folder / "suite.yaml"))
+    if logs:
+        if kind != "basic":
+            raise BadParameter("it cannot go with --from.", param_hint="--kind")
+        from scoregate.commands.starter.from_logs import write_suite_for
+
+        write_suite_for(logs, folder)
+        say(f"Wrote a suite and the logs' cases. It has no gates yet. Next: scoregate run {suite} --inline")
+        return
+    write_starter(folder, kind)
     first = "" if kind == "basic" else f" Its judges need a model: see its first lines, and `scoregate check {suite}`."
     say(f"Wrote a suite and its data.{first} Next: scoregate run {suite} --inline")
 

@@ -18,7 +18,7 @@ from scoregate.core.files.documents import document_chunks
 from scoregate.core.files.faults import naming
 from scoregate.core.files.findings import Chunk, Findings, Hints, concatenated
 from scoregate.core.files.formats.forms import Holds
-from scoregate.core.files.formats.table import empty
+from scoregate.core.files.formats.picked import no_rows
 from scoregate.core.files.formats.text import NeedsWholeFile
 from scoregate.core.files.judgments import judgment_columns, judgment_frames, judgments_in
 from scoregate.core.files.pairs import pair_frames
@@ -156,7 +156,7 @@ class Reading:
         if len(found.forms) > 1:
             raise differing_forms(*sorted(found.forms.values())[:2])
         if not found.rows:
-            raise empty()
+            raise no_rows(self.stretches.all[0].source.where)
         for file, unfound in found.unfound.items():
             for name, path in unfound.items():
                 # One of several files may well have no error or cost. If it had no gold, its cases could not fail.

@@ -23,7 +23,10 @@ from scoregate.core.records.tables import RANKED, RECORDS, Outputs, by_repeat
 
 _ROWS_BETWEEN_LOOKS = 256
 _ID_DIGITS = 16
-_TWINS_HINT = "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`."
+_TWINS_HINT = (
+    "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`. "
+    "If the file holds several systems or filters, pick one with `where`."
+)
 _INPUT = frozenset({"input"})
 _INPUT_AND_GOLD = _INPUT.union(names.GOLD)
 _ANSWER_FIELDS = frozenset(names.ANSWER)

@@ -11,7 +11,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError, RunError
 from scoregate.core.files.faults import naming
-from scoregate.core.files.formats.table import empty
+from scoregate.core.files.formats.picked import no_rows
 from scoregate.core.files.pairs import pair_frames
 from scoregate.core.files.rankings import as_outputs, ranking_columns
 from scoregate.core.files.reading import Reading, differing_forms
@@ -71,7 +71,7 @@ def _frames(stretches: Stretches, fields: tuple[str, ...], skip_ranks: bool) -> 
                 yield frame
         stretch.close()
     if is_empty:
-        raise empty()
+        raise no_rows(stretches.all[0].source.where)
 
 
 def _ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

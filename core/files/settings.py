@@ -86,6 +86,13 @@ def fill_variables(data: Any, variables: Mapping[str, str]) -> Any:
     return [fill_variables(inner, variables) for inner in data] if isinstance(data, list) else data
 
 
+def as_yaml_text(text: str) -> str:
+    """A value or key for a suite file that is read back as this very text."""
+    kept = re.sub(rf"(?=\$\{{{_NAME}\}})", "$", text)
+    is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", kept) and kept not in (*_NULLS, *_BOOLEANS)
+    return kept if is_plain else json.dumps(kept, ensure_ascii=not kept.isprintable())
+
+
 class _Node(NamedTuple):
     """A value with its lines, and its size once every alias in it is spelt out."""
 

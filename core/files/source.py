@@ -24,6 +24,9 @@ class Source(Options):
     columns: dict[str, str | None] = Field(
         {}, description="For a field, the column or dotted path that holds it; null where no column does."
     )
+    where: dict[str, str] = Field(
+        {}, description="Reads only the rows that have these values, by column or dotted path."
+    )
     format: Format | None = Field(None, description="The file's form. By default it is told from the content.")
     encoding: str | None = Field(None, description="The text encoding, if it is not UTF-8, UTF-16 or cp1252.")
     separator: str | None = Field(None, min_length=1, max_length=1, description="The character between cells.")
@@ -102,6 +105,13 @@ class Source(Options):
         if isinstance(given, str) and given.startswith("file://"):
             return unquote(given.removeprefix("file://").removeprefix("localhost"))
         return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+    @field_validator("where", mode="before", json_schema_input_type=dict[str, str | float | bool])
+    @classmethod
+    def _booleans_as_text(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        return {key: str(value).lower() if isinstance(value, bool) else value for key, value in given.items()}
 
     @field_validator("separator", mode="before")
     @classmethod

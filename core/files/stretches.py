@@ -8,10 +8,13 @@ from typing import Any, Self
 from scoregate.core.errors import InputError
 from scoregate.core.files.faults import naming
 from scoregate.core.files.formats.forms import Holds, open_table, shape_of
+from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
 from scoregate.core.files.formats.text import Span
 from scoregate.core.files.locations import files_of
+from scoregate.core.files.logs.log import Log
 from scoregate.core.files.source import Source
+from scoregate.core.progress import warn
 
 _LINE_BITS = 32
 
@@ -30,7 +33,10 @@ class Stretch:
 
     @cached_property
     def table(self) -> Table:
-        return open_table(self.source, self.holds, self.span)
+        table = open_table(self.source, self.holds, self.span)
+        for gap in table.gaps if isinstance(table, Log) else ():
+            warn(f"%s: {gap.replace('%', '%%')}.", self.source.name)
+        return Picked(table, self.source.where, self.is_one_of_several) if self.source.where else table
 
     @property
     def offset(self) -> int:

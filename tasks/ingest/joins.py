@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.logs.log import SAMPLE_DIGEST, another_sample
 from scoregate.core.progress import log
-from scoregate.core.records.tables import Cases
+from scoregate.core.records.tables import Cases, Outputs
 from scoregate.core.wording import counted
 
 
@@ -40,6 +41,19 @@ def require_a_match(parts: Sequence[Match]) -> None:
         raise InputError(cause, "Spell the ids alike, or say under `columns` which column is the id.", file)
     share = f"{strays:,} of {counted(ids, 'id')}"
     log.warning("%s: no case matches %s, such as %s. They are left out.", file, share, quoted(stray))
+
+
+def refuse_other_samples(cases: Cases, outputs: Outputs) -> None:
+    """A log's ids are often mere positions, which mean other samples once its dataset is shuffled or edited."""
+    if (given := _sample_digests(outputs.table)).height:
+        both = given.join(_sample_digests(cases.table), on="id", maintain_order="left")
+        for name in both.filter(pl.col("digest") != pl.col("digest_right"))["id"].head(1):
+            raise another_sample(name, cases.file).at(outputs.file)
+
+
+def _sample_digests(records: pl.DataFrame) -> pl.DataFrame:
+    marked = records.filter(pl.col("record").str.contains(f'"{SAMPLE_DIGEST}":', literal=True))
+    return marked.select("id", digest=pl.col("record").str.json_path_match(f"$.columns.{SAMPLE_DIGEST}"))
 
 
 def queries_as_cases(rows: pl.DataFrame) -> Cases:

@@ -13,7 +13,7 @@ from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Cases, Documents
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
 from scoregate.suite.slicing import in_split
-from scoregate.tasks.ingest.joins import Match, queries_as_cases, with_judgments
+from scoregate.tasks.ingest.joins import Match, queries_as_cases, refuse_other_samples, with_judgments
 
 CASES, JUDGMENTS = "cases", "judgments"
 
@@ -95,6 +95,8 @@ class Sources:
         dataset = Dataset(cases, systems)
         if (CASES,) not in self.systems.values():
             matches += [Match.of(one.outputs.ids, cases.ids, one.outputs.file, "output") for one in dataset.batches()]
+            for batch in dataset.batches():
+                refuse_other_samples(cases, batch.outputs)
         return dataset, matches
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -18,6 +19,8 @@ from scoregate.core.files.formats.text import Span, TextFile
 from scoregate.core.files.formats.trec import QRELS, RUN, Trec, trec_columns
 from scoregate.core.files.formats.workbook import workbook
 from scoregate.core.files.locations import is_url
+from scoregate.core.files.logs import tools
+from scoregate.core.files.logs.log import Log
 from scoregate.core.files.source import Source
 
 Holds = Literal["cases", "outputs", "documents", "judgments"]
@@ -37,11 +40,25 @@ _USUAL_ROWS: dict[Holds, tuple[str, ...]] = {"outputs": RUN, "judgments": QRELS}
 
 
 def open_table(source: Source, holds: Holds, span: Span | None = None) -> Table:
+    """Another tool's log is read as one, unless the source names its `format`."""
+    table = _as_written(source, holds, span)
+    if source.format is None and not table.dialect.cells and tools.are_of_a_log(table.columns):
+        table = tools.log_in_rows(table, source.path)
+    if not source.columns:
+        tools.refuse_unread_tools(table.columns)
+    if isinstance(table, Log) and holds not in ("cases", "outputs"):
+        raise InputError(f"this is another tool's log, which holds no {holds}", "Give it as cases or as a system.")
+    return table
+
+
+def _as_written(source: Source, holds: Holds, span: Span | None) -> Table:
     if source.data is not None:
         return _in_memory(source, holds)
     file = TextFile(source.path, source.encoding, span)
     if _is_parquet(file, source):
         return Parquet(file)
+    if source.format is None and (log := tools.log_in_archive(file)):
+        return log
     if source.format == "xlsx" or file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return workbook(file, source, _BARE[holds][0])
     if not file.head.strip():
@@ -52,7 +69,7 @@ def open_table(source: Source, holds: Holds, span: Span | None = None) -> Table:
         case "jsonl":
             return JsonLines(file)
         case "json":
-            return json_document(file, source.columns, _BARE[holds])
+            return json_document(file, source.columns, _BARE[holds], may_be_a_log=source.format is None)
     return _plain_text(file, source, holds)
 
 
@@ -67,14 +84,21 @@ def shape_of(source: Source, holds: Holds) -> Shape:
     """From the file's start alone."""
     file = TextFile(source.path, source.encoding)
     if _is_parquet(file, source):
-        return Shape(not is_url(source.path), _WEIGHT_OF_PARQUET)
+        return Shape(not (is_url(source.path) or source.where), _WEIGHT_OF_PARQUET)
     weight = file.expansion() * (1 + _BYTES_BESIDE_A_ROW * file.start.count(b"\n") / max(len(file.start), 1))
-    if not file.has_spans or not file.head.strip() or "\0" in file.head:
+    if source.where or not file.has_spans or not file.head.strip() or "\0" in file.head:
         return Shape(False, weight)
     form = source.format or _json_form(file)
-    return Shape(
-        form == "jsonl" or (form in (None, "trec") and isinstance(_plain_text(file, source, holds), Trec)), weight
-    )
+    if form == "jsonl":
+        return Shape(not _is_a_log(file), weight)
+    return Shape(form in (None, "trec") and isinstance(_plain_text(file, source, holds), Trec), weight)
+
+
+def _is_a_log(file: TextFile) -> bool:
+    """A log's rows depend on one another. A file without a good row is refused when it is read."""
+    with suppress(InputError):
+        return tools.are_of_a_log(JsonLines(file).columns)
+    return False
 
 
 def _is_parquet(file: TextFile, source: Source) -> bool:

@@ -10,6 +10,7 @@ from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.exports import key_of_records
 from scoregate.core.files.formats.table import Listed, Row, Table, empty, only_objects
 from scoregate.core.files.formats.text import TextFile
+from scoregate.core.files.logs.tools import log_in_object
 from scoregate.core.records.case import column_key
 
 _MANIFESTS = ("rustev.dataset/1", "rustev.dataset/2")
@@ -49,12 +50,12 @@ def _one_by_one(lines: list[bytes], first: int, faults: Faults) -> Iterator[tupl
                 faults.add(number, error)
 
 
-def json_document(file: TextFile, mapped: names.Mapped, keyed: tuple[str, str | None]) -> Table:
+def json_document(file: TextFile, mapped: names.Mapped, keyed: tuple[str, str | None], may_be_a_log: bool) -> Table:
     content = file.whole(limits.JSON_BYTES, "Write it as JSON Lines, which can be of any size.")
     value = strict_json.parse(content)
     if isinstance(value, list):
         return Listed(value, lambda number: f"line {strict_json.line_of_entry(content, number)} (record {number})")
-    return table_in(value, mapped, keyed)
+    return (log_in_object(value) if may_be_a_log else None) or table_in(value, mapped, keyed)
 
 
 def table_in(value: Any, mapped: names.Mapped, keyed: tuple[str, str | None]) -> Table:
