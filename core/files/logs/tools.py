@@ -21,9 +21,8 @@ _DEEPEVAL = (
     "metricsData success",
 )
 _LANGFUSE = (
-    "htmlPath timestamp",
     "bookmarked sessionId userId",
-    "timestamp sessionId userId release public",
+    "sessionId userId release public",
     "traceId parentObservationId",
     "traceId observationId dataType",
     "sourceTraceId sourceObservationId",
