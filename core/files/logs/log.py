@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
-from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -120,4 +119,4 @@ def mean_of(entries: Iterable[Entry], score: str) -> float | None:
     for entry in entries:
         if isinstance(value := entry.scores.get(score), float):
             by_case.setdefault(entry.case["id"], []).append(value)
-    return fmean(map(fmean, by_case.values())) if by_case else None
+    return sum(sum(values) / len(values) for values in by_case.values()) / len(by_case) if by_case else None
