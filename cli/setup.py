@@ -78,7 +78,9 @@ def serve(
 
 def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
-    kind: Annotated[Literal["basic", "rag"], Option(help="`basic` passes offline. `rag` has judges.")] = "basic",
+    kind: Annotated[
+        Literal["basic", "rag", "agent"], Option(help="`basic` passes offline. The others have judges.")
+    ] = "basic",
     logs: Annotated[
         list[str] | None,
         Option("--from", metavar="LOG", help="A log of Inspect, promptfoo or lm-eval. The first is the baseline."),

@@ -62,6 +62,7 @@ These need no scorer.
 | `coverage` | Cases with an output and no `error`, over all cases |
 | `acceptance_coverage` | Those that did not abstain, over those |
 | `latency_ms/p0.5`, `latency_ms/p0.95` | The nearest rank: of n latencies, number q × n, rounded up |
+| `ttft_ms/p0.5`, `ttft_ms/p0.95` | The same for the time to a [stream's](http.md#streams) first token |
 | `cost_per_1000` | 1,000 times the mean `cost` |
 
 Latency and cost are reported where any output carries them, and include abstentions. An output without one is excluded

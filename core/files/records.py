@@ -18,7 +18,7 @@ from scoregate.core.files.faults import Faults
 from scoregate.core.files.findings import Chunk, Findings, Hints
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch
-from scoregate.core.records.case import in_any_form
+from scoregate.core.records.case import DEFINING_FIELDS, in_any_form
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs, by_repeat
 
 _ROWS_BETWEEN_LOOKS = 256
@@ -28,7 +28,7 @@ _TWINS_HINT = (
     "If the file holds several systems or filters, pick one with `where`."
 )
 _INPUT = frozenset({"input"})
-_INPUT_AND_GOLD = _INPUT.union(names.GOLD)
+_INPUT_AND_GOLD = DEFINING_FIELDS.union(names.GOLD)
 _ANSWER_FIELDS = frozenset(names.ANSWER)
 
 
@@ -118,18 +118,19 @@ class RecordReader:
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""
-        name = _short_digest(in_any_form(case, _INPUT).get("input"))
+        request = case.get("turns") or in_any_form(case, _INPUT).get("input")
+        name = _short_digest(request)
         if not (self._wants_cases and self._wants_outputs):
-            if "input" not in case:
+            if request is None:
                 raise self._layout.why_unidentified()
             return name
         self._found.needs_one_stream = True
-        if name in self._hints.shared_inputs or "input" not in case:
+        if name in self._hints.shared_inputs or request is None:
             name = _short_digest(_gold(case))
         elif self._gold_of_input.setdefault((repeat, name), gold := hash(canonical(_gold(case)))) != gold:
             self._found.shared_inputs.add(name)
         first = self._file_of_id.setdefault((repeat, name), file := self._stretch.source.name)
-        if first != file and "input" in case:
+        if first != file and request is not None:
             cause = f"the row has no id, and the same input and gold as one in {first}"
             raise InputError(cause, "Remove the copy, or give each row an `id`.")
         self._unnamed[repeat, name] += 1

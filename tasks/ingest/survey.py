@@ -18,7 +18,7 @@ from scoregate.tasks.ingest.joins import Match
 
 _WANTED = ("tool_calls", "columns")
 _UNREAD_HINT = (
-    "A scorer reads tool calls, so give them as OpenAI's or Anthropic's chat messages do, or list them "
+    "A scorer reads tool calls, so give the messages in a common library's form, or list them "
     "all in `tool_calls` and leave the rest out, as with `columns: {messages: null}`."
 )
 

@@ -102,7 +102,7 @@ def test_a_case_with_other_turns_is_not_compared_with_its_baseline(project):
     keys = {"systems": {"app": {"python": "app:answer"}}, "scorers": {"e": {"type": "exact"}}}
     before, now = ([{"id": "1", "turns": [first, "b"], "expected": "ok"}] for first in "ax")
     record(Store.at(project.folder / ".scoregate"), "v1", project.run(before, **keys))
-    report = project.run(now, baseline={"recorded": "v1"}, **keys).report
+    report = project.run(now, baseline="v1", **keys).report
     assert report.systems["app"].versus_baseline["rubric/e"].excluded == {"case_changed": 1}
 
 

@@ -10,7 +10,7 @@ from scoregate.core.store.folder import Folder
 
 def write_starter(folder: Path, kind: str) -> None:
     given = sorted(files(__name__).joinpath(kind).iterdir(), key=lambda file: file.name, reverse=True)
-    write_new(folder, {file.name: file.read_bytes() for file in given})
+    write_new(folder, {file.name: file.read_bytes() for file in given if file.is_file()})
 
 
 def write_new(folder: Path, contents: Mapping[str, bytes]) -> None:

@@ -105,5 +105,5 @@ def test_a_recorded_baseline_is_scored_again_when_an_expected_argument_changes(p
 
     scorers = {"t": {"type": "trajectory"}}
     record(Store.at(project.folder / ".scoregate"), "v1", project.run(cases(30), scorers=scorers))
-    report = project.run(cases(31), scorers=scorers, baseline={"recorded": "v1"}).report
+    report = project.run(cases(31), scorers=scorers, baseline="v1").report
     assert report.baseline.metrics["rubric/t"].value == 0

@@ -32,7 +32,7 @@ def test_each_score_is_the_one_that_inspect_reported(project):
 def test_epochs_are_repeats_and_the_conversation_is_handed_on():
     first, second = repeats(made("inspect-agent.eval"))
     assert [one["text"] for one in first] == [one["text"] for one in second] == ["2", "3", "4", "5"]
-    assert len(first[0]["messages"]) == 4
+    assert (len(first[0]["messages"]), len(first[0]["tool_calls"]), first[0].get("unread")) == (4, 1, None)
 
 
 def test_a_log_gives_its_own_cases(read):
