@@ -1,6 +1,7 @@
 """The commands, as Python functions. Refused input raises `InputError`, and a broken run `RunError`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from os import PathLike, fspath
 from pathlib import Path
@@ -32,6 +33,10 @@ def run(
     limit: int | None = None,
     vars: Mapping[str, object] | None = None,
     deadline: str | float | timedelta | None = None,
+    cases: str | Iterable[str | int] | None = None,
+    failed_in: Location | Report | None = None,
+    sample: int | None = None,
+    outputs_from: Location | Report | None = None,
 ) -> Report:
     """`scoregate run`. A failed gate is no error: read the report's `verdict`.
 
@@ -43,6 +48,8 @@ def run(
     given = suite if isinstance(suite, Mapping) else Path(suite)
     variables = {name: str(value) for name, value in (vars or {}).items()}
     request = Request(given, _text(out), overwrite, _text(store), offline, shard_size, resume, split, limit, variables)
+    ids = None if cases is None else list(map(str, [cases] if isinstance(cases, str) else cases))
+    request = replace(request, cases=ids, failed_in=_run(failed_in), sample=sample, outputs_from=_run(outputs_from))
     stopper = Stopper(deadline_in(deadline))
     stored = run_suite(request, inline=inline, workers=workers, dask=dask, progress=Progress(), stopper=stopper)
     return report_of(stored.report, stored.packed_measures(), stored.location)
@@ -118,6 +125,12 @@ def grader(type: str | Callable[[str], Any], /, **options: Any) -> Callable[...,
 
 def _text(location: Location | None) -> str | None:
     return None if location is None else fspath(location)
+
+
+def _run(given: Location | Report | None) -> str | None:
+    if isinstance(given, Report) and given.folder is None:
+        raise InputError("that report has no run folder", "Give the report of `run`, or a run's folder or id.")
+    return given.folder if isinstance(given, Report) else _text(given)
 
 
 def _is_a_whole_run(given: Any) -> bool:

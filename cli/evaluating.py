@@ -1,6 +1,7 @@
 """The commands that score a suite, or would."""
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -35,6 +36,13 @@ def run(
     ] = None,
     split: options.Split = None,
     limit: options.Limit = None,
+    case: options.Cases = None,
+    failed_in: options.FailedIn = None,
+    sample: options.Sample = None,
+    outputs_from: Annotated[
+        str | None,
+        Option(metavar="RUN", help="Take live systems' outputs from that run, where the cases are the same."),
+    ] = None,
     var: options.Variables = None,
     json: options.Json = False,
 ) -> None:
@@ -52,6 +60,7 @@ def run(
     from scoregate.tasks.load import Request
 
     request = Request(suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var))
+    request = replace(request, cases=case or None, failed_in=failed_in, sample=sample, outputs_from=outputs_from)
     try:
         with stdout_kept_clean(), _ended_after(stopper.deadline, inline):
             finished = run_suite(
@@ -78,6 +87,9 @@ def check(
     store: options.SuiteStore = None,
     split: options.Split = None,
     limit: options.Limit = None,
+    case: options.Cases = None,
+    failed_in: options.FailedIn = None,
+    sample: options.Sample = None,
     var: options.Variables = None,
 ) -> None:
     """Validate a suite and its files, and count the model calls that a run would make. It makes none.
@@ -88,7 +100,8 @@ def check(
     from scoregate.reports.terminal import TerminalProgress, say
     from scoregate.tasks.load import Request, load
 
-    loaded = load(Request(suite, store=store, split=split, limit=limit, vars=options.variables(var)))
+    request = Request(suite, store=store, split=split, limit=limit, vars=options.variables(var))
+    loaded = load(replace(request, cases=case or None, failed_in=failed_in, sample=sample))
     for line in findings(loaded, TerminalProgress()):
         say(line)
 

@@ -20,6 +20,9 @@ Store = Annotated[str | None, Option(metavar="PATH|URL", help="The store. Defaul
 Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler, and leave it running.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="Only the cases of this split.")]
 Limit = Annotated[int | None, Option(metavar="N", min=1, help="Only the first N cases.")]
+Cases = Annotated[list[str] | None, Option("--case", metavar="ID", help="Only this case. Give it once for each.")]
+FailedIn = Annotated[str | None, Option(metavar="RUN", help="Only the cases that failed in that run.")]
+Sample = Annotated[int | None, Option(metavar="N", min=1, help="Only N cases, drawn by their ids.")]
 Variables = Annotated[list[str] | None, Option("--var", metavar="NAME=VALUE", help="Fills ${NAME} in the suite.")]
 
 

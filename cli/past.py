@@ -58,16 +58,24 @@ def show(
     run: Side,
     case: Annotated[str | None, Argument(metavar="[CASE]", help="A case's id.")] = None,
     store: options.Store = None,
+    failed: Annotated[bool, Option("--failed", help="List the cases that `run --failed-in` would take.")] = False,
 ) -> None:
     """Print a run's result, or one case with its gold, outputs and scores.
 
     Example: scoregate show latest refund-07
     """
     from scoregate.core.store.store import Store
-    from scoregate.reports.terminal import print_case, print_report
+    from scoregate.reports.terminal import print_case, print_failed, print_report
 
+    if failed and case is not None:
+        raise typer.BadParameter("it cannot go with a CASE.", param_hint="--failed")
     opened = Store.at(store).open(run)
-    print_report(opened.report, opened.judge_usage()) if case is None else print_case(opened, case)
+    if failed:
+        print_failed(opened)
+    elif case is None:
+        print_report(opened.report, opened.judge_usage())
+    else:
+        print_case(opened, case)
 
 
 def compare(

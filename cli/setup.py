@@ -38,6 +38,7 @@ def serve(
     store: options.SuiteStore = None,
     dask: options.Dask = None,
     var: options.Variables = None,
+    sample: options.Sample = None,
     port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="Of the server that it starts.")] = None,
     deadline: Annotated[
         str | None, Option(metavar="2h", help="Stop a run after so long. Default: when the next is due.")
@@ -73,6 +74,7 @@ def serve(
         deadline=span,
         keep=keep,
         notify=notify,
+        sample=sample,
     )
 
 

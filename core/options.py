@@ -53,5 +53,5 @@ class Options(BaseModel):
 
 
 def added(default: Any, description: str) -> Any:
-    """An option that a scorer has gained. At its default it is not written, so older digests and reports still hold."""
+    """An option that came after 1.0. At its default it is not written, so older digests and reports still hold."""
     return Field(default, description=description, exclude_if=lambda value: value == default)

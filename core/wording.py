@@ -53,3 +53,9 @@ def counted(number: int, noun: str) -> str:
 
 def listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def roughly(count: int) -> int:
+    """Rounded up to two significant digits."""
+    step: int = 10 ** max(len(str(count)) - 2, 0)
+    return -(-count // step) * step

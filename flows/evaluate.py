@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from scoregate.core.store.runs import StoredRun
     from scoregate.tasks.load import Loaded
 
+_MOST_CASES_SHOWN = 100
+
 
 class Evaluation:
     """A loaded suite and where to run it. Its `run` or its `error` stands even if Prefect then breaks off."""
@@ -41,6 +43,10 @@ class Evaluation:
             "store": request.store and str(request.store),
             "split": request.split,
             "limit": request.limit,
+            "cases": request.cases and list(request.cases[:_MOST_CASES_SHOWN]),
+            "failed_in": request.failed_in,
+            "sample": request.sample,
+            "outputs_from": request.outputs_from,
             "offline": request.offline,
             "vars": dict.fromkeys(request.vars, "(hidden)"),
             "dask": self._cluster.address,
@@ -83,6 +89,10 @@ def evaluate(
     resume: bool = False,
     deadline: str | int | None = None,
     keep: int | None = None,
+    cases: list[str] | None = None,
+    failed_in: str | None = None,
+    sample: int | None = None,
+    outputs_from: str | None = None,
 ) -> State[Any]:
     """Scores a suite and judges its gates. Ends as GateFailed or GateUnknown unless every gate passes.
 
@@ -97,9 +107,14 @@ def evaluate(
         resume: Continue the suite's latest unfinished run. A scheduled run always continues one of its own period.
         deadline: Stop after so long, such as 2h. Default for a scheduled run: when the next one is due.
         keep: Afterwards, prune the suite's runs down to this many.
+        cases: Only the cases with these ids. The run is then partial.
+        failed_in: Only the cases that failed in that run. The run is then partial.
+        sample: Only this many cases, drawn by their ids.
+        outputs_from: Take live systems' outputs from that run, where the cases are the same.
     """
     options = {"store": store, "split": split, "limit": limit, "offline": offline, "vars": vars or {}, "resume": resume}
-    return _evaluate(suite, dask, deadline, keep, options)
+    chosen = {"cases": cases or None, "failed_in": failed_in, "sample": sample, "outputs_from": outputs_from}
+    return _evaluate(suite, dask, deadline, keep, {**options, **chosen})
 
 
 def _evaluate(suite: str, dask: str | None, deadline: str | int | None, keep: int | None, options: Any) -> State[Any]:

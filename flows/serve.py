@@ -35,6 +35,7 @@ def serve(
     deadline: timedelta | None = None,
     keep: int | None = None,
     notify: str | None = None,
+    sample: int | None = None,
 ) -> None:
     """Serves until Ctrl-C or SIGTERM, then pauses the schedules. `port` is that of our own server, if one is needed."""
     from httpx import HTTPError
@@ -55,6 +56,7 @@ def serve(
         "vars": variables or None,
         "deadline": deadline and f"{deadline.total_seconds():.0f}s",
         "keep": keep,
+        "sample": sample,
     }
     by_suite = {
         name: _deployments(name, {"suite": str(suite), **parameters}, schedule)

@@ -12,7 +12,7 @@ from scoregate.reports.text import one_line, shortened
 
 _MOST_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
-_LONGEST_CELL = 1000
+_LONGEST_CELL, _MOST_SLICES = 1000, 5
 
 _MARKS = {"pass": "✅ ", "fail": "❌ ", "unknown": "❓ ", "ungated": ""}
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -47,6 +47,10 @@ def _report(report: Report, judges: Mapping[str, JudgeUsage]) -> Iterator[str]:
             header = ["Metric", *names, _code(candidate.name), *(["Change", "Finding"] if baseline else [])]
             rows = (_metric_row(report, metric, candidate, baseline) for metric in section.metrics)
             yield from _table(header, "lrrrl" if baseline else "lr", rows)
+    if worst := outline.worst_slices(report, _MOST_SLICES):
+        yield from ("### The slices that are furthest behind", "")
+        rows = ([*map(_code, one[:3]), f"{one.cases:,}", *_comparison(one.change)] for one in worst)
+        yield from _table(["System", "Slice", "Metric", "Cases", "Change", "Finding"], "lllrrl", rows)
     if usage := outline.usage_sentences(judges):
         yield from (*(f"- {_text(sentence)}" for sentence in usage), "")
     notes = f"Brackets hold {figures.level(report)} intervals. {outline.uneventful_sentence(report)}"
@@ -73,8 +77,9 @@ def _figure(summary: Summary | None) -> str:
 def _comparison(comparison: Comparison) -> list[str]:
     strong = "**" if comparison.verdict in ("better", "worse") else ""
     cases = f"{comparison.wins:,} won, {comparison.losses:,} lost" if comparison.wins or comparison.losses else ""
+    differs = comparison.verdict != "identical"
     return [
-        _with_interval(figures.change(comparison.delta), figures.span(comparison.interval, "+") if cases else ""),
+        _with_interval(figures.change(comparison.delta), figures.span(comparison.interval, "+") if differs else ""),
         strong + figures.finding(comparison) + strong + _small(cases, figures.unpaired(comparison)),
     ]
 

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal, NamedTuple
 
 from scoregate.core.records.measures import MODEL_PREFIX
-from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Summary
+from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Selection, Summary
 from scoregate.core.records.run import JudgeUsage
-from scoregate.core.wording import counted, money
+from scoregate.core.wording import counted, figure, money
 
 RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
 SECONDARY = re.compile(
@@ -55,6 +56,14 @@ class Matrix(NamedTuple):
     confusion: Confusion
 
 
+class SliceChange(NamedTuple):
+    system: str
+    slice: str
+    metric: str
+    cases: int
+    change: Comparison
+
+
 def contenders(report: Report) -> list[Contender]:
     """The baseline first, then the others as declared."""
     used = report.baseline
@@ -71,6 +80,11 @@ def baseline_and_candidates(report: Report) -> tuple[Contender | None, list[Cont
 
 
 def headline(report: Report) -> Headline:
+    whole, cases = _headline(report), counted(report.cases, "chosen case")
+    return whole._replace(sentence=f"{whole.sentence} This is a partial run, of {cases}.") if report.partial else whole
+
+
+def _headline(report: Report) -> Headline:
     tally = Counter(gate.verdict for system in report.systems.values() for gate in system.gates)
     word, total = {"pass": "Passed", "fail": "Failed", "unknown": "Unknown"}[report.verdict], tally.total()
     if silent := [name for name, system in report.systems.items() if system.unknown]:
@@ -90,7 +104,9 @@ def headline(report: Report) -> Headline:
 
 
 def scope(report: Report) -> str:
-    parts = [counted(report.cases, "case")]
+    parts = ["a sample of " * bool(report.sample) + counted(report.cases, "case")]
+    if column := report.statistics.cluster_by:
+        parts.append(f"clustered by {column}")
     if (repeats := max(system.repeats for system in report.systems.values())) > 1:
         alike = all(system.repeats == repeats for system in report.systems.values())
         parts.append(f"{'' if alike else 'up to '}{repeats} repeats")
@@ -101,7 +117,9 @@ def scope(report: Report) -> str:
         how = {"system": "", "recorded": " (recorded)", "absent": " (not in the store)"}[used.kind]
         if used.rescored:
             how = f" (recorded, and scored again by {', '.join(used.rescored)})"
-        parts.append(f"baseline {used.name}{how}")
+        parts.append(f"baseline {used.name}{how}" + ", not paired" * (not report.statistics.paired))
+    if report.outputs_from:
+        parts.append(f"with outputs from {report.outputs_from}")
     return ", ".join(parts)
 
 
@@ -132,6 +150,25 @@ def uneventful_sentence(report: Report) -> str:
     found = uneventful(report)
     groups = ((value, ", ".join(name for name in found if found[name] == value)) for value in (1, 0))
     return " ".join(f"Always {value}: {names}." for value, names in groups if names)
+
+
+def worst_slices(report: Report, most: int) -> list[SliceChange]:
+    """Those that are behind the baseline: proven losses first, then the gates' metrics, then the largest loss."""
+    decisive = decisive_metrics(report)
+    metrics = [name for name in tabled_metrics(report) if name in decisive or not SECONDARY.fullmatch(name)]
+    behind = [
+        SliceChange(system, name, metric, one.cases, change)
+        for system, result in report.systems.items()
+        for name, one in result.slices.items()
+        for metric, change in (one.versus_baseline or {}).items()
+        if metric in metrics and (change.delta or 0) * report.definitions[metric].sign < 0
+    ]
+
+    def urgency(one: SliceChange) -> tuple[bool, bool, float]:
+        low, high = report.definitions[one.metric].limits or (0, inf)
+        return one.change.verdict != "worse", one.metric not in decisive, -abs(one.change.delta or 0) / (high - low)
+
+    return sorted(behind, key=urgency)[:most]
 
 
 def usage_sentences(judges: Mapping[str, JudgeUsage]) -> list[str]:
@@ -182,6 +219,17 @@ def _choice(report: Report) -> str:
     if ranked:
         then = f", then {', '.join(ranked[1:])}" if ranked[1:] else ""
         parts.append(f"Of those that passed, {ranked[0]} is first by {by}{then}.")
+        parts += _doubts_about_the_winner(report, report.selection)
     if unranked:
         parts.append(f"Passed, but with no value to rank by: {', '.join(unranked)}.")
     return " ".join(parts) or "No candidate passed its gates."
+
+
+def _doubts_about_the_winner(report: Report, selection: Selection) -> Iterator[str]:
+    winner, metric = selection.ranked[0], selection.rank_by[0]
+    versus = report.systems[winner].versus_baseline.get(metric)
+    if versus and versus.delta and versus.delta * report.definitions[metric].sign < 0:
+        yield f"It is behind the baseline by {figure(abs(versus.delta))}."
+    if (lead := selection.lead) and lead.verdict != "better":
+        rival = selection.ranked[1]
+        yield f"Its lead over {rival} is no more than noise." if lead.delta else f"It ties with {rival}."

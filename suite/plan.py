@@ -10,7 +10,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.selection import Select
 from scoregate.core.options import Options
-from scoregate.core.records.report import Statistics
+from scoregate.core.records.report import IfAny, Statistics
 from scoregate.scorers.base import Scorer
 from scoregate.scorers.registry import SCORERS, scorer_class
 
@@ -72,3 +72,10 @@ class Plan(Evaluation):
     split: str | None = None
     limit: int | None = None
     looks: int | None = None
+    sample: IfAny[int] = None
+    sample_cut: IfAny[int] = None
+    """The highest sample key that is taken, unless all are."""
+    partial: IfAny[bool] = None
+    absent: IfAny[list[str]] = None
+    """The cases that a partial run was asked for, and that the suite no longer has."""
+    outputs_from: IfAny[str] = None

@@ -1,11 +1,14 @@
-"""Which cases are in which slice or split."""
+"""Which cases are in which slice, split, cluster or sample."""
+
+from hashlib import blake2b
 
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.records.report import Statistics
 from scoregate.core.records.tables import Cases
 from scoregate.core.stats.roster import MEMBERS, Entries
-from scoregate.suite.plan import SliceBy
+from scoregate.suite.plan import Plan, SliceBy
 
 _MOST_SLICES = 500
 
@@ -32,19 +35,43 @@ def slice_names(members: pl.DataFrame, rule: SliceBy) -> list[str]:
 
 
 def entries_of(
-    cases: Cases,
-    rule: SliceBy,
-    earlier: Cases | None = None,
-    changed: pl.Series | None = None,
-    split: str | None = None,
+    cases: Cases, rule: SliceBy, settings: Statistics, earlier: Cases | None = None, changed: pl.Series | None = None
 ) -> Entries:
-    """`earlier` are a baseline's cases, of which only those in the split are missed."""
-    if earlier is None:
-        return Entries.of(cases.ids)._replace(members=members_of(cases, rule))
-    removed = earlier.among(earlier.ids.filter(~earlier.ids.is_in(cases.ids.implode())))
-    removed = removed if split is None else in_split(removed, split)
-    members = pl.concat([members_of(cases, rule), members_of(removed, rule)])
-    return Entries.of(cases.ids, removed.ids, changed)._replace(members=members)
+    """`earlier` are those of a baseline's cases that it is compared on."""
+    if earlier is None or not settings.paired:
+        groups, entries = [cases], Entries.of(cases.ids)
+        entries = entries._replace(baseline=None if earlier is None else entries_of(earlier, rule, settings))
+    else:
+        groups = [cases, earlier.among(earlier.ids.filter(~earlier.ids.is_in(cases.ids.implode())))]
+        entries = Entries.of(cases.ids, groups[1].ids, changed)
+    if column := settings.cluster_by:
+        clusters = pl.concat(clusters_of(group, column) for group in groups)
+        entries = entries._replace(cases=entries.cases.with_columns(clusters))
+    return entries._replace(members=pl.concat(members_of(group, rule) for group in groups))
+
+
+def clusters_of(cases: Cases, column: str) -> pl.Series:
+    """The cases that have nothing in the column make one cluster, since nothing shows that they are independent."""
+    return pl.Series("cluster", [min(case.labels(column), default="") for case in cases.shared], pl.String)
+
+
+def compared_cases(earlier: Cases, own: pl.Series, plan: Plan) -> Cases:
+    """Those of a baseline's cases that a run is held to: the ones that it would have chosen, if it still had them."""
+    chosen = earlier if plan.split is None else in_split(earlier, plan.split)
+    ids = chosen.ids
+    if plan.partial:
+        ids = ids.filter(ids.is_in(own.implode()) | ids.is_in(plan.absent or []))
+    if plan.statistics.paired:
+        if plan.sample_cut is not None:
+            ids = ids.filter(sample_keys(ids, plan.statistics.seed) <= plan.sample_cut)
+        ids = pl.concat([ids, own])
+    return earlier.among(ids)
+
+
+def sample_keys(ids: pl.Series, seed: int) -> pl.Series:
+    """A sample is the cases with the lowest keys. So it lies within any larger one, and other cases do not move it."""
+    keys = (int.from_bytes(blake2b(f"{seed}:{case}".encode(), digest_size=7).digest()) for case in ids)
+    return pl.Series("key", list(keys), pl.Int64)
 
 
 def in_split(cases: Cases, split: str) -> Cases:

@@ -22,6 +22,8 @@ def plan_of(suite: Suite, context: LoadContext, locator: Locator) -> Plan:
         with locator.blame("scorers", name):
             if scorer.needs_baseline and suite.baseline is None:
                 raise InputError("it compares with the baseline, and there is none", "Add `baseline: NAME`.")
+            if scorer.needs_baseline and not suite.statistics.paired:
+                raise InputError("it holds two answers to one case against each other", "Drop it, or `paired: false`.")
             scorers[name] = scorer.resolve(name, replace(context, scorers=scorers))
     everyone = {**scorers, OUTCOMES: Outcomes()}
     metrics = [metric for name, one in everyone.items() for metric in one.metrics(name, scorers)]
@@ -74,6 +76,8 @@ def _check_gates(suite: Suite, metrics: list[Metric], locator: Locator) -> None:
         with locator.blame("gates", number):
             for gate in written.family():
                 _check_gate(gate, metrics)
+                if gate.case_regressions and not suite.statistics.paired:
+                    raise InputError("`case_regressions` needs pairs of cases", "Drop it, or `paired: false`.")
                 if gate.direction and directions.setdefault(gate.metric, gate.direction) != gate.direction:
                     raise InputError(f"two gates give {gate.metric} opposite directions", "Keep one `direction`.")
 

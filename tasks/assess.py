@@ -11,7 +11,7 @@ from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.referee import Referee, Rules
 from scoregate.core.gates.verdicts import worst
 from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
-from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, SliceResult, SystemResult
+from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, Selection, SliceResult, SystemResult
 from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
@@ -56,6 +56,13 @@ class Basis:
             return None
         return frozenset(metric for name in self.recorded.rescored for metric in self.scorers[name].metrics)
 
+    @property
+    def pools_the_baseline_anew(self) -> bool:
+        """If not, a recorded baseline's own report has its figures."""
+        plan = self.plan
+        is_a_subset = plan.partial or (plan.sample and plan.statistics.paired)
+        return bool(self.recorded and (self.recorded.rescored or is_a_subset or plan.statistics.cluster_by))
+
     def evidence(self, read: Callable[[str], pl.DataFrame], entries: Sequence[Entries]) -> Evidence:
         """`read` gives a metric's measures, with a recorded baseline's under its name."""
         plan, definitions = self.plan, _definitions(self.plan, self.metrics)
@@ -83,6 +90,7 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     selection, verdict = None, worst(result.verdict for result in systems.values())
     if plan.select:
         selection, verdict = plan.select.among({name: systems[name] for name in evidence.candidates}, definitions)
+        selection = _with_its_lead(selection, evidence)
         verdict = worst([verdict, *(result.verdict for result in systems.values() if result.unknown)])
     return Report(
         suite=plan.name,
@@ -90,8 +98,11 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
         cases=evidence.roster.own_cases,
         split=plan.split,
         limit=plan.limit,
+        sample=plan.sample,
+        partial=plan.partial,
+        outputs_from=plan.outputs_from,
         verdict=verdict,
-        baseline=_baseline_used(plan.baseline, evidence, basis.recorded),
+        baseline=_baseline_used(basis, evidence),
         selection=selection,
         statistics=plan.statistics,
         scorers=scorers,
@@ -161,26 +172,40 @@ def _why_silent(evidence: Evidence, side: Side, scored: Sequence[str]) -> str | 
 
 
 def _slices(evidence: Evidence, side: Side, metrics: Sequence[str]) -> dict[str, SliceResult]:
+    compared = metrics if evidence.baseline and side is not evidence.baseline else ()
     return {
-        name: SliceResult(cases=size, metrics={metric: evidence.summary(side, metric, name) for metric in metrics})
-        for name, size in evidence.roster.sizes.items()
+        name: SliceResult(
+            cases=size,
+            metrics={metric: evidence.summary(side, metric, name) for metric in metrics},
+            versus_baseline={metric: evidence.slice_changes(side.system, metric)[name] for metric in compared} or None,
+        )
+        for name, size in evidence.roster_of(side).sizes.items()
     }
 
 
-def _baseline_used(name: str | None, evidence: Evidence, recorded: Recorded | None) -> BaselineUsed | None:
+def _with_its_lead(selection: Selection, evidence: Evidence) -> Selection:
+    if len(best := selection.ranked[:2]) < 2:
+        return selection
+    values = {m: {evidence.summary(evidence.candidates[name], m).value for name in best} for m in selection.rank_by}
+    metric = next((metric for metric, both in values.items() if len(both) > 1), selection.rank_by[0])
+    return selection.model_copy(update={"decided_by": metric, "lead": evidence.between(best[0], best[1], metric)})
+
+
+def _baseline_used(basis: Basis, evidence: Evidence) -> BaselineUsed | None:
+    name, recorded = basis.plan.baseline, basis.recorded
     if name is None:
         return None
     if (side := evidence.baseline) is None:
         return BaselineUsed(name=name, kind="absent")
     if recorded is None:
         return BaselineUsed(name=name, kind="system")
-    if not recorded.rescored:
+    if not basis.pools_the_baseline_anew:
         return BaselineUsed(name=name, kind="recorded", metrics=next(iter(recorded.report.systems.values())).metrics)
     known = [metric for metric in evidence.metrics if metric in side.digests]
     return BaselineUsed(
         name=name,
         kind="recorded",
         metrics={metric: evidence.summary(side, metric) for metric in known},
-        rescored=list(recorded.rescored),
+        rescored=list(recorded.rescored) or None,
         slices=_slices(evidence, side, known),
     )

@@ -1,29 +1,35 @@
 """The first step, before any server starts or anything is written. A small run's refusals all come here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
+import polars as pl
+
 from scoregate.core.digests import digest
-from scoregate.core.errors import InputError, suggestion
+from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import count_parts
+from scoregate.core.records.run import Manifest
 from scoregate.core.stopping import Stopper
 from scoregate.core.store.attempt import Attempt, Selection, attempt_at
+from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import StoredRun
+from scoregate.core.store.runs import MANIFEST, StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.usercode.code import start_afresh
+from scoregate.reports.cases.failures import failed_cases
 from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import LoadContext
 from scoregate.suite.model import Suite, read_suite
 from scoregate.suite.validation import plan_of
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.ingest.sources import CASES, Choice, InMemory, Sources
+from scoregate.tasks.ingest.choice import Choice
+from scoregate.tasks.ingest.sources import CASES, InMemory, Sources
 from scoregate.tasks.prepare import Opened, Prepared, prepare
 
 _ANSWER_OVER_CASE = 4
@@ -44,16 +50,17 @@ class Request:
     split: str | None = None
     limit: int | None = None
     vars: Mapping[str, str] = field(default_factory=dict)
+    cases: Sequence[str] | None = None
+    failed_in: str | None = None
+    sample: int | None = None
+    outputs_from: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("shard_size", "limit"):
+        for name in ("shard_size", "limit", "sample"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise InputError(f"`{name}` is {value}", "Give 1 or more, or leave it out.")
-
-    @property
-    def selection(self) -> Selection:
-        variables = digest("scoregate.vars/1", dict(self.vars)) if self.vars else None
-        return Selection(split=self.split, limit=self.limit, vars=variables)
+        if self.cases is not None and not self.cases and not self.failed_in:
+            raise InputError("`cases` is empty", "Name a case, or leave it out to score all.")
 
 
 @dataclass(frozen=True)
@@ -84,22 +91,71 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
     sources = Sources.of(suite, folder)
     baseline = _recorded_baseline(suite, sources, store)
     parts = _parts(suite, sources, baseline)
-    choice, rows = Choice(request.split, request.limit), InMemory.read(sources) if parts == 1 else None
+    choice = Choice(request.split, request.limit, _chosen_ids(request, store), request.sample, suite.statistics.seed)
+    earlier, outputs_from = _earlier_outputs(request, suite, store)
+    rows = InMemory.read(sources) if parts == 1 else None
 
     def whole() -> Dataset:
         assert rows is not None
         return choice.applied(rows.joined(0)[0])
 
     plan = plan_of(suite, LoadContext(folder, suite.scorers, whole), locator)
-    plan = plan.model_copy(update={"split": request.split, "limit": request.limit})
+    chosen: dict[str, Any] = {
+        "split": request.split,
+        "limit": request.limit,
+        "sample": request.sample,
+        "outputs_from": outputs_from,
+    }
+    plan = plan.model_copy(update=chosen | {"partial": choice.ids is not None or None})
+    selection = Selection(
+        **chosen,
+        cases=None if choice.ids is None else digest("scoregate.chosen/1", choice.ids.to_list()),
+        vars=digest("scoregate.vars/1", dict(request.vars)) if request.vars else None,
+    )
     live = {}
     for name, system in suite.live_systems.items():
         with locator.blame("systems", name):
             live[name] = system.resolve(folder)
-    opened = Opened(suite, folder, locator, plan, live, sources, rows, choice, parts, baseline)
-    attempt = attempt_at(store, suite.name, request.selection, request.out, request.overwrite, request.resume)
+    opened = Opened(
+        suite, folder, locator, plan, live, sources, rows, choice, parts, baseline, request.cases or (), earlier
+    )
+    attempt = attempt_at(store, suite.name, selection, request.out, request.overwrite, request.resume)
     prepared = prepare(opened, attempt, Inline(), Progress()) if parts == 1 else None
     return Loaded(request, opened, store, cache, attempt, prepared, monotonic() - started, stopper)
+
+
+def _chosen_ids(request: Request, store: Store) -> pl.Series | None:
+    if request.cases is None and request.failed_in is None:
+        return None
+    ids = set(request.cases or ())
+    if request.failed_in is not None:
+        ids.update(failed_cases(run := store.open(request.failed_in))["case"])
+        if not ids:
+            raise InputError("no case has failed in it", "Leave out --failed-in to score all cases.", run.location)
+    return pl.Series("id", sorted(ids), pl.String)
+
+
+def _earlier_outputs(request: Request, suite: Suite, store: Store) -> tuple[StoredRun | None, str | None]:
+    """The run, and its name for the report."""
+    live = suite.live_systems
+    if request.outputs_from is None:
+        if live and request.offline:
+            message = "--offline spares only the judges: %s will still be called. To use a run's outputs, add %s."
+            log.warning(message, ", ".join(live), "--outputs-from RUN")
+        return None, None
+    run = store.open(request.outputs_from)
+    if not live:
+        raise InputError("--outputs-from is for live systems, and the suite has none", "Leave it out.")
+    if not (shared := [name for name in live if name in run.report.systems]):
+        cause = f"it has no system {quoted(next(iter(live)))}"
+        raise InputError(cause, f"Its systems are {', '.join(run.report.systems)}.", run.location)
+    for name, system in live.items():
+        if name not in shared:
+            log.warning("%s has no outputs of %s, which is called for every case.", run.location, quoted(name))
+        elif (run.report.systems[name].about or {}) != system.about:
+            log.warning("The outputs of %s in %s were made with another `about`.", quoted(name), run.location)
+    manifest = read_document(run.folder, MANIFEST, Manifest)
+    return run, manifest.id if manifest else request.outputs_from
 
 
 def _recorded_baseline(suite: Suite, sources: Sources, store: Store) -> StoredRun | None:

@@ -89,7 +89,8 @@ def scoring_of(loaded: Loaded, prepared: Prepared) -> Scoring:
     """Each result lies under the digest of what it depends on, so a resumed run finds only those that still hold."""
     plan, recorded = prepared.plan, loaded.opened.recorded_baseline
     baseline = RecordedBaseline.of(str(plan.baseline), recorded, plan.scorers) if recorded else None
-    inputs = [list(prepared.inputs.repeats), prepared.files, plan.split, plan.baseline, recorded and recorded.location]
+    inputs = [list(prepared.inputs.repeats), prepared.files, plan.baseline, recorded and recorded.location]
+    inputs += [plan.model_dump(include={"split", "sample_cut", "partial", "absent", "statistics"})]
 
     def folder(*rules: object) -> Folder:
         return prepared.attempt.work / "score" / bare(digest("scoregate.work/3", [our_version(), inputs, *rules]))

@@ -62,9 +62,9 @@ class PoolJob:
 
 
 def pool(job: PoolJob) -> Figures:
-    evidence, recorded = job.scored.evidence(), job.scored.basis.recorded
+    evidence = job.scored.evidence()
     baseline = evidence.baseline
-    rescored = [baseline] if baseline and recorded and recorded.rescored else []
+    rescored = [baseline] if baseline and job.scored.basis.pools_the_baseline_anew else []
     for metric in job.metrics:
         _require_every_row(evidence, metric)
         for side in (one for one in (*evidence.sides, *rescored) if metric in one.digests):
@@ -72,6 +72,7 @@ def pool(job: PoolJob) -> Figures:
                 evidence.summary(side, metric, scope)
         for system in evidence.candidates if baseline else ():
             evidence.comparison(system, metric)
+            evidence.slice_changes(system, metric)
         evidence.forget_rows()
     return evidence.figures
 

@@ -1,6 +1,6 @@
 """Ingests a suite's files and holds the suite against them. Every refusal comes here or before, ahead of any call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from scoregate.core.records.digesting import dataset_digest
 from scoregate.core.store.attempt import Attempt
 from scoregate.core.store.inputs import Checksums, Index, StoredInputs
 from scoregate.core.store.runs import StoredRun
+from scoregate.core.wording import counted
 from scoregate.scorers.doubts import settle
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
@@ -22,10 +23,11 @@ from scoregate.suite.validation import check_slices
 from scoregate.systems.answers import Wanted
 from scoregate.systems.registry import LiveSystem
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows
+from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows, lowest_keys
+from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
-from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
+from scoregate.tasks.ingest.sources import InMemory, Sources
 from scoregate.tasks.ingest.survey import Survey, refuse_shared_sources
 from scoregate.tasks.mapper import Mapper
 
@@ -44,6 +46,9 @@ class Opened:
     choice: Choice
     parts: int
     recorded_baseline: StoredRun | None
+    required_cases: Sequence[str] = ()
+    """Those of the chosen ids that must exist."""
+    earlier_outputs: StoredRun | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Prepared:
     held_out: str | None
     """The digest of all `final_test` cases, if the run scores any of them."""
     attempt: Attempt
+    earlier_outputs: StoredRun | None
 
 
 def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress) -> Prepared:
@@ -71,9 +77,13 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     supply = DocumentSupply(rows.documents, baseline.inputs if baseline else None, parts)
 
     jobs = [
-        AssemblyJob(number, rows, choice, supply, plan.scorers, plan.slices, suite.frozen is not None, attempt.staged)
+        AssemblyJob(number, rows, choice, supply, plan, suite.frozen is not None, attempt.staged)
         for number in range(parts)
     ]
+    if choice.sample:
+        keys = pl.concat(mapper.map("Drawing the sample", lowest_keys, jobs)).sort()
+        choice = choice._replace(sample_cut=keys[choice.sample - 1] if len(keys) > choice.sample else None)
+        jobs = [replace(job, choice=choice) for job in jobs]
     if choice.limit and parts > 1:
         firsts = pl.concat(mapper.map("Finding the first cases", first_rows, jobs)).sort()
         last_row = firsts[choice.limit - 1] if len(firsts) >= choice.limit else None
@@ -81,7 +91,11 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     assembled = mapper.map("Joining parts", assemble, jobs)
     surveys = [one.survey for one in assembled]
     wanted = Wanted(*map(any, zip(*(one.wanted for one in surveys), strict=True)))
+    plan = plan.model_copy(update={"sample_cut": choice.sample_cut, "absent": _absent(surveys, opened) or None})
     _hear(surveys, opened, wanted)
+    if column := plan.statistics.cluster_by:
+        with locator.blame("statistics", "cluster_by"):
+            _check_clusters(surveys, column, rows.sources.case_columns)
 
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
@@ -109,12 +123,38 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
         wanted=wanted,
         held_out=dataset_digest(pl.concat(one.held_out for one in surveys)) if looks else None,
         attempt=attempt,
+        earlier_outputs=opened.earlier_outputs,
     )
+
+
+def _absent(surveys: Sequence[Survey], opened: Opened) -> list[str]:
+    if (ids := opened.choice.ids) is None:
+        return []
+    absent, file = sorted(set(ids).difference(*(one.named for one in surveys))), _cases_file(opened)
+    for case in set(absent).intersection(opened.required_cases) or absent * (len(absent) == len(ids)):
+        raise InputError(
+            f"it has no case {quoted(case)}", "`scoregate show RUN --failed` lists ids to choose from.", file
+        )
+    if absent:
+        log.warning("%s no longer has %s of the cases that failed, such as %s.", file, len(absent), quoted(absent[0]))
+    return absent
+
+
+def _check_clusters(surveys: Sequence[Survey], column: str, columns: Iterable[str]) -> None:
+    if (lacking := sum(one.without_cluster for one in surveys)) == sum(one.cases for one in surveys):
+        raise InputError(f"no case has anything in the column {quoted(column)}", suggestion(column, columns))
+    if lacking:
+        message = "The column %s is empty for %s. They count as one cluster, which widens the intervals."
+        log.warning(message, quoted(column), counted(lacking, "case"))
+
+
+def _cases_file(opened: Opened) -> str:
+    return next(iter(opened.sources.readings.values())).name
 
 
 def _hear(surveys: Sequence[Survey], opened: Opened, wanted: Wanted) -> None:
     """Raises and warns of what the parts have found, the most basic faults first."""
-    file, locator = next(iter(opened.sources.readings.values())).name, opened.locator
+    file, locator = _cases_file(opened), opened.locator
     for matches in zip(*(one.matches for one in surveys), strict=True):
         require_a_match(matches)
     refuse_shared_sources(surveys, file)
@@ -122,7 +162,8 @@ def _hear(surveys: Sequence[Survey], opened: Opened, wanted: Wanted) -> None:
         raise unread
     if not any(one.cases for one in surveys):
         split, used = str(opened.choice.split), sorted({split for one in surveys for split in one.splits})
-        raise InputError(f"no case is in the split {quoted(split)}", suggestion(split, used or SPLITS), file)
+        chosen = "case" if opened.choice.ids is None else "chosen case"
+        raise InputError(f"no {chosen} is in the split {quoted(split)}", suggestion(split, used or SPLITS), file)
     if (frozen := opened.suite.frozen) is not None:
         both = zip(*(one.digests for one in surveys if one.digests), strict=True)
         if frozen not in (digests := [dataset_digest(pl.concat(parts)) for parts in both]):

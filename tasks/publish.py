@@ -56,7 +56,7 @@ def stage(
         files |= written
 
     telling = Excerpt.joined(Excerpt.of(Pack(scored.results.work, job.excerpt_file).tables()) for job in jobs)
-    history = store.history(report.suite, _RUNS_IN_A_TREND)
+    history = [] if report.partial else store.trend(report.suite, _RUNS_IN_A_TREND)
     documents = {
         PLAN: scored.basis.plan.model_dump_json(indent=2).encode() + b"\n",
         INDEX: inputs.index.to_json(),
@@ -124,6 +124,7 @@ def _for_the_history(run: StoredRun, manifest: Manifest) -> PastRun:
         location=run.location,
         verdict=report.verdict,
         dataset=report.dataset,
+        partial=report.partial,
         scorers={name: scorer.digest for name, scorer in report.scorers.items()},
         answering_models={name: judge.answering_models for name, judge in manifest.judges.items()},
         systems={

@@ -12,6 +12,9 @@ from scoregate.core.store.store import Store
 def report_as_baseline(run: StoredRun, system: str | None) -> Report:
     """The report with that system alone. It need not be named where the run has only one candidate."""
     report = run.report
+    if report.partial:
+        cause = "it is a partial run, whose figures say nothing of the other cases"
+        raise InputError(cause, "Record a run without --case or --failed-in.", run.location)
     if system is None:
         former = report.baseline.name if report.baseline and report.baseline.kind == "system" else None
         candidates = [name for name in report.systems if name != former] or list(report.systems)
@@ -23,7 +26,9 @@ def report_as_baseline(run: StoredRun, system: str | None) -> Report:
     if system not in report.systems:
         raise InputError(f"it has no system {quoted(system)}", suggestion(system, report.systems), run.location)
 
-    result = report.systems[system].model_copy(update={"versus_baseline": {}, "gates": [], "verdict": "pass"})
+    result = report.systems[system]
+    slices = {name: one.model_copy(update={"versus_baseline": None}) for name, one in result.slices.items()}
+    result = result.model_copy(update={"slices": slices, "versus_baseline": {}, "gates": [], "verdict": "pass"})
     alone = {"systems": {system: result}, "baseline": None, "selection": None, "verdict": "pass"}
     return report.model_copy(update=alone)
 

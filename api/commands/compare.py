@@ -18,6 +18,8 @@ from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.ranking.order import Ties, top_items
+from scoregate.suite.plan import SliceBy
+from scoregate.suite.slicing import entries_of
 from scoregate.tasks.assess import side_of
 
 _TOP_OF_A_LIST = 10
@@ -27,12 +29,13 @@ def compare_runs(
     before: StoredRun, after: StoredRun, names: tuple[str, str], *, corrected: bool, most_cases: int
 ) -> RunDifference:
     """With `corrected`, a verdict must survive Holm's correction over the metrics."""
-    parts, entries, added = max(len(run.inputs.parts) for run in (before, after)), [], []
+    parts, entries, compared, added = max(len(run.inputs.parts) for run in (before, after)), [], [], []
     for number in range(parts):
         old, new = before.inputs.cases(number, parts), after.inputs.cases(number, parts)
-        entries.append(Entries.of(new.ids, old.ids, new.changed_since(old)))
+        entries.append(Entries.of(new.ids, old.ids, changed := new.changed_since(old)))
+        compared.append(entries_of(new, SliceBy(), after.report.statistics, old, changed))
         added += new.ids.filter(~new.ids.is_in(old.ids.implode())).to_list()
-    roster, cases = Roster(entries), pl.concat(one.cases for one in entries).sort("case")
+    roster, cases = Roster(compared), pl.concat(one.cases for one in entries).sort("case")
     systems = [_difference(before, after, pair, roster, corrected, most_cases) for pair in _counterparts(before, after)]
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
     return RunDifference(
@@ -85,14 +88,16 @@ def _difference(
 
     evidence = Evidence(metrics, [candidate], baseline, read, roster, after.report.statistics)
     shared = [metric for metric in metrics if metric in before.report.definitions]
-    pairings = {metric: evidence.pairing(new, metric) for metric in shared if not evidence.incomparable(new, metric)}
+    contrasts = {metric: evidence.contrast(new, metric) for metric in shared if not evidence.incomparable(new, metric)}
     family = (
-        compare({m: one for m, one in pairings.items() if not one.unknown}, shield_losses=True) if corrected else {}
+        compare({m: one for m, one in contrasts.items() if not one.unknown}, shield_losses=True) if corrected else {}
     )
 
     # Latency and cost move in every case, and would bury the cases whose answers changed.
     telling = {
-        m: one for m, one in pairings.items() if not one.unknown and (after.report.scorer_of(m) or one.metric.limits)
+        m: one
+        for m, one in contrasts.items()
+        if isinstance(one, Pairing) and not one.unknown and (after.report.scorer_of(m) or one.metric.limits)
     }
     moved = _moved_cases(telling, evidence.roster.ids)
     shown = pl.Series(list(moved)[:most_cases], dtype=pl.String)
@@ -122,7 +127,7 @@ def _moved_cases(pairings: Mapping[str, Pairing], roster: pl.Series) -> dict[str
     for metric, pairing in pairings.items():
         low, high = pairing.metric.limits or (0, np.abs(pairing.case_gains).max())
         differs = pairing.case_gains != 0
-        columns = (pairing.baseline.case_values, pairing.candidate.case_values, pairing.case_gains)
+        columns = (*reversed(pairing.case_values), pairing.case_gains)
         cases = roster.filter(pairing.paired).filter(differs)
         for case, was, now, gain in zip(cases, *(column[differs].tolist() for column in columns), strict=True):
             moved[case][metric] = (was, now)

@@ -26,7 +26,7 @@ def store_and_suite(suite: str | None, location: str | None) -> tuple[Store, str
 
 def histories(store: Store, suite: str | None, last: int) -> list[list[PastRun]]:
     """The last runs of each suite, oldest first."""
-    return [store.history(name, last) for name in store.suites() if suite in (None, name)]
+    return [runs for name in store.suites() if suite in (None, name) and (runs := store.trend(name, last))]
 
 
 def unfinished(store: Store, suite: str | None) -> Iterator[str]:

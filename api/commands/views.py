@@ -8,7 +8,8 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.pluggable.external import External
 from scoregate.suite.model import read_suite
-from scoregate.tasks.ingest.sources import Choice, InMemory, Sources
+from scoregate.tasks.ingest.choice import Choice
+from scoregate.tasks.ingest.sources import InMemory, Sources
 from scoregate.tasks.load import Request
 
 

@@ -4,44 +4,45 @@ from scoregate.core.gates.gate import CaseRegressions
 from scoregate.core.gates.thresholds import told_apart
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.records.report import Comparison
+from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import ROUNDING, at_least
-from scoregate.core.wording import counted, figure
+from scoregate.core.wording import counted, figure, roughly
 
 _SHARE_OF_THE_RANGE = 0.05
 
 
-def within(pairing: Pairing, tolerance: float) -> Ruling:
-    if pairing.gain >= 0:
-        return Ruling("pass", f"ahead by {figure(pairing.gain)}" if pairing.gain else "level with the baseline")
-    passes = at_least(tolerance, -pairing.gain)
-    loss, allowed = told_apart(-pairing.gain, tolerance, passes)
+def within(contrast: Contrast, tolerance: float) -> Ruling:
+    if contrast.gain >= 0:
+        return Ruling("pass", f"ahead by {figure(contrast.gain)}" if contrast.gain else "level with the baseline")
+    passes = at_least(tolerance, -contrast.gain)
+    loss, allowed = told_apart(-contrast.gain, tolerance, passes)
     return Ruling("pass" if passes else "fail", f"behind by {loss}, {'within' if passes else 'more than'} {allowed}")
 
 
-def within_band(pairing: Pairing, k_sd: float, sd: float | None) -> Ruling:
+def within_band(contrast: Contrast, k_sd: float, sd: float | None) -> Ruling:
     if sd is None:
         return Ruling("unknown", "the baseline has no two repeats to give an sd; run it with repeats")
-    verdict, reason = within(pairing, k_sd * sd)
+    verdict, reason = within(contrast, k_sd * sd)
     return Ruling(verdict, f"{reason} (the baseline's sd is {figure(sd)})")
 
 
-def within_noise(pairing: Pairing, comparison: Comparison, limit: float | None) -> Ruling:
+def within_noise(contrast: Contrast, comparison: Comparison, limit: float | None) -> Ruling:
     """Passes only where a loss above the limit is ruled out: no significant difference is not enough."""
     if limit is None:
-        low, high = pairing.metric.limits or (0, 0)
+        low, high = contrast.metric.limits or (0, 0)
         limit = _SHARE_OF_THE_RANGE * (high - low)
-    loss = pairing.worst_loss(pairing.cautious_interval)
+    loss = contrast.worst_loss(contrast.cautious_interval)
     if loss is not None and at_least(limit, loss):
         at_worst = f"at worst {figure(abs(loss))} {'behind' if loss > 0 else 'ahead'}"
         return Ruling("pass", f"a loss above {figure(limit)} is ruled out ({at_worst})")
     if comparison.verdict == "worse":
         return Ruling("fail", comparison.reason)
-    doubt = f"{counted(pairing.pairs, 'case')} cannot rule out a loss above {figure(limit)}"
+    doubt = f"{contrast.size} cannot rule out a loss above {figure(limit)}"
     if loss is not None:
         doubt += f" (it could be {figure(loss)})"
-    needed = pairing.cases_to_decide(limit)
-    more = "more cases" if needed is None else f"about {_roughly(needed):,} cases"
+    needed = contrast.cases_to_decide(limit)
+    more = "more cases" if needed is None else f"about {roughly(needed):,} cases"
     return Ruling("unknown", f"{doubt}; {more} would decide, or use a fixed `within`")
 
 
@@ -56,14 +57,9 @@ def better(comparison: Comparison, gain: float) -> Ruling:
     return Ruling("fail", comparison.reason)
 
 
-def few_regressions(pairing: Pairing, rule: CaseRegressions) -> Ruling:
-    losses = -pairing.case_gains
+def few_regressions(contrast: Contrast, rule: CaseRegressions) -> Ruling:
+    assert isinstance(contrast, Pairing)
+    losses = -contrast.case_gains
     count = int(((losses > 0) & (losses >= rule.by - ROUNDING * max(1, rule.by))).sum())
     reason = f"{counted(count, 'case')} got worse by {figure(rule.by)} or more; the limit is {rule.at_most}"
     return Ruling("pass" if count <= rule.at_most else "fail", reason)
-
-
-def _roughly(count: int) -> int:
-    """Rounded up to two significant digits."""
-    step: int = 10 ** max(len(str(count)) - 2, 0)
-    return -(-count // step) * step

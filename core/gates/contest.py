@@ -12,9 +12,9 @@ from scoregate.core.gates.thresholds import MIN_COVERAGE, too_little_coverage
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.records.report import Comparison
 from scoregate.core.stats.comparison import compare_among
+from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.filling import least_sd
-from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import at_least
 from scoregate.core.stats.summary import across_repeats
 from scoregate.core.wording import listed
@@ -23,7 +23,7 @@ from scoregate.core.wording import listed
 class Scenario(NamedTuple):
     """One way in which the evidence could stand. `sd` is that of the baseline's repeats."""
 
-    pairing: Pairing
+    contrast: Contrast
     comparison: Comparison
     sd: float | None
 
@@ -43,12 +43,16 @@ class Contest:
     def rulings(self) -> list[Ruling]:
         if reason := self.evidence.incomparable(self.system, self.metric):
             return [Ruling("unknown", reason)]
-        if self._pairing.unknown:
+        if self._contrast.unknown:
             cause, steps = self._shortfall()
-            return [Ruling("unknown", "; ".join(filter(None, (self._pairing.unknown, cause, steps))))]
-        if self.gate.min_coverage is None and self._pairing.metric.limits:
+            return [
+                Ruling(
+                    "unknown", "; ".join(filter(None, (self._contrast.unknown, cause, steps, self._contrast.advice)))
+                )
+            ]
+        if self.gate.min_coverage is None and self._contrast.metric.limits:
             return [self._whatever_is_missing(clause) for clause in self._clauses()]
-        if doubt := too_little_coverage(self._pairing.coverage, self.gate.min_coverage, *self._shortfall()):
+        if doubt := too_little_coverage(self._contrast.coverage, self.gate.min_coverage, *self._shortfall()):
             return [doubt]
         return [clause(self._as_measured) for clause in self._clauses()]
 
@@ -56,60 +60,60 @@ class Contest:
         gate = self.gate
         match gate.within:
             case "noise":
-                yield lambda scenario: comparisons.within_noise(scenario.pairing, scenario.comparison, gate.limit)
+                yield lambda scenario: comparisons.within_noise(scenario.contrast, scenario.comparison, gate.limit)
             case Band(k_sd=k_sd):
-                yield lambda scenario: comparisons.within_band(scenario.pairing, k_sd, scenario.sd)
+                yield lambda scenario: comparisons.within_band(scenario.contrast, k_sd, scenario.sd)
             case float(tolerance):
-                yield lambda scenario: comparisons.within(scenario.pairing, tolerance)
+                yield lambda scenario: comparisons.within(scenario.contrast, tolerance)
         if gate.better_than:
-            yield lambda scenario: comparisons.better(scenario.comparison, scenario.pairing.gain)
+            yield lambda scenario: comparisons.better(scenario.comparison, scenario.contrast.gain)
         if regressions := gate.case_regressions:
-            yield lambda scenario: comparisons.few_regressions(scenario.pairing, regressions)
+            yield lambda scenario: comparisons.few_regressions(scenario.contrast, regressions)
 
     def _whatever_is_missing(self, clause: Clause) -> Ruling:
         """A pass must hold at worst. A failure stands where nearly all cases are pairs, or where it holds at best."""
-        pairing, ruling = self._pairing, clause(self._as_measured)
+        contrast, ruling = self._contrast, clause(self._as_measured)
         cause, steps = self._shortfall()
-        if doubt := too_little_coverage(pairing.at_worst.pairs / pairing.due, None, cause, steps):
+        if doubt := too_little_coverage(contrast.reachable, None, cause, steps):
             return doubt
         if ruling.verdict == "pass":
             at_worst = ruling if self._at_worst is None else clause(self._at_worst)
             if at_worst.verdict != "pass":
-                cause, steps = (cause, steps) if pairing.has_gaps else self._shortfall_elsewhere()
+                cause, steps = (cause, steps) if contrast.has_gaps else self._shortfall_elsewhere()
                 return Ruling("unknown", f"{cause}, and at worst that gives: {at_worst.reason}; {steps}")
             return (
                 Ruling("pass", f"{ruling.reason}, and it holds however the missing cases go")
-                if pairing.has_gaps
+                if contrast.has_gaps
                 else ruling
             )
-        if not pairing.has_gaps or (ruling.verdict == "fail" and at_least(pairing.coverage, MIN_COVERAGE)):
+        if not contrast.has_gaps or (ruling.verdict == "fail" and at_least(contrast.coverage, MIN_COVERAGE)):
             return ruling
         if ruling.verdict == "fail" and clause(self._at_best).verdict == "fail":
             return Ruling("fail", f"{ruling.reason}, and it fails however the missing cases go")
         return Ruling("unknown", f"{cause}, and the other cases give: {ruling.reason}; {steps}")
 
     @property
-    def _pairing(self) -> Pairing:
-        return self.evidence.pairing(self.system, self.metric, self.scope)
+    def _contrast(self) -> Contrast:
+        return self.evidence.contrast(self.system, self.metric, self.scope)
 
     @cached_property
-    def _rivals(self) -> list[Pairing]:
+    def _rivals(self) -> list[Contrast]:
         """The other candidates, whose tests share alpha with this one's."""
         others = (name for name in self.evidence.candidates if name != self.system)
-        return [self.evidence.pairing(name, self.metric, self.scope) for name in others]
+        return [self.evidence.contrast(name, self.metric, self.scope) for name in others]
 
     @cached_property
     def _as_measured(self) -> Scenario:
         is_band = isinstance(self.gate.within, Band)
         repeats = across_repeats(self.evidence.baseline_rows(self.metric, self.scope)) if is_band else None
         comparison = self.evidence.comparison(self.system, self.metric, self.scope)
-        return Scenario(self._pairing, comparison, repeats.sd if repeats else None)
+        return Scenario(self._contrast, comparison, repeats.sd if repeats else None)
 
     @cached_property
     def _at_worst(self) -> Scenario | None:
         """None where nothing that bears on this gate is missing."""
         baseline = self.evidence.baseline_rows(self.metric, self.scope)
-        if not (baseline.gaps or any(one.has_gaps for one in (self._pairing, *self._rivals))):
+        if not (baseline.gaps or any(one.has_gaps for one in (self._contrast, *self._rivals))):
             return None
         # A rival's small p eases Holm's correction, so it counts only as far as the rival's own gaps cannot undo it.
         tests = len(self._rivals) + 1
@@ -118,24 +122,24 @@ class Contest:
             for one in self._rivals
         ]
         sd = least_sd(baseline) if isinstance(self.gate.within, Band) else None
-        return Scenario(self._pairing.at_worst, compare_among(self._pairing.at_worst, rivals), sd)
+        return Scenario(self._contrast.at_worst, compare_among(self._contrast.at_worst, rivals), sd)
 
     @property
     def _at_best(self) -> Scenario:
         """A gap could also hide a wide spread of the baseline's repeats, so a band is taken to allow anything."""
-        low, high = self._pairing.metric.limits or (0, 0)
-        return Scenario(self._pairing.at_best, compare_among(self._pairing.at_best, []), high - low)
+        low, high = self._contrast.metric.limits or (0, 0)
+        return Scenario(self._contrast.at_best, compare_among(self._contrast.at_best, []), high - low)
 
     def _shortfall(self) -> tuple[str, str]:
         """Why some cases are no pairs, and what to do about it."""
-        pairing = self._pairing
-        if pairing.coverage == 1:
+        contrast = self._contrast
+        if contrast.coverage == 1:
             return "", ""
-        if not pairing.due and "case_added" in pairing.exclusions:
+        if not contrast.due and "case_added" in contrast.exclusions:
             return "all were added since the baseline", advice("case_changed")
-        where, steps = self.advisor.gaps(self.metric, *(side.gaps for side in pairing.shared))
+        where, steps = self.advisor.gaps(self.metric, *(side.gaps for side in contrast.shared))
         causes, all_steps = [where and f"evidence is missing {where}"], [steps]
-        if unshared := pairing.unshared:
+        if unshared := contrast.unshared:
             causes.append(f"some cases stand on one side only ({listed(unshared)})")
             all_steps += map(advice, unshared)
         return ", and ".join(filter(None, causes)), ", and ".join(dict.fromkeys(filter(None, all_steps)))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from scoregate.core.options import Options
+from scoregate.core.options import Options, added
 from scoregate.core.records.measures import Direction
 from scoregate.core.wording import counted
 
@@ -21,7 +21,7 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Size = Annotated[Number, Field(ge=0)]
 
 _METRIC_CLAUSES = ("at_least", "at_most", "not_worse_than", "better_than", "case_regressions")
-_INHERITED = ("metric", "min_coverage", "min_judged", "direction")
+_INHERITED = ("metric", "min_coverage", "min_judged", "direction", "confident")
 
 
 class Band(Options):
@@ -43,6 +43,7 @@ class Gate(Options):
     metric: str | None = Field(None, description="The metric's full name, such as `ranking/search/ndcg@10`.")
     at_least: Number | None = Field(None, description="The lowest value that passes.")
     at_most: Number | None = Field(None, description="The highest value that passes.")
+    confident: bool | None = added(None, "The whole interval must meet `at_least` and `at_most`.")
     not_worse_than: Literal["baseline"] | None = Field(None, description="Compares with the baseline; see `within`.")
     within: Size | Literal["noise"] | Band | None = Field(None, description="The loss that `not_worse_than` allows.")
     limit: Size | None = Field(
@@ -70,6 +71,8 @@ class Gate(Options):
             )
         if self.limit is not None and self.within != "noise":
             raise ValueError("`limit` belongs to `within: noise`. Drop it, or put the number in `within`")
+        if self.confident and not any(one.at_least is not None or one.at_most is not None for one in self.family()):
+            raise ValueError("`confident` belongs to `at_least` or `at_most`. A comparison has `within: noise`")
         if self.slice and self.slices:
             raise ValueError("a gate takes `slice` or `slices`, not both. Write two gates")
         return self
@@ -98,9 +101,10 @@ class Gate(Options):
     def __str__(self) -> str:
         within = f"{self.within.k_sd:g} sd" if isinstance(self.within, Band) else _plain(self.within)
         regressions, held_out = self.case_regressions, self.held_out
+        surely = "confidently " if self.confident else ""
         on_the_metric = [
-            self.at_least is not None and f"at least {_plain(self.at_least)}",
-            self.at_most is not None and f"at most {_plain(self.at_most)}",
+            self.at_least is not None and f"{surely}at least {_plain(self.at_least)}",
+            self.at_most is not None and f"{surely}at most {_plain(self.at_most)}",
             self.not_worse_than and f"not worse than baseline within {within}",
             self.better_than and "better than baseline",
             regressions and f"worse by {_plain(regressions.by)} in at most {counted(regressions.at_most, 'case')}",

@@ -7,13 +7,13 @@ from functools import cached_property
 from scoregate.core.gates.contest import Contest
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.gate import Gate
-from scoregate.core.gates.thresholds import threshold, told_apart
+from scoregate.core.gates.thresholds import Bar, told_apart
 from scoregate.core.gates.verdicts import Ruling, all_of, any_of
 from scoregate.core.records.report import Comparison, GateResult
 from scoregate.core.stats.comparison import compare, compare_among
+from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.filling import reach
-from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import at_least
 from scoregate.core.wording import counted
 
@@ -130,7 +130,8 @@ class Referee:
         assert value is not None
         for bar, is_floor in ((gate.at_least, True), (gate.at_most, False)):
             if bar is not None:
-                yield threshold(value, self.evidence.rows(self.side, metric, scope), bar, is_floor, gate.min_coverage)
+                rows, rule = self.evidence.rows(self.side, metric, scope), Bar(bar, is_floor, gate.min_coverage)
+                yield rule.met_for_sure(rows, self.evidence.settings) if gate.confident else rule.met(value, rows)
 
     def _comparisons(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         if not gate.compares:
@@ -138,7 +139,7 @@ class Referee:
         if self.evidence.baseline is None:
             return [Ruling("unknown", self.rules.no_baseline)]
         # A slice that was added since the baseline has nothing to be compared with, and takes the overall ruling.
-        is_new = sweeping and not self.evidence.pairing(self.side.system, metric, scope).due
+        is_new = sweeping and not self.evidence.contrast(self.side.system, metric, scope).due
         contest = Contest(self.evidence, self.side.system, metric, None if is_new else scope, gate, self.rules.advisor)
         return contest.rulings()
 
@@ -171,40 +172,40 @@ class Referee:
 
     def _loss_in_the_gaps(self, metric: str, scope: str | None) -> str | None:
         """Whether some filling of the missing evidence would prove a loss in this slice."""
-        family = self._slice_pairings
-        pairing = family.get((metric, scope))
-        if pairing is None or pairing.at_worst.unknown or pairing.at_worst.gain >= 0 or not self._slices_have_gaps:
+        family = self._slice_contrasts
+        contrast = family.get((metric, scope))
+        if contrast is None or contrast.at_worst.unknown or contrast.at_worst.gain >= 0 or not self._slices_have_gaps:
             return None
         # A small p in another slice eases Holm's correction for this one, so each is taken at its smallest.
         others = [
             min(one.at_worst.p(len(family)), one.at_best.p(len(family)))
             for one in family.values()
-            if one is not pairing
+            if one is not contrast
         ]
-        if (at_worst := compare_among(pairing.at_worst, others, shield_losses=True)).verdict != "worse":
+        if (at_worst := compare_among(contrast.at_worst, others, shield_losses=True)).verdict != "worse":
             return None
-        where, steps = self.rules.advisor.gaps(metric, *(side.gaps for side in pairing.shared))
+        where, steps = self.rules.advisor.gaps(metric, *(side.gaps for side in contrast.shared))
         cause = f"evidence is missing {where or 'in other slices'}"
         return f"{cause}, and at worst that gives: {at_worst.reason}; {steps or 'supply it'}"
 
     @cached_property
     def _slices_have_gaps(self) -> bool:
-        return any(pairing.has_gaps for pairing in self._slice_pairings.values())
+        return any(contrast.has_gaps for contrast in self._slice_contrasts.values())
 
     @cached_property
     def _slice_tests(self) -> dict[tuple[str, str | None], Comparison]:
-        return compare({key: one for key, one in self._slice_pairings.items() if one.pairs}, shield_losses=True)
+        return compare({key: one for key, one in self._slice_contrasts.items() if one.coverage}, shield_losses=True)
 
     @cached_property
-    def _slice_pairings(self) -> dict[tuple[str, str | None], Pairing]:
+    def _slice_contrasts(self) -> dict[tuple[str, str | None], Contrast]:
         """Every slice that `within: noise` tests for this system. They make one family."""
         evidence, system = self.evidence, self.side.system
         sweeps = (one for gate in self.rules.gates for one in gate.family() if one.slices)
         swept = {one.metric for gate in sweeps for one in gate.family() if one.within == "noise"} - self.rules.opaque
-        pairings: dict[tuple[str, str | None], Pairing] = {
-            (metric, name): evidence.pairing(system, metric, name)
+        contrasts: dict[tuple[str, str | None], Contrast] = {
+            (metric, name): evidence.contrast(system, metric, name)
             for metric in evidence.metrics
             if metric in swept and not evidence.incomparable(system, metric)
             for name in evidence.roster.slices
         }
-        return {key: pairing for key, pairing in pairings.items() if pairing.at_worst.pairs}
+        return {key: contrast for key, contrast in contrasts.items() if contrast.at_worst.coverage}

@@ -1,39 +1,94 @@
 """`at_least` and `at_most`, and what missing evidence does to them."""
 
+from math import ceil, inf, isfinite
+from typing import NamedTuple
+
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.verdicts import Ruling
-from scoregate.core.stats.filling import reach
-from scoregate.core.stats.sample import MetricRows, at_least
-from scoregate.core.wording import figure, listed
+from scoregate.core.records.report import Decision, Statistics
+from scoregate.core.stats.filling import filled, reach
+from scoregate.core.stats.reducers import reducer_of
+from scoregate.core.stats.sample import ROUNDING, MetricRows, at_least
+from scoregate.core.stats.summary import summarise
+from scoregate.core.wording import figure, listed, roughly
 
 MIN_COVERAGE = 0.95
 
 
-def threshold(value: float, column: MetricRows, bar: float, is_floor: bool, min_coverage: float | None) -> Ruling:
-    """Missing cases are filled with the metric's worst and its best value, and both fillings must agree."""
+class Bar(NamedTuple):
+    height: float
+    is_floor: bool
+    min_coverage: float | None
 
-    def meets(candidate: float) -> bool:
-        return at_least(candidate, bar) if is_floor else at_least(bar, candidate)
+    def met(self, value: float, column: MetricRows) -> Ruling:
+        """Missing cases are filled with the metric's worst and its best value, and both fillings must agree."""
+        if not self._fills(column):
+            return self._too_little(column) or Ruling("pass" if self._meets(value) else "fail", self._stated(value))
+        low, high = reach(column)
+        hardest, easiest = (low, high) if self.is_floor else (high, low)
+        even_if = f"even if the missing cases ({listed(column.gaps)}) all go"
+        if self._meets(hardest):
+            return Ruling("pass", f"{self._stated(hardest)} {even_if} against it")
+        if not self._meets(easiest):
+            return Ruling("fail", f"{self._stated(easiest)} {even_if} its way")
+        cause, advice = _gaps(column)
+        return Ruling(
+            "unknown", f"{cause}, which leaves the value anywhere from {figure(low)} to {figure(high)}; {advice}"
+        )
 
-    def stated(candidate: float) -> str:
-        signs = (">=", "<") if is_floor else ("<=", ">")
-        return f" {signs[not meets(candidate)]} ".join(told_apart(candidate, bar, meets(candidate)))
+    def met_for_sure(self, column: MetricRows, settings: Statistics) -> Ruling:
+        """The whole interval must be on one side of the bar, however the missing cases are filled."""
+        if not self._fills(column) and (doubt := self._too_little(column)):
+            return doubt
+        ends = _ends(column, settings)
+        low, high = ends
+        if self._fills(column):
+            low, high = _ends(filled(column, high=False), settings)[0], _ends(filled(column, high=True), settings)[1]
+        interval = f"the interval from {figure(low)} to {figure(high)}" if isfinite(high - low) else "the open interval"
+        interval += f", with the missing cases ({listed(column.gaps)}) going either way," * self._fills(column)
+        if self._meets(low) == self._meets(high):
+            verdict: Decision = "pass" if self._meets(low) else "fail"
+            nearest = min(low, high, key=lambda end: abs(end - self.height))
+            return Ruling(
+                verdict, f"all of {interval} {'meets' if verdict == 'pass' else 'misses'} it ({self._stated(nearest)})"
+            )
+        steps = _gaps(column)[1] if self._meets(ends[0]) == self._meets(ends[1]) else self._more_cases(column, ends)
+        return Ruling("unknown", f"{interval} lies on both sides of {figure(self.height)}; {steps}")
 
-    measured, scorable = len(column.measured), len(column.scorable)
-    plain = Ruling("pass" if meets(value) else "fail", stated(value))
-    if measured == scorable:
-        return plain
+    def _more_cases(self, column: MetricRows, ends: tuple[float, float]) -> str:
+        """An interval shrinks with the root of the cases."""
+        value = reducer_of(column.metric, column.sample).value
+        if abs(margin := value - self.height) <= ROUNDING:
+            return "the value is right at the bar, so more cases may not decide"
+        if not isfinite(factor := ((value - ends[margin < 0]) / margin) ** 2):
+            return "more cases would decide"
+        return f"about {roughly(ceil(column.measured.case_count * max(factor, 1.25))):,} cases would decide"
+
+    def _fills(self, column: MetricRows) -> bool:
+        return bool(column.gaps and self.min_coverage is None and column.metric.limits)
+
+    def _too_little(self, column: MetricRows) -> Ruling | None:
+        return too_little_coverage(len(column.measured) / len(column.scorable), self.min_coverage, *_gaps(column))
+
+    def _meets(self, value: float) -> bool:
+        if not isfinite(value):
+            return (value > 0) == self.is_floor
+        return at_least(value, self.height) if self.is_floor else at_least(self.height, value)
+
+    def _stated(self, value: float) -> str:
+        signs = (">=", "<") if self.is_floor else ("<=", ">")
+        return f" {signs[not self._meets(value)]} ".join(told_apart(value, self.height, self._meets(value)))
+
+
+def _gaps(column: MetricRows) -> tuple[str, str]:
     where, advice = Advisor().gaps(column.metric.name, column.gaps)
-    if min_coverage is not None or column.metric.limits is None:
-        return too_little_coverage(measured / scorable, min_coverage, f"evidence is missing {where}", advice) or plain
-    low, high = reach(column)
-    hardest, easiest = (low, high) if is_floor else (high, low)
-    if meets(hardest):
-        return Ruling("pass", f"{stated(hardest)} even if the missing cases ({listed(column.gaps)}) all go against it")
-    if not meets(easiest):
-        return Ruling("fail", f"{stated(easiest)} even if the missing cases ({listed(column.gaps)}) all go its way")
-    anywhere = f"anywhere from {figure(low)} to {figure(high)}"
-    return Ruling("unknown", f"evidence is missing {where}, which leaves the value {anywhere}; {advice}")
+    return f"evidence is missing {where}", advice
+
+
+def _ends(column: MetricRows, settings: Statistics) -> tuple[float, float]:
+    """Of its interval. One that the cases are too few to give is infinite."""
+    low, high = summarise(column, settings).interval or (None, None)
+    return -inf if low is None else low, inf if high is None else high
 
 
 def too_little_coverage(coverage: float, min_coverage: float | None, cause: str, advice: str) -> Ruling | None:

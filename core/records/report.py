@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from scoregate.core.errors import Exit
-from scoregate.core.options import Options
+from scoregate.core.options import Options, added
 from scoregate.core.records.measures import Metric
 
 Decision = Literal["pass", "fail", "unknown"]
@@ -66,6 +66,8 @@ class Comparison(Document):
     verdict: Finding
     reason: str
     pairs: int = 0
+    samples: IfAny[tuple[int, int]] = None
+    """The candidate's and the baseline's cases, where they are not paired."""
     coverage: float | None = None
     excluded: dict[str, int] = {}
     unstable: IfAny[int] = None
@@ -82,6 +84,7 @@ class GateResult(Document):
 class SliceResult(Document):
     cases: int
     metrics: dict[str, Summary]
+    versus_baseline: IfAny[dict[str, Comparison]] = None
 
 
 class SystemResult(Document):
@@ -118,6 +121,10 @@ class Selection(Document):
     rank_by: list[str]
     ranked: list[str]
     unranked: list[str]
+    decided_by: IfAny[str] = None
+    """The first metric on which the winner and the runner-up differ."""
+    lead: IfAny[Comparison] = None
+    """On that metric, the winner against the runner-up."""
 
 
 class Statistics(Options):
@@ -125,7 +132,9 @@ class Statistics(Options):
 
     level: float = Field(0.95, ge=0.5, le=0.9999, description="The confidence level; alpha is 1 minus this.")
     resamples: int = Field(2000, ge=100, le=100_000, description="Draws of the bootstrap.")
-    seed: int = Field(0, ge=0, description="Seeds the bootstrap and the permutation test.")
+    seed: int = Field(0, ge=0, description="Seeds the bootstrap, the permutation test and `--sample`.")
+    paired: bool = added(True, "With `false`, the candidate and the baseline are two independent samples.")
+    cluster_by: str | None = added(None, "A column. Cases that share its value are resampled together.")
 
     @property
     def alpha(self) -> float:
@@ -139,6 +148,11 @@ class Report(Document):
     cases: int
     split: IfAny[str] = None
     limit: IfAny[int] = None
+    sample: IfAny[int] = None
+    partial: IfAny[bool] = None
+    """Its cases were picked by name or because they had failed, so its figures say nothing of the others."""
+    outputs_from: IfAny[str] = None
+    """The run whose live outputs it has used again."""
     verdict: Decision
     baseline: IfAny[BaselineUsed] = None
     selection: IfAny[Selection] = None

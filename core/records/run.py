@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.report import Comparison, Decision, Document, Interval, Report
+from scoregate.core.records.report import Comparison, Decision, Document, IfAny, Interval, Report
 
 
 class JudgeUsage(Document):
@@ -63,6 +63,7 @@ class PastRun(Document):
     scorers: dict[str, str]
     answering_models: dict[str, list[str]]
     systems: dict[str, dict[str, PastValue]]
+    partial: IfAny[bool] = None
 
     def changes_since(self, earlier: "PastRun") -> list[str]:
         """What makes this run's figures differ in meaning from an earlier run's."""

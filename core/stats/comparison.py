@@ -1,71 +1,105 @@
-"""What a pairing shows: better, worse, or too little to tell."""
+"""What a contrast shows: better, worse, or too little to tell."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from scoregate.core.records.report import Comparison, Finding
-from scoregate.core.stats.pairing import Pairing
-from scoregate.core.stats.significance import fewest_to_tell, holm
-from scoregate.core.wording import counted, figure, listed
+from scoregate.core.records.report import Comparison, Finding, Interval
+from scoregate.core.stats.contrast import Contrast
+from scoregate.core.stats.intervals import z_score
+from scoregate.core.stats.significance import holm
+from scoregate.core.wording import figure, listed
 
 Key = TypeVar("Key")
 
+_WORTH_MORE_DRAWS = 0.01
 
-def compare(pairings: Mapping[Key, Pairing], *, shield_losses: bool = False) -> dict[Key, Comparison]:
+
+def compare(contrasts: Mapping[Key, Contrast], *, shield_losses: bool = False) -> dict[Key, Comparison]:
     """One family of tests under Holm's correction.
 
     Among candidates only a gain must survive the correction, so that adding a candidate never hides another's loss.
     With `shield_losses`, for the slices or metrics of one system, a loss must survive it too.
     """
-    ps = [pairing.p(len(pairings)) for pairing in pairings.values()]
+    return _family(contrasts, [one.p(len(contrasts)) for one in contrasts.values()], shield_losses)
+
+
+def compare_slices(contrasts: Mapping[Key, Contrast]) -> dict[Key, Comparison]:
+    """They may be hundreds, so only a small p gets the many draws that so many tests call for."""
+    known = {key: one for key, one in contrasts.items() if not one.unknown}
+    ps = [one.p() if one.p() > _WORTH_MORE_DRAWS else one.p(len(known)) for one in known.values()]
+    found = _family(known, ps, shield_losses=True)
+    return {key: found.get(key) or compare_among(one, []) for key, one in contrasts.items()}
+
+
+def compare_among(contrast: Contrast, other_ps: Sequence[float], *, shield_losses: bool = False) -> Comparison:
+    """One test of a family in which the others have these p-values."""
+    tests = len(other_ps) + 1
+    return _concluded(contrast, contrast.p(tests), holm([contrast.p(tests), *other_ps])[0], tests, shield_losses)
+
+
+def _family(contrasts: Mapping[Key, Contrast], ps: Sequence[float], shield_losses: bool) -> dict[Key, Comparison]:
     return {
-        key: _concluded(pairing, p, adjusted, len(pairings), shield_losses)
-        for (key, pairing), p, adjusted in zip(pairings.items(), ps, holm(ps), strict=True)
+        key: _concluded(contrast, p, adjusted, len(contrasts), shield_losses)
+        for (key, contrast), p, adjusted in zip(contrasts.items(), ps, holm(ps), strict=True)
     }
 
 
-def compare_among(pairing: Pairing, other_ps: Sequence[float], *, shield_losses: bool = False) -> Comparison:
-    """One test of a family in which the others have these p-values."""
-    tests = len(other_ps) + 1
-    return _concluded(pairing, pairing.p(tests), holm([pairing.p(tests), *other_ps])[0], tests, shield_losses)
-
-
-def _concluded(pairing: Pairing, p: float, adjusted: float, tests: int, shield_losses: bool) -> Comparison:
-    if pairing.unknown:
-        reason = pairing.unknown + (f" ({listed(pairing.exclusions)})" if pairing.exclusions else "")
-        return Comparison(verdict="unknown", reason=reason, coverage=pairing.coverage, excluded=pairing.exclusions)
-    corrected = pairing.gain > 0 or shield_losses
-    verdict, reason = _finding(pairing, adjusted if corrected else p, tests if corrected else 1)
-    wins, losses = int((pairing.case_gains > 0).sum()), int((pairing.case_gains < 0).sum())
+def _concluded(contrast: Contrast, p: float, adjusted: float, tests: int, shield_losses: bool) -> Comparison:
+    coverage, excluded = contrast.coverage, contrast.exclusions
+    if contrast.unknown:
+        reason = "; ".join(
+            filter(None, (contrast.unknown + f" ({listed(excluded)})" * bool(excluded), contrast.advice))
+        )
+        return Comparison(verdict="unknown", reason=reason, coverage=coverage, excluded=excluded)
+    corrected = contrast.gain > 0 or shield_losses
+    verdict, reason, interval = _finding(contrast, adjusted if corrected else p, tests if corrected else 1)
     return Comparison(
-        delta=pairing.delta,
-        interval=pairing.interval,
-        wins=wins,
-        losses=losses,
-        ties=pairing.pairs - wins - losses,
+        delta=contrast.delta,
+        interval=interval,
         p=p,
         p_adjusted=adjusted,
         verdict=verdict,
         reason=reason,
-        pairs=pairing.pairs,
-        coverage=pairing.coverage,
-        excluded=pairing.exclusions,
-        unstable=pairing.unstable,
-        noise_floor=pairing.noise_floor,
+        coverage=coverage,
+        excluded=excluded,
+        **contrast.counts,
     )
 
 
-def _finding(pairing: Pairing, p: float, tests: int) -> tuple[Finding, str]:
-    alpha, differing = pairing.settings.alpha, pairing.differing
-    if not differing:
-        return "identical", f"none of {counted(pairing.pairs, 'case')} differs"
-    if differing < (needed := fewest_to_tell(alpha / tests)):
-        verb = "differs" if differing == 1 else "differ"
-        return "underpowered", f"only {counted(differing, 'case')} {verb}, and it takes {needed} to tell"
-    evidence = f"p = {p:.2g}" + (f", corrected for {tests} tests" if tests > 1 else "")
-    if p < alpha and pairing.gain:
-        finding: Finding = "better" if pairing.gain > 0 else "worse"
-        return finding, f"{finding} by {figure(abs(pairing.delta))} over {counted(pairing.pairs, 'case')} ({evidence})"
-    low, high = pairing.interval or (None, None)
+def _finding(contrast: Contrast, p: float, tests: int) -> tuple[Finding, str, Interval | None]:
+    alpha = contrast.settings.alpha
+    if contrast.is_identical:
+        return "identical", f"none of {contrast.size} differs", contrast.interval
+    if too_few := contrast.too_few(alpha / tests):
+        reason, least_p = too_few
+        return "underpowered", reason, _in_step_with(max(p, least_p * tests), contrast)
+    evidence, interval = (
+        f"p = {p:.2g}" + (f", corrected for {tests} tests" if tests > 1 else ""),
+        _in_step_with(p, contrast),
+    )
+    if p < alpha and contrast.gain:
+        finding: Finding = "better" if contrast.gain > 0 else "worse"
+        return finding, f"{finding} by {figure(abs(contrast.delta))} over {contrast.size} ({evidence})", interval
+    low, high = interval or (None, None)
     allowed = "any change" if low is None or high is None else f"a change from {figure(low)} to {figure(high)}"
-    return "no_difference", f"no difference is shown ({evidence}), but the data still allows {allowed}"
+    return "no_difference", f"no difference is shown ({evidence}), but the data still allows {allowed}", interval
+
+
+def _in_step_with(p: float, contrast: Contrast) -> Interval | None:
+    """The interval, which holds 0 exactly where the test finds nothing.
+
+    On few cases, or under a correction, the two can disagree. Then the end towards 0 is the test's own (Miettinen
+    1976), but no further from 0 than the other end.
+    """
+    interval, delta, alpha = contrast.interval, contrast.delta, contrast.settings.alpha
+    if interval is None:
+        return None
+    low, high = interval
+    holds_zero = (low is None or low <= 0) and (high is None or high >= 0)
+    if holds_zero == (p >= alpha or not delta):
+        return interval
+    is_above = (delta or low or 0) > 0
+    far = high if is_above else low
+    shrunk = 1 - z_score(alpha) / z_score(min(max(p, 1e-15), 1 - 1e-9))
+    near = delta * shrunk if far is None or abs(delta * shrunk) < abs(far) else -far
+    return (near, far) if is_above else (far, near)

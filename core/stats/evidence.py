@@ -4,16 +4,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.records.measures import NO_CLAIMS, Metric
 from scoregate.core.records.report import Comparison, Statistics, Summary
-from scoregate.core.stats.comparison import compare
+from scoregate.core.stats.comparison import compare, compare_among, compare_slices
+from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.roster import Roster
 from scoregate.core.stats.sample import MetricRows
 from scoregate.core.stats.summary import summarise
+from scoregate.core.stats.two_samples import TwoSamples
 from scoregate.core.wording import counted
 
 
@@ -34,10 +37,13 @@ class Figures:
     """By system, metric and scope."""
     comparisons: dict[tuple[str, str | None], dict[str, Comparison]] = field(default_factory=dict)
     """By metric and scope, and then by candidate."""
+    slice_changes: dict[tuple[str, str], dict[str, Comparison]] = field(default_factory=dict)
+    """By candidate and metric, and then by slice."""
 
     def add(self, more: "Figures") -> None:
         self.summaries |= more.summaries
         self.comparisons |= more.comparisons
+        self.slice_changes |= more.slice_changes
 
 
 @dataclass(eq=False)
@@ -56,44 +62,49 @@ class Evidence:
     def __post_init__(self) -> None:
         self.candidates = {side.system: side for side in self.sides if side is not self.baseline}
         self._rows: dict[str, dict[str, MetricRows]] = {}
-        self._pairings: dict[tuple[str, str, str | None], Pairing] = {}
+        self._contrasts: dict[tuple[str, str, str | None], Contrast] = {}
 
     @cached_property
     def strict(self) -> "Evidence":
         """The same, with the items that the `judged` convention drops counted as not relevant."""
         return replace(self, figures=Figures(), unjudged_is_irrelevant=True)
 
+    def roster_of(self, side: Side) -> Roster:
+        return self.roster.of_baseline if side is self.baseline else self.roster
+
     def rows(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
         if metric not in self._rows:
-            placed = self.roster.placed(self.read(metric))
+            sides, measures = (*self.candidates.values(), *filter(None, [self.baseline])), self.read(metric)
+            placed = {roster: roster.placed(measures) for roster in dict.fromkeys(map(self.roster_of, sides))}
             self._rows[metric] = {
-                one.system: MetricRows.of(placed.filter(system=one.system), self.metrics[metric], one.repeats)
-                for one in (*self.candidates.values(), *filter(None, [self.baseline]))
+                one.system: MetricRows.of(
+                    placed[roster].filter(system=one.system), self.metrics[metric], one.repeats, roster.clusters
+                )
+                for one, roster in zip(sides, map(self.roster_of, sides), strict=True)
             }
         rows = self._rows[metric][side.system]
-        # A gate may name a slice that --split or --limit has left without a case.
-        rows = rows if scope is None else rows.of_cases(self.roster.slices.get(scope, rows.index[:0]))
+        rows = rows if scope is None else rows.of_cases(self.roster_of(side).places_in(scope))
         return rows.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else rows
 
     def baseline_rows(self, metric: str, scope: str | None = None) -> MetricRows:
         """As comparisons see them: no candidate gains from a list that the baseline did not give.
 
-        Nor may it make false claims unseen where the baseline made none, so that counts as a gap.
+        Nor may it make false claims unseen in a pair where the baseline made none, so that counts as a gap.
         """
         assert self.baseline is not None
         rows = self.rows(self.baseline, metric, scope).without_stand_ins()
-        excused = tuple(reason for reason in rows.metric.excused if reason != NO_CLAIMS)
+        excused = tuple(reason for reason in rows.metric.excused if reason != NO_CLAIMS or not self.settings.paired)
         return replace(rows, metric=replace(rows.metric, excused=excused))
 
     def forget_rows(self) -> None:
         """Frees the memory of all but the figures."""
         self._rows.clear()
-        self._pairings.clear()
+        self._contrasts.clear()
 
     def summary(self, side: Side, metric: str, scope: str | None = None) -> Summary:
         summaries = self.figures.summaries
         if (key := (side.system, metric, scope)) not in summaries:
-            summaries[key] = summarise(self.rows(side, metric, scope), self.settings, self._too_small(scope))
+            summaries[key] = summarise(self.rows(side, metric, scope), self.settings, self._too_small(side, scope))
         return summaries[key]
 
     def incomparable(self, system: str, metric: str) -> str | None:
@@ -106,21 +117,46 @@ class Evidence:
             return "the baseline was scored with other settings (its scorer digest differs); record the baseline again"
         return None
 
-    def pairing(self, system: str, metric: str, scope: str | None = None) -> Pairing:
-        if (key := (system, metric, scope)) not in self._pairings:
-            sides = self.rows(self.candidates[system], metric, scope), self.baseline_rows(metric, scope)
-            self._pairings[key] = Pairing(*sides, self.roster.changed, self.settings)
-        return self._pairings[key]
+    def contrast(self, system: str, metric: str, scope: str | None = None) -> Contrast:
+        if (key := (system, metric, scope)) not in self._contrasts:
+            self._contrasts[key] = self._contrast(system, metric, scope)
+        return self._contrasts[key]
+
+    def _contrast(self, system: str, metric: str, scope: str | None) -> Contrast:
+        sides = self.rows(self.candidates[system], metric, scope), self.baseline_rows(metric, scope)
+        if not self.settings.paired:
+            return TwoSamples(*sides, self.settings)
+        changed = self.roster.changed if scope is None else self.roster.changed[self.roster.places_in(scope)]
+        return Pairing(*sides, changed, self.settings)
+
+    def between(self, system: str, other: str, metric: str) -> Comparison:
+        """One candidate against another, on the cases that both have been given."""
+        sides = [self.rows(self.candidates[name], metric) for name in (system, other)]
+        return compare_among(Pairing(sides[0], sides[1], np.zeros_like(self.roster.changed), self.settings), [])
+
+    def slice_changes(self, system: str, metric: str) -> dict[str, Comparison]:
+        """A metric's slices are one family of tests."""
+        changes, side = self.figures.slice_changes, self.candidates[system]
+        if (key := (system, metric)) not in changes:
+            doubts = {
+                name: self.incomparable(system, metric) or self._too_small(side, name) for name in self.roster.sizes
+            }
+            tested = compare_slices({name: self._contrast(system, metric, name) for name in doubts if not doubts[name]})
+            changes[key] = {
+                name: Comparison(verdict="unknown", reason=doubt) if doubt else tested[name]
+                for name, doubt in doubts.items()
+            }
+        return changes[key]
 
     def comparison(self, system: str, metric: str, scope: str | None = None) -> Comparison:
         if reason := self.incomparable(system, metric):
             return Comparison(verdict="unknown", reason=reason)
         comparisons = self.figures.comparisons
         if (key := (metric, scope)) not in comparisons:
-            comparisons[key] = compare({name: self.pairing(name, metric, scope) for name in self.candidates})
+            comparisons[key] = compare({name: self.contrast(name, metric, scope) for name in self.candidates})
         return comparisons[key][system]
 
-    def _too_small(self, scope: str | None) -> str | None:
-        if scope is None or (size := self.roster.sizes.get(scope, 0)) >= self.roster.min_cases:
+    def _too_small(self, side: Side, scope: str | None) -> str | None:
+        if scope is None or (size := self.roster_of(side).sizes.get(scope, 0)) >= self.roster.min_cases:
             return None
         return f"the slice has {counted(size, 'case')}, and min_cases is {self.roster.min_cases}"

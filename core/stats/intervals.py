@@ -56,7 +56,7 @@ def _unclipped(reducer: Reducer, settings: Statistics) -> tuple[Interval | None,
         return _around(reducer.value, _corrected_variance(reducer), settings.alpha), "prediction_powered"
     if limits is not None and _bootstrap_would_overclaim(reducer, limits):
         low, width = limits[0], limits[1] - limits[0]
-        lower, upper = wilson(min(max((reducer.value - low) / width, 0), 1), cases, settings.alpha)
+        lower, upper = wilson(min(max((reducer.value - low) / width, 0), 1), reducer.sample.independent, settings.alpha)
         return (low + lower * width, low + upper * width), "wilson"
     if cases < 2:
         return None, "none"
@@ -68,14 +68,15 @@ def _unclipped(reducer: Reducer, settings: Statistics) -> tuple[Interval | None,
 
 def _bootstrap_would_overclaim(reducer: Reducer, limits: tuple[float, float]) -> bool:
     sample = reducer.sample
-    if sample.cases < _FEWEST_FOR_A_BOOTSTRAP or np.ptp(reducer.case_values) <= ROUNDING:
+    if sample.independent < _FEWEST_FOR_A_BOOTSTRAP or np.ptp(reducer.case_values) <= ROUNDING:
         return True
     if not isinstance(reducer, Mean):
         return False
     # With 97 of 100 cases at the top, the bootstrap has three cases to learn the spread from.
     off_a_bound = min(int(np.count_nonzero(reducer.case_values != bound)) for bound in limits)
     too_few = off_a_bound < min(_FEWEST_OFF_A_BOUND, sample.cases / 10)
-    return too_few or bool(np.isin(sample.numerator / sample.denominator, limits).all())
+    values = reducer.case_values if sample.of_clusters else sample.numerator / sample.denominator
+    return too_few or bool(np.isin(values, limits).all())
 
 
 def _around(value: float, variance: float, alpha: float) -> Interval:
@@ -95,8 +96,8 @@ def _corrected_variance(reducer: Corrected) -> float:
 
 
 def _order_statistics(reducer: Quantile, alpha: float) -> Interval:
-    """The ranks between which the true quantile lies, whatever the distribution. n is the distinct cases."""
-    values, cases = reducer.sample.numerator[reducer.order], reducer.sample.cases
+    """The ranks between which the true quantile lies, whatever the distribution. n is the independent cases."""
+    values, cases = reducer.sample.numerator[reducer.order], reducer.sample.independent
     chances = binomial_chances(cases, reducer.metric.quantile or 0)
     lowest = int((np.cumsum(chances) <= alpha / 2).sum())
     highest = cases + 1 - int((np.cumsum(chances[::-1]) <= alpha / 2).sum())

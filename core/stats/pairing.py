@@ -3,59 +3,84 @@
 from collections import Counter
 from functools import cached_property
 from math import ceil, comb, sqrt
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from scoregate.core.records.measures import NO_CLAIMS
 from scoregate.core.records.report import Interval, Statistics
-from scoregate.core.stats.filling import filled
+from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.intervals import z_score
 from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
-from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, exact_sum
-from scoregate.core.stats.significance import permutation_p
-from scoregate.core.stats.summary import why_no_value
+from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Whole, exact_sum
+from scoregate.core.stats.significance import fewest_to_tell, permutation_p
+from scoregate.core.wording import counted
 
 
-class Pairing:
+class Pairing(Contrast):
     """A pair is a case that both sides measured, and that is not marked in `changed`, a mask over the roster."""
 
     def __init__(self, candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> None:
-        self.metric, self.settings = candidate.metric, settings
-        self._columns, self._changed = (candidate, baseline), changed
+        super().__init__(candidate, baseline, settings)
+        self._changed = changed
         self.paired = ~changed & (self._count(candidate.measured) > 0) & (self._count(baseline.measured) > 0)
         self.pairs = int(self.paired.sum())
         self._ps: dict[int, float] = {}
-        self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).sample) for c in self._columns)
+        self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).units) for c in self._columns)
 
     @cached_property
     def unknown(self) -> str | None:
-        if not self.pairs:
-            return "no case was measured on both sides"
-        return why_no_value(self.candidate, {}) or why_no_value(self.baseline, {})
-
-    @cached_property
-    def delta(self) -> float:
-        delta = self.candidate.value - self.baseline.value
-        return 0.0 if abs(delta) <= ROUNDING * abs(self.baseline.value) else delta
+        return super().unknown if self.pairs else "no case was measured on both sides"
 
     @property
-    def gain(self) -> float:
-        """`delta`, with the sign that makes more better."""
-        return self.delta * self.metric.sign
+    def advice(self) -> str:
+        cases_differ = not self.pairs and all(len(side.measured) for side in self._columns)
+        return "if the cases differ from run to run, set `statistics: {paired: false}`" * cases_differ
+
+    @cached_property
+    def case_values(self) -> tuple[Real, Real]:
+        """Of each pair, the candidate's and the baseline's."""
+        if self._clusters is None:
+            return self.candidate.case_values, self.baseline.case_values
+        after, before = (reducer_of(self.metric, side.within(self.paired).sample) for side in self._columns)
+        return after.case_values, before.case_values
 
     @cached_property
     def case_gains(self) -> Real:
-        after, before = self.candidate.case_values, self.baseline.case_values
+        after, before = self.case_values
         same = np.abs(after - before) <= ROUNDING * np.maximum(np.abs(after), np.abs(before))
         return np.where(same, 0, (after - before) * self.metric.sign)
 
-    @property
+    @cached_property
     def differing(self) -> int:
-        """Two sides can tie on every case and still pool differently, as a kappa does when the levels shift."""
-        differing = int(np.count_nonzero(self.case_gains))
-        return differing if differing or not self.delta else self.pairs
+        """Cases or clusters. Two sides can tie on all and still pool differently, as a kappa does if levels shift."""
+        differs = self.case_gains != 0
+        differing = (
+            int(differs.sum()) if self._clusters is None else len(np.unique(self._clusters[self.paired][differs]))
+        )
+        return differing if differing or not self.delta else self._units
+
+    @property
+    def is_identical(self) -> bool:
+        return not self.differing
+
+    def too_few(self, alpha: float) -> tuple[str, float] | None:
+        if (differing := self.differing) >= (needed := fewest_to_tell(alpha)):
+            return None
+        few = f"{counted(differing, self._columns[0].unit)} {'differs' if differing == 1 else 'differ'}"
+        return f"only {few}, and it takes {needed} to tell", 2.0 ** (1 - differing)
+
+    @property
+    def size(self) -> str:
+        return counted(self.pairs, "case") + f" in {counted(self._units, 'cluster')}" * (self._clusters is not None)
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        wins, losses = int((self.case_gains > 0).sum()), int((self.case_gains < 0).sum())
+        tally = {"pairs": self.pairs, "wins": wins, "losses": losses, "ties": self.pairs - wins - losses}
+        return tally | {"unstable": self.unstable, "noise_floor": self.noise_floor}
 
     @cached_property
     def due(self) -> int:
@@ -68,38 +93,24 @@ class Pairing:
         shares = [self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._columns]
         return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(self.due, 1)
 
+    @property
+    def reachable(self) -> float:
+        return self.at_worst.pairs / max(self.due, 1)
+
     @cached_property
     def shared(self) -> tuple[MetricRows, MetricRows]:
-        """The candidate's and the baseline's rows of the cases that would be pairs if no evidence were missing."""
         candidate, baseline = self._columns
         cases = ~self._changed & (self._count(candidate.scorable) > 0) & (self._count(baseline.scorable) > 0)
         return candidate.within(cases), baseline.within(cases)
 
     @cached_property
     def unshared(self) -> dict[str, int]:
-        """Why the other cases that are due can be no pairs, whatever is measured."""
         left = self._count(self.shared[0]) == 0
-        rest = Pairing(self._columns[0].within(left), self._columns[1].within(left), self._changed, self.settings)
+        rest = self._of(self._columns[0].within(left), self._columns[1].within(left))
         return {reason: count for reason, count in rest.exclusions.items() if reason != "case_added"}
 
-    @property
-    def has_gaps(self) -> bool:
-        return any(side.gaps for side in self._columns) and any(side.gaps for side in self.shared)
-
-    @cached_property
-    def at_worst(self) -> "Pairing":
-        """With the candidate's missing values at their worst, and the baseline's at their best."""
-        return self._filled(high=self.metric.sign < 0)
-
-    @cached_property
-    def at_best(self) -> "Pairing":
-        return self._filled(high=self.metric.sign > 0)
-
-    def _filled(self, high: bool) -> "Pairing":
-        if self.metric.limits is None or not self.has_gaps:
-            return self
-        candidate, baseline = self.shared
-        return Pairing(filled(candidate, high=high), filled(baseline, high=not high), self._changed, self.settings)
+    def _of(self, candidate: MetricRows, baseline: MetricRows) -> Self:
+        return type(self)(candidate, baseline, self._changed, self.settings)
 
     @cached_property
     def exclusions(self) -> dict[str, int]:
@@ -116,7 +127,6 @@ class Pairing:
         return {reason: count for reason, count in sorted(reasons.items()) if count}
 
     def p(self, tests: int = 1) -> float:
-        """`tests` is how many tests will share alpha."""
         if tests not in self._ps:
             self._ps[tests] = 1.0 if self.unknown or not self.differing else self._p(tests)
         return self._ps[tests]
@@ -139,9 +149,9 @@ class Pairing:
         """With two pseudo-pairs that differ by plus and minus the range, so that a few equal cases prove nothing."""
         if self.metric.limits is None:
             return self.interval
-        cases = self.pairs + 2
+        cases = self._units + 2
         if (variance := self._variance_of_many) is not None:
-            return self._around(self.delta * self.pairs / cases, variance + 2 * (self._range / cases) ** 2)
+            return self._around(self.delta * self._units / cases, variance + 2 * (self._range / cases) ** 2)
         deltas = []
         for weights in draws(cases, self.settings):
             real, up, down = weights[:, :-2], weights[:, -2].astype(int), weights[:, -1].astype(int)
@@ -149,21 +159,17 @@ class Pairing:
             deltas.append((delta * (cases - up - down) + self._range * (up - down)) / cases)
         return percentile_interval(np.concatenate(deltas), self.settings.alpha)
 
-    def worst_loss(self, interval: Interval | None) -> float | None:
-        """The largest loss that an interval of `delta` allows; negative where it shows a gain."""
-        end = None if interval is None else interval[0 if self.metric.sign > 0 else 1]
-        return None if end is None else -end * self.metric.sign
-
     def cases_to_decide(self, limit: float) -> int | None:
-        """About how many pairs like these would rule out a loss above `limit`, or else prove this one."""
-        spread = exact_sum((self.case_gains - exact_sum(self.case_gains) / self.pairs) ** 2) / self.pairs
+        gains = self.case_gains if self._clusters is None else self.candidate.case_values - self.baseline.case_values
+        spread = exact_sum((gains - exact_sum(gains) / self._units) ** 2) / self._units
         needs = []
         for margin, padding in ((limit + self.gain, 2 * self._range**2), (-self.gain, 0)):
             if margin > ROUNDING:
                 allowed = (margin / z_score(self.settings.alpha)) ** 2
                 needs.append((spread + sqrt(spread**2 + 4 * allowed * padding)) / (2 * allowed))
         # A tenth more than the normal approximation says, because the bootstrap's bounds move in whole cases.
-        return max(ceil(1.1 * min(needs)), ceil(1.25 * self.pairs), 6) if needs else None
+        units = max(ceil(1.1 * min(needs)), ceil(1.25 * self._units), 6) if needs else None
+        return units and units * self.pairs // self._units
 
     @property
     def unstable(self) -> int | None:
@@ -190,18 +196,22 @@ class Pairing:
         return (self._count(candidate.scorable) > 0) | ((self._count(baseline.scorable) > 0) & ~is_silent)
 
     @property
-    def _range(self) -> float:
-        low, high = self.metric.limits or (0, 0)
-        return high - low
+    def _clusters(self) -> Whole | None:
+        return self._columns[0].clusters
+
+    @property
+    def _units(self) -> int:
+        """How many cases or clusters are resampled."""
+        return self.candidate.sample.cases
 
     @cached_property
     def _deltas(self) -> Real:
-        resamples = draws(self.pairs, self.settings)
+        resamples = draws(self._units, self.settings)
         return np.concatenate([self.candidate.resampled(each) - self.baseline.resampled(each) for each in resamples])
 
     @cached_property
     def _variance_of_many(self) -> float | None:
-        if self.pairs > LARGEST_BOOTSTRAP and isinstance(self.candidate, Mean) and isinstance(self.baseline, Mean):
+        if self._units > LARGEST_BOOTSTRAP and isinstance(self.candidate, Mean) and isinstance(self.baseline, Mean):
             return exact_sum((self.candidate.influence - self.baseline.influence) ** 2)
         return None
 

@@ -1,6 +1,6 @@
 """All cases in play, in the order of their ids, and the slices that they are in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +10,28 @@ from scoregate.core.stats.sample import Mask, Whole
 
 ENTRIES = pl.Schema({"case": pl.String, "is_own": pl.Boolean, "is_changed": pl.Boolean})
 MEMBERS = pl.Schema({"case": pl.String, "column": pl.UInt16, "slice": pl.String})
+ENTRY_TABLES = ("entries", "members", "baseline-entries", "baseline-members")
 
 
 class Entries(NamedTuple):
     """What some cases add to the roster.
 
     A case that is not the run's own is one that only a recorded baseline has. A changed case is no longer the one that
-    the baseline answered.
+    the baseline answered. `cases` may have a column `cluster`. Where the sides are not paired, an id means nothing
+    across them, so a recorded `baseline` has entries of its own.
     """
 
     cases: pl.DataFrame
     members: pl.DataFrame = MEMBERS.to_frame()
+    baseline: "Entries | None" = None
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return dict(zip(ENTRY_TABLES, (*self[:2], *(self.baseline or ())[:2]), strict=False))
+
+    @classmethod
+    def in_tables(cls, tables: Mapping[str, pl.DataFrame]) -> "Entries":
+        cases, members, *theirs = (tables[name] for name in ENTRY_TABLES if name in tables)
+        return cls(cases, members, cls(theirs[0], theirs[1]) if theirs else None)
 
     @classmethod
     def of(cls, own: pl.Series, earlier: pl.Series | None = None, changed: pl.Series | None = None) -> "Entries":
@@ -36,6 +47,9 @@ class Roster:
         self.ids, self.min_cases = cases["case"], min_cases
         self.changed: Mask = cases["is_changed"].to_numpy()
         self.own_cases = int(cases["is_own"].sum())
+        self.clusters: Whole | None = cases["cluster"].rank("dense").to_numpy() if "cluster" in cases.columns else None
+        apart = [one.baseline for one in entries if one.baseline]
+        self.of_baseline: Roster = Roster(apart, min_cases) if apart else self
         self._places = cases.select("case", "index")
         self._last_keys = self._last_order = pl.DataFrame()
 
@@ -48,6 +62,10 @@ class Roster:
             name: cases for name, cases in zip(groups["slice"], places, strict=False) if name in self.sizes
         }
         """A case that has been removed since a recorded baseline still counts against the slice that it was in."""
+
+    def places_in(self, scope: str) -> Whole:
+        """A gate may name a slice in which the run has chosen no case."""
+        return self.slices.get(scope, np.zeros(0, np.uint32))
 
     def placed(self, measures: pl.DataFrame) -> pl.DataFrame:
         """The rows in the roster's order, each with its case's place as `index`."""

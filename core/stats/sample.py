@@ -21,6 +21,8 @@ Mask = NDArray[np.bool_]
 ROUNDING = 1e-12
 """Two figures this close, relative to their size, are the same figure."""
 
+_BY_ROW = ("index", "repeat", "numerator", "denominator", "paired", "reason", "counted")
+
 
 def exact_sum(values: Real) -> float:
     """Correctly rounded, so no order of adding can change it."""
@@ -33,16 +35,28 @@ def at_least(value: float, floor: float) -> bool:
 
 @dataclass(frozen=True)
 class Sample:
-    """Measured rows. `case` numbers their cases 0, 1, 2…, and a case's repeats stand together."""
+    """Measured rows. `case` numbers their cases 0, 1, 2…, and a case's repeats stand together.
+
+    In a sample `of_clusters`, each cluster takes the place of a case, and its cases that of the repeats.
+    """
 
     case: Whole
     numerator: Real
     denominator: Real
     paired: Real
+    of_clusters: bool = False
 
     @property
     def cases(self) -> int:
         return int(self.case[-1]) + 1 if len(self.case) else 0
+
+    @cached_property
+    def independent(self) -> int:
+        """How many cases of equal weight it is worth (Kish 1965): one large cluster and ten small ones are few."""
+        if not (self.of_clusters and self.cases):
+            return self.cases
+        sizes = np.bincount(self.case)
+        return round(len(self.case) ** 2 / int((sizes * sizes).sum()))
 
     def by_case(self, values: Real | Mask) -> Real:
         return np.bincount(self.case, values, self.cases).astype(np.float64)
@@ -69,30 +83,33 @@ class MetricRows:
     counted: Whole
     reasons: tuple[str, ...]
     count_sets: tuple[dict[str, int], ...]
+    clusters: Whole | None = None
+    """That of each place on the roster."""
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, metric: Metric, repeats: int) -> Self:
+    def of(cls, rows: pl.DataFrame, metric: Metric, repeats: int, clusters: Whole | None = None) -> Self:
         """From measures in that order, with their `index`."""
         (reason, reasons), (counted, texts) = _coded(rows["excluded"]), _coded(rows["counts"])
         arrays = (rows[name].to_numpy() for name in ("index", "repeat", "numerator", "denominator", "paired"))
         counts = tuple(orjson.loads(text or "{}") for text in texts)
-        return cls(metric, repeats, *arrays, reason, counted, reasons, counts)  # type: ignore[call-arg, arg-type]
+        return cls(metric, repeats, *arrays, reason, counted, reasons, counts, clusters)  # type: ignore[call-arg, arg-type]
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, rows: Mask | Whole) -> "MetricRows":
-        arrays = (self.index, self.repeat, self.numerator, self.denominator, self.paired, self.reason, self.counted)
-        return MetricRows(self.metric, self.repeats, *(one[rows] for one in arrays), self.reasons, self.count_sets)  # type: ignore[call-arg, arg-type]
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
 
     def within(self, cases: Mask) -> "MetricRows":
         return self.take(cases[self.index])
 
     def of_cases(self, cases: Whole) -> "MetricRows":
-        """As `within`, for sorted places, and at a cost that grows with their number alone."""
+        """For sorted places, which then make the whole roster. So a slice costs only as much as it is large."""
         firsts = self.index.searchsorted(cases)
         lengths = self.index.searchsorted(cases, "right") - firsts
-        return self.take(np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()))
+        rows = self.take(np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()))
+        clusters = None if self.clusters is None else self.clusters[cases]
+        return replace(rows, index=np.repeat(np.arange(len(cases)), lengths), clusters=clusters)
 
     def by_repeat(self) -> Iterator["MetricRows"]:
         order = np.argsort(self.repeat, kind="stable")
@@ -131,6 +148,23 @@ class MetricRows:
         case = np.zeros(len(rows), np.int64)
         np.cumsum(rows.index[1:] != rows.index[:-1], out=case[1:])
         return Sample(case, rows.numerator, rows.denominator, rows.paired)
+
+    @property
+    def units(self) -> Sample:
+        """The sample by what is independent, and so is resampled: clusters where there are any, or else cases."""
+        if self.clusters is None:
+            return self.sample
+        cluster = np.unique(self.clusters[self.measured.index], return_inverse=True)[1]
+        rows = self.measured.take(order := np.argsort(cluster, kind="stable"))
+        return Sample(cluster[order], rows.numerator, rows.denominator, rows.paired, of_clusters=True)
+
+    @property
+    def unit(self) -> str:
+        return "case" if self.clusters is None else "cluster"
+
+    @property
+    def case_count(self) -> int:
+        return int(np.count_nonzero(np.diff(self.index))) + bool(len(self))
 
     @cached_property
     def exclusions(self) -> dict[str, int]:

@@ -14,7 +14,7 @@ from scoregate.core.wording import counted, listed
 
 def summarise(column: MetricRows, settings: Statistics, withheld: str | None = None) -> Summary:
     """`withheld` is a reason to give no value whatever the rows say."""
-    reducer = reducer_of(column.metric, column.sample)
+    reducer = reducer_of(column.metric, column.units)
     unknown = withheld or why_no_value(reducer, column.exclusions)
     interval, method = (None, None) if unknown else interval_of(reducer, settings)
     return Summary(

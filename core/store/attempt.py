@@ -32,8 +32,11 @@ class Selection(Document):
 
     split: str | None = None
     limit: int | None = None
+    sample: int | None = None
+    outputs_from: str | None = None
+    cases: str | None = None
     vars: str | None = None
-    """Their digest."""
+    """Of both, the digest."""
 
 
 class Start(Document):
@@ -156,8 +159,8 @@ def attempt_at(
         _require_room(wanted, overwrite)
     if earlier and resume:
         theirs = earlier.start.selection
-        if (theirs.split, theirs.limit) != (selection.split, selection.limit):
-            hint = "Give the same --split and --limit as then, or another --out."
+        if theirs.model_dump(exclude={"vars"}) != selection.model_dump(exclude={"vars"}):
+            hint = "Give the same --split, --limit, --sample, cases and --outputs-from as then, or another --out."
             raise InputError("the unfinished run in it is of other cases", hint, str(earlier.out))
         start = earlier.start.model_copy(update={"suite": suite, "selection": selection})
     else:

@@ -103,13 +103,20 @@ class Store:
         entry = run.model_copy(update={"location": self.location_of(Folder(run.location))})
         self.folder.write(f"history/{_folder_name(run.suite)}/{run.id}.json", entry.to_json())
 
-    def history(self, suite: str | None = None, last: int | None = None) -> list[PastRun]:
+    def history(self, suite: str | None = None) -> list[PastRun]:
         """Oldest first."""
+        return sorted(self._latest_begun_first(suite), key=lambda run: (run.finished, run.id))
+
+    def trend(self, suite: str, last: int) -> list[PastRun]:
+        """The last runs that are not partial, oldest first."""
+        whole = (run for run in self._latest_begun_first(suite) if not run.partial)
+        return sorted(islice(whole, last), key=lambda run: (run.finished, run.id))
+
+    def _latest_begun_first(self, suite: str | None) -> Iterator[PastRun]:
         history = self.folder / "history"
         suites = history.names() if suite is None else [_folder_name(suite)]
         entries = sorted((name, folder) for folder in suites for name in (history / folder).names())
-        runs = [self._entry(folder, name) for name, folder in entries[-last if last else 0 :]]
-        return sorted(filter(None, runs), key=lambda run: run.finished)
+        return filter(None, (self._entry(folder, name) for name, folder in reversed(entries)))
 
     def suites(self) -> list[str]:
         """The names of those that have a history."""

@@ -120,7 +120,8 @@ def _scales(report: Report, metrics: Sequence[str], values: pl.DataFrame) -> tup
 def edited_cases(run: Run) -> pl.Series:
     """The ids whose input is not what the recorded baseline had."""
     compared = (one for system in run.report.systems.values() for one in system.versus_baseline.values())
-    if run.recorded_baseline is None or not any("case_changed" in one.excluded for one in compared):
+    may_differ = not run.report.statistics.paired or any("case_changed" in one.excluded for one in compared)
+    if run.recorded_baseline is None or not may_differ:
         return run.dataset.cases.ids.clear()
     return run.dataset.cases.reworded_since(run.recorded_baseline.dataset.cases)
 

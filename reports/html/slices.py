@@ -3,7 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
-from scoregate.core.records.report import Summary
+from scoregate.core.records.report import Comparison, Summary
 from scoregate.core.records.run import Run
 from scoregate.reports import outline
 from scoregate.reports.html.axes import Axis, value_axis
@@ -16,6 +16,7 @@ class SliceRow(NamedTuple):
     name: str
     cases: int
     summaries: list[Summary | None]
+    changes: list[Comparison | None]
 
 
 class SliceTable(NamedTuple):
@@ -47,12 +48,20 @@ def slice_tables(run: Run) -> SliceTables | None:
     def table(metric: str) -> SliceTable:
         definition = report.definitions[metric]
 
-        def worth(row: SliceRow) -> float:
+        def worth(row: SliceRow) -> tuple[bool, float]:
             own = (one for one, contender in zip(row.summaries, everyone, strict=True) if not contender.is_baseline)
-            return min((definition.sign * one.value for one in own if one and one.value is not None), default=inf)
+            is_worse = any(one and one.verdict == "worse" for one in row.changes)
+            return not is_worse, min(
+                (definition.sign * one.value for one in own if one and one.value is not None), default=inf
+            )
 
         rows = [
-            SliceRow(name, cases, [own[name].metrics.get(metric) if name in own else None for own in sliced])
+            SliceRow(
+                name,
+                cases,
+                [own[name].metrics.get(metric) if name in own else None for own in sliced],
+                [(own[name].versus_baseline or {}).get(metric) if name in own else None for own in sliced],
+            )
             for name, cases in sizes.items()
         ]
         rows = rows if len(rows) <= rows_each else sorted(rows, key=worth)[:rows_each]

@@ -10,12 +10,13 @@ _MODULE_OF = {
     "print_case": "cases",
     "print_cases": "cases",
     "print_difference": "past",
+    "print_failed": "cases",
     "print_history": "past",
     "print_report": "summary",
 }
 
 if TYPE_CHECKING:
-    from scoregate.reports.terminal.cases import print_case, print_cases
+    from scoregate.reports.terminal.cases import print_case, print_cases, print_failed
     from scoregate.reports.terminal.past import print_difference, print_history
     from scoregate.reports.terminal.progress import TerminalProgress
     from scoregate.reports.terminal.summary import print_report
@@ -32,6 +33,7 @@ __all__ = [
     "print_case",
     "print_cases",
     "print_difference",
+    "print_failed",
     "print_history",
     "print_report",
     "say",

@@ -1,4 +1,4 @@
-"""`show RUN CASE` and `rank --per-case`."""
+"""`show RUN CASE`, `show RUN --failed` and `rank --per-case`."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -8,8 +8,10 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.run import Run
 from scoregate.core.store.runs import StoredRun
+from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
 from scoregate.reports.cases.dossiers import Fact, Score, ShownOutput, dossiers
+from scoregate.reports.cases.failures import failed_cases
 from scoregate.reports.cases.lists import Entry
 from scoregate.reports.cases.standings import case_metrics, standings
 from scoregate.reports.terminal.screen import Row, Screen, Styled
@@ -47,6 +49,15 @@ def print_case(stored: StoredRun, case: str) -> None:
                 screen.gap()
                 screen.paragraph(section.title, section_style(section))
                 _scores(screen, [(metric, scores[metric]) for metric in section.metrics])
+
+
+def print_failed(stored: StoredRun) -> None:
+    failed = failed_cases(stored)
+    with Screen() as screen:
+        screen.heading(f"{failed.height:,} of {counted(stored.report.cases, 'case')} failed")
+        indent = min(max(map(len, failed["case"]), default=0) + 2, screen.width // 2)
+        for case, reasons in failed.iter_rows():
+            screen.paragraph("; ".join(reasons), "dim", indent, Styled(case))
 
 
 def print_cases(run: Run) -> None:

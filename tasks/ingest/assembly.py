@@ -7,13 +7,14 @@ import polars as pl
 
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import Part, part_name
-from scoregate.core.records.tables import Catalogue
+from scoregate.core.records.tables import Catalogue, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
-from scoregate.scorers.base import InputPart, Scorers
-from scoregate.suite.plan import SliceBy
+from scoregate.scorers.base import InputPart
+from scoregate.suite.plan import Plan
+from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.dealing import Dealt
-from scoregate.tasks.ingest.sources import Choice, InMemory
+from scoregate.tasks.ingest.sources import InMemory
 from scoregate.tasks.ingest.survey import Survey, survey
 
 
@@ -40,8 +41,7 @@ class AssemblyJob:
     rows: InMemory | Dealt
     choice: Choice
     supply: DocumentSupply
-    scorers: Scorers
-    slices: SliceBy
+    plan: Plan
     is_frozen: bool
     folder: Folder
 
@@ -60,7 +60,9 @@ class Assembled(NamedTuple):
 def assemble(job: AssemblyJob) -> Assembled:
     as_read, matches = job.rows.joined(job.number)
     chosen = job.supply.with_documents(job.choice.applied(as_read), job.number)
-    found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.scorers, job.slices, job.is_frozen)
+    found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.plan, job.is_frozen)
+    if job.choice.ids is not None:
+        found.named = rows_among(as_read.cases.table, "id", job.choice.ids)["id"].to_list()
     part = Part.of(chosen)
     if job.supply.parts == 1:
         return Assembled(found, {}, part)
@@ -70,3 +72,7 @@ def assemble(job: AssemblyJob) -> Assembled:
 def first_rows(job: AssemblyJob) -> pl.Series:
     """Where the cases stand that would be chosen, if this part were the only one."""
     return job.choice.among(job.rows.joined(job.number)[0].cases).table["row"]
+
+
+def lowest_keys(job: AssemblyJob) -> pl.Series:
+    return job.choice.lowest_keys(job.rows.joined(job.number)[0].cases)

@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
-from scoregate.core.records.tables import Cases, Documents
+from scoregate.core.records.tables import Documents
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
-from scoregate.suite.slicing import in_split
 from scoregate.tasks.ingest.joins import Match, queries_as_cases, refuse_other_samples, with_judgments
 
 CASES, JUDGMENTS = "cases", "judgments"
@@ -98,23 +97,6 @@ class Sources:
             for batch in dataset.batches():
                 refuse_other_samples(cases, batch.outputs)
         return dataset, matches
-
-
-class Choice(NamedTuple):
-    """Which cases a run scores. Over several parts, `last_row` is where the `limit` is reached."""
-
-    split: str | None = None
-    limit: int | None = None
-    last_row: int | None = None
-
-    def among(self, cases: Cases) -> Cases:
-        cases = cases if self.split is None else in_split(cases, self.split)
-        within = len(cases) if self.last_row is None else int((cases.table["row"] <= self.last_row).sum())
-        return cases.slice(0, min(within, self.limit or within))
-
-    def applied(self, dataset: Dataset) -> Dataset:
-        """With only the outputs and judgments of the chosen cases."""
-        return dataset.narrowed_to(self.among(dataset.cases))
 
 
 @dataclass(frozen=True)

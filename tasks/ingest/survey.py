@@ -8,9 +8,9 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, parsed
-from scoregate.scorers.base import InputPart, Scorer, Scorers
+from scoregate.scorers.base import InputPart, Scorer
 from scoregate.scorers.doubts import Doubt
-from scoregate.suite.plan import SliceBy
+from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import in_split, members_of
 from scoregate.suite.warnings import doubts_about_outputs
 from scoregate.systems.answers import Wanted
@@ -37,6 +37,9 @@ class Survey:
     scores_held_out: bool
     digests: tuple[pl.Series, pl.Series] | None
     """Those of all cases and of the chosen ones, where the suite is `frozen`."""
+    named: list[str] = field(default_factory=list)
+    """Those that it has of the cases that were asked for by id."""
+    without_cluster: int = 0
     wanted: Wanted = field(default_factory=Wanted)
     unread: InputError | None = None
     refusals: dict[str, InputError] = field(default_factory=dict)
@@ -45,8 +48,8 @@ class Survey:
     about_outputs: list[Doubt] = field(default_factory=list)
 
 
-def survey(part: InputPart, matches: list[Match], scorers: Scorers, slices: SliceBy, is_frozen: bool) -> Survey:
-    cases, chosen = part.as_read.cases, part.chosen
+def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -> Survey:
+    cases, chosen, scorers = part.as_read.cases, part.chosen, plan.scorers
     held_out = in_split(cases, "final_test")
     found = Survey(
         cases=len(chosen.cases),
@@ -54,12 +57,14 @@ def survey(part: InputPart, matches: list[Match], scorers: Scorers, slices: Slic
         matches=matches,
         splits={str(case.split) for case in cases.with_field("split")},
         sources=_sources(cases),
-        slices=members_of(cases, slices).select("column", "slice").unique(),
+        slices=members_of(cases, plan.slices).select("column", "slice").unique(),
         held_out=held_out.digests,
         scores_held_out=bool(held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
         unread=next(_unread_calls(part.as_read), None),
     )
+    if column := plan.statistics.cluster_by:
+        found.without_cluster = _without_cluster(chosen.cases, column)
     for name, scorer in scorers.items():
         try:
             found.doubts[name] = [*scorer.inspect(name, part, scorers), *_empty_scope(name, scorer, cases)]
@@ -84,6 +89,14 @@ def _sources(cases: Cases) -> pl.DataFrame:
     rows = [(case.source, case.split, case.id) for case in cases.with_field("source") if case.split]
     firsts = pl.DataFrame(rows, dict.fromkeys(("source", "split", "id"), pl.String), orient="row")
     return firsts.unique(("source", "split"), keep="first").join(cases.table.select("id", "row"), on="id")
+
+
+def _without_cluster(cases: Cases, column: str) -> int:
+    counts = {case.id: len(set(case.labels(column))) for case in cases.shared}
+    for case in (case for case, count in counts.items() if count > 1):
+        cause = f"it has several values in {quoted(column)}, and a case can be in only one cluster"
+        raise InputError(cause, "For `cluster_by`, name a column with one value.", cases.file, f"case {quoted(case)}")
+    return list(counts.values()).count(0)
 
 
 def _unread_calls(dataset: Dataset) -> Iterator[InputError]:

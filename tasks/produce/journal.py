@@ -70,11 +70,15 @@ class Journal:
                 for case, record in journal.outputs(repeat, holder).items()
                 if case in cases
             }
-            count, ids = count + len(kept), list(shown)
-            for shard in Shard(part, 0, len(ids)).cut(_CASES_A_FILE):
-                if records := [kept[case] for case in ids[shard.start : shard.stop] if case in kept]:
-                    self.add(repeat, shard, records)
+            count += len(kept)
+            self.add_all(repeat, part, list(shown), kept)
         return count
+
+    def add_all(self, repeat: int, part: int, ids: list[str], records: Mapping[str, Record]) -> None:
+        """`ids` are all of the part's cases."""
+        for shard in Shard(part, 0, len(ids)).cut(_CASES_A_FILE):
+            if own := [records[case] for case in ids[shard.start : shard.stop] if case in records]:
+                self.add(repeat, shard, own)
 
     def _same_cases(self, shown: Mapping[str, bytes], part: int, parts: int) -> Iterator[tuple[int, set[str]]]:
         for holder in holders(part, parts, self.parts):

@@ -17,6 +17,7 @@ from scoregate.core.records.parts import Part, part_name
 from scoregate.core.records.tables import Outputs, parsed
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
+from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import new_id
 from scoregate.core.wording import to_the_minute
 from scoregate.scorers.base import Scorers
@@ -30,10 +31,12 @@ from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.produce.journal import Journal, Record
 from scoregate.tasks.produce.outputs import produce
+from scoregate.tasks.produce.reuse import REUSED, EarlierOutputs
 
 _KEPT = (
     "System %s: %s of its outputs are kept from the attempt that began at %s. If it has changed since, run it afresh."
 )
+_REUSED = "System %s: %s of its %s outputs are taken from %s. It is called for any others."
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class LiveJob:
     wanted: Wanted
     journals: Mapping[str, Sequence[Journal]]
     """By system: those of the earlier attempts, and last this one's."""
+    outputs_from: StoredRun | None
+
+    def earlier_outputs(self) -> EarlierOutputs | None:
+        return EarlierOutputs(self.outputs_from, self.number, len(self.inputs.parts)) if self.outputs_from else None
 
     def __str__(self) -> str:
         return part_name(self.number, len(self.inputs.parts))
@@ -56,12 +63,26 @@ def add_live_outputs(prepared: Prepared, shard_size: int | None, engine: Engine,
     mapper = Mapper.over(len(inputs.parts), engine, progress)
     journals = {name: _journals(name, system, attempt.work, len(inputs.parts)) for name, system in live.items()}
     jobs = [
-        LiveJob(number, inputs, prepared.supply, prepared.plan.scorers, live, prepared.wanted, journals)
+        LiveJob(
+            number,
+            inputs,
+            prepared.supply,
+            prepared.plan.scorers,
+            live,
+            prepared.wanted,
+            journals,
+            prepared.earlier_outputs,
+        )
         for number in inputs.parts
     ]
-    kept = sum(mapper.map("Hiding the gold", show_cases, jobs), Counter[str]())
+    kept, reused = (
+        sum(counts, Counter[str]()) for counts in zip(*mapper.map("Hiding the gold", show_cases, jobs), strict=True)
+    )
     for name, count in kept.items():
         log.warning(_KEPT, name, Count(count), to_the_minute(attempt.start.started))
+    for name in live if prepared.earlier_outputs else ():
+        due = sum(inputs.index.parts) * live[name].repeats
+        log.warning(_REUSED, name, Count(reused[name]), Count(due), prepared.plan.outputs_from)
     for *earlier, _ in journals.values():
         for journal in earlier:
             journal.folder.remove()
@@ -81,26 +102,33 @@ def _journals(name: str, system: LiveSystem, work: Folder, parts: int) -> list[J
     return [Journal(folder / one, int(count)) for one in names if (count := one.rpartition(".")[2]).isdigit()]
 
 
-def show_cases(job: LiveJob) -> Counter[str]:
-    """Returns how many outputs each system keeps from earlier attempts."""
-    cases, kept = job.inputs.cases(job.number), Counter[str]()
+def show_cases(job: LiveJob) -> tuple[Counter[str], Counter[str]]:
+    """Returns how many outputs each system keeps from earlier attempts, and how many it takes from an earlier run."""
+    cases, kept, reused, run = job.inputs.cases(job.number), Counter[str](), Counter[str](), job.earlier_outputs()
     for name, system in job.live.items():
         (*earlier, journal), lines = job.journals[name], [orjson.dumps(system.visible(case)) for case in cases]
         journal.show(job.number, lines)
         kept[name] = journal.take_over(earlier, job.number, lines, system.repeats) if earlier else 0
-    return kept
+        for repeat in range(1, system.repeats + 1):
+            if run and (marks := run.marks(name, system, cases, repeat)):
+                journal.add_all(repeat, job.number, cases.ids.to_list(), marks)
+                reused[name] += len(marks)
+    return kept, reused
 
 
 def gather_outputs(job: LiveJob) -> tuple[Checksums, list[Notice], list[Doubt]]:
     inputs = job.inputs
     dataset = inputs.part(job.number, inputs.repeats.keys() - job.live).dataset(inputs.repeats)
 
-    unfound: list[Doubt] = []
+    run, unfound = job.earlier_outputs(), list[Doubt]()
 
     def outputs(name: str, repeat: int) -> Outputs:
         records = job.journals[name][-1].outputs(repeat, job.number)
-        unfound.extend(_doubts_about_paths(name, job.live[name], records.values()))
-        return outputs_table(fit_for(job.wanted, records[case]) for case in dataset.cases.ids if case in records)
+        new = [records[case] for case in dataset.cases.ids if case in records and REUSED not in records[case]]
+        unfound.extend(_doubts_about_paths(name, job.live[name], new))
+        table = outputs_table(fit_for(job.wanted, record) for record in new)
+        reused = [case for case, record in records.items() if REUSED in record]
+        return run.added_to(table, name, repeat, reused) if run else table
 
     answered = {name: [outputs(name, n + 1) for n in range(system.repeats)] for name, system in job.live.items()}
     with warnings_kept() as notices:

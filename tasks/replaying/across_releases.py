@@ -15,7 +15,7 @@ from scoregate.core.records.measures import stacked
 from scoregate.core.records.report import Report
 from scoregate.core.store.runs import RESCORED, StoredRun
 from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import entries_of
+from scoregate.suite.slicing import compared_cases, entries_of
 from scoregate.tasks.assess import Basis, Recorded, assess
 from scoregate.tasks.replaying import corrections
 from scoregate.tasks.replaying.corrections import Correction
@@ -65,8 +65,8 @@ def _reassessed(old: StoredRun, plan: Plan, written_by: str | None) -> Report:
         if baseline:
             before = baseline.inputs.cases(number, parts)
             since = cases.changed_since if corrections.RESCORING.is_later_than(written_by) else cases.reworded_since
-            changed = since(before)
-        entries.append(entries_of(cases, plan.slices, before, changed, plan.split))
+            before, changed = compared_cases(before, cases.ids, plan), since(before)
+        entries.append(entries_of(cases, plan.slices, plan.statistics, before, changed))
         digests.append(cases.digests)
 
     def read(metric: str) -> pl.DataFrame:

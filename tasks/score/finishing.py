@@ -12,7 +12,7 @@ from scoregate.core.records.measures import MEASURES, ROW_KEY, MetricPattern, co
 from scoregate.core.records.tables import Cases
 from scoregate.core.store.frames import pack
 from scoregate.scorers.base import Scorers
-from scoregate.suite.slicing import entries_of
+from scoregate.suite.slicing import compared_cases, entries_of
 from scoregate.tasks.score.checking import check
 from scoregate.tasks.score.rescoring import Rescoring
 from scoregate.tasks.score.scoring import Material, Scoring
@@ -51,18 +51,16 @@ def finish(
     if rescoring:
         for metric, rows in _by_metric(_of_the_baseline(rescoring, scored.filter(~is_own), plan.scorers)).items():
             by_metric[metric] = stacked([by_metric.get(metric, rows.clear()), rows])
-        entries = entries_of(
-            dataset.cases, plan.slices, rescoring.recorded.dataset.cases, rescoring.reworded, plan.split
-        )
+        earlier = compared_cases(rescoring.recorded.dataset.cases, dataset.cases.ids, plan)
+        entries = entries_of(dataset.cases, plan.slices, plan.statistics, earlier, rescoring.reworded)
     else:
-        entries = entries_of(dataset.cases, plan.slices)
+        entries = entries_of(dataset.cases, plan.slices, plan.statistics)
     for name, scorer in plan.scorers.items():
         exhibits = scorer.exhibits(name, dataset) if len(dataset.cases) else {}
         tables |= {f"exhibits/{name}/{kind}": rows for kind, rows in exhibits.items()}
     everything = {
         "tally": pl.DataFrame({"json": [orjson.dumps(tuple(tally))]}),
-        "entries": entries.cases,
-        "members": entries.members,
+        **entries.tables(),
         "cases": dataset.cases.table.select("id", "row", dataset.cases.digests),
         **{f"measures/{metric}": rows for metric, rows in by_metric.items()},
     }

@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 
 from scoregate.core.records.measures import MEASURES, Metric, MetricPattern, stacked
-from scoregate.core.stats.roster import Entries
+from scoregate.core.stats.roster import ENTRY_TABLES, Entries
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack
 from scoregate.scorers.base import Scorer, Scorers
@@ -44,7 +44,7 @@ class Results:
         return whole
 
     def entries(self) -> list[Entries]:
-        return [Entries(*pack.tables(["entries", "members"]).values()) for pack in self._packs]
+        return [Entries.in_tables(pack.tables(ENTRY_TABLES)) for pack in self._packs]
 
     def table(self, name: str, *columns: str) -> pl.DataFrame:
         return pl.concat(pack[name].select(columns or pl.all()) for pack in self._packs if name in pack.names)

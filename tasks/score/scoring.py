@@ -6,9 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
+from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
-from scoregate.core.records.tables import rows_among
+from scoregate.core.records.tables import Cases, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table
 from scoregate.core.store.inputs import StoredInputs
@@ -17,6 +18,7 @@ from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.suite.plan import Plan
+from scoregate.suite.slicing import compared_cases
 from scoregate.tasks.score.rescoring import RecordedBaseline, Rescoring
 from scoregate.tasks.shards import Shard
 
@@ -103,5 +105,15 @@ class Scoring:
                 earlier = excerpt.part.tables["cases"]["id"]
                 mine = earlier.filter(~earlier.is_in(strangers.implode()))
                 excerpt = excerpt.among(dataset.cases.ids if shard.start else mine)
-            rescoring = Rescoring.of(self.baseline, self.baseline.run.in_memory(excerpt), dataset, self.plan.scorers)
+            recorded = self.baseline.run.in_memory(excerpt)
+            held_to = dataset if self.plan.statistics.paired else self._its_own(recorded.dataset.cases, dataset)
+            rescoring = Rescoring.of(self.baseline, recorded, held_to, self.plan.scorers)
         return Material(shard, dataset, rescoring, strangers, self.plan.baseline)
+
+    def _its_own(self, earlier: Cases, dataset: Dataset) -> Dataset:
+        """A baseline that is not paired is scored on the cases that it had."""
+        for name in (name for name, scorer in self.plan.scorers.items() if scorer.pools_systems):
+            for case in dataset.cases.reworded_since(earlier).head(1):
+                cause = f"{name} pools its labels by case, and the id {quoted(case)} is another case in the baseline"
+                raise InputError(cause, "Give the cases of each run ids of their own.")
+        return replace(dataset, cases=compared_cases(earlier, dataset.cases.ids, self.plan))
