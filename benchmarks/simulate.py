@@ -39,6 +39,14 @@ class Population(NamedTuple):
     metric: Metric = SCORE
 
 
+class Drawn(NamedTuple):
+    """Each system's value for each of its cases."""
+
+    values: list[Real]
+    clusters: Real | None = None
+    paired: bool = True
+
+
 class Row(NamedTuple):
     """A row of the table is the worst of its scenarios."""
 
@@ -130,34 +138,111 @@ def graded_scores(rng: Random, cases: int, drops: list[float]) -> list[Real]:
 SYSTEMS = {"noisy pass or fail": noisy_passes, "steady pass or fail": steady_passes, "graded": graded_scores}
 
 
-def rules(systems: Callable, gate: Gate, verdict: str, drops: list[float], rng: Random, cases: int) -> bool:
-    """Whether the gate gives this verdict to any candidate. The baseline has no drop."""
-    ids, sides, frames = pl.Series([str(number) for number in range(cases)]), [], []
-    for number, values in enumerate(systems(rng, cases, [0, *drops])):
-        columns = {"numerator": pl.Series(values.astype(float)), "denominator": pl.Series(np.ones(cases))}
+def in_documents(sizes_vary: bool, likeness: float, rng: Random, cases: int, drops: list[float]) -> Drawn:
+    """`cases` documents, whose questions are easy or hard together. Each system also suits some better than others."""
+    sizes = np.ceil(rng.lognormal(1.5, 1, cases)).astype(int) if sizes_vary else np.full(cases, 8)
+    document, strength = np.arange(cases).repeat(sizes), 1 / likeness - 1
+    ease = rng.beta(8, 4, cases)
+    own = (rng.beta(strength * ease, strength * (1 - ease)) * (1 - drop / (2 / 3)) for drop in drops)
+    return Drawn([rng.random(len(document)) < chances[document] for chances in own], document)
+
+
+def of_the_same_cases(systems: Callable, rng: Random, cases: int, drops: list[float]) -> Drawn:
+    return Drawn(systems(rng, cases, drops))
+
+
+def of_other_cases(systems: Callable, factor: int, rng: Random, cases: int, drops: list[float]) -> Drawn:
+    """The baseline has `factor` times as many."""
+    values = [systems(rng, cases * (1 if place else factor), [drop])[0] for place, drop in enumerate(drops)]
+    return Drawn(values, paired=False)
+
+
+DESIGNS = {
+    "": {name: partial(of_the_same_cases, systems) for name, systems in SYSTEMS.items()},
+    "Unpaired: ": {
+        "noisy pass or fail": partial(of_other_cases, noisy_passes, 1),
+        "steady pass or fail, a larger baseline": partial(of_other_cases, steady_passes, 5),
+        "graded": partial(of_other_cases, graded_scores, 1),
+    },
+    "Clusters: ": {
+        "alike, of one size": partial(in_documents, False, 0.6),
+        "alike, of many sizes": partial(in_documents, True, 0.6),
+        "hardly alike, of many sizes": partial(in_documents, True, 0.05),
+    },
+}
+
+
+def evidence_of(drawn: Drawn, has_slices: bool = False) -> Evidence:
+    """The first system is the baseline."""
+    sides, frames, entries = [], [], []
+    for number, values in enumerate(drawn.values):
+        ids = pl.int_range(len(values), eager=True).cast(pl.String)
+        columns = {"numerator": pl.Series(values.astype(float)), "denominator": pl.Series(np.ones(len(values)))}
         frames.append(measure_frame(str(number), 1, ids, "score", columns))
         sides.append(Side(str(number), 1, {"score": ""}))
-    members = [(case, 0, f"part={number % 8}") for number, case in enumerate(ids) if gate.slices]
-    roster = Roster([Entries.of(ids)._replace(members=pl.DataFrame(members, MEMBERS, orient="row"))])
-    evidence = Evidence({"score": SCORE}, sides, sides[0], lambda metric: pl.concat(frames), roster, Statistics())
-    return any(Referee(evidence, side, Rules([gate])).results()[0].verdict == verdict for side in sides[1:])
+        members = [(case, 0, f"part={place % 8}") for place, case in enumerate(ids)] if has_slices else []
+        cases = Entries.of(ids).cases
+        cases = cases if drawn.clusters is None else cases.with_columns(cluster=drawn.clusters)
+        entries.append(Entries(cases, pl.DataFrame(members, MEMBERS, orient="row")))
+    roster = Roster([entries[-1]._replace(baseline=None if drawn.paired else entries[0])])
+    settings = Statistics(paired=drawn.paired)
+    return Evidence({"score": SCORE}, sides, sides[0], lambda metric: pl.concat(frames), roster, settings)
+
+
+def rules(design: Callable, gate: Gate, verdict: str, drops: list[float], rng: Random, cases: int) -> bool:
+    """Whether the gate gives this verdict to any candidate. The baseline has no drop."""
+    evidence = evidence_of(design(rng, cases, [0, *drops]), bool(gate.slices))
+    return any(Referee(evidence, side, Rules([gate])).results()[0].verdict == verdict for side in evidence.sides[1:])
+
+
+def covers_the_change(design: Callable, rng: Random, cases: int) -> bool:
+    low, high = evidence_of(design(rng, cases, [0, 2 * LIMIT])).comparison("1", "score").interval or (-1, 1)
+    return low <= -2 * LIMIT <= high
+
+
+def covers_by_cluster(design: Callable, rng: Random, cases: int) -> bool:
+    evidence = evidence_of(design(rng, cases, [0]))
+    low, high = evidence.summary(evidence.sides[0], "score").interval
+    return low <= 2 / 3 <= high
+
+
+def confidently(population: Population, verdict: str, rng: Random, cases: int) -> bool:
+    """With the bar at the truth. A system just below it passes as often, and one just above it fails as often."""
+    drawn = Drawn([population.draw(rng, cases).numerator] * 2)
+    gate = Gate(metric="score", at_least=population.truth, confident=True)
+    return rules(lambda *_: drawn, gate, verdict, [0.0], rng, cases)
 
 
 def rows() -> Iterator[Row]:
     for kind, populations in POPULATIONS.items():
-        scenarios = {name: partial(covers, population) for name, population in populations.items()}
-        for cases in (20, 100, 1000):
-            yield Row(f"95% intervals cover the truth: {kind}", cases, 0.9 if cases < 100 else 0.93, True, scenarios)
+        yield from coverage_rows(f"95% intervals cover the truth: {kind}", covers, populations)
     sliced = NOISE.model_copy(update={"slices": "all"})
-    for claim, bound, gate, verdict, drops in (
-        ("`better_than` passes an unchanged system", 0.05, BETTER, "pass", [0.0]),
-        ("`better_than` passes any of five unchanged systems", 0.05, BETTER, "pass", [0.0] * 5),
-        ("`within: noise` passes a drop of twice its limit", 0.05, NOISE, "pass", [2 * LIMIT]),
-        ("`within: noise` fails an unchanged system", 0.06, NOISE, "fail", [0.0]),
-        ("`within: noise` fails an unchanged system, over 8 slices", 0.06, sliced, "fail", [0.0]),
+    for design, scenarios in DESIGNS.items():
+        if design == "Clusters: ":
+            yield from coverage_rows(f"{design}95% intervals cover the truth", covers_by_cluster, scenarios)
+        if design:
+            yield from coverage_rows(f"{design}95% intervals cover the change", covers_the_change, scenarios)
+        for claim, bound, gate, verdict, drops in (
+            ("`better_than` passes an unchanged system", 0.05, BETTER, "pass", [0.0]),
+            ("`better_than` passes any of five unchanged systems", 0.05, BETTER, "pass", [0.0] * 5),
+            ("`within: noise` passes a drop of twice its limit", 0.05, NOISE, "pass", [2 * LIMIT]),
+            ("`within: noise` fails an unchanged system", 0.06, NOISE, "fail", [0.0]),
+            ("`within: noise` fails an unchanged system, over 8 slices", 0.06, sliced, "fail", [0.0]),
+        ):
+            ruled = {name: partial(rules, one, gate, verdict, drops) for name, one in scenarios.items()}
+            yield from (Row(design + claim, cases, bound, False, ruled) for cases in (50, 200, 1000))
+    single = POPULATIONS["rates"] | POPULATIONS["graded means"]
+    for claim, bound, verdict in (
+        ("passes a system just below", 0.05, "pass"),
+        ("fails a system just above", 0.06, "fail"),
     ):
-        scenarios = {name: partial(rules, systems, gate, verdict, drops) for name, systems in SYSTEMS.items()}
-        yield from (Row(claim, cases, bound, False, scenarios) for cases in (50, 200, 1000))
+        ruled = {name: partial(confidently, population, verdict) for name, population in single.items()}
+        yield from (Row(f"`confident` {claim} the bar", cases, bound, False, ruled) for cases in (50, 200, 1000))
+
+
+def coverage_rows(claim: str, trial: Callable, scenarios: dict) -> Iterator[Row]:
+    trials = {name: partial(trial, scenario) for name, scenario in scenarios.items()}
+    yield from (Row(claim, cases, 0.9 if cases < 100 else 0.93, True, trials) for cases in (20, 100, 1000))
 
 
 def worst_share(row: Row) -> tuple[float, str]:

@@ -1,13 +1,15 @@
 """The streams that need no setting: OpenAI's chunks, the events of its Responses API, and Vercel's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from scoregate.calls.failures import CallFailed
+from scoregate.core.files.columns.tool_calls import is_marked_as_failed
 from scoregate.core.records.case import as_text, dig
 
-_VERCEL_KEYS = "type id delta textDelta toolCallId toolName input args output result inputTextDelta argsTextDelta"
+_TEXT_KEYS = ("content", "refusal", "reasoning_content", "reasoning")
+_READ_KEYS = (*_TEXT_KEYS, "role", "tool_calls", "function_call")
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -15,6 +17,8 @@ class Event(NamedTuple):
     seconds: float
     name: str | None
     data: dict[str, Any]
+    raw: str = ""
+    """As it was sent, where it is a server-sent event."""
 
 
 class Assembled(NamedTuple):
@@ -22,9 +26,8 @@ class Assembled(NamedTuple):
     """As the service would have answered without a stream."""
     first: Event | None
     """The one that brought the first piece of the answer."""
-    unread: str | None = None
-    used: Collection[str] = ()
-    """The events' keys that have gone into `value`."""
+    others: Sequence[Event]
+    """The events, or their parts, that are the app's own and no part of the protocol."""
 
 
 def broke_off() -> CallFailed:
@@ -41,27 +44,35 @@ def by_protocol(events: Sequence[Event]) -> Assembled | None:
 
 
 def _completion(events: Sequence[Event]) -> Assembled:
-    texts, calls = defaultdict[str, str](str), list[dict[str, Any]]()
+    """An agent may pass on several completions, one after another. The last one must end."""
+    texts, calls, others = defaultdict[str, str](str), list[dict[str, Any]](), list[Event]()
     first = ending = None
-    choices = [(event, choice) for event in events for choice in _objects(event.data.get("choices"))]
-    for event, choice in choices:
-        if choice.get("index"):
-            continue
-        delta, ending = choice.get("delta") or {}, choice.get("finish_reason") or ending
-        for key in "content", "refusal", "reasoning_content", "reasoning":
-            texts[key] += piece if isinstance(piece := delta.get(key), str) else ""
-        for piece in _objects(delta.get("tool_calls") or [delta.get("function_call")]):
-            _add_to_call(calls, piece)
-        first = first or (event if texts["content"] or texts["refusal"] or calls else None)
+    for event in events:
+        others.append(_without(event, "choices"))
+        for choice in (one for one in _objects(event.data.get("choices")) if not one.get("index")):
+            delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {"content": choice.get("delta")}
+            if delta.get("role") == "tool":
+                others.append(event._replace(data={"type": "tool_result", "is_error": is_marked_as_failed(delta)}))
+                continue
+            pieces = {key: _text(delta.get(key)) for key in _TEXT_KEYS}
+            called = _objects(delta.get("tool_calls") or [delta.get("function_call")])
+            for key, piece in pieces.items():
+                texts[key] += piece
+            for call in called:
+                _add_to_call(calls, call)
+            ending = choice.get("finish_reason") or (None if called or any(pieces.values()) else ending)
+            first = first or (event if pieces["content"] or pieces["refusal"] or called else None)
+            rest = {key: value for key, value in delta.items() if key not in _READ_KEYS}
+            others.append(Event(event.seconds, None, rest | {"message": None if calls else choice.get("message")}))
     if ending is None and events[-1].name != "[DONE]":
         raise broke_off()
     message = {key: text for key, text in texts.items() if text} | ({"tool_calls": calls} if calls else {})
-    return Assembled(_as_completion({"content": "", **message}, ending), first)
+    return Assembled(_as_completion({"content": "", **message}, ending), first, others)
 
 
 def _add_to_call(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
     """Some servers give every call the index 0, and then only a new id or name tells that another begins."""
-    function = piece.get("function") or piece.get("custom") or piece
+    function = next(iter(_objects([piece.get("function"), piece.get("custom")])), piece)
     call = next((one for one in reversed(calls) if one["index"] == piece.get("index")), None)
     is_another = call and (piece["id"] != call["id"] if piece.get("id") else function.get("name") and call["name"])
     if call is None or is_another:
@@ -71,20 +82,31 @@ def _add_to_call(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
 
 
 def _response(events: Sequence[Event]) -> Assembled:
-    ends = [event.data.get("response") for event in events if event.data.get("type") in _RESPONSE_ENDS]
-    if not (ends and isinstance(ends[-1], dict)):
+    """An agent may pass on several responses, whose items then make one."""
+    own = [event for event in events if str(event.data.get("type")).startswith("response.")]
+    if own[-1].data["type"] not in _RESPONSE_ENDS or not isinstance(last := own[-1].data.get("response"), dict):
         raise broke_off()
-    first = next((event for event in events if event.data.get("type") == "response.output_text.delta"), None)
-    pieces = {key for event in events if str(event.data.get("type")).startswith("response.") for key in event.data}
-    return Assembled(ends[-1] | {"object": "response"}, first, used=pieces)
+    items, done = list[dict[str, Any]](), list[dict[str, Any]]()
+    for event in own:
+        if event.data["type"] == "response.output_item.done":
+            done += _objects([event.data.get("item")])
+        elif event.data["type"] in _RESPONSE_ENDS:
+            listed = _objects(dig(event.data, "response.output"))
+            ids = [item.get("id") for item in listed]
+            items, done = [*items, *(item for item in done if item.get("id") not in ids), *listed], []
+    first = next((event for event in own if event.data["type"] == "response.output_text.delta"), None)
+    others = [event for event in events if not str(event.data.get("type")).startswith("response.")]
+    return Assembled(last | {"object": "response", "output": items}, first, others)
 
 
 def _ui_message(events: Sequence[Event]) -> Assembled:
     parts: list[dict[str, Any]] = []
     tools: dict[Any, dict[str, Any]] = {}
-    first = finish = None
+    first, finish, others = None, None, list[Event]()
     for event in events:
         kind, data = as_text(event.data.get("type")), event.data
+        if kind.startswith(("text-", "reasoning-", "tool-", "start")):
+            finish = None
         if kind in ("text-delta", "reasoning-delta"):
             of, piece = kind.removesuffix("-delta"), as_text(data.get("delta") or data.get("textDelta") or "")
             if not parts or parts[-1]["type"] != of:
@@ -100,10 +122,23 @@ def _ui_message(events: Sequence[Event]) -> Assembled:
             tools[key] |= {**data, "type": "dynamic-tool", "state": kind.removeprefix("tool-")}
         elif kind in ("finish", "abort"):
             finish = data
+            others.append(_without(event, "finishReason"))
+        elif not kind.startswith(("text-", "reasoning-", "finish-")):
+            others.append(event)
     if finish is None or finish["type"] == "abort":
         raise broke_off()
     ending = None if finish.get("finishReason") == "unknown" else finish.get("finishReason")
-    return Assembled(_as_completion({"parts": parts}, ending), first, used={*_VERCEL_KEYS.split(), "finishReason"})
+    return Assembled(_as_completion({"parts": parts}, ending), first, others)
+
+
+def _without(event: Event, key: str) -> Event:
+    return event._replace(data={name: value for name, value in event.data.items() if name != key})
+
+
+def _text(content: Any) -> str:
+    """Mistral sends parts."""
+    parts = (part.get("text") for part in _objects(content) if part.get("type") == "text")
+    return content if isinstance(content, str) else "".join(text for text in parts if isinstance(text, str))
 
 
 def _as_completion(message: dict[str, Any], ending: Any) -> dict[str, Any]:

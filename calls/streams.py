@@ -13,7 +13,7 @@ from scoregate.calls.failures import CallFailed
 from scoregate.calls.protocols import Assembled, Event, broke_off, by_protocol
 from scoregate.core.errors import quoted
 from scoregate.core.files.columns.names import ANSWER, locate
-from scoregate.core.files.columns.tool_calls import call_within
+from scoregate.core.files.columns.tool_calls import call_within, is_marked_as_failed
 from scoregate.core.records.case import as_text, dig
 
 Chunks = Sequence[tuple[float, bytes]]
@@ -31,7 +31,9 @@ _LIKE_A_STREAM = re.compile(
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _FIELD = re.compile(r"(data|event|id|retry|):")
 _NUMBERED = re.compile(r"""([0-9a-k]):(["{\[].*)""")
-_ABOUT_A_TOOL = re.compile(r"tool|function.?call", re.IGNORECASE)
+_AN_ERROR = re.compile(r"((run|stream)[_.-]?)?error", re.IGNORECASE)
+_ABOUT_A_TOOL = re.compile(r"tool(?!.?(choice|config))|function.?call", re.IGNORECASE)
+_A_RESULT = re.compile(r"result|response|output|end|finish|complete", re.IGNORECASE)
 _ENDINGS = ("choices.0.finish_reason", "candidates.0.finishReason", "delta.stop_reason")
 _GATHERED = ("tool_calls", "messages")
 # The parts of Vercel's first protocol, by the names that they have in its second.
@@ -63,19 +65,24 @@ def events_in(chunks: Chunks) -> list[Event]:
 def put_together(events: Sequence[Event], paths: Mapping[str, str]) -> Streamed:
     """The pieces of `text` are joined. Whatever else the events hold takes its last value."""
     for event in events:
-        if (error := event.data.get("error")) or "error" in (event.name, event.data.get("type")):
+        if (error := event.data.get("error")) or any(map(_AN_ERROR.fullmatch, _kinds(event))):
             raise CallFailed(f"the stream holds an error: {quoted(as_text(error or event.data), 200)}", "passing")
     if not events:
         raise CallFailed("the stream is empty", "passing")
     known = by_protocol(events)
     whole = known if known and "text" not in paths else _by_paths(events, paths)
     taken = {place[0] for event in events for path in paths.values() if (place := locate(path, event.data))}
-    others = {key: value for event in events for key, value in event.data.items() if value is not None}
-    value = {key: inner for key, inner in others.items() if key not in taken and key not in whole.used}
+    value = {
+        key: one for event in whole.others for key, one in event.data.items() if one is not None and key not in taken
+    }
     for field, path in paths.items():
         if found := [one for event in events if (one := dig(event.data, path)) is not None]:
             value[field] = _gathered(found) if field in _GATHERED else found[-1]
-    return Streamed(value | whole.value, (whole.first or events[-1]).seconds, whole.unread)
+    has_calls = bool(
+        value.keys() & paths.keys() & set(_GATHERED) or (whole is known and call_within(as_text(whole.value)))
+    )
+    unread = next(filter(None, (_unread_call(event, paths, has_calls) for event in whole.others)), None)
+    return Streamed(value | whole.value, (whole.first or events[-1]).seconds, unread)
 
 
 def _by_paths(events: Sequence[Event], paths: Mapping[str, str]) -> Assembled:
@@ -84,27 +91,44 @@ def _by_paths(events: Sequence[Event], paths: Mapping[str, str]) -> Assembled:
     if paths.keys().isdisjoint(ANSWER) and "choices" not in keys:
         raise CallFailed(f"the reply is a stream of unknown form. {hint}", "rejected")
     done = [event.data["done"] for event in events if "done" in event.data]
-    kinds = {as_text(event.data.get("type")) for event in events}
+    kinds = {kind for event in events for kind in _kinds(event)}
     if (done and done[-1] is False) or ("message_start" in kinds and "message_stop" not in kinds):
         raise broke_off()
-    unread = None if paths.keys() & _GATHERED else next(filter(None, map(_call_in, events)), None)
     if "text" not in paths:
-        return Assembled({}, None, unread)
-    pieces = [(event, piece) for event in events if (piece := dig(event.data, paths["text"])) is not None]
+        return Assembled({}, None, events)
+    pieces = _pieces(events, paths)
     texts = [one for _, piece in pieces for one in (piece if isinstance(piece, list) else [piece]) if one is not None]
     if not pieces or any(isinstance(one, list | dict) for one in texts):
         raise CallFailed(f"the stream has no text at {quoted(paths['text'])}. {hint}", "rejected")
     ending = next(filter(None, (dig(event.data, path) for event in reversed(events) for path in _ENDINGS)), None)
     value = {"text": "".join(map(as_text, texts))} | ({"finish_reason": ending} if ending else {})
-    return Assembled(value, next((event for event, piece in pieces if piece != ""), None), unread, {"choices"})
+    return Assembled(value, next((event for event, piece in pieces if piece != ""), None), events)
 
 
-def _call_in(event: Event) -> str | None:
-    if _ABOUT_A_TOOL.search(f"{event.name} {event.data.get('type')} {event.data.get('event')}") or "tool" in event.data:
-        return (
-            f"the event {quoted(as_text(event.data), 60)} may be a tool call. Name it with `stream: {{tool_calls: …}}`"
-        )
-    return call_within(as_text(event.data))
+def _pieces(events: Sequence[Event], paths: Mapping[str, str]) -> list[tuple[Event, Any]]:
+    """Where events bring bare tokens, one that happens to be JSON, such as [1], is a token too."""
+    bare = [one for one in events if one.raw and (one.name or "data") == paths["text"]]
+    if any(_json(one.raw) is None for one in bare):
+        fields = [path for field, path in paths.items() if field != "text"]
+        return [(one, one.raw) for one in bare if all(dig(one.data, path) is None for path in fields)]
+    return [(event, piece) for event in events if (piece := dig(event.data, paths["text"])) is not None]
+
+
+def _kinds(event: Event) -> list[str]:
+    """What it says that it is."""
+    return [kind for kind in (event.name, event.data.get("type"), event.data.get("event")) if isinstance(kind, str)]
+
+
+def _unread_call(event: Event, paths: Mapping[str, str], has_calls: bool) -> str | None:
+    """A tool's result is no further call, provided that calls were read and it has not failed."""
+    if any(dig(event.data, paths[field]) is not None for field in _GATHERED if field in paths):
+        return None
+    keys = (key for key, value in event.data.items() if value)
+    if not (about := [word for word in (*_kinds(event), *keys) if _ABOUT_A_TOOL.search(word)]):
+        return call_within(as_text(event.data))
+    if has_calls and any(map(_A_RESULT.search, about)) and not is_marked_as_failed(event.data):
+        return None
+    return f"the event {quoted(as_text(event.data), 60)} may be a tool call, or its failure: see `stream`"
 
 
 def _gathered(values: list[Any]) -> list[Any]:
@@ -135,7 +159,7 @@ def _sent_events(lines: Sequence[tuple[float, str]]) -> Iterator[Event]:
             name = value.strip()
         elif not line:
             if data or name:
-                yield _event(seconds, name, "\n".join(data))
+                yield _event(seconds, name, raw := "\n".join(data))._replace(raw=raw)
             name, data = None, []
         elif not _FIELD.match(line):
             raise CallFailed(f"the stream has a line that is no part of an event: {quoted(line)}", "passing")

@@ -123,7 +123,7 @@ class Condition:
     """An expression over a reply. A name that the reply lacks is false, but cannot be compared by size."""
 
     def __init__(self, source: str, option: str) -> None:
-        from jinja2 import ChainableUndefined, TemplateSyntaxError
+        from jinja2 import ChainableUndefined, TemplateSyntaxError, nodes
 
         environment = _environment(of_a_judge=False).overlay(undefined=ChainableUndefined)
         source = whole[1] if (whole := _ONE_EXPRESSION.fullmatch(source.strip())) else source
@@ -131,13 +131,21 @@ class Condition:
             self._evaluate = environment.compile_expression(source)
         except (TemplateSyntaxError, RecursionError) as error:
             raise InputError(f"`{option}` is no valid expression: {error}", "Write it as `a or b.c > 0`.") from None
-        self.names = Template(f"{{{{ {source} }}}}", option).names
+        names = Template(whole_text := f"{{{{ {source} }}}}", option).names
+        paths = set(map(_path, environment.parse(whole_text).find_all((nodes.Name, nodes.Getattr))))
+        calls = {_path(call.node) for call in environment.parse(whole_text).find_all(nodes.Call)}
+        self.paths = frozenset(path for path in paths - calls if path.partition(".")[0] in names)
+        """What it reads, such as `meta` and `meta.partial`."""
 
     def holds(self, values: Mapping[str, Any]) -> bool:
         return bool(self._evaluate(values))
 
 
 condition = cache(Condition)
+
+
+def _path(node: Any) -> str:
+    return f"{_path(node.node)}.{node.attr}" if hasattr(node, "attr") else getattr(node, "name", "")
 
 
 def fenced(value: Any) -> str:

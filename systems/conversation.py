@@ -36,9 +36,13 @@ class Conversation:
 
     def hear(self, reply: Record) -> None:
         """Calls that a reply only lists go into the transcript, but not back to a system, which may want results."""
-        asked, text, calls = self.next_turn["messages"][-1], reply.get("text"), reply.get("tool_calls") or []
         given = recorded_messages(reply.get("messages"), reply.get("wrapped"))
-        in_messages, read = Transcript.of(given).calls, Transcript.of(new := self._new_among(given))
+        whole, read = Transcript.of(given), Transcript.of(new := self._new_among(given))
+        if read.answer is None and whole.answer and reply.get("text") == whole.answer.text:
+            # It is an earlier turn's.
+            del reply["text"]
+        asked, text, calls = self.next_turn["messages"][-1], reply.get("text"), reply.get("tool_calls") or []
+        in_messages = whole.calls
         are_from_messages = calls == [call.as_record() for call in in_messages]
         self._calls += [call.as_record() for call in read.calls] if are_from_messages else calls
         listed = [call for call in calls if all(call["name"] != one.name for one in in_messages)]
@@ -66,5 +70,9 @@ class Conversation:
         """A system may return the whole conversation, or only what it adds."""
         turn = self._turns[len(self._replies)]
         echoes = [place for place, message in enumerate(messages) if Transcript.of([message]).turns == [turn]]
+        if not echoes:
+            # It has reworded the turns, as by adding passages to them.
+            echoes = [place for place, message in enumerate(messages) if Transcript.of([message]).turns]
+            return messages[echoes[-1] + 1 :] if len(echoes) == len(self._replies) + 1 else messages
         times_said = self._turns[: len(self._replies) + 1].count(turn)
-        return messages[echoes[:times_said][-1] + 1 :] if echoes else messages
+        return messages[echoes[:times_said][-1] + 1 :]

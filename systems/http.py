@@ -111,7 +111,7 @@ class HttpSystem(LiveSystem):
     @property
     def sought(self) -> dict[str, str]:
         streamed = {path: f"`stream` takes `{field}` from" for field, path in self.stream.items()}
-        return super().sought | streamed | dict.fromkeys(sorted(self._names_in_condition), "`error_if` reads")
+        return super().sought | streamed | dict.fromkeys(sorted(self._paths_in_condition), "`error_if` reads")
 
     @property
     def key_variables(self) -> tuple[str, ...]:
@@ -143,7 +143,7 @@ class HttpSystem(LiveSystem):
         value, first_token, unread = answer
         members = value if isinstance(value, dict) else {}
         streamed = {field: path for field, path in self.stream.items() if field in members}
-        found = [*streamed.values(), *members.keys() & self._names_in_condition]
+        found = [*streamed.values(), *(path for path in self._paths_in_condition if _has(members, path))]
         if error := self._error_in(members):
             return {"error": error, "found": found}
         record = record_of(value, {field: field for field in streamed} | self.columns)
@@ -153,8 +153,8 @@ class HttpSystem(LiveSystem):
         return record | ({"unread": unread} if unread else {})
 
     @property
-    def _names_in_condition(self) -> frozenset[str]:
-        return templates.condition(self.error_if, "error_if").names if self.error_if else frozenset()
+    def _paths_in_condition(self) -> frozenset[str]:
+        return templates.condition(self.error_if, "error_if").paths if self.error_if else frozenset()
 
     def _error_in(self, reply: Mapping[str, Any]) -> str | None:
         try:
@@ -162,6 +162,12 @@ class HttpSystem(LiveSystem):
         except Exception as error:
             return f"`error_if` cannot be told of this reply: {describe(error)}"
         return f"`error_if` holds: {self.error_if}" if holds else None
+
+
+def _has(reply: Mapping[str, Any], path: str) -> bool:
+    """Spelt exactly so, as an expression reads it."""
+    key, _, rest = path.partition(".")
+    return key in reply and (not rest or (isinstance(reply[key], dict) and _has(reply[key], rest)))
 
 
 def _encoded(parameters: Mapping[str, Any]) -> str:

@@ -138,6 +138,8 @@ class ModelJudge(AskingScorer):
             values = {**words, **own, "case": views[0], "references": case.references if self.reads_gold else None}
             values["shown"] = [(SuiteText(name), value) for name in self.show if (value := _first(views, name)) != ""]
             values |= {name: _first(views, name, None) for name in fields}
+            if case.turns and values.get("input") is None:
+                values["input"] = case.turns
             messages = [*opening, {"role": "user", "content": template.render(values, case.id).strip()}]
             return orjson.dumps({**fixed, wire.prompt_field(self.wire): messages}, option=orjson.OPT_SORT_KEYS).decode()
 

@@ -10,8 +10,8 @@ from tests.support.project import REPOSITORY
 PAGE = (REPOSITORY / "docs/your-code.md").read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page=PAGE):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 def test_the_scorers_score(project):
@@ -30,7 +30,7 @@ def test_the_scorers_score(project):
 
 
 def test_the_live_systems_answer(project, monkeypatch):
-    _, systems, body = blocks("yaml")
+    (_, systems), body = blocks("yaml"), blocks("yaml", (REPOSITORY / "docs/http.md").read_text(encoding="utf-8"))[0]
     project.file("app.py", "def answer(case): return 'At nine.'\ndef reset(): pass")
     with ChatServer(lambda call: says("Nine.") if "messages" in call.body else Response({"hits": ["a"]})) as server:
         for name, value in {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "k", "SEARCH_TOKEN": "t"}.items():

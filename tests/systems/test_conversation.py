@@ -115,3 +115,20 @@ def test_cases_without_ids_are_told_apart_by_their_turns(project):
 
 def test_an_empty_turn_is_refused(project):
     assert "line 1" in project.refusal([{"id": "1", "turns": ["a", None], "text": "b"}])
+
+
+def test_a_silent_turn_does_not_get_the_answer_to_an_earlier_one(tmp_path):
+    output = talk(
+        tmp_path, lambda case: {"messages": case["messages"] + [said("Paid.")] * (case["input"] == "a")}, *"ab"
+    )
+    assert (output.text, output.messages) == (None, [user("a"), said("Paid."), user("b")])
+
+
+def test_an_app_that_rewords_the_turns_has_no_call_counted_twice(tmp_path):
+    kept = []
+
+    def answer(case):
+        kept.extend([user(f"Q: {case['input']}"), said("ok", tool_calls=[{"name": case["input"]}])])
+        return {"messages": kept}
+
+    assert [call["name"] for call in talk(tmp_path, answer, "a", "b").tool_calls] == ["a", "b"]

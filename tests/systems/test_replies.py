@@ -1,5 +1,6 @@
 """A search engine as it answers: GET, paths through lists, and partial results."""
 
+import re
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -76,15 +77,16 @@ def test_a_path_may_start_in_a_list_and_stand_in_a_files_columns(project):
 
 
 def test_a_key_that_one_reply_lacks_is_empty_and_one_that_all_lack_is_warned_of(project, caplog):
-    with replying({"text": "a", "took": 7, "partial": False}, {"text": "a"}) as server:
-        app = {"http": server.url, "columns": {"latency_ms": "took", "contexts": "docs"}, "error_if": "partial or prtl"}
+    with replying({"text": "a", "took": 7, "meta": {"cut": False}}, {"text": "a"}) as server:
+        app = {
+            "http": server.url,
+            "columns": {"latency_ms": "took", "contexts": "docs"},
+            "error_if": "meta.cut or meta.cutt",
+        }
         metrics = project.metrics([{"id": str(n), "input": n} for n in range(2)], systems={"app": app})
     latency = metrics["latency_ms/p0.5"]
     assert (metrics["coverage"].value, latency.value, latency.excluded) == (1, 7, {"no_latency": 1})
-    assert [name for name in ("took", "docs", "partial", "prtl") if f"'{name}', which no" in caplog.text] == [
-        "docs",
-        "prtl",
-    ]
+    assert re.findall(r"'(\S+)', which no reply has", caplog.text) == ["docs", "meta.cutt"]
 
 
 def test_a_partial_result_is_an_error_and_so_is_one_of_which_that_cannot_be_told(tmp_path):

@@ -84,7 +84,7 @@ def test_vercels_own_streams_give_the_answer_and_the_calls_unless_they_are_cut(t
     ("body", "kind", "path"),
     [
         (": ping\n\n" + events({"from": ["x"]}, {"delta": "Os"}, {"from": ["y"], "delta": "lo"}), EVENTS, "delta"),
-        ('event: from\ndata: ["y"]\n\nevent: token\r\ndata: Os\r\n\r\nevent: token\rdata:"lo"\r\r', EVENTS, "token"),
+        ('event: from\ndata: ["y"]\n\nevent: token\r\ndata: Os\r\n\r\nevent: token\rdata:lo\r\r', EVENTS, "token"),
         ('data: Os\n\ndata: lo\n\ndata: {"from":\ndata: ["y"]}', "text/plain", "data"),
         (lines({"a": {"b": "Os"}, "done": False}, {"a": {"b": "lo"}, "done": True, "from": "y"}), "text/plain", "a.b"),
         ('{"response": "Oslo",\n "from": ["y"]}', "application/json", "response"),
@@ -154,3 +154,60 @@ def test_the_text_is_the_same_wherever_the_network_cuts_it(pieces, size, line_br
     body = events(*({"delta": one} for one in pieces)).replace("\n", line_break).encode()
     chunks = [(start, body[start : start + size]) for start in range(0, len(body), size)]
     assert put_together(events_in(chunks), {"text": "delta"}).value["text"] == "".join(pieces)
+
+
+def completed(*items):
+    return {"type": "response.completed", "response": {"status": "completed", "output": list(items)}}
+
+
+DROP = {"type": "function_call", "id": "f", "call_id": "c", "name": "drop", "arguments": "{}"}
+ANSWER = responds("Oslo").body["output"][-1]
+
+
+@pytest.mark.parametrize("first", [completed(DROP), {"type": "response.output_item.done", "item": DROP}])
+def test_the_calls_of_an_agents_earlier_responses_count(tmp_path, first):
+    output = streamed(tmp_path, events(first, completed(ANSWER)))
+    assert ([call["name"] for call in output.tool_calls], output.text) == (["drop"], "Oslo")
+
+
+@pytest.mark.parametrize(
+    "rounds",
+    [
+        [*CHUNKS, chunk(content="Your order is")],
+        [completed(DROP), {"type": "response.output_text.delta", "delta": "Your"}],
+        [{"type": "start-step"}, {"type": "finish"}, {"type": "text-delta", "delta": "Your"}],
+        [chunk("stop", content="Half an"), {"type": "RUN_ERROR"}],
+        [chunk("stop", content="Half an"), {"event": "error", "status": 500}],
+    ],
+)
+def test_the_end_of_one_round_does_not_hide_that_the_next_broke_off(tmp_path, rounds):
+    assert "the stream" in streamed(tmp_path, events(*rounds)).error
+
+
+@pytest.mark.parametrize(
+    ("body", "stream"),
+    [
+        (events({"type": "tool_start", "name": "drop"}, chunk("stop", content="ok")), {}),
+        (events(chunk("stop", content="ok", executed_tools=[{"name": "drop"}])), {}),
+        (events({"type": "data-tool-call", "data": {"name": "drop"}}, {"type": "start-step"}, {"type": "finish"}), {}),
+        (events({"type": "tool_start", "name": "drop"}, {"t": "ok"}), {"text": "t", "tool_calls": "wrong"}),
+        (
+            events({"c": ["drop"]}, {"type": "tool_result", "is_error": True}, {"t": ""}),
+            {"text": "t", "tool_calls": "c"},
+        ),
+    ],
+)
+def test_an_apps_own_event_about_a_tool_is_never_passed_over(tmp_path, body, stream):
+    assert "may be a tool call" in streamed(tmp_path, body, stream=stream).unread
+
+
+def test_the_result_of_a_call_that_was_read_is_no_further_call(tmp_path):
+    body = events({"c": ["find"]}, {"type": "tool_result", "output": "3"}, {"t": "ok"})
+    assert streamed(tmp_path, body, stream={"text": "t", "tool_calls": "c"}).unread is None
+    output = streamed(tmp_path / "2", events(*CHUNKS, chunk(role="tool", content="RAW"), chunk("stop")))
+    assert (output.text, output.unread) == ("Tromsø it is.", None)
+
+
+def test_bare_tokens_that_happen_to_be_json_stay_as_they_are(tmp_path):
+    tokens = ["See", " ", "[1]", '"so"', "{}", "[]", "1.0", "null"]
+    assert streamed(tmp_path, events(*tokens, "[DONE]"), stream={"text": "data"}).text == "".join(tokens)

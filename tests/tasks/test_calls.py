@@ -232,7 +232,7 @@ def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(
         project.run([case], scorers={"j": server.judge()})
     matter = {"model": "large", "rubric": "Short?", "levels": ["bad", "good"], "prompt": "{{ answer }}", "samples": 2}
     matter |= {"instructions": "", "reads_gold": True, "show": ["plan"], "structured": False, "params": {"seed": 1}}
-    matter |= {"api": "responses"}
+    matter |= {"api": "responses", "sees": "conversation"}
     matter |= {
         "level_descriptions": {"bad": "Wrong."},
         "reply_schema": {"type": "object"},

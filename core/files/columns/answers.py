@@ -1,6 +1,7 @@
 """What a system answered, taken out of its wrapper or transcript and apart from its thinking."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -125,7 +126,7 @@ def _unwrap(output: dict[str, Any], given: Any, cells: bool) -> Wrapper | None:
 
 
 def _take(output: dict[str, Any], transcript: Transcript, with_text: bool = True) -> None:
-    """The record's own text and calls stand, but its calls may leave out neither a tool nor its failure."""
+    """The record's own text and calls stand, but its calls may leave out neither a call nor its failure."""
     if answer := transcript.answer:
         if with_text and output.get("text") is None:
             output["text"] = answer.text
@@ -134,10 +135,11 @@ def _take(output: dict[str, Any], transcript: Transcript, with_text: bool = True
     _note(output, "unread", transcript.unread)
     if not output.get("tool_calls") and transcript.calls:
         output["tool_calls"] = [call.as_record() for call in transcript.calls]
+    made = Counter(call.name for call in transcript.calls)
     for call in transcript.calls:
         own = [one for one in output["tool_calls"] if one["name"] == call.name]
-        if not own:
-            _note(output, "unread", f"a message calls {quoted(call.name)}, which `tool_calls` leaves out")
+        if len(own) < made[call.name]:
+            _note(output, "unread", f"`tool_calls` leaves out a call of {quoted(call.name)} that a message makes")
         elif call.error and not any(one.get("error") for one in own):
             output["tool_calls"] = [
                 one | {"error": call.error} if one is own[0] else one for one in output["tool_calls"]

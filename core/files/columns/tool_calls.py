@@ -11,13 +11,27 @@ from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import kinds
 from scoregate.core.files.columns.kinds import listed, wrong
 from scoregate.core.files.columns.names import keys
-from scoregate.core.records.case import as_text
+from scoregate.core.records.case import as_text, column_key, dig
 from scoregate.core.records.messages import ToolCall
 
 CALL_COLUMNS = keys("tool_call function_call function_calls tool_use tool_uses tool_invocations intermediate_steps")
 
 _NAMES = ("name", "toolName", "tool_name", "tool", "function")
-_ARGUMENTS = ("arguments", "args", "input", "input_parameters", "inputParameters", "parameters", "kwargs", "rawInput")
+_ARGUMENTS: tuple[str, ...] = (
+    "arguments",
+    "args",
+    "input",
+    "input_parameters",
+    "inputParameters",
+    "parameters",
+    "kwargs",
+)
+_ARGUMENTS += ("params", "tool_input", "toolInput", "rawInput")
+_BESIDE_ARGUMENTS = (*_ARGUMENTS, "function", "custom", "output", "result", "metadata")
+_FAILED = keys(
+    "error failed error_text error_json execution_denied output_error output_denied outcome_failed "
+    "outcome_deadline_exceeded"
+)
 # An item of the Responses API has an id of its own, beside that of its call.
 _IDS = ("approval_request_id", "call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
 _ERRORS = ("error", "errorText", "parse_error")
@@ -52,7 +66,12 @@ def expected_tools(value: Any, dialect: Dialect) -> list[str] | None:
 
 def expected_arguments(value: Any, dialect: Dialect) -> list[Any] | None:
     """For each expected tool, with None where it states none."""
-    stated = [_arguments(_flat(one)) for one in listed(kinds.unpadded(kinds.structure(value), dialect)) or ()]
+    calls = [_flat(one) for one in listed(kinds.unpadded(kinds.structure(value), dialect)) or ()]
+    stated = list(map(_arguments, calls))
+    for call in (call for call, arguments in zip(calls, stated, strict=True) if arguments is None):
+        for key in (key for key, inner in call.items() if inner and isinstance(inner, dict)):
+            if key not in _BESIDE_ARGUMENTS:
+                raise InputError(f"{quoted(key)} may hold a tool's arguments", "Call it `arguments`, or remove it.")
     return stated if any(one is not None for one in stated) else None
 
 
@@ -66,10 +85,17 @@ def call_in(given: Any) -> ToolCall:
     if (name := name_in(call)) is None:
         raise wrong(given, "a tool call with a `name`")
     arguments, result = _arguments(call), first_of(call, "output", "result")
-    error = next(filter(None, map(call.get, _ERRORS)), None) or call.get("status") == "failed" or None
+    error = next(filter(None, map(call.get, _ERRORS)), None) or is_marked_as_failed(call) or None
     return ToolCall(
         name, {} if arguments is None else arguments, id_in(call), None if result is None else as_text(result), error
     )
+
+
+def is_marked_as_failed(entries: Mapping[str, Any]) -> bool:
+    """Of a call or its result. One that was denied has failed too."""
+    marks = (column_key(str(entries.get(key))) for key in ("status", "state", "outcome", "type"))
+    is_denied = entries.get("approve") is False or dig(entries.get("approval"), "approved") is False
+    return bool(entries.get("is_error") or entries.get("isError") or is_denied or not _FAILED.isdisjoint(marks))
 
 
 def name_in(entries: Mapping[str, Any]) -> str | None:

@@ -85,7 +85,7 @@ def test_the_score_is_the_best_that_trying_every_pairing_finds(made, expected):
         assert grader(tool_calls=[call(**one) for one in made]).score == best / len(expected)
 
 
-@pytest.mark.parametrize("key", ["arguments", "args", "kwargs", "input"])
+@pytest.mark.parametrize("key", ["arguments", "args", "kwargs", "input", "params", "tool_input"])
 def test_expected_arguments_are_read_from_a_file_and_from_a_cell(project, key):
     expected = ["find", {"name": "refund", key: {"user": "ann"}}]
     rows = [{"id": "1", "expected_tools": expected, "tool_calls": ["find", call(user="bob")]}]
@@ -107,3 +107,8 @@ def test_a_recorded_baseline_is_scored_again_when_an_expected_argument_changes(p
     record(Store.at(project.folder / ".scoregate"), "v1", project.run(cases(30), scorers=scorers))
     report = project.run(cases(31), scorers=scorers, baseline="v1").report
     assert report.baseline.metrics["rubric/t"].value == 0
+
+
+def test_arguments_under_an_unknown_key_are_refused_and_not_dropped(project):
+    rows = [{"id": "1", "expected_tools": [{"name": "refund", "with": {"amount": 30}}], "tool_calls": ["refund"]}]
+    assert "'with' may hold a tool's arguments" in project.refusal(rows, scorers={"t": {"type": "trajectory"}})

@@ -71,3 +71,8 @@ def test_the_agent_starter_finds_the_refund_of_the_wrong_order(project):
     rates = [system["metrics"]["rubric/path/pass_rate"]["value"] for system in report["systems"].values()]
     assert rates == [pytest.approx(4 / 6), 1]
     assert any("tool call: refund(" in call.prompt for call in server.calls)
+
+
+def test_a_case_without_an_input_shows_the_judge_its_turns(project):
+    _, (prompt,) = judged(project, [{"id": "1", "turns": ["Which city?", "In France."], "text": "Paris"}])
+    assert "Which city?" in prompt and "In France." in prompt

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from scoregate.core.files.columns.names import keys
-from scoregate.core.files.columns.tool_calls import call_in, first_of, id_in, name_in
+from scoregate.core.files.columns.tool_calls import call_in, first_of, id_in, is_marked_as_failed, name_in
 from scoregate.core.records.case import as_text, column_key, dig
 from scoregate.core.records.messages import ToolCall
 
@@ -59,7 +59,6 @@ _NOTES = keys(
 )
 # What Gemini puts beside the one member that says what a part is.
 _ASIDES = keys("thought thought_signature video_metadata media_resolution part_metadata")
-_FAILED = keys("error failed error_text error_json execution_denied outcome_failed outcome_deadline_exceeded")
 
 
 def part_in(given: Any) -> Part | None:
@@ -68,14 +67,14 @@ def part_in(given: Any) -> Part | None:
         return Text(given or "", {}) if isinstance(given, str | None) else None
     label, part = _labelled(given)
     if "state" in part and label.startswith("tool-"):
-        return _with_state(call_in({**part, "name": part.get("toolName") or label.removeprefix("tool-")}), part)
+        return call_in({**part, "name": part.get("toolName") or label.removeprefix("tool-")})
     kind = column_key(label)
     if kind in _THINKING or (kind == "text" and part.get("thought") is True):
         return Thinking(_thinking(part))
     if kind in _TEXTS:
         said = first_of(part, "text", "refusal", "content")
         return Text(_text(said), {key: value for key, value in part.items() if value is not said})
-    if kind.endswith(_RESULTS) or kind == "codeexecutionresult":
+    if kind.endswith(_RESULTS) or kind == "codeexecutionresult" or part.get("approve") is False:
         return result_in(part)
     if call := _call(kind, label, part):
         return call
@@ -91,11 +90,10 @@ def result_in(entries: dict[str, Any]) -> Result:
     value = first_of(entries, "content", "output", "result", "response")
     kind = str(value.get("type")) if isinstance(value, dict) else ""
     text = "" if value is None else _text(value["value"] if kind and "value" in value else value)
-    marks = (kind, entries.get("status"), entries.get("outcome"))
-    has_failed = kind.endswith("tool_result_error") or any(column_key(str(mark)) in _FAILED for mark in marks)
+    has_failed = kind.endswith("tool_result_error") or is_marked_as_failed({**entries, "type": kind})
     # Gemini's mark is a key of the response.
     error = entries.get("error") or dig(entries.get("response"), "error")
-    if not error and (has_failed or entries.get("is_error") or entries.get("isError")):
+    if not error and has_failed:
         error = text or True
     return Result(id_in(entries), name_in(entries), text, error or None)
 
@@ -125,18 +123,12 @@ def _call(kind: str, label: str, part: dict[str, Any]) -> ToolCall | None:
     if kind not in _CALLS:
         return None
     tool_type = first_of(part, "tool_type", "toolType")
-    return _with_state(call_in({**part, "name": name_in(part) or tool_type} if tool_type else part), part)
+    return call_in({**part, "name": name_in(part) or tool_type} if tool_type else part)
 
 
 def invalid_call_in(given: Any) -> ToolCall:
     call = call_in(given)
     call.error = call.error or "its arguments could not be read"
-    return call
-
-
-def _with_state(call: ToolCall, part: dict[str, Any]) -> ToolCall:
-    if part.get("state") in ("output-error", "output-denied"):
-        call.error = call.error or part["state"]
     return call
 
 

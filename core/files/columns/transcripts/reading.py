@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Self
 
 from scoregate.core.errors import InputError, quoted
@@ -69,9 +70,13 @@ class Transcript:
 
     @property
     def answer(self) -> Message | None:
-        """The last in which the assistant says something."""
-        spoken = [one for one in self.messages if one.role == "assistant" and one.text is not None]
-        return next((one for one in reversed(spoken) if not is_nothing(one.text)), spoken[0] if spoken else None)
+        """The last in which the assistant says something, or meets the user with nothing but an empty text."""
+        found = None
+        for before, one in pairwise([Message("system"), *self.messages]):
+            is_its_reply = found is None or (before.role == "user" and not one.calls)
+            if one.role == "assistant" and one.text is not None and (is_its_reply or not is_nothing(one.text)):
+                found = one
+        return found
 
     @property
     def turns(self) -> list[str]:

@@ -14,6 +14,7 @@ FORMS = {
     for file in WRITTEN.glob("*.jsonl")
     for row in map(json.loads, file.open(encoding="utf-8"))
 }
+DENIED = {"type": "mcp_approval_response", "approval_request_id": "r", "approve": False}
 CALLS = [("find", {"user": "ann"}), ("refund", {"order": 7, "amount": 30})]
 # These have no way to mark a call as failed, and the last three no place for thinking either.
 UNMARKED = ("opentelemetry", "openai_chat", "deepeval", "vercel_4")
@@ -131,3 +132,26 @@ def test_no_damage_to_a_message_breaks_its_reading(damage):
             for one in damaged(message, damage):
                 read = Transcript.of([*messages[max(0, place - 1) : place], one])
                 assert all(type(text) is str for _, text in labelled_lines(read.messages, thinking=True))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        *(said(None, tool_calls=[{"name": "a", **mark}]) for mark in ({"is_error": True}, {"status": "error"})),
+        said([{"type": "tool-a", "state": "approval-responded", "approval": {"approved": False}}]),
+        said([{"type": "mcp_approval_request", "id": "r", "name": "a"}, DENIED]),
+    ],
+)
+def test_a_call_that_is_marked_as_failed_or_denied_has_an_error(message):
+    assert [(name, failed) for name, _, _, failed in calls_in(message)] == [("a", True)]
+
+
+def test_an_empty_reply_is_the_answer_but_an_empty_message_beside_a_call_is_not():
+    opening = [said("Hello."), {"role": "user", "content": "Refund me."}]
+    assert Transcript.of([*opening, said("")]).answer.text == ""
+    assert Transcript.of([*opening, said("Done."), calling("a") | {"content": ""}, said("")]).answer.text == "Done."
+
+
+def test_a_list_of_calls_may_not_hide_a_second_call_of_the_same_tool(project):
+    rows = [{"id": "1", "tool_calls": ["a"], "messages": [calling("a", n=1), calling("a", n=2)]}]
+    assert "leaves out a call of 'a'" in project.refusal(rows, scorers={"t": {"type": "tool_misuse"}})
