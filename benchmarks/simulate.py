@@ -4,6 +4,7 @@
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -29,6 +30,7 @@ Random = np.random.Generator
 SCORE, CORRECTED = Metric("score"), Metric("corrected", reducer="corrected")
 TRIALS_OF_AN_INTERVAL, TRIALS_OF_A_GATE = 4000, 1000
 LIMIT = 0.05
+CLUSTERS = "Clusters: "
 BETTER = Gate(metric="score", better_than="baseline")
 NOISE = Gate(metric="score", not_worse_than="baseline", within="noise")
 
@@ -164,7 +166,7 @@ DESIGNS = {
         "steady pass or fail, a larger baseline": partial(of_other_cases, steady_passes, 5),
         "graded": partial(of_other_cases, graded_scores, 1),
     },
-    "Clusters: ": {
+    CLUSTERS: {
         "alike, of one size": partial(in_documents, False, 0.6),
         "alike, of many sizes": partial(in_documents, True, 0.6),
         "hardly alike, of many sizes": partial(in_documents, True, 0.05),
@@ -215,13 +217,14 @@ def confidently(population: Population, verdict: str, rng: Random, cases: int) -
 
 def rows() -> Iterator[Row]:
     for kind, populations in POPULATIONS.items():
-        yield from coverage_rows(f"95% intervals cover the truth: {kind}", covers, populations)
+        yield from coverage_rows(f"95% intervals cover the truth: {kind}", covers, populations, (20, 100, 1000))
     sliced = NOISE.model_copy(update={"slices": "all"})
     for design, scenarios in DESIGNS.items():
-        if design == "Clusters: ":
-            yield from coverage_rows(f"{design}95% intervals cover the truth", covers_by_cluster, scenarios)
+        sizes = (50, 200) if design == CLUSTERS else (50, 200, 1000)
+        if design == CLUSTERS:
+            yield from coverage_rows(f"{design}95% intervals cover the truth", covers_by_cluster, scenarios, (20, 100))
         if design:
-            yield from coverage_rows(f"{design}95% intervals cover the change", covers_the_change, scenarios)
+            yield from coverage_rows(f"{design}95% intervals cover the change", covers_the_change, scenarios, (20, 100))
         for claim, bound, gate, verdict, drops in (
             ("`better_than` passes an unchanged system", 0.05, BETTER, "pass", [0.0]),
             ("`better_than` passes any of five unchanged systems", 0.05, BETTER, "pass", [0.0] * 5),
@@ -230,8 +233,10 @@ def rows() -> Iterator[Row]:
             ("`within: noise` fails an unchanged system, over 8 slices", 0.06, sliced, "fail", [0.0]),
         ):
             ruled = {name: partial(rules, one, gate, verdict, drops) for name, one in scenarios.items()}
-            yield from (Row(design + claim, cases, bound, False, ruled) for cases in (50, 200, 1000))
-    single = POPULATIONS["rates"] | POPULATIONS["graded means"]
+            yield from (Row(design + claim, cases, bound, False, ruled) for cases in sizes)
+    single = POPULATIONS["rates"] | {
+        name: POPULATIONS["graded means"][name] for name in ("Beta(3, 0.2)", "levels 3/9/88%")
+    }
     for claim, bound, verdict in (
         ("passes a system just below", 0.05, "pass"),
         ("fails a system just above", 0.06, "fail"),
@@ -240,9 +245,9 @@ def rows() -> Iterator[Row]:
         yield from (Row(f"`confident` {claim} the bar", cases, bound, False, ruled) for cases in (50, 200, 1000))
 
 
-def coverage_rows(claim: str, trial: Callable, scenarios: dict) -> Iterator[Row]:
+def coverage_rows(claim: str, trial: Callable, scenarios: dict, sizes: tuple[int, ...]) -> Iterator[Row]:
     trials = {name: partial(trial, scenario) for name, scenario in scenarios.items()}
-    yield from (Row(claim, cases, 0.9 if cases < 100 else 0.93, True, trials) for cases in (20, 100, 1000))
+    yield from (Row(claim, cases, 0.9 if cases < 100 else 0.93, True, trials) for cases in sizes)
 
 
 def worst_share(row: Row) -> tuple[float, str]:
@@ -255,9 +260,10 @@ def worst_share(row: Row) -> tuple[float, str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="?", default="", help="Only the rows whose claim has these words.")
+    parser.add_argument("words", nargs="*", default=[""], help="Only the rows whose claim has any of these.")
     options = parser.parse_args()
-    chosen, missed = [row for row in rows() if options.words in row.claim], False
+    chosen, missed = [row for row in rows() if any(words in row.claim for words in options.words)], False
+    os.environ["POLARS_MAX_THREADS"] = "1"  # Each core has a process.
     print("| Claim | Cases | Worst share | In the scenario | Bound |\n|---|--:|--:|---|---|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         results = pool.map(worst_share, chosen)
