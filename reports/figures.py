@@ -59,5 +59,7 @@ def unpaired(comparison: Comparison | None) -> str:
         return ""
     if comparison.verdict == "unknown":
         return f"not compared: {comparison.reason}"
-    changed = comparison.excluded.get("case_changed")
-    return f"not compared: {changed:,} case_changed" if changed else ""
+    others = {
+        reason: count for reason, count in comparison.excluded.items() if reason in ("case_changed", "case_added")
+    }
+    return f"not compared: {listed(others)}" if others else ""

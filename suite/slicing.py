@@ -55,16 +55,19 @@ def clusters_of(cases: Cases, column: str) -> pl.Series:
     return pl.Series("cluster", [min(case.labels(column), default="") for case in cases.shared], pl.String)
 
 
-def compared_cases(earlier: Cases, own: pl.Series, plan: Plan) -> Cases:
+def compared_cases(earlier: Cases, own: Cases, plan: Plan) -> Cases:
     """Those of a baseline's cases that a run is held to: the ones that it would have chosen, if it still had them."""
     chosen = earlier if plan.split is None else in_split(earlier, plan.split)
     ids = chosen.ids
     if plan.partial:
-        ids = ids.filter(ids.is_in(own.implode()) | ids.is_in(plan.absent or []))
+        same = (
+            own.ids if plan.statistics.paired else own.ids.filter(~own.ids.is_in(own.reworded_since(earlier).implode()))
+        )
+        ids = ids.filter(ids.is_in(same.implode()) | ids.is_in(plan.absent or []))
     if plan.statistics.paired:
         if plan.sample_cut is not None:
             ids = ids.filter(sample_keys(ids, plan.statistics.seed) <= plan.sample_cut)
-        ids = pl.concat([ids, own])
+        ids = pl.concat([ids, own.ids])
     return earlier.among(ids)
 
 

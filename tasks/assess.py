@@ -60,7 +60,7 @@ class Basis:
     def pools_the_baseline_anew(self) -> bool:
         """If not, a recorded baseline's own report has its figures."""
         plan = self.plan
-        is_a_subset = plan.partial or (plan.sample and plan.statistics.paired)
+        is_a_subset = plan.split or plan.partial or (plan.sample and plan.statistics.paired)
         return bool(self.recorded and (self.recorded.rescored or is_a_subset or plan.statistics.cluster_by))
 
     def evidence(self, read: Callable[[str], pl.DataFrame], entries: Sequence[Entries]) -> Evidence:

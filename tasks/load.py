@@ -27,11 +27,13 @@ from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import LoadContext
 from scoregate.suite.model import Suite, read_suite
 from scoregate.suite.validation import plan_of
+from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.sources import CASES, InMemory, Sources
 from scoregate.tasks.prepare import Opened, Prepared, prepare
 
+_WHAT_A_SYSTEM_IS = {"endpoint", "model", "python", "source"}
 _ANSWER_OVER_CASE = 4
 """A guess at how much more a live system's answer weighs than its case."""
 
@@ -92,7 +94,6 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
     baseline = _recorded_baseline(suite, sources, store)
     parts = _parts(suite, sources, baseline)
     choice = Choice(request.split, request.limit, _chosen_ids(request, store), request.sample, suite.statistics.seed)
-    earlier, outputs_from = _earlier_outputs(request, suite, store)
     rows = InMemory.read(sources) if parts == 1 else None
 
     def whole() -> Dataset:
@@ -100,6 +101,11 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
         return choice.applied(rows.joined(0)[0])
 
     plan = plan_of(suite, LoadContext(folder, suite.scorers, whole), locator)
+    live = {}
+    for name, system in suite.live_systems.items():
+        with locator.blame("systems", name):
+            live[name] = system.resolve(folder)
+    earlier, outputs_from = _earlier_outputs(request, live, store)
     chosen: dict[str, Any] = {
         "split": request.split,
         "limit": request.limit,
@@ -112,10 +118,6 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
         cases=None if choice.ids is None else digest("scoregate.chosen/1", choice.ids.to_list()),
         vars=digest("scoregate.vars/1", dict(request.vars)) if request.vars else None,
     )
-    live = {}
-    for name, system in suite.live_systems.items():
-        with locator.blame("systems", name):
-            live[name] = system.resolve(folder)
     opened = Opened(
         suite, folder, locator, plan, live, sources, rows, choice, parts, baseline, request.cases or (), earlier
     )
@@ -135,9 +137,10 @@ def _chosen_ids(request: Request, store: Store) -> pl.Series | None:
     return pl.Series("id", sorted(ids), pl.String)
 
 
-def _earlier_outputs(request: Request, suite: Suite, store: Store) -> tuple[StoredRun | None, str | None]:
+def _earlier_outputs(
+    request: Request, live: Mapping[str, LiveSystem], store: Store
+) -> tuple[StoredRun | None, str | None]:
     """The run, and its name for the report."""
-    live = suite.live_systems
     if request.outputs_from is None:
         if live and request.offline:
             message = "--offline spares only the judges: %s will still be called. To use a run's outputs, add %s."
@@ -149,12 +152,14 @@ def _earlier_outputs(request: Request, suite: Suite, store: Store) -> tuple[Stor
     if not (shared := [name for name in live if name in run.report.systems]):
         cause = f"it has no system {quoted(next(iter(live)))}"
         raise InputError(cause, f"Its systems are {', '.join(run.report.systems)}.", run.location)
+    manifest = read_document(run.folder, MANIFEST, Manifest)
     for name, system in live.items():
+        then = manifest.settings.get("systems", {}).get(name, {}) if manifest else {}
+        has_changed = any(then[key] != system.settings.get(key) for key in then.keys() & _WHAT_A_SYSTEM_IS)
         if name not in shared:
             log.warning("%s has no outputs of %s, which is called for every case.", run.location, quoted(name))
-        elif (run.report.systems[name].about or {}) != system.about:
-            log.warning("The outputs of %s in %s were made with another `about`.", quoted(name), run.location)
-    manifest = read_document(run.folder, MANIFEST, Manifest)
+        elif has_changed or (run.report.systems[name].about or {}) != system.about:
+            log.warning("%s has changed since %s, so this run does not test it as it is.", quoted(name), run.location)
     return run, manifest.id if manifest else request.outputs_from
 
 

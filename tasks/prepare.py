@@ -10,6 +10,7 @@ from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.case import SPLITS
 from scoregate.core.records.digesting import dataset_digest
+from scoregate.core.records.report import Report
 from scoregate.core.store.attempt import Attempt
 from scoregate.core.store.inputs import Checksums, Index, StoredInputs
 from scoregate.core.store.runs import StoredRun
@@ -100,8 +101,8 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
-    if baseline and choice.limit is not None and choice.limit < baseline.report.cases:
-        log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
+    if baseline:
+        _warn_of_other_cases(plan, baseline.report)
 
     index = Index(
         repeats=rows.sources.repeats | {name: system.repeats for name, system in opened.live.items()},
@@ -146,6 +147,18 @@ def _check_clusters(surveys: Sequence[Survey], column: str, columns: Iterable[st
     if lacking:
         message = "The column %s is empty for %s. They count as one cluster, which widens the intervals."
         log.warning(message, quoted(column), counted(lacking, "case"))
+
+
+def _warn_of_other_cases(plan: Plan, baseline: Report) -> None:
+    if not plan.statistics.paired:
+        if plan.limit:
+            log.warning("--limit takes the first cases, which may be unlike the others. --sample draws them fairly.")
+        return
+    if plan.limit and plan.limit < baseline.cases:
+        log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
+    is_within = plan.sample and plan.sample <= baseline.cases and plan.statistics.seed == baseline.statistics.seed
+    if baseline.sample and not is_within:
+        log.warning("The baseline is a sample of %s. No other case is compared.", counted(baseline.cases, "case"))
 
 
 def _cases_file(opened: Opened) -> str:

@@ -38,14 +38,15 @@ def compare_runs(
     roster, cases = Roster(compared), pl.concat(one.cases for one in entries).sort("case")
     systems = [_difference(before, after, pair, roster, corrected, most_cases) for pair in _counterparts(before, after)]
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
+    is_partial, is_paired = before.report.partial or after.report.partial, after.report.statistics.paired
     return RunDifference(
         before=names[0],
         after=names[1],
-        reproducible=False if verdicts & {"better", "worse"} else None if _leave_doubt(systems) else True,
+        reproducible=False if verdicts & {"better", "worse"} else None if is_partial or _leave_doubt(systems) else True,
         cases={
             "added": sorted(added),
             "removed": cases.filter(~pl.col("is_own"))["case"].to_list(),
-            "case_changed": cases.filter("is_changed")["case"].to_list(),
+            "case_changed": cases.filter("is_changed")["case"].to_list() if is_paired else [],
         },
         settings=_changed_settings(before.report, after.report),
         systems=systems,

@@ -42,8 +42,12 @@ def within_noise(contrast: Contrast, comparison: Comparison, limit: float | None
     if loss is not None:
         doubt += f" (it could be {figure(loss)})"
     needed = contrast.cases_to_decide(limit)
-    more = "more cases" if needed is None else f"about {roughly(needed):,} cases"
-    return Ruling("unknown", f"{doubt}; {more} would decide, or use a fixed `within`")
+    more = (
+        "more cases" + " on both sides" * (not contrast.settings.paired)
+        if needed is None
+        else f"about {roughly(needed):,} cases"
+    )
+    return Ruling("unknown", f"{doubt}; {more} would decide" + ", or use a fixed `within`" * contrast.settings.paired)
 
 
 def better(comparison: Comparison, gain: float) -> Ruling:

@@ -17,7 +17,7 @@ from scoregate.core.stats.filling import reach
 from scoregate.core.stats.sample import at_least
 from scoregate.core.wording import counted
 
-_MIN_JUDGED = 0.8
+_MIN_JUDGED, _TOO_RARE_FOR_LUCK = 0.8, 0.001
 _JUDGE_MORE = "judge more items, or use `convention: trec`"
 
 
@@ -53,8 +53,10 @@ class Referee:
             return self._in_scope(gate, gate.slice or scope, sweeping and not gate.slice)
         overall = self._in_scope(gate, None, False)
         rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
+        rulings |= self._vanished_slices() if any(one.compares for one in gate.family()) else {}
         if all(ruling.verdict == "pass" for ruling in (overall, *rulings.values())):
-            return Ruling("pass", f"{overall.reason}; it also holds in {counted(len(rulings), 'slice')}")
+            holds = "no loss is proven in" if gate.within == "noise" else "it also holds in"
+            return Ruling("pass", f"{overall.reason}; {holds} {counted(len(rulings), 'slice')}")
         own = {name: one for name, one in rulings.items() if gate.within != "noise" or one != overall}
         return all_of([overall, *(Ruling(verdict, f"in {name}: {why}") for name, (verdict, why) in own.items())])
 
@@ -159,6 +161,16 @@ class Referee:
             for name in self.evidence.roster.slices
             if any(len(self.evidence.rows(self.side, metric, name).scorable) for metric in metrics if metric)
         ]
+
+    def _vanished_slices(self) -> dict[str, Ruling]:
+        """Without pairs, nothing else shows that a slice's cases or labels have gone. A rare one may by luck."""
+        own, theirs = self.evidence.roster, self.evidence.roster.of_baseline
+        advice = "find its cases, or record the baseline again"
+        return {
+            name: Ruling("unknown", f"the baseline has {counted(size, 'case')} and this run none; {advice}")
+            for name, size in theirs.sizes.items()
+            if name not in own.sizes and (1 - size / theirs.own_cases) ** own.own_cases < _TOO_RARE_FOR_LUCK
+        }
 
     def _no_proven_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling:
         """A slice that proves nothing has the clause's overall ruling, so under `any` it cannot pass by itself."""

@@ -149,14 +149,16 @@ class Pairing(Contrast):
         """With two pseudo-pairs that differ by plus and minus the range, so that a few equal cases prove nothing."""
         if self.metric.limits is None:
             return self.interval
-        cases = self._units + 2
         if (variance := self._variance_of_many) is not None:
-            return self._around(self.delta * self._units / cases, variance + 2 * (self._range / cases) ** 2)
-        deltas = []
+            cases = (worth := self.candidate.sample.independent) + 2
+            return self._around(self.delta * worth / cases, variance + 2 * (self._range / cases) ** 2)
+        # Beside clusters of unequal size, a pseudo-pair weighs as much as one of those that they are worth.
+        cases, weight, deltas = self._units + 2, self._units / self.candidate.sample.independent, []
         for weights in draws(cases, self.settings):
             real, up, down = weights[:, :-2], weights[:, -2].astype(int), weights[:, -1].astype(int)
             delta = np.where(up + down == cases, 0, self.candidate.resampled(real) - self.baseline.resampled(real))
-            deltas.append((delta * (cases - up - down) + self._range * (up - down)) / cases)
+            total = delta * (cases - up - down) + self._range * weight * (up - down)
+            deltas.append(total / (cases + (weight - 1) * (up + down)))
         return percentile_interval(np.concatenate(deltas), self.settings.alpha)
 
     def cases_to_decide(self, limit: float) -> int | None:

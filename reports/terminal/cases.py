@@ -36,7 +36,9 @@ def print_case(stored: StoredRun, case: str) -> None:
         _facts(screen, [("input", dossier.input)] if dossier.input is not None else [])
         _facts(screen, dossier.gold + dossier.facts)
         if dossier.edited:
-            screen.paragraph("The case was edited after the baseline was recorded, and is not compared.", "yellow")
+            edited = "The case was edited after the baseline was recorded, and is not compared."
+            other = "The baseline's answer below is to another case, which had the same id."
+            screen.paragraph(edited if run.report.statistics.paired else other, "yellow")
         for column, contender in enumerate(outline.contenders(run.report)):
             name, answers = contender.name + " (baseline)" * contender.is_baseline, dossier.answers[column]
             for repeat, answer in enumerate(answers, 1):

@@ -65,7 +65,7 @@ def _reassessed(old: StoredRun, plan: Plan, written_by: str | None) -> Report:
         if baseline:
             before = baseline.inputs.cases(number, parts)
             since = cases.changed_since if corrections.RESCORING.is_later_than(written_by) else cases.reworded_since
-            before, changed = compared_cases(before, cases.ids, plan), since(before)
+            before, changed = compared_cases(before, cases, plan), since(before)
         entries.append(entries_of(cases, plan.slices, plan.statistics, before, changed))
         digests.append(cases.digests)
 
@@ -88,6 +88,8 @@ def _corrected_rule(path: Path, report: Report, plan: Plan, written_by: str | No
             correction = corrections.of_comparison(report, metric)
         case ("systems", _, "gates", number, _) if int(number) <= len(plan.gates):
             correction = corrections.of_gate(report, plan.gates[int(number) - 1])
+        case ("baseline", "metrics", *_) if plan.split:
+            correction = corrections.BASELINES_SPLIT
         case ("systems", system, "verdict") if system in report.systems and report.systems[system].unknown:
             correction = corrections.SILENT_SYSTEM
     return correction if correction and correction.is_later_than(written_by) else None

@@ -45,6 +45,7 @@ STAND_INS = _in_1_1("a 0 for a list that the baseline did not give is missing ev
 MISSING_EVIDENCE = _in_1_1("a gate passes only if it would however the missing evidence had turned out")
 ADDED_CASES = _in_1_1("cases added since a recorded baseline are not missing evidence")
 UNJUDGED_ITEMS = _in_1_1("under `judged`, a pass must also hold with unjudged items counted as not relevant")
+BASELINES_SPLIT = _in_1_1("with --split, a recorded baseline's figures are those of that split")
 SILENT_SYSTEM = _in_1_1("a system that answered no case makes the run unknown")
 
 

@@ -51,7 +51,7 @@ def finish(
     if rescoring:
         for metric, rows in _by_metric(_of_the_baseline(rescoring, scored.filter(~is_own), plan.scorers)).items():
             by_metric[metric] = stacked([by_metric.get(metric, rows.clear()), rows])
-        earlier = compared_cases(rescoring.recorded.dataset.cases, dataset.cases.ids, plan)
+        earlier = compared_cases(rescoring.recorded.dataset.cases, dataset.cases, plan)
         entries = entries_of(dataset.cases, plan.slices, plan.statistics, earlier, rescoring.reworded)
     else:
         entries = entries_of(dataset.cases, plan.slices, plan.statistics)

@@ -116,4 +116,4 @@ class Scoring:
             for case in dataset.cases.reworded_since(earlier).head(1):
                 cause = f"{name} pools its labels by case, and the id {quoted(case)} is another case in the baseline"
                 raise InputError(cause, "Give the cases of each run ids of their own.")
-        return replace(dataset, cases=compared_cases(earlier, dataset.cases.ids, self.plan))
+        return replace(dataset, cases=compared_cases(earlier, dataset.cases, self.plan))

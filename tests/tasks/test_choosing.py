@@ -151,3 +151,19 @@ def test_the_python_api_takes_a_report_for_a_run(project):
     suite = project.suite(rows(9, wrong=[4]), **EXACT)
     again = scoregate.run(suite, inline=True, failed_in=scoregate.run(suite, inline=True), cases="c0")
     assert (again.cases, again.partial, scoregate.run(suite, inline=True, sample=3).sample) == (2, True, 3)
+
+
+def test_with_a_split_the_baselines_figure_is_that_of_the_split(project, store):
+    cases = [row | {"split": "training" if row["text"] == "b" else "calibration"} for row in rows(4, wrong=[0, 1])]
+    record(store, "v1", project.run(cases, **EXACT))
+    report = project.run(cases, {"split": "calibration"}, baseline="v1", **EXACT).report
+    assert report.baseline.metrics["rubric/e"].value == 1
+
+
+def test_a_sampled_baseline_and_reused_outputs_of_changed_code_are_warned_of(project, store, caplog):
+    project.file("app.py", "def answer(case):\n    return 'a'\n")
+    keys = {"systems": {"app": {"python": "app:answer"}}, **EXACT}
+    record(store, "v1", project.run(rows(9), {"sample": 3}, **keys))
+    project.file("app.py", "def answer(case):\n    return 'wrong'\n")
+    project.run(rows(9), {"outputs_from": "latest"}, baseline="v1", **keys)
+    assert "is a sample of 3 cases" in caplog.text and "'app' has changed" in caplog.text

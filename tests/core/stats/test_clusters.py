@@ -50,6 +50,7 @@ def test_many_equal_cases_in_few_clusters_do_not_rule_out_a_loss(project):
         "unknown",
         "pass",
     ]
+    assert system(project, scores, [0] * 300 + list(range(1, 101)), gates=gates).verdict == "unknown"
 
 
 def test_cases_without_a_cluster_make_one_and_one_large_cluster_makes_few(project, caplog):

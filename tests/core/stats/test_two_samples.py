@@ -128,3 +128,19 @@ def test_what_needs_pairs_is_refused(project):
     with ChatServer() as server:
         keys = {"scorers": {"p": server.scorer("pairwise")}, "baseline": "v1", **UNPAIRED}
         assert "paired: false" in project.refusal(night([1], "a"), **keys)
+
+
+@pytest.mark.parametrize(("german", "verdict"), [(40, "unknown"), (2, "pass")])
+def test_a_slice_that_has_vanished_is_missed_unless_it_was_rare(against, german, verdict):
+    before = night([1] * german, "a", language="de") + night([1] * 400, "b", language="en")
+    run = against(before, night([1] * 400, "c", language="en"), slices=["language"], gates=[NOISE | {"slices": "all"}])
+    assert run.report.verdict == verdict
+
+
+def test_a_partial_run_is_not_held_to_other_cases_that_had_its_ids(against):
+    before = [row | {"input": "another"} for row in night(passes(0, 20), "c")]
+    keys = {
+        "request": {"cases": [f"c{n}" for n in range(20)]},
+        "gates": [{"metric": METRIC, "better_than": "baseline"}],
+    }
+    assert against(before, night([1] * 20, "c"), **keys).report.verdict == "unknown"
