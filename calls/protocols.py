@@ -4,21 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from scoregate.calls.failures import CallFailed
+from scoregate.calls.events import Event, broke_off
 from scoregate.core.files.columns.tool_calls import is_marked_as_failed
 from scoregate.core.records.case import as_text, dig
 
 _TEXT_KEYS = ("content", "refusal", "reasoning_content", "reasoning")
 _READ_KEYS = (*_TEXT_KEYS, "role", "tool_calls", "function_call")
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
-
-
-class Event(NamedTuple):
-    seconds: float
-    name: str | None
-    data: dict[str, Any]
-    raw: str = ""
-    """As it was sent, where it is a server-sent event."""
 
 
 class Assembled(NamedTuple):
@@ -28,10 +20,6 @@ class Assembled(NamedTuple):
     """The one that brought the first piece of the answer."""
     others: Sequence[Event]
     """The events, or their parts, that are the app's own and no part of the protocol."""
-
-
-def broke_off() -> CallFailed:
-    return CallFailed("the stream broke off before its end", "passing")
 
 
 def by_protocol(events: Sequence[Event]) -> Assembled | None:

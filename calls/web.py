@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from scoregate.calls import streams
+from scoregate.calls.events import END_MARK, Chunks, Event, events_in, is_stream
 from scoregate.calls.failures import CallFailed, Fault, passing_fault, retry_after
-from scoregate.calls.protocols import Event
 from scoregate.calls.redaction import Redaction, logged_bare
+from scoregate.calls.streams import put_together
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import as_text
 
@@ -88,13 +88,11 @@ def _chunks(response: "httpx.Response", began: float) -> Iterator[tuple[float, b
     tail, is_events = b"", "event-stream" in response.headers.get("Content-Type", "")
     for chunk in at_most(response.iter_bytes(), LARGEST_REPLY):
         yield perf_counter() - began, chunk
-        if is_events and streams.END_MARK.search(tail := (tail + chunk)[-32:]):
+        if is_events and END_MARK.search(tail := (tail + chunk)[-32:]):
             return
 
 
-def _received(
-    response: "httpx.Response", chunks: streams.Chunks, paths: Mapping[str, str], redaction: Redaction
-) -> Received:
+def _received(response: "httpx.Response", chunks: Chunks, paths: Mapping[str, str], redaction: Redaction) -> Received:
     kind, is_json = response.headers.get("Content-Type", "").casefold(), True
     content = b"".join(chunk for _, chunk in chunks)
     text = content.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
@@ -105,10 +103,10 @@ def _received(
     if not response.is_success:
         raise _failure(response, as_text(redaction.error(value if isinstance(value, dict | list | str) else text)))
     is_whole = is_json and isinstance(value, dict)
-    if streams.is_stream(kind, None if is_json else text) or (paths and is_whole):
+    if is_stream(kind, None if is_json else text) or (paths and is_whole):
         try:
-            events = [Event(chunks[-1][0], None, value)] if is_whole else streams.events_in(chunks)
-            whole, first_token, unread = streams.put_together(events, paths)
+            events = [Event(chunks[-1][0], None, value)] if is_whole else events_in(chunks)
+            whole, first_token, unread = put_together(events, paths)
         except CallFailed as failure:
             raise CallFailed(redaction.error(failure.message), failure.fault) from None
         return Received(redaction.answer(whole), first_token, redaction.error(unread))

@@ -42,10 +42,9 @@ class Conversation:
             # It is an earlier turn's.
             del reply["text"]
         asked, text, calls = self.next_turn["messages"][-1], reply.get("text"), reply.get("tool_calls") or []
-        in_messages = whole.calls
-        are_from_messages = calls == [call.as_record() for call in in_messages]
+        are_from_messages = calls == [call.as_record() for call in whole.calls]
         self._calls += [call.as_record() for call in read.calls] if are_from_messages else calls
-        listed = [call for call in calls if all(call["name"] != one.name for one in in_messages)]
+        listed = [call for call in calls if all(call["name"] != one.name for one in whole.calls)]
         said = {"role": "assistant", "content": text or ""}
         closing = [] if text is None or (read.answer and text in (read.answer.text or "")) else [said]
         self._history += [asked, *new, *closing] if "messages" in reply or len(new) > 1 else [asked, said]

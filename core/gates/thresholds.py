@@ -7,9 +7,10 @@ from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.records.report import Decision, Statistics
 from scoregate.core.stats.filling import filled, reach
+from scoregate.core.stats.intervals import ends_to_rely_on
 from scoregate.core.stats.reducers import reducer_of
 from scoregate.core.stats.sample import ROUNDING, MetricRows, at_least
-from scoregate.core.stats.summary import summarise
+from scoregate.core.stats.summary import why_no_value
 from scoregate.core.wording import figure, listed, roughly
 
 MIN_COVERAGE = 0.95
@@ -86,9 +87,8 @@ def _gaps(column: MetricRows) -> tuple[str, str]:
 
 
 def _ends(column: MetricRows, settings: Statistics) -> tuple[float, float]:
-    """Of its interval. One that the cases are too few to give is infinite."""
-    low, high = summarise(column, settings).interval or (None, None)
-    return -inf if low is None else low, inf if high is None else high
+    reducer = reducer_of(column.metric, column.units)
+    return (-inf, inf) if why_no_value(reducer, {}) else ends_to_rely_on(reducer, settings)
 
 
 def too_little_coverage(coverage: float, min_coverage: float | None, cause: str, advice: str) -> Ruling | None:

@@ -9,10 +9,12 @@ import numpy as np
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.reducers import Corrected, Mean, Quantile, Reducer
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
-from scoregate.core.stats.sample import ROUNDING, Real, exact_sum
+from scoregate.core.stats.sample import ROUNDING, Real, Sample, exact_sum
 
 _FEWEST_FOR_A_BOOTSTRAP = 30
 _FEWEST_OFF_A_BOUND = 15
+_MOST_SKEW = 0.2
+"""Of the mean, which is that of the cases over the root of their number."""
 
 
 def interval_of(reducer: Reducer, settings: Statistics) -> tuple[Interval | None, str | None]:
@@ -27,9 +29,39 @@ def interval_of(reducer: Reducer, settings: Statistics) -> tuple[Interval | None
     ), method
 
 
+def ends_to_rely_on(reducer: Reducer, settings: Statistics) -> tuple[float, float]:
+    """The interval, for a gate that needs each end to hold by itself. One that the cases cannot give is infinite.
+
+    On skewed scores nearly all of the bootstrap's misses are on the side of the tail, which then takes Wilson's end.
+    """
+    interval, method = interval_of(reducer, settings)
+    low, high = interval or (None, None)
+    low, high = -inf if low is None else low, inf if high is None else high
+    if method == "bootstrap" and isinstance(reducer, Mean) and (limits := reducer.metric.limits):
+        skew = exact_sum(reducer.influence**3) / exact_sum(reducer.influence**2) ** 1.5
+        lower, upper = _wilson_within(limits, reducer, settings.alpha)
+        return min(low, lower) if skew < -_MOST_SKEW else low, max(high, upper) if skew > _MOST_SKEW else high
+    return low, high
+
+
 @cache
 def z_score(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha / 2)
+
+
+def bootstrap_interval(values: Real, centre: float, sample: Sample, alpha: float) -> Interval | None:
+    """Clusters are few and unequal, and without the widening their intervals cover too seldom."""
+    interval = percentile_interval(values, alpha)
+    if interval is None or not sample.of_clusters:
+        return interval
+    low, high = (None if end is None else centre + (end - centre) * widening(sample) for end in interval)
+    return low, high
+
+
+def widening(sample: Sample) -> float:
+    """The bootstrap takes the spread for known. This factor is close to what Student's t would add."""
+    count = max(sample.independent, 3)
+    return sqrt((count + 2) / (count - 2))
 
 
 def wilson(share: float, cases: int, alpha: float) -> tuple[float, float]:
@@ -55,15 +87,19 @@ def _unclipped(reducer: Reducer, settings: Statistics) -> tuple[Interval | None,
     if isinstance(reducer, Corrected):
         return _around(reducer.value, _corrected_variance(reducer), settings.alpha), "prediction_powered"
     if limits is not None and _bootstrap_would_overclaim(reducer, limits):
-        low, width = limits[0], limits[1] - limits[0]
-        lower, upper = wilson(min(max((reducer.value - low) / width, 0), 1), reducer.sample.independent, settings.alpha)
-        return (low + lower * width, low + upper * width), "wilson"
+        return _wilson_within(limits, reducer, settings.alpha), "wilson"
     if cases < 2:
         return None, "none"
     if isinstance(reducer, Mean) and cases > LARGEST_BOOTSTRAP:
         return _around(reducer.value, exact_sum(reducer.influence**2), settings.alpha), "normal"
     values = np.concatenate([reducer.resampled(weights) for weights in draws(cases, settings)])
-    return percentile_interval(values, settings.alpha), "bootstrap"
+    return bootstrap_interval(values, reducer.value, reducer.sample, settings.alpha), "bootstrap"
+
+
+def _wilson_within(limits: tuple[float, float], reducer: Reducer, alpha: float) -> tuple[float, float]:
+    low, width = limits[0], limits[1] - limits[0]
+    lower, upper = wilson(min(max((reducer.value - low) / width, 0), 1), reducer.sample.independent, alpha)
+    return low + lower * width, low + upper * width
 
 
 def _bootstrap_would_overclaim(reducer: Reducer, limits: tuple[float, float]) -> bool:

@@ -11,9 +11,9 @@ import polars as pl
 from scoregate.core.records.measures import NO_CLAIMS
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.contrast import Contrast
-from scoregate.core.stats.intervals import z_score
+from scoregate.core.stats.intervals import bootstrap_interval, z_score
 from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
-from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
+from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws
 from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Whole, exact_sum
 from scoregate.core.stats.significance import fewest_to_tell, permutation_p
 from scoregate.core.wording import counted
@@ -142,7 +142,7 @@ class Pairing(Contrast):
     def interval(self) -> Interval | None:
         if (variance := self._variance_of_many) is not None:
             return self._around(self.delta, variance)
-        return percentile_interval(self._deltas, self.settings.alpha)
+        return bootstrap_interval(self._deltas, self.delta, self.candidate.sample, self.settings.alpha)
 
     @cached_property
     def cautious_interval(self) -> Interval | None:
@@ -159,7 +159,7 @@ class Pairing(Contrast):
             delta = np.where(up + down == cases, 0, self.candidate.resampled(real) - self.baseline.resampled(real))
             total = delta * (cases - up - down) + self._range * weight * (up - down)
             deltas.append(total / (cases + (weight - 1) * (up + down)))
-        return percentile_interval(np.concatenate(deltas), self.settings.alpha)
+        return bootstrap_interval(np.concatenate(deltas), self.delta, self.candidate.sample, self.settings.alpha)
 
     def cases_to_decide(self, limit: float) -> int | None:
         gains = self.case_gains if self._clusters is None else self.candidate.case_values - self.baseline.case_values

@@ -8,7 +8,6 @@ import polars as pl
 
 from scoregate.core.stats.sample import Mask, Whole
 
-ENTRIES = pl.Schema({"case": pl.String, "is_own": pl.Boolean, "is_changed": pl.Boolean})
 MEMBERS = pl.Schema({"case": pl.String, "column": pl.UInt16, "slice": pl.String})
 ENTRY_TABLES = ("entries", "members", "baseline-entries", "baseline-members")
 

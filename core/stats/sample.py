@@ -155,6 +155,8 @@ class MetricRows:
         if self.clusters is None:
             return self.sample
         cluster = np.unique(self.clusters[self.measured.index], return_inverse=True)[1]
+        if cluster.max(initial=-1) + 1 == self.measured.case_count:
+            return self.sample
         rows = self.measured.take(order := np.argsort(cluster, kind="stable"))
         return Sample(cluster[order], rows.numerator, rows.denominator, rows.paired, of_clusters=True)
 

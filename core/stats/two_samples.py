@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.contrast import Contrast
-from scoregate.core.stats.intervals import interval_of, z_score
+from scoregate.core.stats.intervals import interval_of, widening, z_score
 from scoregate.core.stats.reducers import Reducer, reducer_of
 from scoregate.core.stats.sample import ROUNDING, MetricRows
 from scoregate.core.wording import counted
@@ -108,10 +108,9 @@ class TwoSamples(Contrast):
     def _intervals(self) -> list[tuple[Reducer, _Reach, str | None]]:
         found = []
         for side in self.candidate, self.baseline:
-            (interval, method), count = interval_of(side, self.settings), side.sample.independent
+            interval, method = interval_of(side, self.settings)
             low, high = interval or (None, None)
-            # The bootstrap takes the spread for known. This factor is close to what Student's t would add.
-            factor = sqrt((count + 2) / (count - 2)) if method == "bootstrap" else 1
+            factor = widening(side.sample) if method == "bootstrap" and not side.sample.of_clusters else 1
             down, up = (inf if end is None else abs(side.value - end) * factor for end in (low, high))
             found.append((side, _Reach(down, up), method))
         return found

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
+from scoregate.calls.events import events_in
 from scoregate.calls.failures import CallFailed
-from scoregate.calls.streams import events_in, put_together
+from scoregate.calls.streams import put_together
 from tests.core.files.transcripts.test_transcripts import CALLS, WRITTEN
 from tests.support.chat_server import ChatServer, Response, responds
 from tests.support.live import outputs_of

@@ -56,3 +56,9 @@ def test_alternatives_inherit_it_and_a_gate_without_a_bar_cannot_have_it(project
     assert verdicts(project, [1] * 5, {"any": [{"at_least": 0.9}]}) == ["unknown"]
     with pytest.raises(InputError, match="`confident` belongs"):
         rulings(project, [1], {"better_than": "baseline"})
+
+
+def test_a_long_tail_takes_wilsons_end(project):
+    scores = [0.99] * 45 + [0.49] * 5
+    low = stats.binomtest(47, 50).proportion_ci(method="wilson").low
+    assert verdicts(project, scores, {"at_least": low - 1e-6}, {"at_least": low + 1e-6}) == ["pass", "unknown"]

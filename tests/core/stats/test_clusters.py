@@ -23,9 +23,13 @@ def test_copies_of_a_case_in_one_cluster_say_no_more_than_the_case(project):
     alone = run_scores(project, {"old": old.tolist(), "new": new.tolist()}).report.systems["new"]
     documents = [names.index(f"c{n}") + 100 for n in range(40)] * 5
     copied = system(project, {"old": old.tolist() * 5, "new": new.tolist() * 5}, documents)
-    assert copied.metrics[METRIC].interval == pytest.approx(alone.metrics[METRIC].interval)
+
+    def widened(centre, interval):
+        return [centre + (end - centre) * (42 / 38) ** 0.5 for end in interval]
+
+    assert copied.metrics[METRIC].interval == pytest.approx(widened(new.mean(), alone.metrics[METRIC].interval))
     once, often = alone.versus_baseline[METRIC], copied.versus_baseline[METRIC]
-    assert (*often.interval, often.p) == pytest.approx((*once.interval, once.p), abs=0.002)
+    assert (*often.interval, often.p) == pytest.approx((*widened(once.delta, once.interval), once.p), abs=0.002)
     assert (often.pairs, often.wins) == (200, 5 * once.wins)
 
 
@@ -71,3 +75,10 @@ def test_a_slice_has_its_own_clusters(project):
 def test_a_column_that_gives_no_clusters_is_refused(project, documents, cause):
     with pytest.raises(InputError, match=cause):
         system(project, {"new": [1]}, documents)
+
+
+def test_clusters_of_one_case_change_nothing(project):
+    scores = dict(zip(("old", "new"), np.random.default_rng(4).random((2, 40)).tolist(), strict=True))
+    plain, clustered = run_scores(project, scores).report.systems["new"], system(project, scores, range(40))
+    assert plain.metrics == clustered.metrics
+    assert plain.versus_baseline[METRIC].interval == clustered.versus_baseline[METRIC].interval
