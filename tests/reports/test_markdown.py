@@ -59,7 +59,7 @@ def test_a_figure_stands_with_its_baseline_change_and_exclusions(shop_run):
 
 
 def test_model_metrics_have_their_own_table(shop_run):
-    deterministic, judged = render_markdown(shop_run.report).split("### ")[1:]
+    deterministic, judged = render_markdown(shop_run.report).split("### ")[1:3]
     assert "model/" not in deterministic and "`model/rubric/tone`" in judged
 
 

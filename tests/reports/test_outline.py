@@ -30,7 +30,7 @@ def test_a_selection_names_its_choice(project):
     assert outline.headline(run.report) == (
         "pass",
         "Passed",
-        "Of those that passed, good is first by rubric/e, then fair.",
+        "Of those that passed, good is first by rubric/e, then fair. Its lead over fair is no more than noise.",
     )
 
 

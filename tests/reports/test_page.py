@@ -72,7 +72,7 @@ def test_the_verdict_and_figures_come_first_and_need_no_script(visit, shop_run):
     assert drawn == pytest.approx([low, high], abs=0.01) and old.locator("circle").get_attribute("cx") == "80.0%"
     assert "model/" not in page.locator("#metrics").text_content()
     assert "model/rubric/tone" in page.locator("#model-metrics").inner_text()
-    assert page.locator("#slices [open] tbody b").all_inner_texts() == ["0.8000", "0.8000", "0.8000", "0.7500"]
+    assert page.locator("#slices [open] tbody .figure b").all_inner_texts() == ["0.8000", "0.8000", "0.8000", "0.7500"]
     assert page.locator("#cases .unscripted").is_visible()
 
 

@@ -126,7 +126,7 @@ def test_a_comparison_prints_the_worst_changed_case(shop_run, project, printed):
 def test_history_marks_the_run_whose_dataset_changed(project, printed):
     for gold in ("x", "y"):
         project.run([{"id": "a", "expected": gold, "text": "x"}], scorers={"e": {"type": "exact"}})
-    runs = Store.at(str(project.folder / ".scoregate")).history("test", 30)
+    runs = Store.at(str(project.folder / ".scoregate")).trend("test", 30)
     terminal.print_history(runs, ())
     assert {"* dataset changed", "Deterministic #1 #2*", "rubric/e 1.0000 0.0000"} < set(printed())
     terminal.print_history(runs, ["rubric/e", "rubric/f"])
