@@ -62,11 +62,11 @@ def test_an_on_demand_run_takes_parameters(served):
         "other.yaml", {"cases": "cases.jsonl", "scorers": {"is": {"type": "exact", "expected": "${is}"}}}
     )
     parameters = {"suite": str(project.folder / other), "store": str(project.folder / "other"), "limit": 3}
-    flow_run = served.api.trigger("evaluate/help-desk-on-demand", **parameters, vars={"is": "[good]"})
+    flow_run = served.api.trigger("evaluate/help-desk-on-demand", **parameters, sample=2, vars={"is": "[good]"})
     assert served.ended(flow_run)["name"] == "Completed"
     folder = served.folder_of(flow_run)
     assert folder.is_relative_to(project.folder / "other")
-    assert report_of(folder) == undisturbed(project.folder / other, limit=3, vars={"is": "[good]"})
+    assert report_of(folder) == undisturbed(project.folder / other, limit=3, sample=2, vars={"is": "[good]"})
 
 
 def test_of_missed_runs_one_runs_and_ends_as_gate_failed_with_its_report_attached(served):
