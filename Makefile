@@ -14,9 +14,8 @@ export PREFECT_SERVER_ANALYTICS_ENABLED := false
 demo: linked
 	$(BIN)/scoregate run examples/support_search/suite.yaml --offline
 
-# More processes than two cores, since the tests of servers mostly wait.
 test: lint browser $(VENV)/node
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/tools linked
 	$(BIN)/ruff check .
