@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from scoregate.calls.events import Event, broke_off
+from scoregate.calls.replies import objects_in
 from scoregate.core.files.columns.tool_calls import is_marked_as_failed
 from scoregate.core.records.case import as_text, dig
 
@@ -37,13 +38,13 @@ def _completion(events: Sequence[Event]) -> Assembled:
     first = ending = None
     for event in events:
         others.append(_without(event, "choices"))
-        for choice in (one for one in _objects(event.data.get("choices")) if not one.get("index")):
+        for choice in (one for one in objects_in(event.data.get("choices")) if not one.get("index")):
             delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {"content": choice.get("delta")}
             if delta.get("role") == "tool":
                 others.append(event._replace(data={"type": "tool_result", "is_error": is_marked_as_failed(delta)}))
                 continue
             pieces = {key: _text(delta.get(key)) for key in _TEXT_KEYS}
-            called = _objects(delta.get("tool_calls") or [delta.get("function_call")])
+            called = objects_in(delta.get("tool_calls") or [delta.get("function_call")])
             for key, piece in pieces.items():
                 texts[key] += piece
             for call in called:
@@ -60,7 +61,7 @@ def _completion(events: Sequence[Event]) -> Assembled:
 
 def _add_to_call(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
     """Some servers give every call the index 0, and then only a new id or name tells that another begins."""
-    function = next(iter(_objects([piece.get("function"), piece.get("custom")])), piece)
+    function = next(iter(objects_in([piece.get("function"), piece.get("custom")])), piece)
     call = next((one for one in reversed(calls) if one["index"] == piece.get("index")), None)
     is_another = call and (piece["id"] != call["id"] if piece.get("id") else function.get("name") and call["name"])
     if call is None or is_another:
@@ -77,9 +78,9 @@ def _response(events: Sequence[Event]) -> Assembled:
     items, done = list[dict[str, Any]](), list[dict[str, Any]]()
     for event in own:
         if event.data["type"] == "response.output_item.done":
-            done += _objects([event.data.get("item")])
+            done += objects_in([event.data.get("item")])
         elif event.data["type"] in _RESPONSE_ENDS:
-            listed = _objects(dig(event.data, "response.output"))
+            listed = objects_in(dig(event.data, "response.output"))
             ids = [item.get("id") for item in listed]
             items, done = [*items, *(item for item in done if item.get("id") not in ids), *listed], []
     first = next((event for event in own if event.data["type"] == "response.output_text.delta"), None)
@@ -125,13 +126,9 @@ def _without(event: Event, key: str) -> Event:
 
 def _text(content: Any) -> str:
     """Mistral sends parts."""
-    parts = (part.get("text") for part in _objects(content) if part.get("type") == "text")
+    parts = (part.get("text") for part in objects_in(content) if part.get("type") == "text")
     return content if isinstance(content, str) else "".join(text for text in parts if isinstance(text, str))
 
 
 def _as_completion(message: dict[str, Any], ending: Any) -> dict[str, Any]:
     return {"choices": [{"message": message, "finish_reason": ending}]}
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []

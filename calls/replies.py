@@ -64,7 +64,7 @@ class Reply(NamedTuple):
 
     @property
     def embeddings(self) -> list[dict[str, Any]]:
-        return [one for one in _objects(self.raw.get("data")) if one.get("embedding")]
+        return [one for one in objects_in(self.raw.get("data")) if one.get("embedding")]
 
     @property
     def vector(self) -> NDArray[np.float32]:
@@ -107,11 +107,13 @@ class Reply(NamedTuple):
     @property
     def _message(self) -> dict[str, Any]:
         if self.is_response:
-            return next((item for item in reversed(_objects(self.raw["output"])) if item.get("type") == "message"), {})
+            return next(
+                (item for item in reversed(objects_in(self.raw["output"])) if item.get("type") == "message"), {}
+            )
         return _object(self._choice.get("message"))
 
     def _parts(self, member: str, *types: str) -> str:
-        texts = (part.get(member) for part in _objects(self._message.get("content")) if part.get("type") in types)
+        texts = (part.get(member) for part in objects_in(self._message.get("content")) if part.get("type") in types)
         return "".join(text for text in texts if isinstance(text, str))
 
 
@@ -119,5 +121,5 @@ def _object(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _objects(value: Any) -> list[dict[str, Any]]:
+def objects_in(value: Any) -> list[dict[str, Any]]:
     return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []

@@ -27,6 +27,9 @@ STORED = "stored"
 AS_JSON = BeforeValidator(_with_numbers)
 """For an option that takes any JSON value, where 1.10 has to be a number."""
 
+ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+"""For a list of names, where one name stands for a list of one."""
+
 
 class Options(BaseModel):
     """Frozen, strict about unknown keys, and documented by its attributes' docstrings."""

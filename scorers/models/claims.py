@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -10,6 +10,7 @@ from scoregate.calls.rounds import Inquiry, Rounds, Topic
 from scoregate.calls.templates import Template, compiled
 from scoregate.calls.views import case_view, relevance_by_case, subject
 from scoregate.core.errors import InputError
+from scoregate.core.options import ONE_OR_MORE
 from scoregate.core.records.case import Case, Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import NO_CLAIMS, Metric, exclusion
@@ -65,7 +66,7 @@ class Claims(ModelJudge):
     """
 
     type: Literal["claims"] = "claims"
-    shares: tuple[Share, ...] = Field(
+    shares: Annotated[tuple[Share, ...], ONE_OR_MORE] = Field(
         ("faithfulness",), alias="metrics", min_length=1, description="Only the requests that these need are made."
     )
     instructions: str = Field(_INSTRUCTIONS, description=ABOUT_INSTRUCTIONS)
@@ -73,11 +74,6 @@ class Claims(ModelJudge):
     split_prompt: str = Field(_SPLIT_PROMPT, min_length=1, description="The user's message for that, over `text`.")
 
     own_names = frozenset({"text", "passages", "claims"})
-
-    @field_validator("shares", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, shares: Any) -> Any:
-        return [shares] if isinstance(shares, str) else shares
 
     @field_validator("shares")
     @classmethod

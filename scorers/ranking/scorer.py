@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any, ClassVar, Literal, SupportsInt
+from typing import Annotated, Any, ClassVar, Literal, SupportsInt
 
 import polars as pl
 from pydantic import Field, field_validator
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.options import ONE_OR_MORE
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
@@ -39,7 +40,7 @@ class Ranking(Scorer):
     """
 
     type: Literal["ranking"] = "ranking"
-    asked: tuple[str, ...] = Field(
+    asked: Annotated[tuple[str, ...], ONE_OR_MORE] = Field(
         ("ndcg@10", "mrr", "map", "precision@10", "recall@100"),
         alias="metrics",
         min_length=1,
@@ -63,11 +64,6 @@ class Ranking(Scorer):
     trace: bool = Field(False, description="Writes every returned and every missed document to the run's `trace/`.")
 
     operational: ClassVar[frozenset[str]] = frozenset({"asked", "backfill_positions", "trace"})
-
-    @field_validator("asked", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, asked: Any) -> Any:
-        return [asked] if isinstance(asked, str) else asked
 
     @field_validator("asked")
     @classmethod

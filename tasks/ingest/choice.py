@@ -26,8 +26,9 @@ class Choice(NamedTuple):
     def among(self, cases: Cases) -> Cases:
         cases = self._eligible(cases)
         if self.sample and len(cases):
-            cut = self.lowest_keys(cases)[: self.sample].max() if self.sample_cut is None else self.sample_cut
-            cases = cases.among(cases.ids.filter(sample_keys(cases.ids, self.seed) <= cut))
+            keys = sample_keys(cases.ids, self.seed)
+            cut = keys.bottom_k(self.sample).max() if self.sample_cut is None else self.sample_cut
+            cases = cases.among(cases.ids.filter(keys <= cut))
         within = len(cases) if self.last_row is None else int((cases.table["row"] <= self.last_row).sum())
         return cases.slice(0, min(within, self.limit or within))
 
