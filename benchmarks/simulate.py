@@ -22,9 +22,10 @@ from scoregate.core.records.measures import Metric, measure_frame
 from scoregate.core.records.report import Statistics
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.intervals import interval_of
+from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.reducers import reducer_of
 from scoregate.core.stats.roster import MEMBERS, Entries, Roster
-from scoregate.core.stats.sample import Real, Sample
+from scoregate.core.stats.sample import MetricRows, Real, Sample
 
 Random = np.random.Generator
 SCORE, CORRECTED = Metric("score"), Metric("corrected", reducer="corrected")
@@ -84,13 +85,37 @@ def repeated(a: float, b: float, graded: bool, rng: Random, cases: int) -> Sampl
     return sample_of(rng.binomial(4, ease) / 4 if graded else rng.binomial(1, ease))
 
 
-def partly_rated(truth: float, leniency: float, share: float, rng: Random, cases: int) -> Sample:
+def leniently_judged(truth: float, leniency: float, share: float, rng: Random, cases: int) -> Sample:
     """A judge that passes some wrong answers and fails 3% of right ones, with ratings for a random share of them."""
     right = rng.random(cases) < truth
     judged = rng.random(cases) < np.where(right, 0.97, leniency)
-    return sample_of(judged, np.where(np.arange(cases) < max(10, share * cases), right, np.nan))
+    return rated(judged, right, share)
 
 
+def weakly_judged(truth: float, share: float, rng: Random, cases: int) -> Sample:
+    """A judge that looks at a third of the answers, and passes 70% of the others at random."""
+    right = rng.random(cases) < truth
+    return rated(np.where(rng.random(cases) < 1 / 3, right, rng.random(cases) < 0.7), right, share)
+
+
+def timidly_judged(share: float, rng: Random, cases: int) -> Sample:
+    """People use all five levels, and the judge only the three in the middle."""
+    ratings = rng.choice(5, cases, p=[0.1, 0.1, 0.15, 0.25, 0.4])
+    return rated(np.clip(np.round(1 + ratings / 2 + rng.normal(0, 0.3, cases)), 1, 3) / 4, ratings / 4, share)
+
+
+def rated(scores: Real, ratings: Real, share: float) -> Sample:
+    return sample_of(scores, np.where(np.arange(len(scores)) < max(10, share * len(scores)), ratings, np.nan))
+
+
+JUDGES = {
+    "a lenient judge": (0.6, partial(leniently_judged, 0.6, 0.4)),
+    "a good judge": (0.9, partial(leniently_judged, 0.9, 0.3)),
+    "a weak judge": (0.6, partial(weakly_judged, 0.6)),
+    "a weak judge of a good system": (0.95, partial(weakly_judged, 0.95)),
+    "a judge that avoids the ends": (0.6875, timidly_judged),
+}
+SHARES_RATED = {"a tenth": 0.1, "a third": 1 / 3, "half": 0.5, "all": 1}
 POPULATIONS = {
     "rates": {f"{p:.0%} pass": Population(p, partial(rate, p)) for p in (0.5, 0.8, 0.95)},
     "graded means": {
@@ -108,9 +133,9 @@ POPULATIONS = {
         "graded, near the top": Population(3 / 3.2, partial(repeated, 3, 0.2, True)),
     },
     "`corrected`": {
-        "a lenient judge": Population(0.6, partial(partly_rated, 0.6, 0.4, 0.2), CORRECTED),
-        "a good judge": Population(0.9, partial(partly_rated, 0.9, 0.3, 0.2), CORRECTED),
-        "all rated": Population(0.6, partial(partly_rated, 0.6, 0.4, 1), CORRECTED),
+        f"{judge}, {how_many} rated": Population(truth, partial(draw, share), CORRECTED)
+        for judge, (truth, draw) in JUDGES.items()
+        for how_many, share in SHARES_RATED.items()
     },
 }
 
@@ -118,6 +143,20 @@ POPULATIONS = {
 def covers(population: Population, rng: Random, cases: int) -> bool:
     (low, high), _ = interval_of(reducer_of(population.metric, population.draw(rng, cases)), Statistics())
     return low <= population.truth <= high
+
+
+def covers_the_corrected_change(draw: Callable, rng: Random, cases: int) -> bool:
+    """The candidate gives a new answer, no better or worse on average, in a third of the cases."""
+    old, new, is_new = draw(rng, cases), draw(rng, cases), rng.random(cases) < 1 / 3
+    sides = []
+    for takes_the_new in is_new, False:
+        scores, ratings = np.where(takes_the_new, (new.numerator, new.paired), (old.numerator, old.paired))
+        rows = pl.DataFrame(
+            {"index": old.case, "repeat": 1, "numerator": scores, "denominator": 1.0, "paired": ratings}
+        )
+        sides.append(MetricRows.of(rows.with_columns(excluded=None, counts=None), CORRECTED, 1))
+    low, high = pairing_of(*sides, np.zeros(cases, bool), Statistics()).interval
+    return low <= 0 <= high
 
 
 def noisy_passes(rng: Random, cases: int, drops: list[float]) -> list[Real]:
@@ -218,6 +257,9 @@ def confidently(population: Population, verdict: str, rng: Random, cases: int) -
 def rows() -> Iterator[Row]:
     for kind, populations in POPULATIONS.items():
         yield from coverage_rows(f"95% intervals cover the truth: {kind}", covers, populations, (20, 100, 1000))
+    judged = {name: population.draw for name, population in POPULATIONS["`corrected`"].items()}
+    claim = "95% intervals cover the change: `corrected`"
+    yield from coverage_rows(claim, covers_the_corrected_change, judged, (100, 1000))
     sliced = NOISE.model_copy(update={"slices": "all"})
     for design, scenarios in DESIGNS.items():
         sizes = (50, 200) if design == CLUSTERS else (50, 200, 1000)

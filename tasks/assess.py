@@ -61,7 +61,8 @@ class Basis:
         """If not, a recorded baseline's own report has its figures."""
         plan = self.plan
         is_a_subset = plan.split or plan.partial or (plan.sample and plan.statistics.paired)
-        return bool(self.recorded and (self.recorded.rescored or is_a_subset or plan.statistics.cluster_by))
+        has_other_rules = plan.statistics.cluster_by or any(metric.reducer == "corrected" for metric in self.metrics)
+        return bool(self.recorded and (self.recorded.rescored or is_a_subset or has_other_rules))
 
     def evidence(self, read: Callable[[str], pl.DataFrame], entries: Sequence[Entries]) -> Evidence:
         """`read` gives a metric's measures, with a recorded baseline's under its name."""
@@ -84,7 +85,8 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
-    scored = [metric for scorer in scorers.values() for metric in scorer.metrics]
+    # Until people have labelled them, even the best answers have no score.
+    scored = [metric for one in scorers.values() if one.config["type"] != "labels" for metric in one.metrics]
     systems = {side.system: _result(evidence, side, rules, plan, scored) for side in evidence.sides}
 
     selection, verdict = None, worst(result.verdict for result in systems.values())

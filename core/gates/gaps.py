@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scoregate.core.records.measures import GOLD_REASONS
+from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED
 from scoregate.core.wording import listed
 
 _RECORD_AGAIN = "record the baseline again"
@@ -17,6 +17,7 @@ _ADVICE = {
     "unscored:nothing_to_judge": "give every query and document its text",
     "unscored:scores_missing": "supply the missing scores",
     "unscored:unread_calls": _MEND_THE_SYSTEM,
+    NOT_RATED: "label the new answers of the sampled cases",
     "no_judged_items": "judge more items",
     "no_checked_items": "give the items their attributes",
     "unknown_attribute": "give the items their attributes",

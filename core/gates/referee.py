@@ -9,7 +9,7 @@ from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.thresholds import Bar, told_apart
 from scoregate.core.gates.verdicts import Ruling, all_of, any_of
-from scoregate.core.records.report import Comparison, GateResult
+from scoregate.core.records.report import Comparison, GateResult, Place
 from scoregate.core.stats.comparison import compare, compare_among
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.evidence import Evidence, Side
@@ -41,11 +41,28 @@ class Referee:
     rules: Rules
 
     def results(self) -> list[GateResult]:
-        rulings = ((gate, self._gate(gate)) for gate in self.rules.gates)
-        return [
-            GateResult(gate=str(gate), verdict=verdict, reason=reason, metric=gate.metric)
-            for gate, (verdict, reason) in rulings
-        ]
+        return list(map(self._result, self.rules.gates))
+
+    def _result(self, gate: Gate) -> GateResult:
+        verdict, reason = self._gate(gate)
+        result = GateResult(gate=str(gate), verdict=verdict, reason=reason, metric=gate.metric)
+        places = list(dict.fromkeys(self._places(gate, None, False, verdict == "pass")))
+        return result if places == result.places else result.model_copy(update={"decided_in": places})
+
+    def _places(self, gate: Gate, scope: str | None, sweeping: bool, has_passed: bool) -> Iterator[Place]:
+        """All that a passed gate names. Of any other, the metrics and slices in which it does not hold."""
+        scopes = {gate.slice or scope: sweeping and not gate.slice}
+        if gate.slices and not has_passed:
+            rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
+            overall = self._in_scope(gate, None, False)
+            behind = [name for name, one in rulings.items() if one.verdict != "pass" and one != overall]
+            behind.sort(key=lambda name: rulings[name].verdict != "fail")
+            scopes = ({} if overall.verdict == "pass" and behind else {None: False}) | dict.fromkeys(behind, True)
+        for name, is_swept in scopes.items():
+            if gate.needs_a_metric and gate.metric:
+                yield Place(metric=gate.metric, slice=name)
+            for alternative in gate.alternatives:
+                yield from self._places(alternative, name, is_swept, has_passed)
 
     def _gate(self, gate: Gate, scope: str | None = None, sweeping: bool = False) -> Ruling:
         """`sweeping` marks a slice that is looked at only because the gate says `slices: all`."""

@@ -30,6 +30,8 @@ ROW_KEY = ("system", "repeat", "case")
 GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scope"})
 NO_ANSWER_REASONS = frozenset({"missing_output", "system_error", "not_a_ranking"})
 NO_CLAIMS = "no_claims"
+NOT_RATED = "not_rated"
+"""Counts an answer that has no label, though its case is in the random sample that people label."""
 MODEL_PREFIX = "model/"
 
 Direction = Literal["higher", "lower"]

@@ -39,6 +39,14 @@ class Confusion(Document):
     matrix: list[list[int]]
 
 
+class Ratings(Document):
+    """What a corrected mean rests on. It is as precise as the mean of `worth` ratings would be without the judge."""
+
+    cases: int
+    worth: int
+    slope: float
+
+
 class Summary(Document):
     """One metric of one system, overall or in a slice."""
 
@@ -51,6 +59,7 @@ class Summary(Document):
     counts: dict[str, int] = {}
     across_repeats: IfAny[AcrossRepeats] = None
     confusion: IfAny[Confusion] = None
+    ratings: IfAny[Ratings] = None
 
 
 class Comparison(Document):
@@ -74,11 +83,22 @@ class Comparison(Document):
     noise_floor: IfAny[float] = None
 
 
+class Place(Document):
+    metric: str
+    slice: IfAny[str] = None
+
+
 class GateResult(Document):
     gate: str
     verdict: Decision
     reason: str
     metric: IfAny[str] = None
+    decided_in: IfAny[list[Place]] = None
+    """What its verdict turns on, unless that is just `metric` over all cases."""
+
+    @property
+    def places(self) -> list[Place]:
+        return self.decided_in or ([Place(metric=self.metric)] if self.metric else [])
 
 
 class SliceResult(Document):

@@ -12,7 +12,7 @@ from scoregate.core.records.measures import NO_CLAIMS, Metric
 from scoregate.core.records.report import Comparison, Statistics, Summary
 from scoregate.core.stats.comparison import compare, compare_among, compare_slices
 from scoregate.core.stats.contrast import Contrast
-from scoregate.core.stats.pairing import Pairing
+from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.roster import Roster
 from scoregate.core.stats.sample import MetricRows
 from scoregate.core.stats.summary import summarise
@@ -73,6 +73,10 @@ class Evidence:
         return self.roster.of_baseline if side is self.baseline else self.roster
 
     def rows(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
+        """As gates and comparisons see them."""
+        return self._as_scored(side, metric, scope).with_unrated_as_gaps()
+
+    def _as_scored(self, side: Side, metric: str, scope: str | None) -> MetricRows:
         if metric not in self._rows:
             sides, measures = (*self.candidates.values(), *filter(None, [self.baseline])), self.read(metric)
             placed = {roster: roster.placed(measures) for roster in dict.fromkeys(map(self.roster_of, sides))}
@@ -104,7 +108,8 @@ class Evidence:
     def summary(self, side: Side, metric: str, scope: str | None = None) -> Summary:
         summaries = self.figures.summaries
         if (key := (side.system, metric, scope)) not in summaries:
-            summaries[key] = summarise(self.rows(side, metric, scope), self.settings, self._too_small(side, scope))
+            rows = self._as_scored(side, metric, scope)
+            summaries[key] = summarise(rows, self.settings, self._too_small(side, scope))
         return summaries[key]
 
     def incomparable(self, system: str, metric: str) -> str | None:
@@ -127,12 +132,12 @@ class Evidence:
         if not self.settings.paired:
             return TwoSamples(*sides, self.settings)
         changed = self.roster.changed if scope is None else self.roster.changed[self.roster.places_in(scope)]
-        return Pairing(*sides, changed, self.settings)
+        return pairing_of(*sides, changed, self.settings)
 
     def between(self, system: str, other: str, metric: str) -> Comparison:
         """One candidate against another, on the cases that both have been given."""
         sides = [self.rows(self.candidates[name], metric) for name in (system, other)]
-        return compare_among(Pairing(sides[0], sides[1], np.zeros_like(self.roster.changed), self.settings), [])
+        return compare_among(pairing_of(sides[0], sides[1], np.zeros_like(self.roster.changed), self.settings), [])
 
     def slice_changes(self, system: str, metric: str) -> dict[str, Comparison]:
         """A metric's slices are one family of tests."""

@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from scoregate.core.records.measures import NOT_RATED
 from scoregate.core.stats.reducers import reducer_of
 from scoregate.core.stats.sample import MetricRows, exact_sum
 
@@ -26,6 +27,8 @@ def filled(column: MetricRows, *, high: bool) -> MetricRows:
     known = rows.take(~is_open).sample
     weight = exact_sum(known.denominator) / len(known.case) if known.cases else 1 / rows.repeats
     numerator, denominator, paired = rows.numerator.copy(), rows.denominator.copy(), rows.paired.copy()
+    if rows.metric.reducer == "corrected" and rows.metric.limits:
+        paired[rows.excluded_as(NOT_RATED)] = rows.metric.limits[high]
     scores, paired[is_open] = reducer_of(rows.metric, known).extreme(paired[is_open], high)
     numerator[is_open], denominator[is_open] = scores * weight, weight
     return replace(rows, numerator=numerator, denominator=denominator, paired=paired, reason=np.zeros_like(rows.reason))

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from scoregate.core.records.report import Interval, Statistics
+from scoregate.core.stats.precision import Precision
 from scoregate.core.stats.reducers import Corrected, Mean, Quantile, Reducer
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
 from scoregate.core.stats.sample import ROUNDING, Real, Sample, exact_sum
@@ -85,7 +86,7 @@ def _unclipped(reducer: Reducer, settings: Statistics) -> tuple[Interval | None,
     if isinstance(reducer, Quantile):
         return _order_statistics(reducer, settings.alpha), "order_statistics"
     if isinstance(reducer, Corrected):
-        return _around(reducer.value, _corrected_variance(reducer), settings.alpha), "prediction_powered"
+        return _around(reducer.value, Precision(reducer).variance, settings.alpha), "prediction_powered"
     if limits is not None and _bootstrap_would_overclaim(reducer, limits):
         return _wilson_within(limits, reducer, settings.alpha), "wilson"
     if cases < 2:
@@ -118,17 +119,6 @@ def _bootstrap_would_overclaim(reducer: Reducer, limits: tuple[float, float]) ->
 def _around(value: float, variance: float, alpha: float) -> Interval:
     reach = z_score(alpha) * sqrt(variance)
     return value - reach, value + reach
-
-
-def _corrected_variance(reducer: Corrected) -> float:
-    """That of the mean score plus that of the mean residual, with pseudo-residuals of plus and minus the range."""
-    low, high = reducer.metric.limits or (0, 0)
-    sample = reducer.residuals.sample
-    ratings = sample.by_case(sample.denominator)
-    residuals = sample.by_case(sample.numerator)[ratings > 0] / ratings[ratings > 0]
-    padded = np.append(residuals, [high - low, low - high])
-    spread = exact_sum((padded - exact_sum(padded) / len(padded)) ** 2) / (len(padded) - 1)
-    return exact_sum(reducer.scores.influence**2) + spread / len(residuals)
 
 
 def _order_statistics(reducer: Quantile, alpha: float) -> Interval:

@@ -194,7 +194,7 @@ class Pairing(Contrast):
     def _scorable(self) -> Mask:
         """Where the candidate claims nothing, there is nothing to hold against it."""
         candidate, baseline = self._columns
-        is_silent = self._count(candidate.take(np.isin(candidate.reasons, NO_CLAIMS)[candidate.reason])) > 0
+        is_silent = self._count(candidate.take(candidate.excluded_as(NO_CLAIMS))) > 0
         return (self._count(candidate.scorable) > 0) | ((self._count(baseline.scorable) > 0) & ~is_silent)
 
     @property

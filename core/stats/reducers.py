@@ -1,14 +1,18 @@
 """How the rows of a metric become one value, as they stand or under the bootstrap's weights. NaN means undefined."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from math import nan
 
 import numpy as np
 
 from scoregate.core.records.measures import Metric
 from scoregate.core.stats.resampling import WeightedSum, Weights
-from scoregate.core.stats.sample import Real, Sample, Whole, exact_sum
+from scoregate.core.stats.sample import ROUNDING, Mask, Real, Sample, Whole, exact_sum
+
+FEWEST_FOR_A_SLOPE = 30
 
 
 class Reducer(ABC):
@@ -76,35 +80,82 @@ class Quantile(Reducer):
 
 
 class Corrected(Reducer):
-    """The mean score of all cases, plus the mean of rating minus score over the rated ones."""
+    """mean(y) + b·(the mean of all scores − that of the rated cases' scores), where y are the ratings in `paired`.
+
+    This is prediction-powered inference, with the slope b tuned as in PPI++ (Angelopoulos, Duchi and Zrnic 2023).
+    """
 
     undefined = "no scored case has a rating"
+
+    @cached_property
+    def is_rated(self) -> Mask:
+        return ~np.isnan(self.sample.paired)
+
+    @cached_property
+    def rated_cases(self) -> tuple[Real, Real]:
+        """The score and the rating of each, over its rated repeats."""
+        sample, rated = self.sample, self.is_rated
+        case = np.unique((sample.case if sample.member is None else sample.member)[rated], return_inverse=True)[1]
+        scores, ratings = (
+            np.bincount(case, one[rated]) / np.bincount(case) for one in (sample.numerator, sample.paired)
+        )
+        return scores, ratings
+
+    @cached_property
+    def slope(self) -> float:
+        """Cov(score, y) / Var(score), and at least 0. It is 1 while the ratings are too few to tell."""
+        scores, ratings = self.rated_cases
+        if len(scores) < FEWEST_FOR_A_SLOPE:
+            return 1.0
+        if np.ptp(scores) <= ROUNDING:
+            return 0.0
+        scores, ratings = (one - exact_sum(one) / len(one) for one in (scores, ratings))
+        return max(exact_sum(scores * ratings) / exact_sum(scores * scores), 0.0)
 
     @cached_property
     def scores(self) -> Mean:
         return Mean(self.metric, self.sample)
 
     @cached_property
+    def ratings(self) -> Mean:
+        return self._over_the_rated(self.sample.paired)
+
+    @cached_property
     def residuals(self) -> Mean:
-        sample, rated = self.sample, ~np.isnan(self.sample.paired)
-        residuals = np.where(rated, sample.paired - sample.numerator, 0)
-        return Mean(self.metric, Sample(sample.case, residuals, rated.astype(np.float64), sample.paired))
+        return self._over_the_rated(self.sample.paired - self.slope * self.sample.numerator)
 
     @cached_property
     def value(self) -> float:
-        return self.scores.value + self.residuals.value
+        return self.slope * self.scores.value + self.residuals.value
 
     def resampled(self, weights: Weights) -> Real:
-        return self.scores.resampled(weights) + self.residuals.resampled(weights)
+        return self.slope * self.scores.resampled(weights) + self.residuals.resampled(weights)
 
     def extreme(self, paired: Real, high: bool) -> tuple[Real, Real]:
-        """A high score on a rated case lowers the value, since it shows the judge to be lenient."""
-        limits = self.metric.limits or (nan, nan)
-        return np.where(np.isnan(paired), limits[high], limits[not high]), paired
+        """A rated row's score moves the slope too, so several are tried, for the high and the low ratings apart."""
+        limits, is_rated = self.metric.limits or (nan, nan), ~np.isnan(paired)
+        if not is_rated.any():
+            return super().extreme(paired, high)
+        fillings = (
+            np.where(is_rated, np.where(paired > sum(limits) / 2, *scores), limits[high])
+            for scores in product(np.linspace(*limits, 5), repeat=2)
+        )
+        return (max if high else min)(fillings, key=lambda scores: self._with_more(scores, paired).value), paired
 
     @property
     def case_values(self) -> Real:
-        return self.sample.case_means(self.sample.numerator + self.residuals.sample.numerator)
+        return self.sample.case_means(np.where(self.is_rated, self.sample.paired, self.sample.numerator))
+
+    def _over_the_rated(self, values: Real) -> Mean:
+        rated = self.is_rated
+        return Mean(self.metric, replace(self.sample, numerator=np.where(rated, values, 0), denominator=rated * 1.0))
+
+    def _with_more(self, scores: Real, ratings: Real) -> "Corrected":
+        own, more = self.sample, (self.sample.cases + np.arange(len(scores)), scores, np.ones(len(scores)), ratings)
+        case, numerator, denominator, paired = map(
+            np.append, (own.case, own.numerator, own.denominator, own.paired), more
+        )
+        return Corrected(self.metric, Sample(case, numerator, denominator, paired))
 
 
 class BeyondChance(Reducer):

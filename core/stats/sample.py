@@ -1,7 +1,7 @@
 """The measures of one system on one metric, as arrays in the order of the case ids. Row order is gone from here on."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
@@ -12,7 +12,7 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
+from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED, Metric
 
 Real = NDArray[np.float64]
 Whole = NDArray[np.integer[Any]]
@@ -37,14 +37,18 @@ def at_least(value: float, floor: float) -> bool:
 class Sample:
     """Measured rows. `case` numbers their cases 0, 1, 2…, and a case's repeats stand together.
 
-    In a sample `of_clusters`, each cluster takes the place of a case, and its cases that of the repeats.
+    In a sample of clusters, each cluster takes the place of a case, and `member` tells its cases apart.
     """
 
     case: Whole
     numerator: Real
     denominator: Real
     paired: Real
-    of_clusters: bool = False
+    member: Whole | None = None
+
+    @property
+    def of_clusters(self) -> bool:
+        return self.member is not None
 
     @property
     def cases(self) -> int:
@@ -132,10 +136,22 @@ class MetricRows:
 
     def without_stand_ins(self) -> "MetricRows":
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
-        reasons = tuple(dict.fromkeys([*self.reasons, *sorted(NO_ANSWER_REASONS)]))
-        stands_for = [reasons.index(min(NO_ANSWER_REASONS.intersection(one), default="")) for one in self.count_sets]
-        reason = np.where(self.reason == 0, np.array(stands_for)[self.counted], self.reason)
-        return replace(self, reason=reason, reasons=reasons)
+        return self._with_gaps_for(NO_ANSWER_REASONS, self.reason == 0)
+
+    def with_unrated_as_gaps(self) -> "MetricRows":
+        """Labels outlast a run only where the answer stays the same. Those are no fair sample of the new answers."""
+        is_awaited = any(NOT_RATED in one for one in self.count_sets)
+        return self._with_gaps_for({NOT_RATED}, np.ones(len(self), bool)) if is_awaited else self
+
+    def _with_gaps_for(self, counted: Set[str], among: Mask) -> "MetricRows":
+        """The rows that count one of these are excluded under it."""
+        reasons = tuple(dict.fromkeys([*self.reasons, *sorted(counted)]))
+        new = np.array([reasons.index(min(counted & one.keys(), default="")) for one in self.count_sets])[self.counted]
+        return replace(self, reason=np.where(among & (new > 0), new, self.reason), reasons=reasons)
+
+    def excluded_as(self, reason: str) -> Mask:
+        mask: Mask = np.isin(self.reasons, reason)[self.reason]
+        return mask
 
     def with_unjudged_as_irrelevant(self) -> "MetricRows":
         if self.metric.judged_share is None:
@@ -158,7 +174,7 @@ class MetricRows:
         if cluster.max(initial=-1) + 1 == self.measured.case_count:
             return self.sample
         rows = self.measured.take(order := np.argsort(cluster, kind="stable"))
-        return Sample(cluster[order], rows.numerator, rows.denominator, rows.paired, of_clusters=True)
+        return Sample(cluster[order], rows.numerator, rows.denominator, rows.paired, rows.index)
 
     @property
     def unit(self) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from scoregate.core.records.report import AcrossRepeats, Confusion, Statistics, Summary
 from scoregate.core.stats.intervals import interval_of
-from scoregate.core.stats.reducers import BeyondChance, Reducer, reducer_of
+from scoregate.core.stats.precision import Precision
+from scoregate.core.stats.reducers import BeyondChance, Corrected, Reducer, reducer_of
 from scoregate.core.stats.sample import MetricRows
 from scoregate.core.wording import counted, listed
 
@@ -27,6 +28,7 @@ def summarise(column: MetricRows, settings: Statistics, withheld: str | None = N
         counts=column.counts,
         across_repeats=None if unknown else across_repeats(column),
         confusion=_confusion(reducer),
+        ratings=Precision(reducer).ratings if isinstance(reducer, Corrected) and not unknown else None,
     )
 
 

@@ -90,6 +90,8 @@ def _corrected_rule(path: Path, report: Report, plan: Plan, written_by: str | No
             correction = corrections.of_gate(report, plan.gates[int(number) - 1])
         case ("baseline", "metrics", *_) if plan.split:
             correction = corrections.BASELINES_SPLIT
+        case (*_, "metrics", metric, "value"):
+            correction = corrections.of_value(report, metric)
         case ("systems", system, "verdict") if system in report.systems and report.systems[system].unknown:
             correction = corrections.SILENT_SYSTEM
     return correction if correction and correction.is_later_than(written_by) else None

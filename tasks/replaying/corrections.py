@@ -46,7 +46,12 @@ MISSING_EVIDENCE = _in_1_1("a gate passes only if it would however the missing e
 ADDED_CASES = _in_1_1("cases added since a recorded baseline are not missing evidence")
 UNJUDGED_ITEMS = _in_1_1("under `judged`, a pass must also hold with unjudged items counted as not relevant")
 BASELINES_SPLIT = _in_1_1("with --split, a recorded baseline's figures are those of that split")
+TUNED_SLOPE = _in_1_1("`corrected` trusts a judge only as far as it follows the ratings")
 SILENT_SYSTEM = _in_1_1("a system that answered no case makes the run unknown")
+
+
+def of_value(report: Report, metric: str) -> Correction | None:
+    return TUNED_SLOPE if metric in report.definitions and report.definitions[metric].reducer == "corrected" else None
 
 
 def of_comparison(report: Report, metric: str) -> Correction | None:
@@ -54,7 +59,7 @@ def of_comparison(report: Report, metric: str) -> Correction | None:
     used = report.baseline
     summaries = report.systems[used.name].metrics if used and used.kind == "system" else used and used.metrics
     summary = (summaries or {}).get(metric)
-    return STAND_INS if summary and not NO_ANSWER_REASONS.isdisjoint(summary.counts) else None
+    return STAND_INS if summary and not NO_ANSWER_REASONS.isdisjoint(summary.counts) else of_value(report, metric)
 
 
 def of_gate(report: Report, gate: Gate) -> Correction | None:

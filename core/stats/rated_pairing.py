@@ -1,0 +1,62 @@
+"""The change in a corrected mean: the change in the judge's scores, corrected by the change in the ratings."""
+
+from functools import cached_property
+from math import erfc, nan, sqrt
+
+import numpy as np
+
+from scoregate.core.records.report import Interval, Statistics
+from scoregate.core.stats.pairing import Pairing
+from scoregate.core.stats.precision import Precision
+from scoregate.core.stats.reducers import Corrected
+from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Sample
+
+
+def pairing_of(candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> Pairing:
+    """If the two sides were mostly rated on different cases, each has only its own correction to go by."""
+    if candidate.metric.reducer == "corrected":
+        own, theirs = (side.measured.index[~np.isnan(side.measured.paired)] for side in (candidate, baseline))
+        if 2 * np.count_nonzero(~changed[np.intersect1d(own, theirs)]) >= len(np.union1d(own, theirs)) > 0:
+            return RatedPairing(candidate, baseline, changed, settings)
+    return Pairing(candidate, baseline, changed, settings)
+
+
+class RatedPairing(Pairing):
+    @cached_property
+    def delta(self) -> float:
+        return 0.0 if abs(self._change.value) <= ROUNDING * self._range else self._change.value
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        return self._around(self.delta, Precision(self._change).variance)
+
+    @cached_property
+    def cautious_interval(self) -> Interval | None:
+        return self._around(self.delta, Precision(self._change).cautious_variance)
+
+    def cases_to_decide(self, limit: float) -> int | None:
+        """That depends on how many of them would be rated."""
+        return None
+
+    def _p(self, tests: int) -> float:
+        variance = Precision(self._change).variance
+        return erfc(abs(self.delta) / sqrt(2 * variance)) if variance else float(not self.delta)
+
+    @cached_property
+    def _change(self) -> Corrected:
+        """Each pair is a case, which is rated if both of its sides are."""
+        after, before = (_by_case(side.within(self.paired).sample) for side in self._columns)
+        (scores, ratings), pairs = after - before, np.arange(self.pairs)
+        if self._clusters is None:
+            return Corrected(self.metric, Sample(pairs, scores, np.ones(self.pairs), ratings))
+        cluster = np.unique(self._clusters[self.paired], return_inverse=True)[1]
+        order = np.argsort(cluster, kind="stable")
+        return Corrected(self.metric, Sample(cluster[order], scores[order], np.ones(self.pairs), ratings[order], order))
+
+
+def _by_case(sample: Sample) -> Real:
+    """The mean scores in one row, and the mean ratings in another."""
+    is_rated = ~np.isnan(sample.paired)
+    total, rated = sample.by_case(np.where(is_rated, sample.paired, 0)), sample.by_case(is_rated)
+    ratings = np.divide(total, rated, out=np.full(sample.cases, nan), where=rated > 0)
+    return np.stack([sample.case_means(sample.numerator), ratings])
