@@ -20,11 +20,12 @@ from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.referee import Referee, Rules
 from scoregate.core.records.measures import Metric, measure_frame
 from scoregate.core.records.report import Statistics
+from scoregate.core.records.tables import MEMBERS
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.reducers import reducer_of
-from scoregate.core.stats.roster import MEMBERS, Entries, Roster
+from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.stats.sample import MetricRows, Real, Sample
 
 Random = np.random.Generator

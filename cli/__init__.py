@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from scoregate.cli import evaluating, files, past, setup
+from scoregate.cli import evaluating, files, past, people, setup
 from scoregate.cli.printing import show_warnings, tell
 from scoregate.core.errors import OUT_OF_MEMORY, Exit, InputError, ScoregateError
 
@@ -27,7 +27,8 @@ baseline.command()(past.record)
 baseline.command("list")(past.list_baselines)
 _COMMANDS: list[Callable[..., None]] = [
     *(evaluating.run, evaluating.check, evaluating.replay, evaluating.views, files.rank, files.agree),
-    *(past.show, past.compare, past.history, past.prune, setup.serve, setup.init, setup.schema),
+    *(past.show, past.compare, past.history, past.prune, people.view, people.label),
+    *(setup.serve, setup.init, setup.schema),
 ]
 for command in _COMMANDS:
     app.command()(command)

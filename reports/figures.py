@@ -1,9 +1,10 @@
 """How figures are written, the same in every report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from scoregate.core.records.measures import NOT_RATED
 from scoregate.core.records.report import Comparison, Interval, Report, Summary
-from scoregate.core.wording import listed
+from scoregate.core.wording import counted, listed
 
 NO_FIGURE = "-"
 
@@ -50,7 +51,14 @@ def caveat(summary: Summary | None) -> str:
     if summary is None:
         return "not reported"
     left_out = "" if summary.unknown and listed(summary.excluded) in summary.unknown else exclusions(summary.excluded)
-    return "; ".join(filter(None, (summary.unknown and f"unknown: {summary.unknown}", left_out)))
+    return "; ".join(filter(None, (summary.unknown and f"unknown: {summary.unknown}", left_out, *_labels(summary))))
+
+
+def _labels(summary: Summary) -> Iterator[str]:
+    if ratings := summary.ratings:
+        yield f"with the judge, {counted(ratings.cases, 'rated case')} count as {ratings.worth:,}"
+    if awaited := summary.counts.get(NOT_RATED):
+        yield f"no label yet for {counted(awaited, 'answer')} in the sample"
 
 
 def unpaired(comparison: Comparison | None) -> str:

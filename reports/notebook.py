@@ -5,4 +5,4 @@ from scoregate.reports.html.templates import rendered
 
 
 def render_notebook(report: Report) -> str:
-    return rendered("notebook.html", report)
+    return rendered("notebook.html", report=report)

@@ -8,7 +8,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from scoregate.core.records.measures import MODEL_PREFIX
-from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Report, Selection, Summary
+from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Place, Report, Selection, Summary
 from scoregate.core.records.run import JudgeUsage
 from scoregate.core.wording import counted, figure, money
 
@@ -50,6 +50,7 @@ class Matrix(NamedTuple):
     """A confusion matrix, with the names of the sides in its rows and its columns."""
 
     name: str
+    metric: str
     system: str
     rows: str
     columns: str
@@ -128,11 +129,22 @@ def gates_by_urgency(report: Report) -> list[tuple[str, GateResult]]:
     return sorted(report.rulings(), key=lambda pair: _URGENCY[pair[1].verdict])
 
 
+def troubled_places(report: Report) -> list[tuple[str, Place]]:
+    """Where a gate failed or is unknown, each with its system, the most urgent first."""
+    gates = ((system, gate) for system, gate in gates_by_urgency(report) if gate.verdict != "pass")
+    places = ((system, place) for system, gate in gates for place in gate.places if place.metric in report.definitions)
+    return list(dict.fromkeys(places))
+
+
+def slice_sizes(report: Report) -> dict[str, int]:
+    return {name: one.cases for name, one in next(iter(report.systems.values())).slices.items()}
+
+
 def decisive_metrics(report: Report) -> list[str]:
     """Those that a gate or the selection reads, the most urgent first."""
-    named = [gate.metric for _, gate in gates_by_urgency(report)]
+    named = [place.metric for _, gate in gates_by_urgency(report) for place in gate.places]
     named += report.selection.rank_by if report.selection else []
-    return [name for name in dict.fromkeys(named) if name is not None and name in report.definitions]
+    return [name for name in dict.fromkeys(named) if name in report.definitions]
 
 
 def uneventful(report: Report) -> dict[str, float]:
@@ -198,14 +210,16 @@ def sections(metrics: Iterable[str]) -> list[Section]:
 
 def matrices(report: Report) -> list[Matrix]:
     """Kappa, its weighted form and alpha all carry the same matrix, which is given once."""
-    found = {}
+    found: dict[tuple[str, str], Matrix] = {}
     for system, result in report.systems.items():
         for metric, summary in result.metrics.items():
             if summary.confusion and summary.cases:
                 name, scorer = metric.rpartition("/")[0], report.scorer_of(metric)
                 sides = scorer.config if scorer else {}
+                if sides.get("type") == "labels":
+                    sides = {"a": "one rater", "b": "another"}
                 rows, columns = sides.get("a", "the first file"), sides.get("b", system)
-                found[name, system] = Matrix(name, system, rows, columns, summary.confusion)
+                found.setdefault((name, system), Matrix(name, metric, system, rows, columns, summary.confusion))
     return list(found.values())
 
 

@@ -16,6 +16,8 @@ from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Summary
 from scoregate.core.records.tables import Cases, Catalogue
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.store import Store
 from scoregate.scorers.doubts import Doubt
 
 Scorers = Mapping[str, "Scorer"]
@@ -29,6 +31,7 @@ class LoadContext:
     scorers: Scorers
     dataset: Callable[[], Dataset]
     """All that the run will score. Only for a scorer that `needs_one_part`."""
+    store: Store
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,10 @@ class Scorer(Options, ABC):
     """The fields that cannot change a score, and so stay out of the digest."""
     runs_user_code: ClassVar[bool] = False
     """Replay takes the kept scores of such a scorer, and a case that kills its worker is blamed on it."""
+    rescores_baseline: ClassVar[bool] = False
+    """Its scores rest on more than the output and the gold, so a recorded baseline is always scored again."""
     pools_systems: ClassVar[bool] = False
-    """One system's scores depend on what the others answered, so a recorded baseline is always scored again."""
+    """One system's scores depend on what the others answered to the case with the same id."""
     needs_baseline: ClassVar[bool] = False
     """Each batch that it is handed holds the baseline's."""
     combines: ClassVar[bool] = False
@@ -69,6 +74,10 @@ class Scorer(Options, ABC):
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         """Refuses options that cannot work, and returns the scorer ready to be sent to the workers."""
+        return self
+
+    def restored(self, name: str, run: Folder) -> Self:
+        """For a replay: the scorer with what it once took from outside the suite, and kept in the run's folder."""
         return self
 
     def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
@@ -91,14 +100,14 @@ class Scorer(Options, ABC):
         """The rows that a shard left out of a metric that `is_sparse`, once another shard has brought it up."""
         return []
 
-    def exhibits(self, name: str, dataset: Dataset) -> dict[str, pl.DataFrame]:
-        """One shard's rows of the tables from which `files` are made."""
+    def exhibits(self, name: str, dataset: Dataset, baseline: Dataset | None) -> dict[str, pl.DataFrame]:
+        """One shard's rows of the tables from which `files` are made. `baseline` is its share of a recorded one."""
         return {}
 
     def files(
         self, name: str, exhibits: Mapping[str, pl.DataFrame], cases: pl.Series, scorers: Scorers
     ) -> dict[str, bytes]:
-        """Files for people, by their path in the run folder. `cases` are all ids, in their file's order."""
+        """Its own files, by their path in the run folder. `cases` are all ids, in their file's order."""
         return {}
 
     def warnings(self, name: str, figures: Mapping[str, Summary]) -> Iterable[str]:

@@ -26,6 +26,7 @@ SCORERS = {
     "python": "pluggable.python:Python",
     "external": "pluggable.external:External",
     "column": "pluggable.column:Column",
+    "labels": "labels.scorer:Labelled",
     "origin": "origin.scorer:Origin",
     "classification": "classification:Classification",
     "judge": "models.judge:Judge",

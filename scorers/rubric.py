@@ -1,18 +1,28 @@
 """Scorers that give each answer one score, reported as `rubric/<name>`, and the metrics that follow from it."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Annotated, Any, Self
 
 import polars as pl
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from scoregate.core.errors import InputError, quoted, suggestion
-from scoregate.core.records.measures import MODEL_PREFIX, ROW_KEY, Direction, Metric, conformed, rows_of
+from scoregate.core.options import Options
+from scoregate.core.records.measures import MODEL_PREFIX, NOT_RATED, ROW_KEY, Direction, Metric, conformed, rows_of
 from scoregate.scorers.base import LoadContext, Scorer, Scorers
 
 _RANDOM_SAMPLE = "Free of the judge's bias only if the rated cases are a random sample of all cases."
+_LEVEL = {"type": ["string", "number"]}
+_LIST_OR_MAP = {
+    "anyOf": [
+        {"type": "array", "items": _LEVEL, "minItems": 2, "maxItems": 16},
+        {"type": "object", "additionalProperties": {"type": ["string", "null"]}, "minProperties": 2},
+    ]
+}
 
 
 def distinct_levels(levels: Any) -> Any:
@@ -26,6 +36,32 @@ PassAt = Annotated[
     tuple[Annotated[int, Field(ge=1, le=1000)], ...],
     Field(description="Adds `pass@k` (any of k repeats passes) and `pass^k` (all of k do) for each k."),
 ]
+
+
+class DescribedLevels(Options):
+    levels: Annotated[Levels, WithJsonSchema(_LIST_OR_MAP)] = Field(
+        description="2 to 16 levels, lowest first: a list, or a map from each level to its description."
+    )
+    level_descriptions: SkipJsonSchema[dict[str, str] | None] = Field(None, description="Taken from `levels`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _levels_from_a_map(cls, options: Any) -> Any:
+        # Stored as a list, because the order of a map does not survive canonical JSON.
+        if not (isinstance(options, dict) and isinstance(levels := options.get("levels"), Mapping)):
+            return options
+        described = {level: text for level, text in levels.items() if text is not None}
+        return {**options, "levels": list(levels), "level_descriptions": described or None}
+
+    @model_validator(mode="after")
+    def _levels_have_names(self) -> Self:
+        if not all(level.strip() for level in self.levels):
+            raise ValueError("one of the `levels` is blank")
+        return self
+
+    @property
+    def described_levels(self) -> Mapping[str, str | None]:
+        return {level: (self.level_descriptions or {}).get(level) for level in self.levels}
 
 
 @dataclass(frozen=True)
@@ -82,7 +118,8 @@ class RubricScorer(Scorer):
         scale, score = self.scale, self.score_metric(name)
         if len(self.metrics(name, scorers)) == 1:
             return []
-        scores = rows_of(measures, score).select(*ROW_KEY, "numerator", "denominator", "excluded", "passed")
+        awaited = pl.when(pl.col("counts").str.contains(f'"{NOT_RATED}"')).then("counts")
+        scores = rows_of(measures, score).select(*ROW_KEY, "numerator", "denominator", "excluded", "passed", awaited)
         derived = {
             f"at_least/{level}": scores.with_columns(numerator=pl.col("numerator") >= index)
             for index, level in enumerate(scale.levels or ())
@@ -92,12 +129,16 @@ class RubricScorer(Scorer):
             derived["pass_rate"] = scores.with_columns(numerator="passed")
         derived |= {f"pass{kind}{k}": _over_repeats(scores, k, kind == "^") for kind in "@^" for k in _ks(scale)}
         if scale.corrected_by:
-            ratings = rows_of(measures, rubric_scorer(scale.corrected_by, scorers).score_metric(scale.corrected_by))
-            derived["corrected"] = scores.join(ratings.select(*ROW_KEY, paired="numerator"), on=ROW_KEY, how="left")
+            ratings = rubric_scorer(scale.corrected_by, scorers).ratings(scale.corrected_by, measures)
+            derived["corrected"] = scores.drop("counts").join(ratings, on=ROW_KEY, how="left")
         return [
             conformed(rows.drop("passed").with_columns(metric=pl.lit(f"{score}/{ending}")))
             for ending, rows in derived.items()
         ]
+
+    def ratings(self, name: str, measures: pl.DataFrame) -> pl.DataFrame:
+        """What its rows give to those of a metric that it corrects."""
+        return rows_of(measures, self.score_metric(name)).select(*ROW_KEY, paired="numerator")
 
 
 def rubric_scorer(name: str, scorers: Scorers) -> RubricScorer:

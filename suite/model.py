@@ -23,8 +23,14 @@ def _parse_system(given: Any) -> tuple[Source, ...] | LiveSystem:
         return LIVE_SYSTEMS[kinds[0]].model_validate(given)
     if given is None or (isinstance(given, list) and not given):
         raise ValueError(f"a system is a file of outputs, a list of such files, or one of {', '.join(LIVE_SYSTEMS)}")
-    is_record = isinstance(given, list) and isinstance(given[0], Mapping) and "path" not in given[0]
-    return tuple(map(_parse_source, given if isinstance(given, list) and not is_record else [given]))
+    return _parse_sources(given)
+
+
+def _parse_sources(given: Any) -> tuple[Source, ...]:
+    """A list is several files, unless it holds records, as data from Python may."""
+    first = next(iter(given), {}) if isinstance(given, list) else {}
+    are_files = not isinstance(first, Mapping | tuple) or (isinstance(first, Mapping) and "path" in first)
+    return tuple(map(_parse_source, given if are_files else [given]))
 
 
 def _parse_source(given: Any) -> Source:
@@ -36,6 +42,7 @@ def _parse_source(given: Any) -> Source:
 
 
 AnySource = Annotated[Source, BeforeValidator(_parse_source)]
+Sources = Annotated[tuple[Source, ...], PlainValidator(_parse_sources, json_schema_input_type=Source | list[Source])]
 AnySystem = Annotated[tuple[Source, ...] | LiveSystem, PlainValidator(_parse_system)]
 
 
@@ -43,7 +50,7 @@ class Suite(Evaluation):
     """A scoregate suite. Paths are relative to its file."""
 
     cases: AnySource | None = Field(None, description="The cases. Without them, the judgments' queries are the cases.")
-    judgments: AnySource | None = Field(None, description="Relevance judgments, as a table.")
+    judgments: Sources | None = Field(None, description="Relevance judgments, as a table or a list of tables.")
     documents: AnySource | None = Field(None, description="The id, text and attributes of the items that are ranked.")
     systems: dict[str, AnySystem] = Field(
         {},

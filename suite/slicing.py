@@ -7,21 +7,10 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.report import Statistics
 from scoregate.core.records.tables import Cases
-from scoregate.core.stats.roster import MEMBERS, Entries
+from scoregate.core.stats.roster import Entries
 from scoregate.suite.plan import Plan, SliceBy
 
 _MOST_SLICES = 500
-
-
-def members_of(cases: Cases, rule: SliceBy) -> pl.DataFrame:
-    """A row for each case and slice. A case with nothing in a column is in none of its slices."""
-    rows = [
-        (case.id, number, f"{column}={label}")
-        for number, column in enumerate(rule.by)
-        for case in cases.shared
-        for label in set(case.labels(column))
-    ]
-    return pl.DataFrame(rows, MEMBERS, orient="row")
 
 
 def slice_names(members: pl.DataFrame, rule: SliceBy) -> list[str]:
@@ -47,7 +36,7 @@ def entries_of(
     if column := settings.cluster_by:
         clusters = pl.concat(clusters_of(group, column) for group in groups)
         entries = entries._replace(cases=entries.cases.with_columns(clusters))
-    return entries._replace(members=pl.concat(members_of(group, rule) for group in groups))
+    return entries._replace(members=pl.concat(group.members(rule.by) for group in groups))
 
 
 def clusters_of(cases: Cases, column: str) -> pl.Series:

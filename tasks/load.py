@@ -100,7 +100,7 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
         assert rows is not None
         return choice.applied(rows.joined(0)[0])
 
-    plan = plan_of(suite, LoadContext(folder, suite.scorers, whole), locator)
+    plan = plan_of(suite, LoadContext(folder, suite.scorers, whole, store), locator)
     live = {}
     for name, system in suite.live_systems.items():
         with locator.blame("systems", name):

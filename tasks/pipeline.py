@@ -11,6 +11,7 @@ from scoregate.core.progress import Progress, log
 from scoregate.core.store.attempt import Attempt
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.inputs import write_part
+from scoregate.core.store.progress import posted
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Look
 from scoregate.core.versions import our_version
@@ -37,7 +38,7 @@ def execute(loaded: Loaded, engine: Engine, progress: Progress) -> StoredRun:
     if not loaded.request.resume and (earlier := [one for one in attempt.overtakes if not one.is_overtaken]):
         _mention(earlier[-1])
     with attempt.held(on_loss=stopper.stop):
-        with stopper.watching():
+        with stopper.watching(), posted(progress, attempt.work) as progress:
             staged = _staged(loaded, engine, progress)
         return publish(staged, attempt, loaded.store)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scoregate.core.progress import Progress
 from scoregate.core.records.report import Report
-from scoregate.core.records.run import JudgeUsage, Manifest, PastRun, PastValue
+from scoregate.core.records.run import JudgeUsage, Manifest, PastRun
 from scoregate.core.store.attempt import Attempt, now
 from scoregate.core.store.frames import Pack
 from scoregate.core.store.inputs import INDEX, Checksums, StoredInputs
@@ -14,6 +14,7 @@ from scoregate.core.store.runs import REPORT, Excerpt, StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.versions import versions
 from scoregate.reports.html import render_html
+from scoregate.reports.html.charts import RUNS_IN_A_TREND
 from scoregate.reports.junit import render_junit
 from scoregate.reports.markdown import render_markdown
 from scoregate.tasks.engine import Engine
@@ -24,8 +25,6 @@ from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.write import WriteJob, write, write_wholes
 
 PLAN = "inputs/suite.json"
-
-_RUNS_IN_A_TREND = 30
 
 
 @dataclass(frozen=True)
@@ -56,12 +55,13 @@ def stage(
         files |= written
 
     telling = Excerpt.joined(Excerpt.of(Pack(scored.results.work, job.excerpt_file).tables()) for job in jobs)
-    history = [] if report.partial else store.trend(report.suite, _RUNS_IN_A_TREND)
+    history = [] if report.partial else store.trend(report.suite, RUNS_IN_A_TREND)
+    this = PastRun.of(report, attempt.start.id, now(), "", details.judges)
     documents = {
         PLAN: scored.basis.plan.model_dump_json(indent=2).encode() + b"\n",
         INDEX: inputs.index.to_json(),
         REPORT: report.to_json(),
-        "report.html": render_html(run.in_memory(telling), history, details.judges).encode(),
+        "report.html": render_html(run.in_memory(telling), [*history, this], details.judges).encode(),
         "report.md": render_markdown(report, details.judges).encode(),
         "junit.xml": render_junit(report).encode(),
     }
@@ -74,7 +74,7 @@ def publish(staged: Staged, attempt: Attempt, store: Store) -> StoredRun:
     run, manifest = staged
     attempt.finish(manifest.files, manifest.to_json())
     run = replace(run, inputs=StoredInputs(attempt.out, run.inputs.index), folder=attempt.out)
-    store.remember(_for_the_history(run, manifest))
+    store.remember(PastRun.of(run.report, manifest.id, manifest.finished, run.location, manifest.judges))
     return run
 
 
@@ -113,22 +113,3 @@ def _settings(loaded: Loaded, prepared: Prepared, details: RunDetails) -> dict[s
         "matched": loaded.opened.sources.matched,
         "systems": {name: system.settings for name, system in prepared.live.items()},
     }
-
-
-def _for_the_history(run: StoredRun, manifest: Manifest) -> PastRun:
-    report = run.report
-    return PastRun(
-        id=manifest.id,
-        suite=report.suite,
-        finished=manifest.finished,
-        location=run.location,
-        verdict=report.verdict,
-        dataset=report.dataset,
-        partial=report.partial,
-        scorers={name: scorer.digest for name, scorer in report.scorers.items()},
-        answering_models={name: judge.answering_models for name, judge in manifest.judges.items()},
-        systems={
-            name: {metric: PastValue(value=one.value, interval=one.interval) for metric, one in system.metrics.items()}
-            for name, system in report.systems.items()
-        },
-    )

@@ -117,7 +117,8 @@ def replay(
 ) -> Replayed:
     try:
         plan, inputs = required(kept.folder, PLAN, Plan), StoredInputs.at(kept.folder)
-        baseline = StoredRun.baseline_in(kept.folder)
+        restored = {name: scorer.restored(name, kept.folder) for name, scorer in plan.scorers.items()}
+        plan, baseline = plan.model_copy(update={"scorers": restored}), StoredRun.baseline_in(kept.folder)
         _require_whole_records(kept, inputs, baseline)
     except InputError as error:
         if not kept.faults:
@@ -149,7 +150,10 @@ def _scoring(kept: RunToReplay, plan: Plan, inputs: StoredInputs, recorded: Stor
         start_afresh()
         folder = Path(kept.manifest.suite_folder)
         context = LoadContext(
-            folder if folder.is_dir() else Path.cwd(), plan.scorers, lambda: inputs.dealt(0, 1).dataset(inputs.repeats)
+            folder if folder.is_dir() else Path.cwd(),
+            plan.scorers,
+            lambda: inputs.dealt(0, 1).dataset(inputs.repeats),
+            Store(work),
         )
         resolved = {name: scorer.resolve(name, context) for name, scorer in theirs.items()}
         plan = plan.model_copy(update={"scorers": plan.scorers | resolved})

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.files import spreadsheets
 from scoregate.core.files.builders import merged
 from scoregate.core.files.columns import names
 from scoregate.core.files.faults import Faults
@@ -46,7 +47,9 @@ def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
         start = next(pair_frames(replace(stretch, span=None) if stretch.span else stretch, wanted), None)
         if start is not None and _counts_up(start):
             raise _a_run(stretch.table, "its third column counts 1, 2, 3 for each query")
+    is_our_sheet = set(spreadsheets.UNJUDGED_PAIRS) <= set(stretch.table.columns)
     for frame in pair_frames(stretch, wanted):
+        frame = frame.with_columns(spreadsheets.id_in(pl.col("query", "document"))) if is_our_sheet else frame
         yield frame.select(case="query", item="document", grade="grade", row="row")
 
 

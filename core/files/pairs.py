@@ -14,6 +14,7 @@ from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.table import Table, Wanted
 from scoregate.core.files.formats.trec import Trec
 from scoregate.core.files.stretches import Stretch
+from scoregate.core.progress import Count, warn
 
 _NUMBERS = ("grade", "score", "rank")
 _LARGEST_RANK = 2**53
@@ -38,12 +39,23 @@ def pair_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
     """Frames of `row` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
     table, faults = stretch.table, Faults(stretch.table.place)
     for given in table.frames(wanted, faults):
+        if "grade" in wanted:
+            given = _judged(given, stretch)
         frame = given.with_columns(_typed(given[field], table, wanted[field][0]) for field in wanted)
         _note_bad_rows(frame, given, table.dialect, faults)
-        if frame.height and not faults:
+        if not faults and (frame.height or "grade" in wanted):
             frame = frame.with_columns(pl.col("line").cast(pl.UInt64) + stretch.offset).rename({"line": "row"})
             yield frame.cast({"rank": pl.Int64}) if "rank" in wanted else frame
     faults.refuse()
+
+
+def _judged(rows: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
+    """A row with a blank grade is not yet judged."""
+    grade = pl.col("grade")
+    is_blank = grade.fill_null("").str.strip_chars() == "" if rows["grade"].dtype == pl.String else grade.is_null()
+    if (judged := rows.filter(~is_blank)).height < rows.height:
+        warn("%s: %s of its rows have no grade yet.", stretch.source.name, Count(rows.height - judged.height))
+    return judged
 
 
 def _typed(values: pl.Series, table: Table, column: str) -> pl.Series:

@@ -145,7 +145,8 @@ class Reading:
             return
         found.forms = {tuple(wanted or ()): stretch.source.name}
         for frame in frames:
-            found.rows += frame.height
+            # A sheet in which no grade has been filled in yet is not an empty file.
+            found.rows += max(frame.height, name == "judgments")
             if name == "pairs":
                 found.repeats |= dict.fromkeys(frame["repeat"].unique() if "repeat" in frame.columns else [None], 0)
             yield {name: frame}

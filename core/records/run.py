@@ -1,13 +1,15 @@
 """A finished run as its readers see it, and the documents that describe runs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import polars as pl
 from pydantic import Field
 
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.report import Comparison, Decision, Document, IfAny, Interval, Report
+from scoregate.core.records.tables import Outputs
 
 
 class JudgeUsage(Document):
@@ -65,6 +67,24 @@ class PastRun(Document):
     systems: dict[str, dict[str, PastValue]]
     partial: IfAny[bool] = None
 
+    @classmethod
+    def of(cls, report: Report, run_id: str, finished: str, location: str, judges: Mapping[str, JudgeUsage]) -> Self:
+        return cls(
+            id=run_id,
+            suite=report.suite,
+            finished=finished,
+            location=location,
+            verdict=report.verdict,
+            dataset=report.dataset,
+            partial=report.partial,
+            scorers={name: scorer.digest for name, scorer in report.scorers.items()},
+            answering_models={name: judge.answering_models for name, judge in judges.items()},
+            systems={
+                name: {metric: PastValue(value=one.value, interval=one.interval) for metric, one in own.metrics.items()}
+                for name, own in report.systems.items()
+            },
+        )
+
     def changes_since(self, earlier: "PastRun") -> list[str]:
         """What makes this run's figures differ in meaning from an earlier run's."""
         changes = ["dataset changed"] if self.dataset != earlier.dataset else []
@@ -88,6 +108,12 @@ class Run:
     location: str = ""
     rescored_baseline: pl.DataFrame | None = None
     """The recorded baseline's measures, where this run has scored any of its outputs again."""
+
+    def outputs_of(self, name: str) -> Sequence[Outputs]:
+        """A system's or the recorded baseline's, repeat by repeat."""
+        if name in self.dataset.systems:
+            return self.dataset.systems[name]
+        return next(iter(self.recorded_baseline.dataset.systems.values())) if self.recorded_baseline else ()
 
     @property
     def baseline_measures(self) -> pl.DataFrame | None:

@@ -13,7 +13,7 @@ from typing import Any, Protocol, Self
 import orjson
 import polars as pl
 
-from scoregate.core.records.case import Case, Output, in_any_form
+from scoregate.core.records.case import Case, Output, as_text, in_any_form
 from scoregate.core.records.digesting import case_digests, dataset_digest
 
 RECORDS = pl.Schema({"id": pl.String, "record": pl.String})
@@ -34,10 +34,13 @@ RANKED = pl.Schema(
     }
 )
 
+MEMBERS = pl.Schema({"case": pl.String, "column": pl.UInt16, "slice": pl.String})
+
+REQUEST = frozenset({"input", "turns", "requested"})
+"""What every system is shown of a case."""
+
 _ROWS_AT_ONCE = 5_000
 _PARSED_AT_ONCE = 256
-# What every system is shown of a case.
-_REQUEST = frozenset({"input", "turns", "requested"})
 
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
@@ -112,6 +115,16 @@ class Cases:
         likely = self.table.filter(pl.col("record").str.contains(f'"{name}":', literal=True))
         return [case for case in Cases(likely) if getattr(case, name) is not None]
 
+    def members(self, columns: Sequence[str]) -> pl.DataFrame:
+        """A row for each case and slice. A case with nothing in a column is in none of its slices."""
+        rows = [
+            (case.id, number, f"{column}={label}")
+            for number, column in enumerate(columns)
+            for case in self.shared
+            for label in set(case.labels(column))
+        ]
+        return pl.DataFrame(rows, MEMBERS, orient="row")
+
     @cached_property
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
@@ -126,7 +139,7 @@ class Cases:
         """The ids that both have, with another request: an answer to the one is no answer to the other."""
         changed = self.changed_since(before)
         old, new = (
-            {record["id"]: in_any_form(record, _REQUEST) for record in parsed(cases.among(changed).table)}
+            {record["id"]: in_any_form(record, REQUEST) for record in parsed(cases.among(changed).table)}
             for cases in (before, self)
         )
         return pl.Series("id", [case for case in changed if old[case] != new[case]], pl.String)
@@ -202,3 +215,10 @@ class Documents:
     @cached_property
     def by_id(self) -> dict[str, dict[str, Any]]:
         return {record["id"]: record for record in parsed(self.table)}
+
+
+def description(document: Mapping[str, Any]) -> str:
+    """Its text, or else its attributes."""
+    if text := document.get("text"):
+        return as_text(text)
+    return ", ".join(f"{name}: {as_text(one)}" for name, one in document.items() if name != "id" and one is not None)

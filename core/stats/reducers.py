@@ -148,14 +148,15 @@ class Corrected(Reducer):
 
     def _over_the_rated(self, values: Real) -> Mean:
         rated = self.is_rated
-        return Mean(self.metric, replace(self.sample, numerator=np.where(rated, values, 0), denominator=rated * 1.0))
+        weights = rated.astype(np.float64)
+        return Mean(self.metric, replace(self.sample, numerator=np.where(rated, values, 0), denominator=weights))
 
     def _with_more(self, scores: Real, ratings: Real) -> "Corrected":
-        own, more = self.sample, (self.sample.cases + np.arange(len(scores)), scores, np.ones(len(scores)), ratings)
-        case, numerator, denominator, paired = map(
-            np.append, (own.case, own.numerator, own.denominator, own.paired), more
+        own, more = self.sample, len(scores)
+        case, weights = np.append(own.case, own.cases + np.arange(more)), np.append(own.denominator, np.ones(more))
+        return Corrected(
+            self.metric, Sample(case, np.append(own.numerator, scores), weights, np.append(own.paired, ratings))
         )
-        return Corrected(self.metric, Sample(case, numerator, denominator, paired))
 
 
 class BeyondChance(Reducer):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from scoregate.core.records.tables import MEMBERS
 from scoregate.core.stats.sample import Mask, Whole
 
-MEMBERS = pl.Schema({"case": pl.String, "column": pl.UInt16, "slice": pl.String})
 ENTRY_TABLES = ("entries", "members", "baseline-entries", "baseline-members")
 
 

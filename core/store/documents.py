@@ -1,5 +1,6 @@
 """Reads the versioned JSON documents that scoregate stores."""
 
+from collections.abc import Iterator, Sequence
 from typing import TypeVar, get_args
 
 import orjson
@@ -15,8 +16,17 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 def read_document(folder: Folder, name: str, kind: type[Stored]) -> Stored | None:
     """None where there is no such file. The field `format` of `kind` lists the versions that it reads."""
-    if (content := folder.read(name)) is None:
-        return None
+    return None if (content := folder.read(name)) is None else _parsed(content, folder, name, kind)
+
+
+def read_all(folder: Folder, names: Sequence[str], kind: type[Stored]) -> Iterator[Stored]:
+    for name, content in zip(names, folder.read_all(names), strict=True):
+        if content is None:
+            raise lost(folder, name)
+        yield _parsed(content, folder, name, kind)
+
+
+def _parsed(content: bytes, folder: Folder, name: str, kind: type[Stored]) -> Stored:
     version, file = kind.model_fields["format"], str(folder / name)
     try:
         document = orjson.loads(content)

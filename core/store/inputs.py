@@ -65,17 +65,15 @@ class StoredInputs:
     def part(self, number: int, systems: Collection[str] | None = None) -> Part:
         """With only these systems' outputs, if any are named. With none, it has no documents either."""
         names = self._table_names(self.repeats if systems is None else systems)
-        if number not in self._last:
+        if (whole := self._last.get(number)) is None:
             self._last.clear()
-            if self.index.files is not None:
-                self._last[number] = Part.of(self._first_format())
-            elif systems is None:
-                self._last[number] = Part({name: read_table(self.folder, _file(number, name)) for name in names})
+            if self.index.files is None:
+                whole = Part({name: read_table(self.folder, _file(number, name)) for name in names})
             else:
-                return Part({name: read_table(self.folder, _file(number, name)) for name in names})
-        return (
-            self._last[number] if systems is None else Part({name: self._last[number].tables[name] for name in names})
-        )
+                whole = Part.of(self._first_format())
+            if systems is None or self.index.files is not None:
+                self.remember(number, whole)
+        return whole if systems is None else Part({name: whole.tables[name] for name in names})
 
     def dealt(self, number: int, parts: int, systems: Collection[str] | None = None) -> Part:
         """The cases that would fall into a part, if all were dealt into so many `parts`."""

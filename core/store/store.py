@@ -1,7 +1,7 @@
 """The store's layout. Every entry is a file of its own, so concurrent runs need no lock, on a disk or on S3."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -72,6 +72,16 @@ class Store:
     def at(cls, location: str | Path | None, beside: Path | None = None) -> "Store":
         return cls(Folder.at(location or DEFAULT_STORE, beside))
 
+    @classmethod
+    def of_run(cls, reference: str | None, location: str | None) -> "Store":
+        """Unless one is named, a run's folder leads to the store that knows the run, if that is still there."""
+        manifest = reference and not location and read_document(Folder.at(reference), MANIFEST, Manifest)
+        if manifest and not cls.at(None).past_run(manifest.id):
+            theirs = cls.at(manifest.settings.get("store"))
+            if theirs.folder.is_local and theirs.past_run(manifest.id):
+                return theirs
+        return cls.at(location)
+
     @property
     def cache(self) -> Folder:
         return self.folder / "cache"
@@ -90,7 +100,7 @@ class Store:
         self.folder.write(f"pruned/{run_id}.json", Pruned(at=at).to_json())
 
     def run_folder(self, suite: str, run_id: str) -> Folder:
-        return self.folder / "runs" / _folder_name(suite) / run_id
+        return self.folder / "runs" / folder_name(suite) / run_id
 
     def location_of(self, folder: Folder) -> str:
         """A folder inside the store is kept by its relative path, so that the store can be moved or copied."""
@@ -101,22 +111,28 @@ class Store:
 
     def remember(self, run: PastRun) -> None:
         entry = run.model_copy(update={"location": self.location_of(Folder(run.location))})
-        self.folder.write(f"history/{_folder_name(run.suite)}/{run.id}.json", entry.to_json())
+        self.folder.write(f"history/{folder_name(run.suite)}/{run.id}.json", entry.to_json())
 
     def history(self, suite: str | None = None) -> list[PastRun]:
         """Oldest first."""
         return sorted(self._latest_begun_first(suite), key=lambda run: (run.finished, run.id))
 
-    def trend(self, suite: str, last: int) -> list[PastRun]:
-        """The last runs that are not partial, oldest first."""
-        whole = (run for run in self._latest_begun_first(suite) if not run.partial)
-        return sorted(islice(whole, last), key=lambda run: (run.finished, run.id))
+    def latest(
+        self, suite: str, last: int, is_wanted: Callable[[PastRun], bool] = bool, before: str = ""
+    ) -> list[PastRun]:
+        """Oldest first. With `before`, those that began before the run with that id."""
+        runs = filter(is_wanted, self._latest_begun_first(suite, before))
+        return sorted(islice(runs, last), key=lambda run: (run.finished, run.id))
 
-    def _latest_begun_first(self, suite: str | None) -> Iterator[PastRun]:
+    def trend(self, suite: str, last: int, before: str = "") -> list[PastRun]:
+        return self.latest(suite, last, lambda run: not run.partial, before)
+
+    def _latest_begun_first(self, suite: str | None, before: str = "") -> Iterator[PastRun]:
         history = self.folder / "history"
-        suites = history.names() if suite is None else [_folder_name(suite)]
+        suites = history.names() if suite is None else [folder_name(suite)]
         entries = sorted((name, folder) for folder in suites for name in (history / folder).names())
-        return filter(None, (self._entry(folder, name) for name, folder in reversed(entries)))
+        earlier = ((name, folder) for name, folder in reversed(entries) if not before or name < before)
+        return filter(None, (self._entry(folder, name) for name, folder in earlier))
 
     def suites(self) -> list[str]:
         """The names of those that have a history."""
@@ -132,7 +148,7 @@ class Store:
         if reference in _RECENT:
             return self._recent(reference)
         self._refuse_if_pruned(folder.location.rpartition("/")[2])
-        if past := self._past_run(reference):
+        if past := self.past_run(reference):
             if not self.still_holds(past):
                 cause = f"the run {reference} is no longer there: its folder was overwritten or removed"
                 raise InputError(cause, "`scoregate history` still has its figures.", str(self.folder_of(past)))
@@ -198,7 +214,7 @@ class Store:
         manifest = read_document(self.folder_of(run), MANIFEST, Manifest)
         return manifest is not None and manifest.id == run.id
 
-    def _past_run(self, run_id: str) -> PastRun | None:
+    def past_run(self, run_id: str) -> PastRun | None:
         history = self.folder / "history"
         suites = history.names() if _RUN_ID.fullmatch(run_id) else []
         return next(filter(None, (self._entry(suite, f"{run_id}.json") for suite in suites)), None)
@@ -214,7 +230,7 @@ class Store:
         """`previous` is the run before `latest`, of the same suite."""
         runs = self._newest_first((self.folder / "history").names())
         if which == "previous" and (latest := next(filter(self.still_holds, runs), None)):
-            runs = (run for run in self._newest_first([_folder_name(latest.suite)]) if run.id != latest.id)
+            runs = (run for run in self._newest_first([folder_name(latest.suite)]) if run.id != latest.id)
         newest = list(islice(runs, 1))
         found = next(filter(self.still_holds, chain(newest, runs)), None)
         if found is None:
@@ -248,11 +264,9 @@ class Store:
                 yield waiting[newest]
 
 
-def _folder_name(suite: str) -> str:
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", suite):
-        return suite
-    return (
-        f"{re.sub(r'[^a-z0-9]+', '-', suite.lower())[:50].strip('-')}.{sha256(suite.encode()).hexdigest()[:8]}".lstrip(
-            "."
-        )
-    )
+def folder_name(name: str) -> str:
+    """For a name that a user chose. No two are alike, even to a file system that ignores case."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
+        return name
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower())[:50].strip("-")
+    return f"{plain}.{sha256(name.encode()).hexdigest()[:8]}".lstrip(".")

@@ -1,4 +1,4 @@
-"""All that a run knows of a case, as text: for `show` and for the page's case explorer."""
+"""All that a run knows of a case, as text: for `show` and for the case explorer."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,102 +7,108 @@ from typing import Any
 
 import polars as pl
 
+from scoregate.core.files.columns.conversations import are_messages, recorded_messages
 from scoregate.core.files.columns.transcripts import Transcript
 from scoregate.core.records.case import GOLD_FIELDS, Case, Output, as_text, column_key
 from scoregate.core.records.dataset import Batch
-from scoregate.core.records.measures import Metric
 from scoregate.core.records.messages import labelled_lines
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import Outputs
-from scoregate.reports import figures, outline
-from scoregate.reports.cases.lists import Lister, Listing
-from scoregate.reports.cases.standings import edited_cases, measures_with_baseline
+from scoregate.core.records.tables import description
+from scoregate.reports import outline
+from scoregate.reports.cases.lists import Listing, listers
+from scoregate.reports.cases.scores import Fact, Scores, add_details, scores_of
+from scoregate.reports.cases.standings import listed_cases, slice_members, states
 from scoregate.reports.text import shortened
 
-_LONGEST_DOCUMENT = 300
-_OUTPUT_FIELDS = ("thinking", "tool_calls", "extracted", "probabilities", "evidence", "latency_ms", "ttft_ms", "cost")
-_FOLDED_AFTER = {"user": 2000, "assistant": 2000, "tool call": 1000}
-_OTHERS_FOLDED_AFTER = 300
+STATES = {
+    "changed": "This case was edited after the baseline was recorded, and is not compared.",
+    "removed": "The baseline has this case, and the run has not.",
+    "added": "This case was added after the baseline was recorded.",
+}
 
-Fact = tuple[str, str]
-"""A label and its text."""
+_LONGEST_TITLE = 200
+_OUTPUT_FIELDS = ("thinking", "tool_calls", "extracted", "probabilities", "evidence", "latency_ms", "ttft_ms", "cost")
 
 
 @dataclass(slots=True)
 class ShownOutput:
-    """`absence` says why there is no answer."""
+    """`absence` says why there is no answer. `rankings` has the list as each of the `listers` sees it."""
 
     absence: str | None = None
     text: str | None = None
+    turns: list[Fact] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
-    ranking: Listing | None = None
-
-
-@dataclass(slots=True)
-class Score:
-    """One system on one metric. `details` has what the grader or judge said, repeat by repeat."""
-
-    shown: str
-    gain: float | None
-    shortfall: float | None
-    missing: bool
-    failed: bool = False
-    details: list[str] = field(default_factory=list)
+    rankings: list[Listing] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class Dossier:
-    """`answers` goes by system and repeat, and `scores` by metric and system. Both follow the report's order."""
+    """`answers` goes by system and repeat. An input that is a conversation stands in `turns`."""
 
     id: str
+    title: str
+    state: str | None
+    scores: Scores
     input: str | None
-    edited: bool
+    turns: list[Fact]
     gold: list[Fact]
     facts: list[Fact]
     slices: list[str]
-    scores: list[list[Score | None]]
     answers: list[list[ShownOutput]] = field(default_factory=list)
     documents: list[Fact] = field(default_factory=list)
 
 
 def dossiers(
-    run: Run, ids: pl.Series, metrics: Sequence[str], standing: pl.DataFrame, most_repeats: int | None = None
+    run: Run,
+    ids: pl.Series,
+    metrics: Sequence[str],
+    standing: pl.DataFrame,
+    most_repeats: int | None = None,
+    most_below: int = 10,
 ) -> list[Dossier]:
-    """In the order of `ids`. `standing` is the result of `standings` for these metrics."""
-    cases, lister, edited = run.dataset.cases.among(ids), Lister.of(run.report), set(edited_cases(run))
-    names = [one.name for one in outline.contenders(run.report)]
-    slices = {name for system in run.report.systems.values() for name in system.slices}
-    slicing = sorted({name.partition("=")[0] for name in slices})
+    """In the order of `ids`, for those that the run has. `standing` is the result of `standings` for these metrics."""
+    report, cases, state = run.report, listed_cases(run).among(ids), dict(states(run).iter_rows())
+    scores, views = scores_of(report, cases.ids, metrics, standing), listers(report)
+    add_details(scores, run, metrics, [view.graded_in for view in views if view.graded_in])
+    slices = dict(slice_members(cases, report).sort("slice").group_by("case").agg("slice").iter_rows())
     found = {
         case.id: Dossier(
-            id=case.id,
-            input=None if case.input is None else as_text(case.input),
-            edited=case.id in edited,
+            case.id,
+            title_of(case),
+            state.get(case.id) if state.get(case.id) in STATES else None,
+            scores[case.id],
+            *_asked(case),
             gold=list(_gold(case)),
             facts=_facts_of(case),
-            slices=[name for by in slicing for label in case.labels(by) if (name := f"{by}={label}") in slices],
-            scores=[[None] * len(names) for _ in metrics],
+            slices=slices.get(case.id, []),
         )
         for case in cases
     }
-    for name in names:
+    grades = [view.grades(run, ids) for view in views]
+    for contender in outline.contenders(report):
         answers = defaultdict(list)
-        for repeat, outputs in enumerate(_outputs_of(run, name)[:most_repeats], 1):
-            batch = Batch(name, repeat, cases, outputs.among(ids))
-            listings = lister.listings(batch)
+        for repeat, outputs in enumerate(run.outputs_of(contender.name)[:most_repeats], 1):
+            batch = Batch(contender.name, repeat, cases, outputs.among(cases.ids))
+            listings = [view.listings(batch, own, most_below) for view, own in zip(views, grades, strict=True)]
             for case, output in zip(found, batch.answers, strict=True):
-                answers[case].append(_answer(output, listings.get(case)))
+                answers[case].append(_answer(output, [one[case] for one in listings]))
         for case, dossier in found.items():
-            dossier.answers.append(answers[case])
-    _add_scores(found, run, ids, metrics, names, standing)
+            never_saw_it = contender.name not in report.systems and state.get(case) in ("added", "other")
+            dossier.answers.append([] if never_saw_it else answers[case])
     _add_documents(found, run)
-    return [found[case] for case in ids]
+    return [found[case] for case in ids if case in found]
 
 
-def _outputs_of(run: Run, name: str) -> Sequence[Outputs]:
-    if name in run.dataset.systems:
-        return run.dataset.systems[name]
-    return next(iter(run.recorded_baseline.dataset.systems.values())) if run.recorded_baseline else ()
+def title_of(case: Case) -> str:
+    """The start of the input, or of the last thing that the user said."""
+    text, turns = _asked(case)
+    return shortened(next((said for role, said in reversed(turns) if role == "user"), text or ""), _LONGEST_TITLE)
+
+
+def _asked(case: Case) -> tuple[str | None, list[Fact]]:
+    if are_messages(case.input) and not (transcript := Transcript.of(case.input)).unread:
+        return None, list(labelled_lines(transcript.messages, thinking=True))
+    return None if case.input is None else as_text(case.input), [("user", turn) for turn in case.turns or ()]
 
 
 def _gold(case: Case) -> Iterator[Fact]:
@@ -118,90 +124,42 @@ def _gold(case: Case) -> Iterator[Fact]:
 
 def _facts_of(case: Case) -> list[Fact]:
     columns = {name: value for name, value in case.columns.items() if not (case.turns and column_key(name) == "turns")}
-    turns = [_folded("user", turn)[1] for turn in case.turns or ()]
-    numbered = [(f"turn {number}", turn) for number, turn in enumerate(turns, 1)]
-    return numbered + _facts({"split": case.split, "source": case.source, **columns})
+    return _facts({"split": case.split, "source": case.source, **columns})
 
 
 def _facts(values: Mapping[str, Any]) -> list[Fact]:
     return [(name, as_text(value)) for name, value in values.items() if value is not None]
 
 
-def _answer(output: Output | None, listing: Listing | None) -> ShownOutput:
+def _answer(output: Output | None, listings: list[Listing]) -> ShownOutput:
     if output is None:
         return ShownOutput("no output")
     absence = f"error: {output.error}" if output.error is not None else "abstained" if output.abstained else None
     facts = [(f"context {number}", text) for number, text in enumerate(output.contexts or (), 1)]
-    values = {name: getattr(output, name) for name in _OUTPUT_FIELDS}
-    if output.messages:
-        transcript = Transcript.of(output.messages)
-        facts += [_folded(*line) for line in labelled_lines(transcript.messages, thinking=True)]
-        values |= {"messages": output.messages} if transcript.unread else {}
+    values, turns = {name: getattr(output, name) for name in _OUTPUT_FIELDS}, []
+    messages = recorded_messages(output.messages, output.wrapped)
+    if output.messages or len(messages) > 1:
+        transcript = Transcript.of(messages)
+        turns = list(labelled_lines(transcript.messages, thinking=True))
+        values |= {"messages": messages} if transcript.unread else {}
         values |= {"thinking": None} if transcript.answer and transcript.answer.thinking == output.thinking else {}
         values |= {"tool_calls": None} if output.tool_calls == [call.as_record() for call in transcript.calls] else {}
     columns = {name: value for name, value in output.columns.items() if value != output.messages}
     facts += _facts(values) + _facts(columns)
-    return ShownOutput(absence, output.text, facts, (listing or Listing()) if output.ranked and not absence else None)
-
-
-def _folded(label: str, text: str) -> Fact:
-    limit = _FOLDED_AFTER.get(label, _OTHERS_FOLDED_AFTER)
-    return label, text if len(text) <= 1.2 * limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
-
-
-def _add_scores(
-    found: dict[str, Dossier],
-    run: Run,
-    ids: pl.Series,
-    metrics: Sequence[str],
-    names: list[str],
-    standing: pl.DataFrame,
-) -> None:
-    row_of, column_of = ({name: index for index, name in enumerate(order)} for order in (metrics, names))
-    chosen = pl.col("case").is_in(ids.implode())
-    columns = "case", "metric", "system", "value", pl.col("gain", "shortfall").round(9), "missing"
-    for case, metric, system, value, *rest in standing.filter(chosen).select(columns).iter_rows():
-        score = Score(_shown(value, run.report.definitions[metric]), *rest)
-        found[case].scores[row_of[metric]][column_of[system]] = score
-
-    says_more = pl.col("excluded").is_not_null() | pl.col("detail").is_not_null() | ~pl.col("passed")
-    rows = measures_with_baseline(run, pl.col("metric").is_in(metrics) & says_more).filter(chosen).sort("repeat")
-    repeated = {name for name in names if len(_outputs_of(run, name)) > 1}
-    remarks = rows.select("case", "metric", "system", "repeat", "excluded", "passed", "detail").collect()
-    for case, metric, system, repeat, excluded, passed, detail in remarks.iter_rows():
-        kept = found[case].scores[row_of[metric]][column_of[system]]
-        assert kept is not None
-        kept.failed |= passed is False
-        if said := ": ".join(filter(None, (excluded and f"excluded as {excluded}", detail))):
-            kept.details.append(f"repeat {repeat}: {said}" if system in repeated else said)
-
-
-def _shown(value: float | None, metric: Metric) -> str:
-    if value is None:
-        return figures.NO_FIGURE
-    if not value.is_integer():
-        return figures.number(value)
-    return metric.levels[int(value)] if metric.levels and 0 <= value < len(metric.levels) else f"{value:,.0f}"
+    return ShownOutput(absence, output.text, turns, facts, listings if output.ranked and not absence else [])
 
 
 def _add_documents(found: dict[str, Dossier], run: Run) -> None:
-    if run.dataset.documents is None:
+    catalogues = [one.dataset.documents for one in (run.recorded_baseline, run) if one and one.dataset.documents]
+    if not catalogues:
         return
     items = {case: _items_listed(dossier) for case, dossier in found.items()}
     wanted = pl.Series([item for listed in items.values() for item in listed], dtype=pl.String)
-    records = run.dataset.documents.among(wanted).by_id
-    texts = {item: shortened(_description(record), _LONGEST_DOCUMENT) for item, record in records.items()}
+    texts = {item: description(record) for one in catalogues for item, record in one.among(wanted).by_id.items()}
     for case, listed in items.items():
         found[case].documents = [(item, texts[item]) for item in listed if texts.get(item)]
 
 
 def _items_listed(dossier: Dossier) -> list[str]:
-    rankings = (answer.ranking for answers in dossier.answers for answer in answers if answer.ranking)
-    return list(dict.fromkeys(entry[1] for ranking in rankings for entry in ranking.top + ranking.missed))
-
-
-def _description(document: dict[str, Any]) -> str:
-    """Its text, or else its attributes."""
-    if text := document.get("text"):
-        return as_text(text)
-    return ", ".join(f"{name}: {value}" for name, value in _facts(document) if name != "id")
+    rankings = (ranking for answers in dossier.answers for answer in answers for ranking in answer.rankings)
+    return list(dict.fromkeys(entry[1] for ranking in rankings for entry in ranking.top + ranking.below))

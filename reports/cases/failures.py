@@ -5,7 +5,7 @@ import polars as pl
 from scoregate.core.records.run import Run
 from scoregate.core.store.runs import StoredRun
 from scoregate.reports import outline
-from scoregate.reports.cases.standings import case_metrics, standings
+from scoregate.reports.cases.standings import case_metrics, is_aside, standings
 
 
 def failed_cases(stored: StoredRun) -> pl.DataFrame:
@@ -18,9 +18,7 @@ def failed_cases(stored: StoredRun) -> pl.DataFrame:
 def _faults(run: Run) -> pl.DataFrame:
     report = run.report
     candidates = [one.name for one in outline.baseline_and_candidates(report)[1]]
-    scored = [name for scorer in report.scorers.values() for name in scorer.metrics]
-    # Cost and latency differ in every case, so only their absence counts, and only where a gate reads them.
-    compared = [name for name in case_metrics(report) if name in scored or report.definitions[name].limits]
+    compared = [name for name in case_metrics(report) if not is_aside(report, name)]
     needed = dict.fromkeys([*compared, *outline.decisive_metrics(report), "acceptance_coverage"])
     standing = standings(run, [name for name in needed if name in report.definitions])
     faults = {

@@ -1,62 +1,108 @@
-"""The top of each ranked list, with its judgments, as the ranking scorer traces it."""
+"""The top of each ranked list with its judgments, as each of the run's ranking scorers sees it."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from scoregate.core.records.dataset import Batch
+from scoregate.core.records.measures import MODEL_PREFIX
 from scoregate.core.records.report import Report
+from scoregate.core.records.run import Run
+from scoregate.core.records.tables import JUDGMENTS
+from scoregate.reports.cases.standings import measures_with_baseline
+from scoregate.scorers.ranking.names import parse_names
 from scoregate.scorers.ranking.scorer import Ranking
 
 _DEPTHS = range(10, 21)
-_MOST_MISSED = 10
 
 Mark = Literal["relevant", "not relevant", "unjudged", "missed"]
-Entry = tuple[int | None, str, Mark, float | None]
-"""Rank, item, mark and grade. A missed item that was not returned at all has no rank."""
+Entry = tuple[int | None, str, Mark, float | None, str | None]
+"""Rank, item, mark, grade, and the words of the model that gave the grade. A missed item has no rank."""
+Grades = dict[tuple[str, str], tuple[float, str]]
+"""A model's grade and words, by case and item."""
 
 
 @dataclass(slots=True)
 class Listing:
-    """`missed` holds the best of the `all_missed` relevant items that are not in the top."""
+    """`ranks` are those of all relevant items that were returned. `below` has some that are not in the top."""
 
     top: list[Entry] = field(default_factory=list)
     length: int = 0
-    missed: list[Entry] = field(default_factory=list)
-    all_missed: int = 0
+    below: list[Entry] = field(default_factory=list)
+    ranks: list[int] = field(default_factory=list)
+    relevant: int = 0
 
 
 class Lister(NamedTuple):
+    """`cuts` says how far down each of its metrics looks: to a rank, to the number of relevant items, or all."""
+
+    name: str
     scorer: Ranking
-    depth: int
+    cuts: dict[str, int | Literal["relevant"] | None]
+    graded_in: str | None = None
+    """The metric that has a model's grades in its `detail`."""
 
-    @classmethod
-    def of(cls, report: Report) -> "Lister":
-        """With the tie rule and relevance threshold of the run's first ranking scorer, and refusing nothing."""
-        first = next((one for one in report.scorers.values() if one.config["type"] == "ranking"), None)
-        rules = {key: first.config[key] for key in ("ties", "relevant_at_least")} if first else {}
-        cuts = [name.rpartition("@")[2] for name in first.metrics] if first else []
-        depth = max((k for k in _DEPTHS if str(k) in cuts), default=_DEPTHS[0])
-        return cls(Ranking.model_validate({"convention": "trec", "duplicates": "keep_first", **rules}), depth)
+    def grades(self, run: Run, ids: pl.Series) -> Grades:
+        if self.graded_in is None:
+            return {}
+        from scoregate.scorers.models.relevance import grades_in
 
-    def listings(self, batch: Batch) -> dict[str, Listing]:
+        rows = measures_with_baseline(run, (pl.col("metric") == self.graded_in) & pl.col("case").is_in(ids.implode()))
+        details = rows.select("case", "detail").drop_nulls().collect().iter_rows()
+        return {(case, item): graded for case, detail in details for item, graded in grades_in(detail).items()}
+
+    def listings(self, batch: Batch, grades: Grades, most_below: int) -> dict[str, Listing]:
         found: dict[str, Listing] = defaultdict(Listing)
         if not any(output and output.ranked for output in batch.answers):
             return found
-        returned, absent = self.scorer.traced(batch, "")
-        in_top = pl.col("rank") <= self.depth
-        marks = pl.col("judgment").replace_strict({1: "relevant", 0: "not relevant"}, default="unjudged")
-        top = returned.with_columns(length=pl.len().over("query_id"), mark=marks).filter(in_top)
-        for case, length, *entry in top.select("query_id", "length", "rank", "document_id", "mark", "grade").rows():
-            found[case].top.append(tuple(entry))
-            found[case].length = length
+        added = pl.DataFrame([(*pair, grade, 1) for pair, (grade, _) in grades.items()], JUDGMENTS, orient="row")
+        cases = replace(batch.cases, judgments=pl.concat([batch.cases.judgments, added]))
+        returned, absent = self.scorer.traced(replace(batch, cases=cases), "")
 
-        missed = pl.concat([returned.filter(~in_top, judgment=1), absent], how="diagonal")
-        missed = missed.sort("grade", "rank", "document_id", descending=(True, False, False), nulls_last=True)
-        missed = missed.with_columns(count=pl.len().over("query_id")).group_by("query_id").head(_MOST_MISSED)
-        for case, count, rank, item, grade in missed.select("query_id", "count", "rank", "document_id", "grade").rows():
-            found[case].missed.append((rank, item, "missed", grade))
-            found[case].all_missed = count
+        def entries(rows: pl.DataFrame) -> list[tuple[str, Entry]]:
+            columns = rows.select("query_id", "rank", "document_id", "mark", "grade").iter_rows()
+            return [
+                (case, (rank, item, mark, grade, grades[case, item][1] if (case, item) in grades else None))
+                for case, rank, item, mark, grade in columns
+            ]
+
+        marks = pl.col("judgment").replace_strict({1: "relevant", 0: "not relevant"}, default="unjudged")
+        returned, absent = returned.with_columns(mark=marks), absent.with_columns(mark=pl.lit("missed"))
+        in_top = pl.col("rank") <= max((k for k in _DEPTHS if k in self.cuts.values()), default=_DEPTHS[0])
+        for case, entry in entries(returned.filter(in_top)):
+            found[case].top.append(entry)
+        # The first and the last, so that some are shown on either side of any cut.
+        place, count = pl.int_range(pl.len()).over("query_id"), pl.len().over("query_id")
+        lower = returned.filter(~in_top, judgment=1).filter((place < most_below) | (place >= count - most_below))
+        best = absent.sort("grade", descending=True, maintain_order=True).filter(place < most_below)
+        for case, entry in entries(pl.concat([lower, best], how="diagonal")):
+            found[case].below.append(entry)
+        hits = pl.col("rank").filter(pl.col("judgment") == 1)
+        for case, length, ranks in returned.group_by("query_id").agg(pl.len(), hits).iter_rows():
+            found[case].length, found[case].ranks, found[case].relevant = length, ranks, len(ranks)
+        for case, missed in absent.group_by("query_id").len().iter_rows():
+            found[case].relevant += missed
         return found
+
+
+def listers(report: Report) -> list[Lister]:
+    """There is one even where nothing scores the lists."""
+    found = []
+    for kind in "ranking", "relevance_judge":
+        for name, kept in report.scorers.items():
+            if kept.config["type"] == kind:
+                ranking = kept.config.get("ranking", name)
+                scorer = Ranking.as_in(report, ranking).model_copy(update={"duplicates": "keep_first"})
+                cuts = {metric: _cut(metric) for metric in kept.metrics if "/backfill@" not in metric}
+                by_model = kind != "ranking"
+                found.append(
+                    Lister(MODEL_PREFIX * by_model + ranking, scorer, cuts, kept.metrics[0] if by_model else None)
+                )
+    return found or [Lister("", Ranking.model_validate({"convention": "trec", "duplicates": "keep_first"}), {})]
+
+
+def _cut(metric: str) -> int | Literal["relevant"] | None:
+    (name,) = parse_names(metric.rpartition("/")[2])
+    return "relevant" if name.kind == "rprec" else name.k

@@ -4,26 +4,38 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from scoregate.core.records.measures import GOLD_REASONS
+from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED, Metric
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
+from scoregate.core.records.tables import Cases
 from scoregate.reports import outline
 
-_ROUNDING = 1e-9
+SECOND_SIDE = 128
+"""Where two sides give a level each, `levels` holds the first's plus this many times the second's."""
 
-# Of every ten cases kept, how many are taken from the top of each order.
-_SHARES = {"loss": 5, "missing": 1, "shortfall": 2, "win": 2}
+_ROUNDING = 1e-9
+_STATES = pl.Schema({"case": pl.String, "state": pl.String})
 
 
 def case_metrics(report: Report) -> list[str]:
-    decisive, quiet = outline.decisive_metrics(report), outline.uneventful(report)
+    """Those that say something of a single case, and any that a gate or a confusion matrix leads to."""
+    led_to = {*outline.decisive_metrics(report), *(matrix.metric for matrix in outline.matrices(report))}
+    quiet = outline.uneventful(report)
     return [
         name
         for name, metric in report.definitions.items()
-        if metric.reducer == "mean"
-        and name not in quiet
-        and (name in decisive or not outline.SECONDARY.fullmatch(name))
+        if name in led_to or (metric.reducer == "mean" and name not in quiet and not outline.SECONDARY.fullmatch(name))
     ]
+
+
+def is_aside(report: Report, name: str) -> bool:
+    """Latency and cost move in every case, and kappa repeats another metric. They count only when asked for."""
+    metric = report.definitions[name]
+    return metric.reducer != "mean" or not (metric.limits or report.scorer_of(name))
+
+
+def has_two_sides(metric: Metric) -> bool:
+    return metric.reducer in ("kappa", "qwk", "alpha")
 
 
 def measures_with_baseline(run: Run, rows: pl.Expr) -> pl.LazyFrame:
@@ -35,99 +47,149 @@ def measures_with_baseline(run: Run, rows: pl.Expr) -> pl.LazyFrame:
     return pl.concat(parts)
 
 
-def standings(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
-    """A row for each system, metric and case, with the `value` over its repeats and whether evidence is `missing`.
+def states(run: Run) -> pl.DataFrame:
+    """The cases that were `changed`, `removed` or `added` since a recorded baseline.
 
-    For candidates, `gain` is the step from the baseline and `shortfall` the distance from the best score, both as a
-    share of the metric's range, or of the range that is seen where it has none.
+    Where the sides are not paired, a case that the baseline did not have as it stands is `other`.
     """
-    report = run.report
-    values = _values(run, measures_with_baseline(run, pl.col("metric").is_in(metrics))).collect()
-    best, step = _scales(report, metrics, values)
-    values = values.with_columns(shortfall=((best - pl.col("value")) * step).clip(0, 1), gain=pl.lit(None, pl.Float64))
+    if run.recorded_baseline is None:
+        return _STATES.to_frame()
+    report, own, earlier = run.report, run.dataset.cases, run.recorded_baseline.dataset.cases
+    compared = (one for system in report.systems.values() for one in system.versus_baseline.values())
+    reasons, found = {reason for one in compared for reason in one.excluded}, {}
+    new = own.ids.filter(~own.ids.is_in(earlier.ids.implode()))
+    if not report.statistics.paired:
+        found["other"] = pl.concat([own.reworded_since(earlier), new])
+    if "case_changed" in reasons:
+        found["changed"] = own.reworded_since(earlier)
+    if "case_added" in reasons:
+        found["added"] = new
+    # Which of the baseline's cases a sample or a choice of cases would have taken, the report does not say.
+    if "case_removed" in reasons and not (report.sample or report.partial):
+        gone = earlier.among(earlier.ids.filter(~earlier.ids.is_in(own.ids.implode())))
+        found["removed"] = pl.Series([case.id for case in gone if report.split in (None, case.split)], dtype=pl.String)
+    frames = (ids.to_frame("case").with_columns(state=pl.lit(state)) for state, ids in found.items())
+    return pl.concat([_STATES.to_frame(), *frames])
 
-    baseline, candidates = outline.baseline_and_candidates(report)
+
+def listed_cases(run: Run) -> Cases:
+    """The run's own, and then those that it should have had."""
+    own, removed = run.dataset.cases, states(run).filter(state="removed")["case"]
+    if run.recorded_baseline is None or removed.is_empty():
+        return own
+    gone = run.recorded_baseline.dataset.cases.among(removed)
+    return Cases(pl.concat([own.table, gone.table], how="diagonal_relaxed"), pl.concat([own.judgments, gone.judgments]))
+
+
+def slice_members(cases: Cases, report: Report) -> pl.DataFrame:
+    return cases.members(sorted({name.partition("=")[0] for name in outline.slice_sizes(report)})).drop("column")
+
+
+def standings(run: Run, metrics: Sequence[str]) -> pl.DataFrame:
+    """A row for each system, metric and case, with its `value` and `levels`, and whether it `failed` or is `missing`.
+
+    `shortfall` is the distance from the best score, and a candidate's `gain` the step from the baseline, both as a
+    share of the metric's range.
+    """
+    report, (baseline, candidates) = run.report, outline.baseline_and_candidates(run.report)
+    values = _values(run, metrics, baseline.name if baseline else None).collect()
+    values = values.with_columns(shortfall=_shortfall(report, metrics), gain=pl.lit(None, pl.Float64))
     if baseline is None:
         return values
     before, *others = (values.filter(system=one.name) for one in (baseline, *candidates))
-    comparable = before.filter(_comparable(run)) if run.recorded_baseline else before
-    unranked = before.with_columns(shortfall=pl.lit(None, pl.Float64))
-    return pl.concat([unranked, *(_with_gains(own, comparable) for own in others)])
+    comparable = before
+    if run.recorded_baseline:
+        since = states(run)
+        is_lost = pl.col("case").is_in(since.filter(pl.col("state") != "other")["case"].implode())
+        is_pair = pl.col("case").is_in(run.dataset.cases.ids.implode()) & ~pl.col("case").is_in(since["case"].implode())
+        before = before.filter(is_pair | is_lost)
+        before = before.with_columns(missing=pl.col("missing") | (is_lost & pl.col("value").is_not_null()))
+        compared = (pair for system in report.systems.values() for pair in system.versus_baseline.items())
+        comparable = before.filter(is_pair, pl.col("metric").is_in([name for name, one in compared if one.pairs]))
+    return pl.concat([before, *(_with_gains(own, comparable) for own in others)])
 
 
-def most_telling(run: Run, standing: pl.DataFrame, most: int) -> pl.Series:
-    """Ids, so mixed that any first part of them holds regressions, gaps, low scores and gains in their shares."""
-    ids = run.dataset.cases.ids
-    loss, win = (-pl.col("gain")).clip(0), pl.col("gain").clip(0)
-    notable = standing.lazy().filter(pl.col("missing") | (pl.col("shortfall") > 0) | pl.col("gain").is_not_null())
-    if run.recorded_baseline is not None:
-        notable = notable.filter(pl.col("case").is_in(ids.implode()))
-    # Rounded, so that the order of adding cannot decide between equal cases.
-    totals = notable.group_by("case").agg(
-        pl.col("missing").sum(), pl.col("shortfall").sum().round(9), loss=loss.sum().round(9), win=win.sum().round(9)
+def totals(standing: pl.LazyFrame, report: Report, metric: str | None, system: str | None) -> pl.LazyFrame:
+    """By case, over one metric and system or over all. What the baseline lacks is missing to every candidate."""
+    baseline, candidates = outline.baseline_and_candidates(report)
+    metrics = [metric] if metric else [name for name in case_metrics(report) if not is_aside(report, name)]
+    is_own = pl.col("system").is_in([system] if system else [one.name for one in candidates])
+    is_baseline = pl.col("system") == baseline.name if baseline else pl.lit(False)
+    rows = standing.filter(pl.col("metric").is_in(metrics), is_own | is_baseline).select(
+        "case",
+        "missing",
+        loss=(-pl.col("gain")).clip(0),
+        win=pl.col("gain").clip(0),
+        shortfall=pl.when(is_own).then("shortfall"),
+        measured=is_own & pl.col("value").is_not_null(),
+        failed=is_own & pl.col("failed"),
     )
-    found = totals.collect()
-    queues = [
-        found.filter(pl.col(order) > 0)
-        .bottom_k(most, by=(order, "case"), reverse=(True, False))
-        .sort(order, "case", descending=(True, False))
-        .select("case", turn=pl.int_range(pl.len()) / share)
-        for order, share in _SHARES.items()
-    ]
-    telling = pl.concat(queues).sort("turn", maintain_order=True)["case"]
-    return pl.concat([telling, ids.head(most)]).unique(maintain_order=True).head(most)
+    # Rounded, so that the order of adding cannot decide between equal cases.
+    return rows.group_by("case").agg(
+        pl.col("missing", "measured", "failed").sum(), pl.col("loss", "win", "shortfall").sum().round(9)
+    )
 
 
 def _with_gains(own: pl.DataFrame, baseline: pl.DataFrame) -> pl.DataFrame:
     # The systems of one run mostly have their rows in the same order, which spares the join.
     key = ("metric", "case")
     if not own.select(key).equals(baseline.select(key)):
-        baseline = own.select(key).join(baseline, on=key, how="left", maintain_order="left")
+        baseline = own.select(key).join(baseline.drop("levels"), on=key, how="left", maintain_order="left")
     gain = pl.lit(baseline["shortfall"]) - pl.col("shortfall")
     return own.with_columns(gain=pl.when(gain.abs() > _ROUNDING).then(gain))
 
 
-def _values(run: Run, measures: pl.LazyFrame) -> pl.LazyFrame:
-    missing = pl.col("excluded").is_not_null() & ~pl.col("excluded").is_in(GOLD_REASONS)
-    for name, metric in run.report.definitions.items():
+def _values(run: Run, metrics: Sequence[str], baseline: str | None) -> pl.LazyFrame:
+    name, numerator, paired, excluded = map(pl.col, ("metric", "numerator", "paired", "excluded"))
+    missing, score, level = excluded.is_not_null() & ~excluded.is_in(GOLD_REASONS), numerator, numerator
+    for metric in map(run.report.definitions.__getitem__, metrics):
+        is_it = name == metric.name
         if metric.excused:
-            missing &= ~((pl.col("metric") == name) & pl.col("excluded").is_in(metric.excused))
-    rows = measures.select("system", "metric", "case", "numerator", "denominator", missing=missing)
+            missing &= ~(is_it & excluded.is_in(metric.excused))
+        if metric.reducer == "corrected":
+            score = pl.when(is_it & excluded.is_null()).then(pl.coalesce(paired, numerator)).otherwise(score)
+        if has_two_sides(metric):
+            score = (
+                pl.when(is_it).then(1 - (numerator - paired).abs() / (len(metric.levels or "ab") - 1)).otherwise(score)
+            )
+            level = pl.when(is_it).then(numerator + SECOND_SIDE * paired).otherwise(level)
+    # As in the comparisons, no candidate gains from an answer that the baseline did not give.
+    stands_in = (pl.col("system") == (baseline or "")) & (
+        _counts("missing_output") | ((name == "coverage") & (numerator == 0))
+    )
+    has_levels = name.is_in([one for one in metrics if run.report.definitions[one].levels])
+    rows = measures_with_baseline(run, name.is_in(metrics)).select(
+        *("system", "metric", "case", "repeat"),
+        pl.when(~stands_in).then(score).alias("numerator"),
+        pl.when(~stands_in).then("denominator"),
+        missing=missing | stands_in | _counts(NOT_RATED),
+        failed=~pl.col("passed").fill_null(True),
+        levels=pl.when(has_levels).then(level).cast(pl.UInt16, strict=False),
+    )
     reports = [one.report for one in (run, run.recorded_baseline) if one]
     if any(system.repeats > 1 for report in reports for system in report.systems.values()):
-        sums = pl.col("numerator", "denominator").sum(), pl.col("missing").any()
-        rows = rows.group_by("system", "metric", "case").agg(sums)
-    value = (pl.col("numerator") / pl.col("denominator")).fill_nan(None)
-    return rows.select("system", "metric", "case", "missing", value=value)
+        sums = pl.col("numerator", "denominator").sum(), pl.col("missing", "failed").any()
+        rows = rows.group_by("system", "metric", "case").agg(*sums, pl.col("levels").sort_by("repeat"))
+    else:
+        rows = rows.with_columns(pl.col("levels").cast(pl.List(pl.UInt16)))
+    value = (numerator / pl.col("denominator")).fill_nan(None)
+    return rows.select("system", "metric", "case", "missing", "failed", "levels", value=value)
 
 
-def _scales(report: Report, metrics: Sequence[str], values: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
-    """For each row, its metric's best value, and the factor that turns a rise of 1 into a share of its range."""
-    best, step = {}, {}
-    for name in metrics:
-        metric = report.definitions[name]
-        if (limits := metric.limits) is None:
-            seen = values.filter(pl.col("metric") == name, pl.col("value").is_finite())["value"].to_numpy()
-            limits = (seen.min(), seen.max()) if len(seen) else (0.0, 1.0)
-        low, high = limits
-        best[name], step[name] = float(high if metric.sign > 0 else low), metric.sign / float(high - low or 1)
-    if not metrics:
-        return pl.lit(None, pl.Float64), pl.lit(None, pl.Float64)
-    names = pl.col("metric")
-    return names.replace_strict(best, return_dtype=pl.Float64), names.replace_strict(step, return_dtype=pl.Float64)
+def _counts(what: str) -> pl.Expr:
+    return pl.col("counts").str.contains(f'"{what}"', literal=True).fill_null(False)
 
 
-def edited_cases(run: Run) -> pl.Series:
-    """The ids whose input is not what the recorded baseline had."""
-    compared = (one for system in run.report.systems.values() for one in system.versus_baseline.values())
-    may_differ = not run.report.statistics.paired or any("case_changed" in one.excluded for one in compared)
-    if run.recorded_baseline is None or not may_differ:
-        return run.dataset.cases.ids.clear()
-    return run.dataset.cases.reworded_since(run.recorded_baseline.dataset.cases)
-
-
-def _comparable(run: Run) -> pl.Expr:
-    """The rows that the report's comparison paired: the same case, scored by the same rules."""
-    compared = (pair for system in run.report.systems.values() for pair in system.versus_baseline.items())
-    paired = [metric for metric, comparison in compared if comparison.pairs]
-    return pl.col("metric").is_in(paired) & ~pl.col("case").is_in(edited_cases(run).implode())
+def _shortfall(report: Report, metrics: Sequence[str]) -> pl.Expr:
+    """A metric without a range is squeezed into one, around the size of its figures."""
+    shortfall, value = pl.lit(None, pl.Float64), pl.col("value")
+    for metric in map(report.definitions.__getitem__, metrics):
+        if limits := (0, 1) if has_two_sides(metric) else metric.limits:
+            share = ((value - limits[0]) / (limits[1] - limits[0])).clip(0, 1)
+        else:
+            usual = max(abs(system.metrics[metric.name].value or 0) for system in report.systems.values()) or 1.0
+            share = value.sign() * (1 - usual / (value.abs() + usual))
+        shortfall = (
+            pl.when(pl.col("metric") == metric.name).then(1 - share if metric.sign > 0 else share).otherwise(shortfall)
+        )
+    return shortfall

@@ -1,28 +1,40 @@
-"""`report.html`: one file that needs nothing else. Only its case explorer needs a script."""
+"""A run's page. As `report.html` it is one file that needs nothing else, and only its case explorer needs a script."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
+from typing import Any
 
+from scoregate.core.records.report import Report
 from scoregate.core.records.run import JudgeUsage, PastRun, Run
 from scoregate.reports.html.charts import reliability_charts, trend
-from scoregate.reports.html.explorer import explorer
+from scoregate.reports.html.explorer import Explorer, kept_cases
 from scoregate.reports.html.slices import slice_tables
-from scoregate.reports.html.templates import asset, rendered
+from scoregate.reports.html.templates import rendered
 from scoregate.reports.outline import usage_sentences
 
 
-def render_html(run: Run, history: Sequence[PastRun], judges: Mapping[str, JudgeUsage] | None = None) -> str:
-    """`history` holds the suite's earlier runs, oldest first."""
-    script = asset("explorer.js")
+def render_html(run: Run, runs: Sequence[PastRun], judges: Mapping[str, JudgeUsage] | None = None) -> str:
+    recorded = run.recorded_baseline.report if run.recorded_baseline else None
+    return run_page(run.report, recorded, runs, judges or {}, kept_cases(run))
+
+
+def run_page(
+    report: Report,
+    recorded: Report | None,
+    runs: Sequence[PastRun],
+    judges: Mapping[str, JudgeUsage],
+    explorer: Explorer,
+    **for_the_viewer: Any,
+) -> str:
+    """`runs` are the suite's earlier runs, oldest first, and then this one."""
     return rendered(
         "page.html",
-        run.report,
-        slices=slice_tables(run),
-        reliability=reliability_charts(run.report),
-        trend=trend(run.report, history),
-        explorer=explorer(run),
-        usage=usage_sentences(judges or {}),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        ("words.js", "dossier.js", "served.js" if for_the_viewer else "kept.js", "explorer.js"),
+        report=report,
+        this=runs[-1] if runs else None,
+        slices=slice_tables(report, recorded),
+        reliability=reliability_charts(report),
+        trend=trend(report, runs, "this run"),
+        explorer=explorer,
+        usage=usage_sentences(judges),
+        **for_the_viewer,
     )

@@ -1,7 +1,7 @@
 """The points of the reliability curves and of the trend."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from scoregate.core.records.run import PastRun, PastValue
 from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
 from scoregate.reports.html.axes import Axis, close_axis
+
+RUNS_IN_A_TREND = 30
 
 _MOST_TRENDS = 9
 _UNIT = Axis(0, 1)
@@ -39,6 +41,8 @@ class Chart(NamedTuple):
     title: str
     axis: Axis
     lines: list[Line]
+    series: Mapping[str, list[PastValue | None]] = {}
+    """Of a trend: each system's figure in each run."""
 
 
 class Break(NamedTuple):
@@ -67,12 +71,12 @@ def reliability_charts(report: Report) -> list[Chart]:
     ]
 
 
-def trend(report: Report, history: Sequence[PastRun]) -> Trend | None:
-    """Over the earlier runs and this one, for the metrics that gates read and then the others."""
-    if not history:
+def trend(report: Report, runs: Sequence[PastRun], last_label: str = "", most: int = _MOST_TRENDS) -> Trend | None:
+    """For the metrics that the report's gates read, and then its others."""
+    if len(runs) < 2:
         return None
-    runs = [*history, _as_past(report)]
-    labels = [f"{run.finished[:16].replace('T', ' ')}" for run in history] + ["this run"]
+    labels = [run.finished[:16].replace("T", " ") for run in runs]
+    labels[-1] = last_label or labels[-1]
     places = Axis(-0.5, len(runs) - 0.5)
     breaks = [
         Break(places.at(index + 0.5), labels[index + 1], changes)
@@ -83,9 +87,7 @@ def trend(report: Report, history: Sequence[PastRun]) -> Trend | None:
     charts: dict[str, Chart] = {}
     for metric in dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report)):
         series = {name: [run.systems.get(name, {}).get(metric) for run in runs] for name in systems}
-        if len(charts) == _MOST_TRENDS or not any(
-            one and one.value is not None for s in series.values() for one in s[:-1]
-        ):
+        if len(charts) == most or not any(one and one.value is not None for s in series.values() for one in s[:-1]):
             continue
         axis = close_axis(report.definitions[metric], (one for values in series.values() for one in values if one))
         lines = []
@@ -97,7 +99,7 @@ def trend(report: Report, history: Sequence[PastRun]) -> Trend | None:
                 for at, one in enumerate(values)
             ]
             lines.append(Line(systems[name], points))
-        charts[metric] = Chart(metric, axis, lines)
+        charts[metric] = Chart(metric, axis, lines, series)
     return Trend(labels, breaks, charts) if charts else None
 
 
@@ -118,20 +120,3 @@ def _point(x: float, axis: Axis, value: float | None, interval: Interval | None,
     downwards = Axis(axis.high, axis.low)
     whisker = downwards.across((interval[1], interval[0])) if interval else None
     return Point(x, downwards.at(value), whisker, f"{label} {figures.number(value)} {figures.span(interval)}".strip())
-
-
-def _as_past(report: Report) -> PastRun:
-    return PastRun(
-        id="",
-        suite=report.suite,
-        finished="",
-        location="",
-        verdict=report.verdict,
-        dataset=report.dataset,
-        scorers={name: scorer.digest for name, scorer in report.scorers.items()},
-        answering_models={},
-        systems={
-            name: {metric: PastValue(value=one.value, interval=one.interval) for metric, one in system.metrics.items()}
-            for name, system in report.systems.items()
-        },
-    )

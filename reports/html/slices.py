@@ -3,8 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
-from scoregate.core.records.report import Comparison, Summary
-from scoregate.core.records.run import Run
+from scoregate.core.records.report import Comparison, Decision, Place, Report, Summary
 from scoregate.reports import outline
 from scoregate.reports.html.axes import Axis, value_axis
 
@@ -17,6 +16,8 @@ class SliceRow(NamedTuple):
     cases: int
     summaries: list[Summary | None]
     changes: list[Comparison | None]
+    verdict: Decision | None
+    """That of a gate which does not hold here."""
 
 
 class SliceTable(NamedTuple):
@@ -32,27 +33,30 @@ class SliceTables(NamedTuple):
     metrics_left_out: int
 
 
-def slice_tables(run: Run) -> SliceTables | None:
-    report = run.report
-    sizes = {name: one.cases for name, one in next(iter(report.systems.values())).slices.items()}
-    if not sizes:
+def slice_tables(report: Report, of_the_baseline: Report | None) -> SliceTables | None:
+    if not (sizes := outline.slice_sizes(report)):
         return None
     everyone = outline.contenders(report)
-    recorded = next(iter(run.recorded_baseline.report.systems.values())).slices if run.recorded_baseline else {}
+    recorded = next(iter(of_the_baseline.systems.values())).slices if of_the_baseline else {}
     recorded = (report.baseline and report.baseline.slices) or recorded
     sliced = [report.systems[one.name].slices if one.name in report.systems else recorded for one in everyone]
     metrics = list(dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report)))
     rows_in_all = _MOST_FIGURES // len(everyone)
     rows_each = min(len(sizes), max(rows_in_all // len(metrics), _FEWEST_SLICES))
 
+    gates = [gate for _, gate in outline.gates_by_urgency(report) if gate.verdict != "pass"]
+    troubled = {place: gate.verdict for gate in reversed(gates) for place in gate.places}
+
     def table(metric: str) -> SliceTable:
         definition = report.definitions[metric]
 
-        def worth(row: SliceRow) -> tuple[bool, float]:
+        def worth(row: SliceRow) -> tuple[bool, bool, float]:
             own = (one for one, contender in zip(row.summaries, everyone, strict=True) if not contender.is_baseline)
             is_worse = any(one and one.verdict == "worse" for one in row.changes)
-            return not is_worse, min(
-                (definition.sign * one.value for one in own if one and one.value is not None), default=inf
+            return (
+                row.verdict is None,
+                not is_worse,
+                min((definition.sign * one.value for one in own if one and one.value is not None), default=inf),
             )
 
         rows = [
@@ -61,10 +65,11 @@ def slice_tables(run: Run) -> SliceTables | None:
                 cases,
                 [own[name].metrics.get(metric) if name in own else None for own in sliced],
                 [(own[name].versus_baseline or {}).get(metric) if name in own else None for own in sliced],
+                troubled.get(Place(metric=metric, slice=name)),
             )
             for name, cases in sizes.items()
         ]
-        rows = rows if len(rows) <= rows_each else sorted(rows, key=worth)[:rows_each]
+        rows = sorted(rows, key=worth if len(rows) > rows_each else lambda row: worth(row)[:2])[:rows_each]
         return SliceTable(value_axis(definition, (one for row in rows for one in row.summaries)), rows)
 
     shown = metrics[: max(rows_in_all // rows_each, 1)]

@@ -1,16 +1,20 @@
 """Fills the templates in `page/`. All that they are given is escaped, and loses its control characters."""
 
+from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
+import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from scoregate.core.records.case import as_text
-from scoregate.core.records.report import Report
-from scoregate.core.wording import counted, listed
-from scoregate.reports import figures, outline
+from scoregate.core.wording import counted, listed, to_the_minute
+from scoregate.reports import differences, figures, outline
 from scoregate.reports.html.axes import change_axis, value_axis
 from scoregate.reports.text import printable, shortened
 
@@ -18,8 +22,20 @@ _FOLDER = Path(__file__).with_name("page")
 _LONGEST_TEXT = 2000
 
 
-def rendered(template: str, report: Report, **more: Any) -> str:
-    return _environment().get_template(template).render(report=report, everyone=outline.contenders(report), **more)
+def rendered(template: str, scripts: Sequence[str] = (), **values: Any) -> str:
+    """The page may run these scripts and no other."""
+    script = Markup("\n").join(map(asset, ("elements.js", *["viewer.js"] * ("viewer" in values), *scripts)))
+    values |= {"script": script, "script_hash": b64encode(sha256(script.encode()).digest()).decode()}
+    return _environment().get_template(template).render({"viewer": None} | values)
+
+
+def inert_json(value: object) -> bytes:
+    """JSON that cannot end the script element that holds it, or open a comment there."""
+    return orjson.dumps(value).replace(b"<", rb"\u003c")
+
+
+def cases_link(**filters: str | None) -> str:
+    return "#cases?" + urlencode({name: value for name, value in filters.items() if value})
 
 
 def asset(name: str) -> Markup:
@@ -37,9 +53,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         optimized=False,
     )
-    helpers = (asset, as_text, change_axis, counted, listed, value_axis)
-    environment.globals |= {helper.__name__: helper for helper in helpers} | {"figures": figures, "outline": outline}
-    environment.filters["entry"] = dict.get
+    helpers = (asset, as_text, cases_link, change_axis, counted, listed, to_the_minute, value_axis)
+    environment.globals |= {helper.__name__: helper for helper in helpers}
+    environment.globals |= {"differences": differences, "figures": figures, "outline": outline}
+    environment.filters |= {"entry": dict.get, "inert": lambda value: Markup(inert_json(value).decode())}
     return environment
 
 

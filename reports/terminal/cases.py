@@ -10,40 +10,42 @@ from scoregate.core.records.run import Run
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
-from scoregate.reports.cases.dossiers import Fact, Score, ShownOutput, dossiers
+from scoregate.reports.cases.dossiers import STATES, ShownOutput, dossiers
 from scoregate.reports.cases.failures import failed_cases
-from scoregate.reports.cases.lists import Entry
+from scoregate.reports.cases.lists import Entry, listers
+from scoregate.reports.cases.scores import Fact, Score
 from scoregate.reports.cases.standings import case_metrics, standings
 from scoregate.reports.terminal.screen import Row, Screen, Styled
 from scoregate.reports.terminal.summary import section_style
-from scoregate.reports.text import one_line
+from scoregate.reports.text import one_line, shortened
 
 _INDENT = 14
 _MOST_IDS_SEARCHED = 5000
+_LONGEST_DOCUMENT = 300
+_FOLDED_AFTER = {"user": 2000, "assistant": 2000, "tool call": 1000}
+_OTHERS_FOLDED_AFTER = 300
 _MARK_STYLES = {"relevant": "green", "not relevant": "dim", "unjudged": "yellow", "missed": "red"}
 
 
 def print_case(stored: StoredRun, case: str) -> None:
     run = stored.in_memory(stored.excerpt(pl.Series([case])))
-    if not len(run.dataset.cases):
+    metrics = case_metrics(run.report)
+    if not (found := dossiers(run, pl.Series([case]), metrics, standings(run, metrics))):
         ids = (one for number in stored.inputs.parts for one in stored.inputs.cases(number).ids)
         hint = suggestion(case, islice(ids, _MOST_IDS_SEARCHED))
         raise InputError(f"it has no case {quoted(case)}", hint, run.location)
-    metrics = case_metrics(run.report)
-    (dossier,) = dossiers(run, pl.Series([case]), metrics, standings(run, metrics))
+    dossier, views = found[0], [view.name for view in listers(run.report)]
     with Screen() as screen:
         screen.heading(f"Case {case}")
         _facts(screen, [("input", dossier.input)] if dossier.input is not None else [])
-        _facts(screen, dossier.gold + dossier.facts)
-        if dossier.edited:
-            edited = "The case was edited after the baseline was recorded, and is not compared."
-            other = "The baseline's answer below is to another case, which had the same id."
-            screen.paragraph(edited if run.report.statistics.paired else other, "yellow")
+        _facts(screen, [*map(_folded, dossier.turns), *dossier.gold, *dossier.facts])
+        if dossier.state:
+            screen.paragraph(STATES[dossier.state], "yellow")
         for column, contender in enumerate(outline.contenders(run.report)):
             name, answers = contender.name + " (baseline)" * contender.is_baseline, dossier.answers[column]
             for repeat, answer in enumerate(answers, 1):
                 screen.heading(f"{name}, repeat {repeat}" if len(answers) > 1 else name)
-                _answer(screen, answer, dict(dossier.documents))
+                _answer(screen, answer, dict(dossier.documents), views)
             scores = {
                 metric: score for metric, row in zip(metrics, dossier.scores, strict=True) if (score := row[column])
             }
@@ -85,27 +87,36 @@ def _facts(screen: Screen, facts: Iterable[Fact]) -> None:
         screen.paragraph(text, None, _INDENT, Styled(label, "dim"))
 
 
-def _answer(screen: Screen, answer: ShownOutput, documents: dict[str, str]) -> None:
+def _folded(turn: Fact) -> Fact:
+    role, text = turn
+    limit = _FOLDED_AFTER.get(role, _OTHERS_FOLDED_AFTER)
+    return role, text if len(text) <= 1.2 * limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+
+
+def _answer(screen: Screen, answer: ShownOutput, documents: dict[str, str], views: Sequence[str]) -> None:
     if answer.absence:
         screen.paragraph(answer.absence, "red")
     _facts(screen, [("text", answer.text or "(an empty answer)")] if answer.text is not None else [])
-    _facts(screen, answer.facts)
-    if (ranking := answer.ranking) is None:
-        return
-    _facts(screen, [("ranking", f"the top {len(ranking.top)} of {ranking.length:,}" if ranking.top else "(empty)")])
-    for entry in ranking.top + ranking.missed:
-        _entry(screen, entry, documents)
-    if more := ranking.all_missed - len(ranking.missed):
-        screen.paragraph(f"and {more:,} more missed", "dim", indent=6)
+    _facts(screen, [*map(_folded, answer.turns), *answer.facts])
+    for view, ranking in zip(views, answer.rankings, strict=False):
+        size = f"the top {len(ranking.top)} of {ranking.length:,}" if ranking.top else "(empty)"
+        _facts(screen, [("ranking", size + f", for {view}" * (len(views) > 1))])
+        for entry in ranking.top + ranking.below:
+            _entry(screen, entry, documents)
+        listed = sum(mark in ("relevant", "missed") for _, _, mark, *_ in ranking.top + ranking.below)
+        if more := ranking.relevant - listed:
+            screen.paragraph(f"and {counted(more, 'more relevant item')}", "dim", indent=6)
 
 
 def _entry(screen: Screen, entry: Entry, documents: dict[str, str]) -> None:
-    rank, item, mark, grade = entry
+    rank, item, mark, grade, words = entry
     label = f"{rank or figures.NO_FIGURE:>4}  {mark}" + ("" if grade is None else f" ({grade:g})")
     indent = len("1000  not relevant (0)  ")
     screen.paragraph(item, None, indent, Styled(label, _MARK_STYLES[mark]))
     if text := documents.get(item):
-        screen.paragraph(one_line(text), "dim", indent)
+        screen.paragraph(shortened(one_line(text), _LONGEST_DOCUMENT), "dim", indent)
+    if words is not None:
+        screen.paragraph(f"Graded by the model. {words}", "magenta", indent)
 
 
 def _scores(screen: Screen, scores: Sequence[tuple[str, Score]]) -> None:
@@ -116,4 +127,4 @@ def _scores(screen: Screen, scores: Sequence[tuple[str, Score]]) -> None:
         style = "red" if score.failed or moved == "worse" else "green" if moved else None
         screen.paragraph(words, style, indent, Styled(metric))
         for detail in score.details:
-            screen.paragraph(detail, "dim", indent=2)
+            screen.paragraph(": ".join(filter(None, detail)), "dim", indent=2)

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import orjson
-from pydantic import Field, JsonValue, WithJsonSchema, model_validator
+from pydantic import Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
 from scoregate.calls import wire
@@ -22,7 +22,7 @@ from scoregate.scorers.base import InputPart, LoadContext, Scorers
 from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.models import verdicts
 from scoregate.scorers.models.verdicts import JudgeVerdict
-from scoregate.scorers.rubric import Levels
+from scoregate.scorers.rubric import DescribedLevels
 
 INSTRUCTIONS = """\
 You are a careful and impartial judge.
@@ -43,13 +43,6 @@ INPUT = "{% if input is not none %}Input:{{ input }}\n{% endif %}\n"
 REFERENCES = "{% for reference in references %}An acceptable reference answer:{{ reference }}\n{% endfor %}\n"
 SHOWN_COLUMNS = "{% for name, value in shown %}{{ name }}:{{ value }}\n{% endfor %}\n"
 
-_LEVEL = {"type": ["string", "number"]}
-_LIST_OR_MAP = {
-    "anyOf": [
-        {"type": "array", "items": _LEVEL, "minItems": 2, "maxItems": 16},
-        {"type": "object", "additionalProperties": {"type": ["string", "null"]}, "minProperties": 2},
-    ]
-}
 _CASES_TRIED_AT_LOAD = 100
 
 RequestMaker = Callable[[Case, Mapping[str, Any], Sequence[View]], str]
@@ -182,32 +175,8 @@ class ModelJudge(AskingScorer):
         return verdicts.lower_median(samples, len(levels))
 
 
-class JudgeWithLevels(ModelJudge):
+class JudgeWithLevels(DescribedLevels, ModelJudge):
     """Its scale is the suite's to give."""
-
-    levels: Annotated[Levels, WithJsonSchema(_LIST_OR_MAP)] = Field(
-        description="2 to 16 levels, lowest first: a list, or a map from each level to its description."
-    )
-    level_descriptions: SkipJsonSchema[dict[str, str] | None] = Field(None, description="Taken from `levels`.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _levels_from_a_map(cls, options: Any) -> Any:
-        # Stored as a list, because the order of a map does not survive canonical JSON.
-        if not (isinstance(options, dict) and isinstance(levels := options.get("levels"), Mapping)):
-            return options
-        described = {level: text for level, text in levels.items() if text is not None}
-        return {**options, "levels": list(levels), "level_descriptions": described or None}
-
-    @model_validator(mode="after")
-    def _levels_have_names(self) -> Self:
-        if not all(level.strip() for level in self.levels):
-            raise ValueError("one of the `levels` is blank")
-        return self
-
-    @property
-    def described_levels(self) -> Mapping[str, str | None]:
-        return {level: (self.level_descriptions or {}).get(level) for level in self.levels}
 
 
 def sampled(request: str, samples: int, step: str | None) -> list[Request]:

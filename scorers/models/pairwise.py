@@ -51,7 +51,7 @@ class Pairwise(JudgeOfAnswers):
     instructions: str = Field(_INSTRUCTIONS, description=ABOUT_INSTRUCTIONS)
 
     own_names = frozenset({"first", "second"})
-    pools_systems = True
+    rescores_baseline = True
     needs_baseline = True
 
     @property
@@ -137,7 +137,8 @@ def _measures(ahead: JudgeVerdict, behind: JudgeVerdict, longer_by: int) -> list
         return [(ahead if ahead.level is None else behind).excluded()] * 3
     first, second = 1 - ahead.level / 2, behind.level / 2
     orders = ("first", first, ahead), ("second", second, behind)
-    detail = "\n".join(f"Shown {at}, {_OUTCOMES[points]}. {one.detail or ''}".strip() for at, points, one in orders)
+    lines = (f"Shown {at}, {_OUTCOMES[points]}. {one.detail or ''}" for at, points, one in orders)
+    detail = "\n".join(" ".join(line.split()) for line in lines)
     if (score := (first + second) / 2) == 0.5:
         longer_wins = exclusion("undecided")
     else:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
+import orjson
 import polars as pl
 from pydantic import Field
 
@@ -31,6 +32,7 @@ _POOL = pl.Schema(
     {"case": pl.String, "item": pl.String, "grade": pl.Float64, "detail": pl.String, "unscored": pl.String}
 )
 _PAIR = ("case", "item")
+_GRADED = re.compile(r'^("(?:[^"\\]|\\.)*") is graded (\d+)\. ?(.*)$', re.MULTILINE)
 
 
 class RelevanceJudge(JudgeWithLevels):
@@ -48,6 +50,7 @@ class RelevanceJudge(JudgeWithLevels):
     )
 
     own_names = frozenset({"document", "item"})
+    rescores_baseline = True
     pools_systems = True
 
     @property
@@ -84,7 +87,7 @@ class RelevanceJudge(JudgeWithLevels):
 
     def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterator[Inquiry]:
         ranking, request_for, needs_input = self._ranking(scorers), self._request_maker(), self._reads("input")
-        holes = ranking.unjudged(ranking.scoped(batch), self.depth)
+        holes = self._holes(ranking, batch)
         cases = {case.id: case for case in batch.cases.among(holes["case"])}
         documents = batch.documents.among(holes["item"]).by_id if batch.documents else {}
         relevance = relevance_by_case(batch.cases.judgments) if self.reads_gold else {}
@@ -102,7 +105,7 @@ class RelevanceJudge(JudgeWithLevels):
     ) -> Settlement:
         ranking = self._ranking(scorers)
         readings = {(topic.case, topic.item): verdict for topic, verdict in findings}
-        holes = {pair for batch in batches for pair in ranking.unjudged(ranking.scoped(batch), self.depth).iter_rows()}
+        holes = {pair for batch in batches for pair in self._holes(ranking, batch).iter_rows()}
         if not_asked := sorted(holes - readings.keys()):
             example = "case {} and item {}".format(*map(quoted, not_asked[0]))
             message = "Scorer %s: %s pairs cannot be judged, such as %s: %s."
@@ -123,6 +126,9 @@ class RelevanceJudge(JudgeWithLevels):
             raise InputError(f"there is no ranking scorer {quoted(self.ranking)}", suggestion(self.ranking, rankings))
         return rankings[self.ranking]
 
+    def _holes(self, ranking: Ranking, batch: Batch) -> pl.DataFrame:
+        return ranking.unjudged(ranking.scoped(batch), self.depth).select(_PAIR)
+
     def _measured(
         self, batch: Batch, labels: pl.DataFrame, gaps: pl.DataFrame, scorers: Scorers
     ) -> Iterator[pl.DataFrame]:
@@ -141,8 +147,26 @@ class RelevanceJudge(JudgeWithLevels):
         added = labels.select(*_PAIR, "grade", copies=1).cast(JUDGMENTS)
         cases = replace(batch.cases, judgments=pl.concat([batch.cases.judgments, added]))
         filled = replace(batch, cases=cases).among(batch.cases.ids.filter(~batch.cases.ids.is_in(list(excluded))))
-        for frame in ranking.measure(self.ranking, filled) if len(filled.cases) else ():
+        frames = ranking.measure(self.ranking, filled) if len(filled.cases) else []
+        if frames:
+            said = _in_words(labels.join(filled.outputs.ranked, on=_PAIR, how="semi"))
+            frames[0] = frames[0].drop("detail").join(said, on="case", how="left")
+        for frame in frames:
             yield conformed(frame.with_columns(metric=MODEL_PREFIX + pl.col("metric").cast(pl.String)))
+
+
+def grades_in(detail: str) -> dict[str, tuple[float, str]]:
+    """The model's grade and words for each item of a list, from the `detail` of the first metric."""
+    return {orjson.loads(item): (float(grade), words) for item, grade, words in _GRADED.findall(detail)}
+
+
+def _in_words(labels: pl.DataFrame) -> pl.DataFrame:
+    lines = [
+        (case, f"{orjson.dumps(item).decode()} is graded {grade:g}. {' '.join((words or '').split())}".strip())
+        for case, item, grade, words, _ in labels.sort(_PAIR).iter_rows()
+    ]
+    by_case = pl.DataFrame(lines, {"case": pl.String, "detail": pl.String}, orient="row").group_by("case")
+    return by_case.agg(pl.col("detail").str.join("\n"))
 
 
 def _as_trec(labels: pl.DataFrame) -> bytes:

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, SupportsInt
+from typing import Annotated, Any, ClassVar, Literal, Self, SupportsInt
 
 import polars as pl
 from pydantic import Field, field_validator
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.options import ONE_OR_MORE
+from scoregate.core.options import ONE_OR_MORE, STORED
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
+from scoregate.core.records.report import Report
 from scoregate.core.records.tables import JUDGMENTS, Cases
 from scoregate.scorers.base import InputPart, Scorer, Scorers, scorer_digest
 from scoregate.scorers.doubts import Doubt
@@ -69,6 +70,18 @@ class Ranking(Scorer):
     @classmethod
     def _in_our_spelling(cls, asked: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(str(name) for spelling in asked for name in parse_names(spelling)))
+
+    @classmethod
+    def as_in(cls, report: Report, name: str) -> Self:
+        """The scorer of a finished run."""
+        kept = report.scorers[name]
+        asked = [metric.rpartition("/")[2] for metric in kept.metrics if "/backfill@" not in metric]
+        return cls.model_validate(kept.config | {"metrics": asked}, context=STORED)
+
+    @property
+    def cuts(self) -> list[int | None]:
+        """How far down each of its metrics of quality looks."""
+        return [one.k for one in self._names() if not one.describes_the_list]
 
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | {"missing": self._rule("missing"), "duplicates": self._rule("duplicates")}
@@ -131,17 +144,17 @@ class Ranking(Scorer):
             frames += [rows.backfill(f"ranking/{name}/backfill@p{p}", p, entries) for p in positions]
         return frames
 
-    def unjudged(self, batch: Batch, depth: int) -> pl.DataFrame:
-        """The `case` and `item` of each entry down to a depth that has no judgment, in lists that can be measured."""
+    def unjudged(self, batch: Batch, depth: int | None) -> pl.DataFrame:
+        """The `case`, `item` and `position` of each entry down to a depth that has no judgment, in lists that can be measured."""
         rows = self.rows(batch)
         holes = rows.lists.entries(depth).filter(pl.col("grade").is_null())
-        return holes.filter(~rows.is_invalid[holes["index"].to_numpy()]).select("case", "item")
+        return holes.filter(~rows.is_invalid[holes["index"].to_numpy()]).select("case", "item", "position")
 
     def traced(self, batch: Batch, label: str) -> Trace:
         return traced(label, self.rows(batch).lists.entries(), self._gold(batch), self.relevant_at_least)
 
-    def exhibits(self, name: str, dataset: Dataset) -> dict[str, pl.DataFrame]:
-        if not self.trace:
+    def exhibits(self, name: str, dataset: Dataset, baseline: Dataset | None) -> dict[str, pl.DataFrame]:
+        if not self.trace or not len(dataset.cases):
             return {}
         traces = [
             self.traced(self.scoped(batch), batch.system + f"#{batch.repeat}" * (dataset.repeats[batch.system] > 1))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-_FORMULA_OPENING = r"^([=+\-@\t\r])"
+from scoregate.core.files import spreadsheets
 
 
 class Trace(NamedTuple):
@@ -39,7 +39,7 @@ def trace_files(traces: Sequence[Trace], queries: pl.Series) -> dict[str, bytes]
         return order.join(pl.concat(frames), on="query_id", maintain_order="left_right")
 
     returned = in_order([trace.returned for trace in traces]).with_columns(
-        pl.col("query_id", "system", "document_id").str.replace(_FORMULA_OPENING, "'$1"),
+        spreadsheets.as_text(pl.col("query_id", "system", "document_id")),
         pl.col("grade").cast(pl.String).str.strip_suffix(".0"),
     )
     missed = in_order([trace.missed for trace in traces]).drop("query_order")

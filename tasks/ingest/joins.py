@@ -12,6 +12,8 @@ from scoregate.core.progress import log
 from scoregate.core.records.tables import Cases, Outputs
 from scoregate.core.wording import counted
 
+_ROW_BITS = 52
+
 
 class Match(NamedTuple):
     """How the ids of a file met the cases, in one part."""
@@ -56,9 +58,10 @@ def _sample_digests(records: pl.DataFrame) -> pl.DataFrame:
     return marked.select("id", digest=pl.col("record").str.json_path_match(f"$.columns.{SAMPLE_DIGEST}"))
 
 
-def queries_as_cases(rows: pl.DataFrame) -> Cases:
-    """From the rows of a file of judgments."""
-    firsts = rows.select(id="case", row="row").unique("id", keep="first", maintain_order=True)
+def queries_as_cases(files: Sequence[pl.DataFrame]) -> Cases:
+    """From the rows of each file of judgments."""
+    each = (rows.select(id="case", row=pl.col("row") + (number << _ROW_BITS)) for number, rows in enumerate(files))
+    firsts = pl.concat(each).unique("id", keep="first", maintain_order=True)
     return Cases(firsts.select("id", pl.struct("id").struct.json_encode().alias("record"), "row"))
 
 
@@ -66,7 +69,8 @@ def with_judgments(cases: Cases, judgments: pl.DataFrame, file: str) -> Cases:
     if cases.judgments.height:
         both = judgments.join(cases.judgments, on=("case", "item")).filter(pl.col("grade") != pl.col("grade_right"))
         if both.height:
-            cause = f"the document {quoted(both['item'][0])} has another grade in {cases.file}"
+            cause = f"the document {quoted(both['item'][0])} has another grade in {cases.judgments_file}"
             raise InputError(cause, "Keep one of the two.", file, f"query {quoted(both['case'][0])}")
         judgments = pl.concat([judgments, cases.judgments.join(judgments, on=("case", "item"), how="anti")])
-    return replace(cases, judgments=judgments, file=cases.file or file, judgments_file=file)
+    files = " or ".join(filter(None, (cases.judgments_file, file)))
+    return replace(cases, judgments=judgments, file=cases.file or file, judgments_file=files)

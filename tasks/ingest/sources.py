@@ -32,8 +32,8 @@ class Sources:
         readings, systems = {}, {}
         if suite.cases is not None:
             readings[CASES] = Reading.of(suite.cases.beside(folder), "cases", with_outputs=not suite.systems)
-        if suite.judgments is not None:
-            readings[JUDGMENTS] = Reading.of(suite.judgments.beside(folder), "judgments")
+        for number, source in enumerate(suite.judgments or (), 1):
+            readings[f"{JUDGMENTS}-{number}"] = Reading.of(source.beside(folder), "judgments")
         for number, (name, system) in enumerate(suite.systems.items(), 1):
             files = enumerate(system if isinstance(system, tuple) else (), 1)
             own = {f"outputs-{number}-{n}": Reading.of(source.beside(folder), "outputs") for n, source in files}
@@ -76,17 +76,17 @@ class Sources:
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""
         matches = []
-        cases = self.readings[CASES].cases(rows[CASES]) if CASES in rows else None
-        if reading := self.readings.get(JUDGMENTS):
-            chunk = rows[JUDGMENTS]
-            judgments = reading.judgments(chunk)
-            if cases is None:
-                cases = queries_as_cases(chunk["judgments"])
-            else:
+        judged = {role: reading for role, reading in self.readings.items() if role.startswith(JUDGMENTS)}
+        if CASES in rows:
+            cases = self.readings[CASES].cases(rows[CASES])
+        else:
+            cases = queries_as_cases([rows[role]["judgments"] for role in judged])
+        for role, reading in judged.items():
+            judgments = reading.judgments(rows[role])
+            if CASES in rows:
                 queries = judgments["case"].unique(maintain_order=True)
                 matches.append(Match.of(queries, cases.ids, reading.name, "judged query"))
             cases = with_judgments(cases, judgments, reading.name)
-        assert cases is not None
         systems = {
             name: [outputs for role in roles for outputs in self.readings[role].outputs(rows[role])]
             for name, roles in self.systems.items()

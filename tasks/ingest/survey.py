@@ -11,7 +11,7 @@ from scoregate.core.records.tables import Cases, parsed
 from scoregate.scorers.base import InputPart, Scorer
 from scoregate.scorers.doubts import Doubt
 from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import in_split, members_of
+from scoregate.suite.slicing import in_split
 from scoregate.suite.warnings import doubts_about_outputs
 from scoregate.systems.answers import Wanted
 from scoregate.tasks.ingest.joins import Match
@@ -57,7 +57,7 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
         matches=matches,
         splits={str(case.split) for case in cases.with_field("split")},
         sources=_sources(cases),
-        slices=members_of(cases, plan.slices).select("column", "slice").unique(),
+        slices=cases.members(plan.slices.by).select("column", "slice").unique(),
         held_out=held_out.digests,
         scores_held_out=bool(held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,

@@ -138,7 +138,7 @@ class Rescoring:
 
 def _is_outdated(name: str, scorers: Scorers, recorded: StoredRun) -> bool:
     scorer, kept = scorers[name], recorded.report.scorers.get(name)
-    if kept is None or kept.digest != scorer.digest(scorers) or scorer.pools_systems:
+    if kept is None or kept.digest != scorer.digest(scorers) or scorer.rescores_baseline:
         return True
     guarded = [metric.name for metric in scorer.metrics(name, scorers) if metric.judged_share]
     lacks_strict_values = pl.col("metric").is_in(guarded) & pl.col("excluded").is_null() & pl.col("paired").is_null()

@@ -11,7 +11,7 @@ from scoregate.core.files.columns.transcripts import Transcript
 from scoregate.core.files.columns.transcripts.reading import role_of, unwrapped
 from scoregate.core.files.columns.wrappers import wrapper_in
 from scoregate.core.records.case import Case, Output, as_text
-from scoregate.core.records.messages import Message
+from scoregate.core.records.messages import Message, readable
 
 
 def turns(value: Any, dialect: Dialect) -> list[str] | None:
@@ -38,6 +38,12 @@ def are_messages(value: Any) -> bool:
     return any(
         role_of(one) and not one.keys().isdisjoint(("content", "parts", "value")) for one in map(unwrapped, value)
     )
+
+
+def input_as_text(case: Case) -> str:
+    if are_messages(case.input) and not (transcript := Transcript.of(case.input)).unread:
+        return readable(transcript.messages)
+    return "\n".join(case.turns or ()) or ("" if case.input is None else as_text(case.input))
 
 
 def recorded_messages(messages: list[dict[str, Any]] | None, wrapped: str | None) -> list[dict[str, Any]]:

@@ -68,14 +68,15 @@ def only_objects(values: Iterable[tuple[int, Any]], faults: Faults) -> Iterator[
 def frames_of(rows: Iterator[Row], wanted: Wanted) -> Iterator[pl.DataFrame]:
     paths = {field: ".".join(filter(None, place)) for field, place in wanted.items()}
     while chunk := list(islice(rows, ROWS_AT_ONCE)):
-        columns = {field: [_cell(row, path) for _, row in chunk] for field, path in paths.items()}
+        columns = {field: [_cell(row, path, field) for _, row in chunk] for field, path in paths.items()}
         frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
         yield frame.insert_column(0, pl.Series("line", [number for number, _ in chunk], pl.UInt32))
 
 
-def _cell(row: dict[str, Any], path: str) -> str | None:
+def _cell(row: dict[str, Any], path: str, field: str) -> str | None:
+    """A list is no id. As a grade it is spelt out, to be refused and not taken for a blank."""
     value = row[path] if path in row else dig(row, path)
-    return None if is_nothing(value) or isinstance(value, dict | list) else spelt(value)
+    return None if is_nothing(value) or (isinstance(value, dict | list) and field != "grade") else spelt(value)
 
 
 def empty() -> InputError:

@@ -1,0 +1,1 @@
+"""Scores that people give, and that the store keeps."""
