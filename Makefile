@@ -9,12 +9,12 @@ export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: demo test lint bench statistics test-model test-cluster constraints linked browser clean
+.PHONY: demo test lint bench statistics test-model test-cluster constraints linked browser other-python clean
 
 demo: linked
 	$(BIN)/scoregate run examples/support_search/suite.yaml --offline
 
-test: lint browser $(VENV)/node
+test: lint browser other-python $(VENV)/node
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/tools linked
@@ -68,6 +68,25 @@ browser: $(VENV)/tools
 	@command -v chromium >/dev/null \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null; } \
 		|| $(BIN)/playwright install chromium
+
+# A test needs a Dask worker on another minor version of Python. One that is already on this machine costs least.
+other-python: $(VENV)/other-python/ready
+
+$(VENV)/other-python/ready: constraints.txt | $(VENV)/pyvenv.cfg
+	@rm -rf $(@D) $(@D)-base; \
+	others="$$(printf '%s\n' 3.12 3.13 3.11 | grep -vx "$$($(BIN)/python -V | grep -o '3\.[0-9]*' | head -1)")"; \
+	use() { $(BIN)/uv venv --quiet --no-project --no-python-downloads --python "$$1" $(@D) 2>/dev/null; }; \
+	for minor in $$others; do \
+		for python in python$$minor $$(pyenv whence --path python$$minor 2>/dev/null); do use $$python && exit; done; \
+	done; \
+	set -- $$others; \
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$(@D)-base --override-channels --channel conda-forge python=$$1 \
+			&& use $(@D)-base/bin/python && exit; \
+	fi; \
+	export UV_PYTHON_INSTALL_DIR=$(CURDIR)/$(@D)-base; $(BIN)/uv python install --quiet --no-bin $$1 && use $$1
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --constraints constraints.txt distributed
+	@touch $@
 
 # Where there is no Node.js, the one inside Playwright serves.
 $(VENV)/node: $(VENV)/tools

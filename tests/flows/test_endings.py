@@ -1,6 +1,9 @@
 """Every run ends: at its deadline, when it is cancelled, and whatever becomes of its workers or of Prefect."""
 
+import platform
+import re
 import signal
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +14,7 @@ import pytest
 import scoregate as package
 from scoregate.core.errors import RunError
 from tests.support.flows import EXACT, StallingJudge, as_flow, graded, summary, unanswered
-from tests.support.stack import PATIENCE, Process, free_port, scoregate, until
+from tests.support.stack import OTHER_PYTHON, PATIENCE, Process, free_port, scoregate, until
 
 ADAPTIVE = """import sys, time
 from distributed import LocalCluster
@@ -102,22 +105,30 @@ def test_without_its_api_a_run_goes_on_and_ends_soon_after_its_folder_is_written
 
 
 def test_a_worker_on_another_python_is_named_and_gets_no_work_whenever_it_joins(project, cluster, caplog):
-    project.file(
-        "other/sitecustomize.py",
-        "import platform\nplatform._sys_version = lambda _=None: ['CPython', '3.99.0', *[''] * 5]",
-    )
+    assert OTHER_PYTHON.exists(), "Run `make other-python`."
+    theirs = subprocess.check_output([OTHER_PYTHON, "--version"], text=True).split()[1]
+    fault = f"(late): it has Python {theirs}, not {platform.python_version()}"
     project.file("app.py", WAITS_FOR_GO.replace("WORKERS", "3"))
     suite = project.suite(unanswered(6), systems={"app": {"python": "app:answer"}}, scorers=EXACT)
     with ThreadPoolExecutor() as background:
         running = in_background(background, suite, cluster, shard_size=1)
         until(lambda: running.done() or len(list(project.folder.glob("*.pid"))) == 2)
-        with cluster.extra_worker("late", PYTHONPATH=project.folder / "other"):
-            until(lambda: running.done() or "(late): it has Python 3.99.0" in caplog.text)
-            project.file("go", "")
+        with cluster.extra_worker("late", python=OTHER_PYTHON, PYTHONPATH=None) as late:
+            try:
+                late.until(lambda: running.done() or fault in caplog.text)
+            finally:
+                project.file("go", "")
             assert summary(running.result(PATIENCE), "rubric/right").cases == 6
-            assert len(list(project.folder.glob("*.pid"))) == 2
-            with pytest.raises(RunError, match=r"\(late\): it has Python 3\.99\.0, not 3\."):
+            assert fault in caplog.text
+            at_work = list(project.folder.glob("*.pid"))
+            assert len(at_work) == 2
+
+            for mark in at_work:
+                mark.unlink()
+            with pytest.raises(RunError, match=re.escape(fault)):
                 as_flow(suite, cluster)
+            assert not list(project.folder.glob("*.pid"))
+            assert late.process.poll() is None, late.output
 
 
 def test_an_adaptive_cluster_grows_for_the_run_from_no_workers(project, api):

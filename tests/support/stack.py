@@ -15,9 +15,10 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.project import COMMAND
+from tests.support.project import COMMAND, REPOSITORY
 
 BIN = Path(sys.executable).parent
+OTHER_PYTHON = REPOSITORY / ".venv/other-python/bin/python"
 PATIENCE = 240
 KEY_VARIABLE, KEY = "TEST_JUDGE_KEY", "sk-only-the-workers-have-it"
 
@@ -226,16 +227,17 @@ class DaskCluster:
         self.workers = [stack.enter_context(self._worker(name, **{KEY_VARIABLE: KEY})) for name in ("one", "two")]
         self.until_workers(2)
 
-    def _worker(self, name, *flags, **variables):
-        command = [BIN / "dask", "worker", self.address, "--name", name, "--nthreads", 1, *_DASK_ON_LOOPBACK, *flags]
+    def _worker(self, name, *flags, python=sys.executable, **variables):
+        options = "--name", name, "--nthreads", 1, *_DASK_ON_LOOPBACK, *flags
+        command = [Path(python).with_name("dask"), "worker", self.address, *options]
         variables = {"PREFECT_API_URL": None, **self.s3_variables, **variables}
         return Process(command, self._folder / name, **variables)
 
     @contextmanager
     def extra_worker(self, name, **variables):
-        with self._worker(name, "--no-nanny", **variables):
+        with self._worker(name, "--no-nanny", **variables) as worker:
             self.until_workers(3)
-            yield
+            yield worker
         self.until_workers(2)
 
     def until_workers(self, count):
