@@ -120,6 +120,9 @@ class _Ends:
             return
         # It may have recorded its own end just before it went.
         if self._client.read_flow_run(run.id).state_id == run.state_id:
+            # Release 1.0 had a concurrency limit. With that gone, Prefect cannot end a run that still leases its slot.
+            if slot := run.state.state_details.deployment_concurrency_lease_id:
+                self._client.release_concurrency_slots_with_lease(slot)
             self._client.set_flow_run_state(run.id, end, force=True)
 
     def _announce_once(self, run: FlowRun) -> None:
