@@ -1,7 +1,11 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+from pathlib import Path
+
+import certifi
 
 for variable in [name for name in os.environ if name.startswith(("OPENAI_", "AZURE_OPENAI_", "PREFECT_", "AWS_"))]:
     del os.environ[variable]
@@ -12,12 +16,22 @@ atexit.register(shutil.rmtree, os.environ["PREFECT_HOME"], ignore_errors=True)
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9/v1"
+# Each HTTP client loads every trusted certificate, and Prefect makes a client for each task. No test uses TLS.
+os.environ["SSL_CERT_FILE"] = f"{os.environ['PREFECT_HOME']}/certificate.pem"
+Path(os.environ["SSL_CERT_FILE"]).write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----")[:2]))
+# An idle Dask process would otherwise wake some 200 times a second to measure itself.
+for timer in "ADMIN__TICK__INTERVAL", "WORKER__PROFILE__INTERVAL", "WORKER__MEMORY__MONITOR_INTERVAL":
+    os.environ[f"DASK_DISTRIBUTED__{timer}"] = "500ms"
+os.environ["DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL"] = "10s"
+# No test needs these chores of a Prefect server.
+for chore in "LATE_RUNS", "PAUSE_EXPIRATIONS", "CLEANUP_RECONCILER":
+    os.environ[f"PREFECT_SERVER_SERVICES_{chore}_LOOP_SECONDS"] = "600"
 
 import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 
 from tests.support.project import Project  # noqa: E402
-from tests.support.stack import api, cluster, dask_cluster, prefect_server  # noqa: E402, F401
+from tests.support.stack import api, cluster, dask_cluster, home, migrated, prefect_server  # noqa: E402, F401
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -47,7 +61,23 @@ def impatient(monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share servers, or a file's fixtures, go to one process, so that those are set up once."""
+    """Tests that share servers, or a file's fixtures, go to one process, so that those are set up once.
+
+    Those with servers take longest and often wait, so they start first. The others fill the gaps, longest file first.
+    """
+
+    def place(item):
+        if {"prefect_server", "dask_cluster"} & set(item.fixturenames):
+            return 0, 0, "shared servers"
+        if "home" in item.fixturenames:
+            return 1, 0, "own servers"
+        return 2, -item.path.stat().st_size, item.nodeid.partition("::")[0]
+
+    items.sort(key=place)
     for item in items:
-        shares_servers = {"prefect_server", "dask_cluster"} & set(item.fixturenames)
-        item.add_marker(pytest.mark.xdist_group("servers" if shares_servers else item.nodeid.partition("::")[0]))
+        item.add_marker(pytest.mark.xdist_group(place(item)[-1]))
+
+
+def pytest_collection_finish():
+    # What has been imported stays, and need not be searched for garbage again and again.
+    gc.freeze()

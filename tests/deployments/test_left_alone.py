@@ -8,40 +8,29 @@ import pytest
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 
 from scoregate.flows.schedules import Period, two_periods
-from tests.support.chat_server import ChatServer, Response
-from tests.support.flows import StallingJudge, graded
-from tests.support.stack import Api, free_port, scoregate, until
+from tests.support.flows import Slack, StallingJudge, graded
+from tests.support.stack import ONE_AT_A_TIME, Api, free_port, scoregate
 
 SECRET = "T0-B0-hush-hush"
 SCHEDULED = "evaluate/night-scheduled"
 
 
-class Slack(ChatServer):
-    def __init__(self):
-        super().__init__(lambda call: Response("ok"))
-
-    def told(self, *words):
-        """Waits for a message with all these words."""
-        texts = lambda: [call.body["text"] for call in self.calls]  # noqa: E731
-        return until(lambda: next((text for text in texts() if all(word in text for word in words)), None), texts)
-
-
 @contextmanager
-def serving(project, slack, port, *options):
-    variables = {"PREFECT_HOME": project.folder / "home", "PREFECT_API_URL": None, "PREFECT_RUNNER_POLL_FREQUENCY": 1}
+def serving(project, home, slack, port, *options, **variables):
+    variables |= {"PREFECT_HOME": home, "PREFECT_API_URL": None, "PREFECT_RUNNER_POLL_FREQUENCY": 1}
     command = "serve", "suite.yaml", "--port", port, "--keep", 1, *options
     with scoregate(project.folder, *command, SCOREGATE_NOTIFY=f"{slack.url}/{SECRET}", **variables) as process:
         process.says("Serving")
         yield process, Api(f"http://127.0.0.1:{port}/api")
 
 
-def test_a_scheduled_run_outlives_its_server_and_serve_is_continued_and_someone_is_told(project):
+def test_a_scheduled_run_outlives_its_server_and_serve_is_continued_and_someone_is_told(project, home):
     port, yearly = free_port(), ("--cron", "0 2 29 2 *")
     with StallingJudge(first=2) as model, Slack() as slack:
         system = {"openai": {"model": "m", "base_url": model.url}, "concurrency": 1}
         keys = {"systems": {"app": system}, "scorers": {"right": {"type": "exact"}}}
         project.suite(graded(4), name="night", gates=[{"metric": "rubric/right", "at_least": 0.9}], **keys)
-        with serving(project, slack, port, *yearly) as (process, api):
+        with serving(project, home, slack, port, *yearly) as (process, api):
             killed = api.trigger(SCHEDULED)
             process.until(lambda: model.holds(1) and "scoregate.folder" in api.get(f"/flow_runs/{killed}")["labels"])
             process.until(lambda: list(project.folder.rglob("*.outputs")))
@@ -49,13 +38,16 @@ def test_a_scheduled_run_outlives_its_server_and_serve_is_continued_and_someone_
             assert process.leaves_nothing_running()
         (folder,) = project.folder.glob(".scoregate/runs/night/*")
 
-        with serving(project, slack, port, *yearly) as (process, api):
+        with serving(project, home, slack, port, *yearly) as (process, api):
             assert api.final_state(killed)["name"] == "Crashed"
             slack.told("night", "Crashed", str(folder))
             assert len(api.post("/automations/filter")) == 2
 
             continued = api.trigger(SCHEDULED)
             process.until(lambda: model.holds(2))
+            api.trigger(SCHEDULED)
+            slack.told("Cancelled", "still going")
+
             process.member("scoregate.flows.local.server").kill()
             process.says("started again")
             process.until(api.is_up)
@@ -80,12 +72,12 @@ def test_a_scheduled_run_outlives_its_server_and_serve_is_continued_and_someone_
     assert not [path for path in project.folder.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
 
 
-def test_someone_is_told_of_a_missed_deadline_a_cancelled_run_and_two_periods_without_a_result(project):
+def test_someone_is_told_of_a_missed_deadline_and_of_two_periods_without_a_result(project, home):
     with StallingJudge(first=0) as server, Slack() as slack:
         project.suite(graded(2), name="night", scorers={"j": server.judge()})
-        with serving(project, slack, free_port(), "--every", "8s", "--deadline", "12s"):
+        options = "--every", "8s", "--deadline", "12s"
+        with serving(project, home, slack, free_port(), *options, **ONE_AT_A_TIME):
             slack.told("Failed", "deadline, 12 seconds", "/.scoregate/runs/night/")
-            slack.told("Cancelled", "still going")
             slack.told("no scheduled run of night has finished for 16 seconds")
 
 

@@ -3,16 +3,20 @@
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import pytest
+from prefect import get_client
+from prefect.states import Failed, Pending, Running
 
 from scoregate.core.errors import InputError
+from scoregate.flows.notify import announce
 from scoregate.flows.serve import serve
 from tests.support.chat_server import ChatServer
-from tests.support.flows import EXACT, StallingJudge, graded, manifest_of, report_of, undisturbed
+from tests.support.flows import EXACT, Slack, StallingJudge, graded, manifest_of, report_of, undisturbed
 from tests.support.project import Project
-from tests.support.stack import Api, scoregate
+from tests.support.stack import ONE_AT_A_TIME, Api, scoregate
 
 EAGER = {"PREFECT_RUNNER_POLL_FREQUENCY": 1}
 WAITS_FOR_GO = """import pathlib, time
@@ -92,24 +96,52 @@ def test_the_replay_deployment_works_with_the_judge_gone(served, project):
     assert [state for _, state in served.api.ended_tasks(flow_run, 3)] == ["Completed"] * 3
 
 
-def test_sigterm_pauses_the_schedules_and_leaves_nothing_running(project, api):
-    with scoregate(project.folder, "serve", project.suite(graded(1), name="brief", scorers=EXACT)) as process:
-        process.until(lambda: "Serving" in process.output and api.deployment("evaluate/brief-scheduled")["last_polled"])
-        process.process.terminate()
-        assert process.exit_code() == 0, process.output
-        assert process.leaves_nothing_running()
-    assert api.deployment("evaluate/brief-scheduled")["paused"]
-    assert "Traceback" not in process.output
+def killed_run_of_release_1_0(api, name):
+    """That release gave its deployment a concurrency limit, whose slot a run still holds after `kill -9`."""
+    limit = {"concurrency_limit": 1, "concurrency_options": {"collision_strategy": "CANCEL_NEW"}}
+    api.post("/deployments/", name=name, flow_id=api.post("/flows/", name="evaluate")["id"], **limit)
+    flow_run = api.trigger(f"evaluate/{name}")
+    with get_client(sync_client=True) as client:
+        for state in Pending, Running:
+            client.set_flow_run_state(flow_run, state())
+    assert api.get(f"/flow_runs/{flow_run}")["state"]["state_details"]["deployment_concurrency_lease_id"]
+    assert api.deployment(f"evaluate/{name}")["global_concurrency_limit"]["active_slots"] == 1
+    return flow_run
 
 
-def test_on_its_own_server_a_schedule_fires_by_itself_and_kill_9_leaves_nothing_running(project):
+def test_serve_starts_past_a_slot_of_release_1_0_and_sigterm_in_mid_run_sends_one_notice_and_pauses(project, api):
+    scheduled, killed = "evaluate/brief-scheduled", killed_run_of_release_1_0(api, "brief-scheduled")
+    with StallingJudge(first=0) as model, Slack() as slack:
+        suite = project.suite(graded(1), name="brief", scorers={"j": model.judge()})
+        with scoregate(project.folder, "serve", suite, SCOREGATE_NOTIFY=slack.url, **EAGER) as process:
+            process.says("Serving")
+            assert api.get(f"/flow_runs/{killed}")["state_name"] == "Crashed"
+            of_the_killed = slack.told("ended as Crashed")
+
+            stopped = api.trigger(scheduled)
+            process.until(lambda: model.holds(1) and "scoregate.folder" in api.get(f"/flow_runs/{stopped}")["labels"])
+            process.process.terminate()
+            assert process.exit_code() == 0, process.output
+            assert process.leaves_nothing_running()
+        assert api.deployment(scheduled)["paused"]
+        assert "Traceback" not in process.output
+        assert "Crashed" not in [state["name"] for state in api.get(f"/flow_run_states/?flow_run_id={stopped}")]
+
+        # The server sends notices in order, so none is still on its way once this one has come.
+        with get_client(sync_client=True) as client:
+            announce(client, client.read_flow_run(killed), Failed(id=uuid4(), message="The last word."))
+        last = slack.told("The last word.")
+        (notice,) = (text for text in slack.texts() if text not in (of_the_killed, last))
+        assert "ended as Cancelled" in notice and len(slack.calls) == 3
+
+
+def test_on_its_own_server_a_schedule_fires_by_itself_and_kill_9_leaves_nothing_running(project, home):
     with StallingJudge(first=2) as server:
         # Each run asks the live model about both cases, so the second run is held in mid-flight.
         model = {"openai": {"model": "${model}", "base_url": server.url, "prompt": "{{ input }}"}}
         suite = project.suite(graded(2), systems={"model": model}, scorers=EXACT)
-        with scoregate(
-            project.folder, "serve", suite, "--every", "5s", "--port", 0, "--var", "model=m", **EAGER
-        ) as process:
+        command = "serve", suite, "--every", "5s", "--port", 0, "--var", "model=m"
+        with scoregate(project.folder, *command, PREFECT_HOME=home, **EAGER, **ONE_AT_A_TIME) as process:
             ui = process.says(r"The Prefect UI is at (http://127\.0\.0\.1:\d+)\n")[1]
             assert "<html" in httpx.get(ui, follow_redirects=True, trust_env=False).text
             process.until(lambda: server.holds(1))

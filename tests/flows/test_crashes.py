@@ -105,20 +105,21 @@ def test_a_worker_killed_among_judge_calls_repeats_only_its_calls_in_flight(proj
     [(signal.SIGKILL, -9, "Running"), (signal.SIGTERM, -15, "Crashed"), (signal.SIGINT, 130, "Crashed")],
     ids=["kill -9", "SIGTERM", "Ctrl-C"],
 )
-def test_a_stopped_run_leaves_nothing_running_and_resumes_to_the_same_report(project, cluster, stop, exit_code, state):
+def test_a_stopped_run_leaves_nothing_running_and_resumes_to_the_same_report(
+    project, home, cluster, stop, exit_code, state
+):
     out = project.folder / "out"
     with StallingJudge(first=12) as server:
         suite = judged(project, server, counted=counting_scorer(project))
         command = "run", suite, "--workers", 2, "--shard-size", 20, "--out", out
-        with scoregate(project.folder, *command, PREFECT_API_URL=None) as run:
+        with scoregate(project.folder, *command, PREFECT_HOME=home, PREFECT_API_URL=None) as run:
             run.until(lambda: server.holds(IN_FLIGHT))
             os.killpg(run.process.pid, stop)
             assert run.exit_code() == exit_code, run.output
             assert run.leaves_nothing_running()
         assert "Traceback" not in run.output
         assert not (out / "run.json").exists()
-        latest = "select state_name from flow_run order by created desc limit 1"
-        assert recorded(os.environ["PREFECT_HOME"], latest) == [(state,)]
+        assert recorded(home, "select state_name from flow_run") == [(state,)]
 
         server.go_on.set()
         as_flow(suite, cluster, out=out, resume=True)

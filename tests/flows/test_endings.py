@@ -80,13 +80,13 @@ def test_a_run_that_is_cancelled_or_overdue_stops_its_calls_and_can_be_resumed(p
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "freezes"])
-def test_without_its_api_a_run_goes_on_and_ends_soon_after_its_folder_is_written(project, fate):
+def test_without_its_api_a_run_goes_on_and_ends_soon_after_its_folder_is_written(project, home, fate):
     out, theirs = project.folder / "out", project.folder / "theirs.db"
     project.file(
         "home/profiles.toml",
         f'[profiles.ephemeral]\nPREFECT_API_DATABASE_CONNECTION_URL = "sqlite+aiosqlite:///{theirs}"',
     )
-    variables = {"PREFECT_HOME": project.folder / "home", "PREFECT_API_URL": None}
+    variables = {"PREFECT_HOME": home, "PREFECT_API_URL": None}
     with StallingJudge(first=2) as server:
         suite = project.suite(
             graded(4), scorers=EXACT | {"j": server.judge()}, gates=[{"metric": "rubric/right", "at_least": 0.9}]
@@ -101,7 +101,7 @@ def test_without_its_api_a_run_goes_on_and_ends_soon_after_its_folder_is_written
     assert "rubric/right at least 0.9" in run.output
     assert "Traceback" not in run.output
     assert not theirs.exists()
-    assert not (project.folder / "home/prefect.db").exists()
+    assert not (home / "prefect.db").exists()
 
 
 def test_a_worker_on_another_python_is_named_and_gets_no_work_whenever_it_joins(project, cluster, caplog):

@@ -7,8 +7,8 @@ from pathlib import Path
 from scoregate.commands.run import run_suite
 from scoregate.core.progress import Progress
 from scoregate.tasks.load import Request
-from tests.support.chat_server import ChatServer, obedient
-from tests.support.stack import PATIENCE
+from tests.support.chat_server import ChatServer, Response, obedient
+from tests.support.stack import PATIENCE, until
 
 EXACT = {"right": {"type": "exact"}}
 
@@ -66,3 +66,15 @@ class StallingJudge(ChatServer):
     def __exit__(self, *error):
         self.go_on.set()
         super().__exit__(*error)
+
+
+class Slack(ChatServer):
+    def __init__(self):
+        super().__init__(lambda call: Response("ok"))
+
+    def texts(self):
+        return [call.body["text"] for call in self.calls]
+
+    def told(self, *words):
+        """Waits for a message with all these words."""
+        return until(lambda: next((text for text in self.texts() if all(w in text for w in words)), None), self.texts)

@@ -1,13 +1,16 @@
 """The real servers of the flow tests, all on loopback. Each starts when a test first needs it, and serves all tests."""
 
+import fcntl
 import os
 import re
+import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from secrets import token_hex
 
@@ -21,6 +24,8 @@ BIN = Path(sys.executable).parent
 OTHER_PYTHON = REPOSITORY / ".venv/other-python/bin/python"
 PATIENCE = 240
 KEY_VARIABLE, KEY = "TEST_JUDGE_KEY", "sk-only-the-workers-have-it"
+ONE_AT_A_TIME = {"PREFECT_RUNNER_PROCESS_LIMIT": 1}
+"""For a schedule of seconds, whose runs would else come faster than they can start, and take every core."""
 
 _MARK = "SCOREGATE_TEST_FAMILY"
 _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
@@ -186,11 +191,34 @@ class Api:
 
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
+def migrated(tmp_path_factory):
+    """A folder with an empty Prefect database. It takes seconds to make, so all test processes copy the same one."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with (base / "migrated.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (base / "migrated").exists():
+            folder = tmp_path_factory.mktemp("migrating")
+            command = BIN / "prefect", "server", "database", "upgrade", "--yes"
+            with Process(command, folder, PREFECT_HOME=folder) as upgrade:
+                assert upgrade.exit_code() == 0, upgrade.output
+            folder.rename(base / "migrated")
+    return base / "migrated"
+
+
+@pytest.fixture
+def home(migrated, tmp_path):
+    """A Prefect home in which an embedded server finds its database made."""
+    shutil.copytree(migrated, tmp_path / "home/scoregate" / version("prefect"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def prefect_server(migrated, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("prefect-server"), free_port()
     command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
-    settings = {"PREFECT_HOME": folder, "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": 1}
-    with Process(command, folder, **settings) as server:
+    shutil.copytree(migrated, folder, dirs_exist_ok=True)
+    with Process(command, folder, PREFECT_HOME=folder) as server:
         api = Api(f"http://127.0.0.1:{port}/api")
         server.until(api.is_up)
         yield api
