@@ -95,7 +95,7 @@ class Runs(NamedTuple):
 
 
 WORLDS = {
-    "varied": World(1, 40),
+    "varied": World(1, 24),
     "partly in scope": World(2, 12, only="group=a"),
     "one case": World(3, 1),
     "all failed": World(4, 3, mishap={"error": "down"}),

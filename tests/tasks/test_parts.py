@@ -105,8 +105,7 @@ def test_parts_and_shards_change_no_byte(project, server, part_bytes, choice):
     assert scoregate.replay(dealt.location).to_json() == whole.report.to_json()
 
 
-@pytest.mark.parametrize(("then", "now"), [(ONE_PART, 40_000), (40_000, 80_000)])
-def test_a_baseline_meets_its_cases_whatever_the_parts_of_either_run(project, server, part_bytes, then, now):
+def test_a_baseline_meets_its_cases_whatever_the_parts_of_either_run(project, server, part_bytes):
     def compared_with_an_earlier_run(store, then, now):
         suite, request = varied_suite(project, server, 0), {"store": project.folder / store}
         part_bytes(then)
@@ -118,14 +117,15 @@ def test_a_baseline_meets_its_cases_whatever_the_parts_of_either_run(project, se
         return project.run(request=request | {"shard_size": None if now == ONE_PART else 5}, **suite)
 
     whole = compared_with_an_earlier_run("one", ONE_PART, ONE_PART)
-    dealt = compared_with_an_earlier_run("many", then, now)
     assert whole.report.systems["new"].versus_baseline["coverage"].excluded == {
         "case_added": 1,
         "case_changed": 1,
         "case_removed": 5,
     }
-    assert evidence_in(dealt) == evidence_in(whole)
-    assert scoregate.replay(dealt.location).verdict == whole.report.verdict
+    for then, now in (ONE_PART, 40_000), (40_000, 80_000):
+        dealt = compared_with_an_earlier_run(f"many-{now}", then, now)
+        assert evidence_in(dealt) == evidence_in(whole), (then, now)
+        assert scoregate.replay(dealt.location).verdict == whole.report.verdict
 
 
 def test_a_live_system_answers_every_part_and_gets_its_documents(project, part_bytes):

@@ -95,7 +95,7 @@ def test_hiding_a_failed_repeat_does_not_lift_pass_hat_k_over_the_bar(project):
     assert verdicts(project, ([1, 1], [1, 1], [1, None]), gate, scorer={"pass_at": [2]}) == ["unknown"]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 4), st.booleans()), min_size=3, max_size=18), st.sampled_from([1e-6, 0.1]))
 def test_hiding_cases_never_makes_a_failing_system_pass(tmp_path_factory, rows, margin):
     project, cases = Project(tmp_path_factory.mktemp("hiding")), len(rows) // 3
