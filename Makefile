@@ -9,13 +9,19 @@ export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: demo test lint bench statistics test-model test-cluster constraints linked browser other-python clean
+.PHONY: demo test pytest lint bench statistics test-model test-cluster constraints linked clean
+.PHONY: browser debian-chromium other-python
 
 demo: linked
 	$(BIN)/scoregate run examples/support_search/suite.yaml --offline
 
-test: lint browser other-python $(VENV)/node
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+# Downloads and mypy each leave a core idle, so they run beside the rest.
+test:
+	@$(MAKE) --no-print-directory --jobs 4 lint pytest
+
+# Three processes keep two cores busy, since two of them often wait for servers. tests/conftest.py sets the order.
+pytest: $(VENV)/tools linked browser other-python $(VENV)/node
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 lint: $(VENV)/tools linked
 	$(BIN)/ruff check .
@@ -64,10 +70,13 @@ linked: $(VENV)/dependencies
 	fi
 	@$(BIN)/python -m compileall -q build/__editable__.*
 
-browser: $(VENV)/tools
+browser: debian-chromium $(VENV)/tools
+	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
+
+debian-chromium:
 	@command -v chromium >/dev/null \
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null; } \
-		|| $(BIN)/playwright install chromium
+		|| true
 
 # A test needs a Dask worker on another minor version of Python. One that is already on this machine costs least.
 other-python: $(VENV)/other-python/ready
