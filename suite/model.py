@@ -28,7 +28,7 @@ def _parse_system(given: Any) -> tuple[Source, ...] | LiveSystem:
 
 def _parse_sources(given: Any) -> tuple[Source, ...]:
     """A list is several files, unless it holds records, as data from Python may."""
-    first = next(iter(given), {}) if isinstance(given, list) else {}
+    first: Any = next(iter(given), {}) if isinstance(given, list) else {}
     are_files = not isinstance(first, Mapping | tuple) or (isinstance(first, Mapping) and "path" in first)
     return tuple(map(_parse_source, given if are_files else [given]))
 

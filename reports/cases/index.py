@@ -69,7 +69,8 @@ class CaseIndex:
         parts: list[tuple[pl.DataFrame, ...]] = []
         for number in stored.inputs.parts:
             parts.append(self._part(number, sum(cases.height for cases, *_ in parts)))
-        self._cases, self._members, self._standing = map(pl.concat, zip(*parts, strict=True))
+        tables: list[pl.DataFrame] = [pl.concat(pieces) for pieces in zip(*parts, strict=True)]
+        self._cases, self._members, self._standing = tables
         self._searched = lru_cache(8)(lambda words: cases_with(stored, words))
         self.find = lru_cache(8)(self._find)
 

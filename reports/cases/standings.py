@@ -171,7 +171,7 @@ def _values(run: Run, metrics: Sequence[str], baseline: str | None) -> pl.LazyFr
         sums = pl.col("numerator", "denominator").sum(), pl.col("missing", "failed").any()
         rows = rows.group_by("system", "metric", "case").agg(*sums, pl.col("levels").sort_by("repeat"))
     else:
-        rows = rows.with_columns(pl.col("levels").cast(pl.List(pl.UInt16)))
+        rows = rows.with_columns(pl.concat_list("levels"))
     value = (numerator / pl.col("denominator")).fill_nan(None)
     return rows.select("system", "metric", "case", "missing", "failed", "levels", value=value)
 

@@ -145,7 +145,7 @@ class Ranking(Scorer):
         return frames
 
     def unjudged(self, batch: Batch, depth: int | None) -> pl.DataFrame:
-        """The `case`, `item` and `position` of each entry down to a depth that has no judgment, in lists that can be measured."""
+        """The `case`, `item` and `position` of each entry without a judgment, in the lists that can be measured."""
         rows = self.rows(batch)
         holes = rows.lists.entries(depth).filter(pl.col("grade").is_null())
         return holes.filter(~rows.is_invalid[holes["index"].to_numpy()]).select("case", "item", "position")

@@ -24,7 +24,7 @@ def send_out(store: Store, run: StoredRun, scorer: str | None, sample: int, out:
             return [f"Every item that {name} looks at is judged, so there is no sheet."]
         write_sheet(out, pairs)
         return [
-            f"Wrote {counted(pairs.height, 'unjudged pair')} to {out}. Have `grade` filled in, on the judgments' scale.",
+            f"Wrote {counted(pairs.height, 'unjudged pair')} to {out}. Fill in `grade`, on the judgments' scale.",
             f"Then list the sheet in the suite, after the judgments that it has: judgments: [qrels.txt, {out.name}]",
         ]
     labelled, kept = labels_scorers(run.report)[name], LabelFolder.of(store, name)

@@ -57,7 +57,7 @@ def _suite(shelf: Shelf, name: str, is_alone: bool) -> Suite:
         with suppress(InputError):
             report = read_document(shelf.store.folder_of(run), REPORT, Report)
     whole = [run for run in runs if not run.partial][-RUNS_IN_A_TREND:]
-    return Suite(name, listed, len(runs) > most, report, report and trend(report, whole, most=charts))
+    return Suite(name, listed, len(runs) > most, report, trend(report, whole, most=charts) if report else None)
 
 
 def _is_there(shelf: Shelf, run: PastRun) -> bool:

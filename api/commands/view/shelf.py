@@ -47,7 +47,7 @@ class Shelf:
 
     def open(self, name: str) -> OpenRun:
         entry = self.store.past_run(name)
-        if (folder := self._given.get(name) or (entry and self.folder_of(entry))) is None:
+        if (folder := self._given.get(name) or (self.folder_of(entry) if entry else None)) is None:
             if baseline := self.store.baseline(name):
                 return self._opened(baseline.folder, None)
             raise InputError(f"there is no run or baseline {quoted(name)}", "Choose one from the list of runs.")
@@ -70,5 +70,6 @@ def path_of(run: str) -> str:
 def _opened(folder: Folder, run_id: str | None) -> OpenRun:
     """The id tells a folder that was overwritten from what it held before."""
     stored, manifest = StoredRun.at(folder), read_document(folder, MANIFEST, Manifest)
-    entry = manifest and PastRun.of(stored.report, manifest.id, manifest.finished, stored.location, manifest.judges)
-    return OpenRun(stored, entry)
+    if manifest is None:
+        return OpenRun(stored, None)
+    return OpenRun(stored, PastRun.of(stored.report, manifest.id, manifest.finished, stored.location, manifest.judges))
