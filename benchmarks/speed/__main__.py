@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import answers, flows, judges, rankings, scale
+from benchmarks.speed import answers, flows, judges, rankings, scale, viewer
 from benchmarks.speed.harness import Bench
 
 BENCHMARKS = {
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "scale": scale.memory,
     "million": scale.a_million_answers,
     "slices": scale.slices_and_repeats,
+    "viewer": viewer.on_a_large_run,
 }
 
 

@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.speed.harness import SCOREGATE, Bench, Figure
 
-_SCORERS = {"fact": {"type": "contains"}, "search": {"type": "ranking", "convention": "trec"}}
+SCORERS = {"fact": {"type": "contains"}, "search": {"type": "ranking", "convention": "trec"}}
 _JUDGE = {
     "type": "judge",
     "model": "m",
@@ -74,7 +74,7 @@ def memory(bench: Bench) -> Iterator[Figure]:
     work, usage = "100,000 RAG cases of three systems (1.6 GB)", []
     for cases in (10_000, 100_000):
         keys = rag_suite(bench, cases, "abc") | {"baseline": "a"}
-        usage.append(watched(bench, bench.suite("rag", **keys, scorers=_SCORERS), "--workers", "2"))
+        usage.append(watched(bench, bench.suite("rag", **keys, scorers=SCORERS), "--workers", "2"))
     small, large = usage
     stored, given = (_bytes(files) for files in ((bench.folder / "out").rglob("*"), bench.folder.glob("*.jsonl")))
     judged = watched(bench, bench.suite("rag", **keys, scorers={"right": _JUDGE}), "--workers", "2", "--offline")
@@ -90,7 +90,7 @@ def memory(bench: Bench) -> Iterator[Figure]:
 
 
 def a_million_answers(bench: Bench) -> Iterator[Figure]:
-    suite, seconds, peak = bench.suite("rag", **rag_suite(bench, 1_000_000, "a"), scorers=_SCORERS), [], 0.0
+    suite, seconds, peak = bench.suite("rag", **rag_suite(bench, 1_000_000, "a"), scorers=SCORERS), [], 0.0
     for workers in ("1", "2"):
         peak = max(peak, watched(bench, suite, "--workers", workers).megabytes)
         seconds.append(sum(bench.step_seconds("out").values()))

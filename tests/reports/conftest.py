@@ -1,5 +1,6 @@
 import pytest
 
+from tests.reports.browser import browse, browser, explore, serve, view, visit  # noqa: F401
 from tests.reports.shop import hostile, shop
 from tests.support.project import Project
 

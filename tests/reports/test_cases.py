@@ -5,7 +5,8 @@ import pytest
 
 from scoregate.core.store.store import Store
 from scoregate.reports.cases.dossiers import dossiers
-from scoregate.reports.cases.standings import case_metrics, most_telling, standings
+from scoregate.reports.cases.standings import case_metrics, standings
+from scoregate.reports.cases.telling import most_telling
 from tests.support.project import record
 
 EXACT = {"e": {"type": "exact"}}
@@ -43,14 +44,14 @@ def test_a_fall_is_a_gain_where_lower_is_better(project):
 
 def test_a_few_kept_cases_hold_the_worst_regression_a_gap_and_a_gain(shop_run):
     kept = most_telling(shop_run, standings(shop_run, case_metrics(shop_run.report)), 3)
-    assert kept.to_list() == ["q3", "q7", "q9"]
+    assert sorted(kept) == ["q3", "q7", "q9"]
 
 
 def test_repeats_are_pooled_and_each_keeps_its_detail(project):
     repeats = [project.file(f"{n}.jsonl", [{"id": "a", "text": text}]) for n, text in enumerate("xyxx")]
     dossier = dossier_of(project.run([{"id": "a", "expected": "x"}], systems={"s": repeats}, scorers=EXACT), "a")
     (score,) = dossier.scores[0]
-    assert score.shown == "0.7500" and score.failed and [text[:9] for text in score.details] == ["repeat 2:"]
+    assert score.shown == "0.7500" and score.failed and [text[:9] for _, text in score.details] == ["repeat 2:"]
     assert [answer.text for answer in dossier.answers[0]] == list("xyxx")
 
 
@@ -64,7 +65,7 @@ def test_a_recorded_baseline_shows_its_output_but_an_edited_case_is_not_compared
     run = project.run(cases, scorers=EXACT, baseline="v1")
     assert gains(run) == {("same", "rubric/e"): -1}
     assert [answers[0].text for answers in dossier_of(run, "same").answers] == ["x", "y"]
-    assert dossier_of(run, "edited").edited and dossier_of(run, "new").answers[0][0].absence == "no output"
+    assert dossier_of(run, "edited").state == "changed" and dossier_of(run, "new").answers[0] == []
 
 
 @pytest.mark.parametrize(("ties", "first"), [("id_desc", "b"), ("id_asc", "a")])
@@ -74,6 +75,6 @@ def test_a_list_follows_the_scorers_tie_rule_and_threshold(project, ties, first)
     run = project.run(
         [case], scorers={"r": {"type": "ranking", "metrics": ["mrr"], "ties": ties, "relevant_at_least": 2}}
     )
-    ranking = dossier_of(run, "q").answers[0][0].ranking
-    assert ranking.top[0] == (1, first, "not relevant", 1) and (len(ranking.top), ranking.length) == (10, 14)
-    assert ranking.missed == [(None, "absent", "missed", 3), (14, "d11", "missed", 2)]
+    (ranking,) = dossier_of(run, "q").answers[0][0].rankings
+    assert ranking.top[0] == (1, first, "not relevant", 1, None) and (len(ranking.top), ranking.length) == (10, 14)
+    assert ranking.below == [(14, "d11", "relevant", 2, None), (None, "absent", "missed", 3, None)]

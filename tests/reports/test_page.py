@@ -1,63 +1,19 @@
-"""report.html in headless Chromium. Every test also fails on a console error, a dialog or a request."""
+"""report.html in a browser."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs
 from scoregate.reports.html import render_html, slices
 from scoregate.reports.notebook import render_notebook
-from tests.reports.shop import HOSTILE_AS_SHOWN
+from tests.reports.browser import listed, opened_case
 from tests.support.chat_server import ChatServer, verdict
 
 EXACT = {"e": {"type": "exact"}}
-
-
-# For the module and no longer: Playwright keeps an event loop running in this thread.
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a run's page, or some HTML, from a file."""
-    pages, trouble = [], []
-
-    def opened(source, **options):
-        file = tmp_path / "page.html" if isinstance(source, str) else Path(source.location, "report.html")
-        if isinstance(source, str):
-            file.write_text(source, "utf-8")
-        pages.append(page := browser.new_page(offline=True, **options))
-        page.on("console", lambda message: message.type in ("error", "warning") and trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url != file.as_uri() and trouble.append(request.url))
-        page.goto(file.as_uri())
-        return page
-
-    yield opened
-    for page in pages:
-        page.close()
-    assert trouble == []
-
-
-def listed(page):
-    return page.locator(".case > summary > code").all_text_contents()
-
-
-def opened_case(page, index=0):
-    page.locator(".case > summary").nth(index).click()
-    page.locator(".dossier").wait_for()
-    return page.locator(".dossier")
 
 
 def test_the_verdict_and_figures_come_first_and_need_no_script(visit, shop_run):
@@ -74,57 +30,6 @@ def test_the_verdict_and_figures_come_first_and_need_no_script(visit, shop_run):
     assert "model/rubric/tone" in page.locator("#model-metrics").inner_text()
     assert page.locator("#slices [open] tbody .figure b").all_inner_texts() == ["0.8000", "0.8000", "0.8000", "0.7500"]
     assert page.locator("#cases .unscripted").is_visible()
-
-
-def test_cases_come_worst_first_and_can_be_searched_and_filtered(visit, shop_run):
-    page = visit(shop_run)
-    assert listed(page)[:4] == ["q3", "q7", "q5", "q8"] and len(listed(page)) == 10
-    for show, cases in {"worse": "q3 q7 q5", "better": "q9", "missing": "q7", "failed": "q3 q8"}.items():
-        page.select_option("#show", show)
-        assert listed(page) == cases.split()
-    page.select_option("#slice", "lang=de")
-    assert listed(page) == ["q8"]
-    page.locator(".gates .fail a").click()
-    page.select_option("#show", "worse")
-    assert listed(page) == ["q3"]
-    page.select_option("#show", "")
-    page.fill("#search", "TIMED out")
-    assert listed(page) == ["q7"] and page.locator("#found").inner_text() == "1 of 10 cases"
-
-
-def test_an_opened_case_shows_gold_both_outputs_and_both_rankings_side_by_side(visit, shop_run):
-    case = opened_case(visit(shop_run))
-    old, new = case.locator(".side-of-case").all()
-    assert case.locator("> .facts dd").all_inner_texts() == ["question 3", "yes", "en"]
-    assert new.locator(".text").all_inner_texts() == ["zebra", "expected 'yes', got 'zebra'"]
-    assert old.locator(".ranking .badge").all_inner_texts() == ["relevant · 2", "relevant · 1", "not relevant · 0"]
-    assert new.locator(".ranking .badge").all_inner_texts() == [
-        "not relevant · 0",
-        "unjudged",
-        "relevant · 1",
-        "missed · 2",
-    ]
-    assert "All about gold." in new.locator(".missed").inner_text()
-    left, right = (side.locator("ol").bounding_box() for side in (old, new))
-    assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
-
-
-def test_the_explorer_works_by_keyboard(visit, shop_run):
-    page = visit(shop_run)
-    page.keyboard.press("/")
-    page.keyboard.type("question")
-    for key in ("Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator(".case[open] .absence")).to_have_text("error: timed out")
-
-
-def test_hostile_text_stays_text_and_fits_a_narrow_screen(visit, hostile_run):
-    page = visit(hostile_run, viewport={"width": 360, "height": 700})
-    case = opened_case(page)
-    assert listed(page) == [HOSTILE_AS_SHOWN] and case.locator("dd").first.text_content() == HOSTILE_AS_SHOWN
-    assert page.locator("#slices tbody th").first.text_content() == f"kind={HOSTILE_AS_SHOWN}"
-    assert page.locator("img").count() == 0 and page.locator("script").count() == 2
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_the_page_follows_the_colour_scheme_until_told_otherwise(visit, shop_run):

@@ -31,6 +31,7 @@ from scoregate.tasks.engine import Inline
 from scoregate.tasks.replay import open_for_replay, replay
 from tests.support import synthetic
 from tests.support.chat_server import ChatServer, arbitrary, obedient
+from tests.support.labels import label
 from tests.support.project import REPOSITORY, Project
 
 RANKING = {"type": "ranking", "metrics": ["precision@2", "recall@3", "f1@2", "mrr", "map", "ndcg@3", "rprec", "bpref"]}
@@ -134,7 +135,7 @@ def _runs(world, examples, url, folder):
         for name, example in examples.items()
     }
 
-    def run(shard_size):
+    def run(shard_size, scorers=scorers):
         for name, content in (files | FILES).items():
             project.file(name, content)
         keys = {"documents": "documents.jsonl", "systems": systems, "baseline": "old"}
@@ -142,6 +143,9 @@ def _runs(world, examples, url, folder):
         request = {"shard_size": shard_size}
         return project.run("cases.jsonl", request, scorers=scorers, statistics={"resamples": 100}, **keys)
 
+    unlabelled = run(world.cases, {"labels": scorers["labels"]})
+    for rater in "one", "another":
+        label(project, unlabelled, lambda shown: rng.choice(synthetic.LEVELS), "labels", 8, rater)
     whole = run(world.cases)
     for rows in files.values():
         rng.shuffle(rows)

@@ -21,7 +21,7 @@ def serve(run: str | None, store: str | None, port: int | None, opens_a_browser:
     if run is None and not shelf.store.folder.names():
         raise InputError("it holds no run yet", "Run a suite, or name its store with --store.", str(shelf.store.folder))
     path = "/" if run is None else shelf.add(run)
-    with _listening(port) as listener:
+    with listening(port) as listener:
         say(address := f"http://{_LOOPBACK}:{listener.getsockname()[1]}{path}")
         tell(f"Serving {shelf.store.folder}. Ctrl-C stops it.")
         if opens_a_browser:
@@ -33,10 +33,10 @@ def serve(run: str | None, store: str | None, port: int | None, opens_a_browser:
             uvicorn.Server(settings).run([listener])
 
 
-def _listening(port: int | None) -> socket.socket:
+def listening(port: int | None) -> socket.socket:
     try:
         return socket.create_server((_LOOPBACK, _USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
-            return _listening(0)
+            return listening(0)
         raise InputError(f"the port {port} cannot be had ({error.strerror})", "Give another, or --port 0.") from None

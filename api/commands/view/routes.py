@@ -132,10 +132,10 @@ class Viewer:
     def _opened(self, request: Request) -> OpenRun:
         return self._shelf.open(request.path_params["run"])
 
-    def _page(self, name: str, *scripts: str, request: Request | None = None, **values: Any) -> Response:
+    def _page(self, page: str, /, *scripts: str, request: Request | None = None, **values: Any) -> Response:
         viewer = self._for_scripts(request)
         return HTMLResponse(
-            rendered(f"{name}.html", (*scripts, f"{name}.js"), viewer=viewer, path_of=path_of, **values)
+            rendered(f"{page}.html", (*scripts, f"{page}.js"), viewer=viewer, path_of=path_of, **values)
         )
 
     def _for_scripts(self, request: Request | None) -> dict[str, str]:

@@ -74,14 +74,17 @@ const filtersOf = ({ case: _, ...filters }) => filters;
 const rowOf = (id) => [...list.children].find((row) => row.dataset.id === id);
 let listed = { filters: null, cases: 0 };
 let work = Promise.resolve();
+let latest;
 
-// One thing at a time, so that a slow answer never lands on top of a later one.
-function inTurn(step) {
+// One thing at a time, so that a slow answer never lands on top of a later one. One that can wait gives way to the next.
+function inTurn(step, patience = 0) {
   const limits = byId("limits");
-  work = work.then(async () => {
-    list.ariaBusy = true;
+  const turn = (latest = new Promise((resolve) => setTimeout(resolve, patience)));
+  list.ariaBusy = true;
+  work = work.then(() => turn).then(async () => {
+    if (patience && turn !== latest) return;
     await step().catch((error) => Object.assign(limits, { textContent: error.message, hidden: false }));
-    list.ariaBusy = false;
+    list.ariaBusy = turn !== latest;
   });
 }
 
@@ -121,15 +124,10 @@ function arrive() {
   });
 }
 
-let typing;
-
 function change(changes, isTyped) {
   go({ ...changes, case: "" }, isTyped && addressed().search ? "replaceState" : "pushState");
   showControls();
-  clearTimeout(typing);
-  list.ariaBusy = true;
-  if (isTyped && source.patience) typing = setTimeout(() => inTurn(followTheAddress), source.patience);
-  else inTurn(followTheAddress);
+  inTurn(followTheAddress, isTyped ? source.patience : 0);
 }
 
 // The controls

@@ -83,13 +83,6 @@ def test_a_quantile_is_the_nearest_rank(values, share):
     assert reducer_of(quantile(share), sample_of(values)).value == np.quantile(values, share, method="inverted_cdf")
 
 
-def test_a_corrected_mean_adds_the_mean_residual_and_two_pseudo_residuals_widen_it():
-    scores, ratings = [1] * 60 + [0] * 40, [0] * 4 + [1] * 36 + [np.nan] * 60
-    variance = 0.6 * 0.4 / 100 + np.var([-1] * 4 + [0] * 36 + [1, -1], ddof=1) / 40
-    expected = stats.norm.interval(0.95, 0.6 - 4 / 40, sqrt(variance))
-    assert interval(scores, Metric("corrected", reducer="corrected"), ratings)[0] == approx(expected)
-
-
 def test_repeats_are_pooled_and_their_spread_is_reported(project):
     summary = run_scores(project, {"a": ([0, 0.4], [0.4, 0.4], [0.9, None])}).report.systems["a"].metrics[METRIC]
     assert (summary.value, summary.cases, summary.excluded) == (approx(2.1 / 5), 5, {"system_error": 1})

@@ -46,7 +46,6 @@ def test_each_metric_is_a_mean_over_cases_of_its_own_share(project):
         {name: one / 2 for name, one in sums.items()}
     )
     assert "contradicted: d (as to 4)" in project.command("show", run.location, "0").stdout
-    assert "contradicted: d (as to 4)" in (project.folder / run.location / "report.html").read_text()
     assert project.command("replay", run.location).returncode == 0
 
 

@@ -1,0 +1,97 @@
+"""A judge's mean, corrected by ratings. All scores are synthetic."""
+
+from math import sqrt
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from scoregate.core.records.measures import Metric
+from scoregate.core.records.report import Statistics
+from scoregate.core.stats.intervals import interval_of
+from scoregate.core.stats.precision import Precision
+from scoregate.core.stats.reducers import reducer_of
+from tests.support.scores import sample_of
+
+CORRECTED = "model/rubric/judge/corrected"
+SCORERS = {
+    "judge": {"type": "column", "from": "said", "kind": "model", "corrected_by": "people"},
+    "people": {"type": "column", "from": "rating"},
+}
+
+
+def corrected(scores, ratings):
+    """The first cases are the rated ones."""
+    padded = [*ratings, *[np.nan] * (len(scores) - len(ratings))]
+    return reducer_of(Metric("corrected", reducer="corrected"), sample_of(scores, padded))
+
+
+def drawn(seed, cases, noise=0.2):
+    chance = np.random.default_rng(seed)
+    truth = chance.uniform(0.2, 0.8, cases)
+    return np.clip(truth + 0.1 + chance.normal(0, noise, cases), 0, 1), truth
+
+
+def by_the_formula(scores, ratings):
+    """The value and its variance."""
+    rated = scores[: len(ratings)]
+    slope = max(stats.linregress(rated, ratings).slope, 0)
+    of_residuals = np.var(ratings - slope * rated, ddof=1)
+    variance = of_residuals / len(rated) + (np.var(ratings, ddof=1) - of_residuals) / len(scores)
+    return ratings.mean() + slope * (scores.mean() - rated.mean()), variance
+
+
+@pytest.mark.parametrize(("rated", "noise"), [(30, 0.05), (100, 0.2), (200, 1), (400, 0.2)])
+def test_the_value_and_its_interval_follow_the_regression_of_ratings_on_scores(rated, noise):
+    scores, truth = drawn(rated, 400, noise)
+    value, variance = by_the_formula(scores, truth[:rated])
+    reducer = corrected(scores, truth[:rated])
+    assert reducer.value == approx(value)
+    assert interval_of(reducer, Statistics())[0] == approx(stats.norm.interval(0.95, value, sqrt(variance)))
+    assert Precision(reducer).ratings.worth == round(np.var(truth[:rated], ddof=1) / variance)
+
+
+def test_below_30_ratings_the_mean_residual_is_added():
+    scores, truth = drawn(1, 100)
+    assert corrected(scores, truth[:29]).value == approx(scores.mean() + (truth - scores)[:29].mean())
+
+
+@pytest.mark.parametrize("judge", [lambda truth: 1 - truth, lambda truth: np.full(len(truth), 0.9)])
+def test_a_judge_that_contradicts_the_ratings_or_never_varies_is_left_out(judge):
+    truth = drawn(2, 300)[1]
+    reducer = corrected(judge(truth), truth[:50])
+    assert (reducer.value, Precision(reducer).ratings.worth) == (approx(truth[:50].mean()), 50)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_judge_makes_the_ratings_worth_less(seed):
+    scores, truth = drawn(seed, 300, noise=seed / 5 + 0.01)
+    assert Precision(corrected(scores, truth[:40])).ratings.worth >= 40
+
+
+def test_a_judge_that_has_matched_every_rating_so_far_is_not_taken_for_perfect():
+    scores = np.tile([0.0, 1.0], 5000)
+    low, high = interval_of(corrected(scores, scores[:40]), Statistics())[0]
+    # With no error in 40, the rule of three still allows 7.5% of errors.
+    assert low < 0.5 - 0.06 and high > 0.5 + 0.06
+
+
+def test_a_change_is_corrected_by_the_change_in_the_ratings(project):
+    sides, rated = {"old": drawn(3, 200), "new": drawn(4, 200)}, 60
+    systems = {
+        name: project.file(
+            f"{name}.jsonl",
+            [
+                {"id": str(n), "text": "t", "said": scores[n], "rating": truth[n] if n < rated else None}
+                for n in range(200)
+            ],
+        )
+        for name, (scores, truth) in sides.items()
+    }
+    run = project.run([{"id": str(n)} for n in range(200)], systems=systems, baseline="old", scorers=SCORERS)
+    scores, truth = np.subtract(sides["new"], sides["old"])
+    delta, variance = by_the_formula(scores, truth[:rated])
+    change = run.report.systems["new"].versus_baseline[CORRECTED]
+    assert (change.delta, change.p) == approx((delta, 2 * stats.norm.sf(abs(delta) / sqrt(variance))))
+    assert change.interval == approx(stats.norm.interval(0.95, delta, sqrt(variance)))

@@ -1,0 +1,129 @@
+"""The `labels` scorer. A rule gives every label here."""
+
+from shutil import rmtree
+
+import pytest
+
+from scoregate.core.progress import Progress
+from scoregate.core.store.store import Store
+from scoregate.tasks.engine import Inline
+from scoregate.tasks.replay import open_for_replay, replay
+from tests.support import synthetic
+from tests.support.labels import label
+from tests.support.project import record
+
+SCORER_EXAMPLES = [{"type": "labels", "levels": synthetic.LEVELS}]
+
+PEOPLE = {"people": {"type": "labels", "levels": ["bad", "fair", "good"]}}
+JUDGE = {"type": "column", "from": "said", "levels": ["bad", "fair", "good"], "kind": "model"}
+CORRECTED_BY_PEOPLE = PEOPLE | {"judge": JUDGE | {"corrected_by": "people"}}
+SCORE, CORRECTED = "rubric/people", "model/rubric/judge/corrected"
+
+
+def answered(*texts, **more):
+    return [{"id": f"c{n}", "input": f"question {n}", "text": text, **more} for n, text in enumerate(texts)]
+
+
+def as_it_says(shown):
+    return shown["answer"]
+
+
+def scores(project, cases, **keys):
+    rows = project.run(cases, scorers=PEOPLE, **keys).measures.filter(metric=SCORE).sort("case")
+    return [excluded or value for value, excluded in rows.select("numerator", "excluded").iter_rows()]
+
+
+def test_a_label_follows_its_input_and_answer_and_no_other(project):
+    cases = answered("good", "bad", "fair", "good")
+    label(project, project.run(cases, scorers=PEOPLE), as_it_says)
+    cases[0]["id"] = "c0, renamed"
+    cases[1]["text"] = "bad "
+    cases[2]["input"] = "another question"
+    cases[3]["latency_ms"] = 5
+    assert scores(project, cases) == [2, "out_of_scope", "out_of_scope", 2]
+
+
+def test_the_same_words_after_other_tool_calls_are_another_answer(project):
+    def calling(tool):
+        return answered("good", tool_calls=[{"name": tool, "arguments": {}}])
+
+    label(project, project.run(calling("look_up"), scorers=PEOPLE), as_it_says)
+    assert [scores(project, calling(tool)) for tool in ("look_up", "delete")] == [[2], ["out_of_scope"]]
+
+
+def test_a_label_follows_a_live_systems_answer(project):
+    project.file("parrot.py", "def answer(case):\n    return 'good'\n")
+    label(project, project.run(answered("good"), scorers=PEOPLE), as_it_says)
+    live = {"live": {"python": "parrot:answer"}}
+    assert scores(project, [{"id": "c0", "input": "question 0"}], systems=live) == [2]
+
+
+def test_raters_give_their_lower_median_and_their_agreement_is_reported(project):
+    run = project.run(answered("a", "b"), scorers=PEOPLE)
+    label(project, run, lambda shown: "good")
+    label(project, run, lambda shown: {"a": "bad", "b": "good"}[shown["answer"]], rater="second")
+    metrics = project.metrics(answered("a", "b"), scorers=PEOPLE)
+    found = [metrics[name].value for name in (SCORE, "agreement/people/exact", "agreement/people/mean_abs_diff")]
+    assert found == [(0 + 2) / 2, 1 / 2, (2 + 0) / 2]
+
+
+def test_a_later_entry_corrects_or_takes_back_and_no_file_changes(project):
+    run = project.run(answered("a", "b"), scorers=PEOPLE)
+    label(project, run, lambda shown: "bad")
+    (first,) = (project.folder / ".scoregate/labels/people/given").iterdir()
+    as_written = first.read_bytes()
+    label(project, run, lambda shown: {"a": "good", "b": None}[shown["answer"]], rater=" First")
+    assert scores(project, answered("a", "b")) == [2, "out_of_scope"] and first.read_bytes() == as_written
+
+
+def test_a_level_that_the_scale_has_lost_is_no_score(project):
+    label(project, project.run(answered("a"), scorers=PEOPLE), lambda shown: "superb")
+    assert scores(project, answered("a")) == ["unscored:invalid_score"]
+
+
+def test_a_run_replays_from_its_own_copy_of_the_labels(project):
+    label(project, project.run(answered("good", "bad"), scorers=PEOPLE), as_it_says)
+    run = project.run(answered("good", "bad"), scorers=PEOPLE)
+    rmtree(project.folder / ".scoregate/labels")
+    replayed = replay(open_for_replay(run.location), Inline(), Progress())
+    assert replayed.differences == [] and replayed.report.systems["default"].metrics[SCORE].value == 1
+
+
+def test_a_recorded_baseline_gets_labels_that_were_given_after_it(project):
+    record(Store.at(None, project.folder), "v1", project.run(answered("bad", "bad"), scorers=PEOPLE))
+    queue = label(project, project.run(answered("good", "bad"), scorers=PEOPLE, baseline="v1"), as_it_says)
+    report = project.run(answered("good", "bad"), scorers=PEOPLE, baseline="v1").report
+    assert len(queue) == 3 and report.systems["default"].versus_baseline[SCORE].delta == 1
+
+
+def test_chosen_labels_score_their_answers_but_correct_no_judge(project):
+    cases = answered(*["fair"] * 10, said="good")
+    run = project.run(cases, scorers=CORRECTED_BY_PEOPLE)
+    label(project, run, lambda shown: "bad", chosen=True)
+    metrics = project.metrics(cases, scorers=CORRECTED_BY_PEOPLE)
+    assert (metrics[SCORE].value, metrics[CORRECTED].value) == (0, None)
+    label(project, run, as_it_says, sample=4)
+    one = project.metrics(cases, scorers=CORRECTED_BY_PEOPLE)[CORRECTED]
+    assert (one.value, one.ratings.cases) == (1, 4)
+
+
+@pytest.mark.parametrize("metric", [SCORE, CORRECTED])
+def test_the_labels_of_unchanged_answers_do_not_vouch_for_the_changed_ones(project, metric):
+    """Half the answers get worse, and the judge does not notice. Only the good ones still have labels."""
+    keys = {"scorers": CORRECTED_BY_PEOPLE, "gates": [{"metric": metric, "at_least": 1.5}]}
+    before, after = (answered(*["good"] * 50, *[rest] * 50, said="good") for rest in ("good", "bad"))
+    unlabelled = project.run(before, **keys)
+    assert unlabelled.report.verdict == "unknown"
+    label(project, unlabelled, as_it_says, sample=60)
+    assert project.run(before, **keys).report.verdict == "pass"
+    changed = project.run(after, **keys)
+    assert changed.report.verdict == "unknown"
+    label(project, changed, as_it_says, sample=60)
+    assert project.run(after, **keys).report.verdict == "fail"
+
+
+def test_raters_see_the_gold_only_when_the_scorer_says_so(project):
+    cases = answered("good", expected="the gold", topic="maps")
+    for options, more in ({}, set()), ({"reads_gold": True, "show": ["topic"]}, {"expected", "topic"}):
+        (item,) = label(project, project.run(cases, scorers={"people": PEOPLE["people"] | options}), as_it_says)
+        assert item.shown.keys() == {"input", "answer"} | more
