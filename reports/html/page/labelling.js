@@ -9,6 +9,7 @@ let queue = [];
 let at = 0;
 let given = [];
 let isBusy = false;
+let isStale = false;
 let asked = {};
 
 // A key that is pressed while the last label is on its way would fall on an answer that nobody has read.
@@ -20,6 +21,7 @@ async function alone(step) {
   Object.assign(byId("trouble"), { textContent: trouble, hidden: !trouble });
   isBusy = false;
   byId("desk").ariaBusy = false;
+  if (isStale) alone(load);
 }
 
 function show(place) {
@@ -45,6 +47,7 @@ function nextOpen() {
 }
 
 async function load() {
+  isStale = false;
   const wanted = { scorer, rater: rater.value, sample: sample.value };
   queue = await ask("queue", wanted);
   [asked, given, at] = [wanted, [], -1];
@@ -77,7 +80,12 @@ levelButtons.forEach((one, place) => {
 });
 byId("undo").addEventListener("click", () => alone(undo));
 byId("skip").addEventListener("click", () => alone(skip));
-for (const control of [rater, sample]) control.addEventListener("change", () => alone(load));
+for (const control of [rater, sample]) {
+  control.addEventListener("change", () => {
+    isStale = true;
+    alone(load);
+  });
+}
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
