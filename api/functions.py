@@ -59,7 +59,7 @@ def rank(
     judgments: Any,
     runs: Any,
     *,
-    metrics: str | Sequence[str] | None = None,
+    metrics: Any = None,
     convention: Literal["trec", "judged", "complete"] = "trec",
     relevant_at_least: float = 1,
     gain: Literal["linear", "exponential"] = "linear",
@@ -69,25 +69,31 @@ def rank(
     queries: Any = None,
     documents: Any = None,
     trace: Location | None = None,
+    depth: int | None = None,
+    exclude: Any = None,
+    out: Location | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """`scoregate rank`. Each input is a path, a data frame, records, or a dict of query to document to number.
 
     `runs` is one run, a list of them, or a dict of name to run. Further runs are compared with the first.
+    `{"data": frame, "columns": …}` gives options to data. `metrics` are names, or measures of ir_measures.
     """
     from scoregate.commands import rank as ranking
 
     options = {"metrics": metrics, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
-    options |= {"ties": ties, "missing": missing, "duplicates": duplicates}
-    if isinstance(runs, Mapping) and "path" not in runs and all(map(_is_a_whole_run, runs.values())):
-        systems = {str(name): Source.of(one) for name, one in runs.items()}
+    options |= {"ties": ties, "missing": missing, "duplicates": duplicates, "depth": depth, "exclude": exclude}
+    if isinstance(runs, Mapping) and not _has_options(runs) and all(map(_is_a_whole_run, runs.values())):
+        systems = {str(name): _source(one) for name, one in runs.items()}
     else:
         several = isinstance(runs, list | tuple) and all(map(_is_a_whole_run, runs))
-        systems = ranking.named_after_files([Source.of(one) for one in (runs if several else [runs])])
+        systems = ranking.named_after_files([_source(one) for one in (runs if several else [runs])], out is not None)
     if not systems:
         raise InputError("`runs` is empty", "Give at least one run.")
-    manifests = (None if given is None else Source.of(given) for given in (queries, documents))
-    ranked = ranking.rank(Source.of(judgments), systems, options, next(manifests), next(manifests), _text(trace))
-    return report_of(ranked.report, [ranked.measures])
+    manifests = (None if given is None else _source(given) for given in (queries, documents))
+    inputs = ranking.Inputs(_source(judgments), systems, *manifests)
+    ranked = ranking.rank(inputs, ranking.ranking_scorer(options), _text(trace), _text(out), overwrite)
+    return report_of(ranked.report, [ranked.measures], ranked.location or None)
 
 
 def replay(run: Location, *, rescore: bool = False, expect: str | None = None, store: Location | None = None) -> Report:
@@ -133,10 +139,27 @@ def _run(given: Location | Report | None) -> str | None:
     return given.folder if isinstance(given, Report) else _text(given)
 
 
+def _source(given: Any) -> Source:
+    from scoregate.suite.mistakes import Locator
+
+    with Locator().explained(given):
+        return Source.of(given)
+
+
+def _has_options(given: Mapping[Any, Any]) -> bool:
+    return "path" in given or (len(given) > 1 and Source.is_data_with_options(given))
+
+
 def _is_a_whole_run(given: Any) -> bool:
     """As against one query's list or scores, or one record."""
     if isinstance(given, Mapping):
-        return "path" in given or (bool(given) and all(isinstance(one, Mapping | list) for one in given.values()))
+        by_query = (isinstance(one, Mapping | list) or _is_an_array(one) for one in given.values())
+        return _has_options(given) or (bool(given) and all(by_query))
     if isinstance(given, list | tuple):
-        return bool(given) and all(isinstance(one, Mapping) and set(one) - {"id", "score", "origin"} for one in given)
-    return True
+        fields = (one if isinstance(one, Mapping) else getattr(one, "_fields", ()) for one in given)
+        return bool(given) and all(set(names) - {"id", "score", "origin"} for names in fields)
+    return not _is_an_array(given)
+
+
+def _is_an_array(given: Any) -> bool:
+    return getattr(given, "ndim", None) == 1

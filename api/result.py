@@ -49,7 +49,7 @@ class Report(report.Report):
 
     @property
     def folder(self) -> str | None:
-        """The run folder's path or URL. `rank` writes none."""
+        """The run folder's path or URL. `rank` writes one only with `out`."""
         return self._folder
 
     def __eq__(self, other: object) -> bool:

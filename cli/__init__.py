@@ -27,7 +27,7 @@ baseline.command()(past.record)
 baseline.command("list")(past.list_baselines)
 _COMMANDS: list[Callable[..., None]] = [
     *(evaluating.run, evaluating.check, evaluating.replay, evaluating.views, files.rank, files.agree),
-    *(past.show, past.compare, past.history, past.prune, people.view, people.label),
+    *(past.show, past.compare, past.table, past.history, past.prune, people.view, people.label),
     *(setup.serve, setup.init, setup.schema),
 ]
 for command in _COMMANDS:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import orjson
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Exit, Option
 
 from scoregate.cli import options
-from scoregate.cli.printing import finish, write_json
+from scoregate.cli.printing import finish, write, write_json
 
 if TYPE_CHECKING:
     from scoregate.core.files import Source
@@ -34,11 +34,18 @@ def rank(
     duplicates: Annotated[
         Literal["keep_first", "exclude", "refuse"] | None, Option(help="For a list that holds an id twice.")
     ] = None,
+    depth: Annotated[int | None, Option(metavar="N", min=1, help="Cut each list first, as trec_eval -M.")] = None,
+    exclude: Annotated[
+        str | None, Option(metavar="FILE", help="Pairs of query and item to take out of the lists, before any cut.")
+    ] = None,
     queries: Annotated[
         str | None, Option(metavar="FILE", help="The queries to score. Default: the judged ones.")
     ] = None,
     documents: Annotated[str | None, Option(metavar="FILE", help="All documents, for `complete`.")] = None,
     trace: Annotated[str | None, Option(metavar="DIR", help="Write every returned and missed document here.")] = None,
+    out: Annotated[str | None, Option(metavar="DIR", help="Keep the run here, for `table`, `view` and the like.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run in that folder.")] = False,
+    format: Annotated[Literal["terminal", "trec_eval"], Option(help="How to print the result.")] = "terminal",
     per_case: Annotated[bool, Option("--per-case", help="Also print each query's values.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -48,19 +55,23 @@ def rank(
 
     Example: scoregate rank qrels.txt bm25.run dense.run -m ndcg@10 -m recall@100
     """
+    if json and format != "terminal":
+        raise BadParameter("it cannot go with --json.", param_hint="--format")
     # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     from scoregate.commands import rank as ranking
 
     settings = {"metrics": metric, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
-    run = ranking.rank(
-        _source(judgments),
-        ranking.named_after_files([_source(run) for run in runs]),
-        settings | {"ties": ties, "missing": missing, "duplicates": duplicates},
-        _source(queries) if queries else None,
-        _source(documents) if documents else None,
-        trace,
-    )
+    settings |= {"ties": ties, "missing": missing, "duplicates": duplicates, "depth": depth}
+    scorer = ranking.ranking_scorer({**settings, "exclude": _source(exclude) if exclude else None})
+    systems = ranking.named_after_files([_source(run) for run in runs], for_a_table=out is not None)
+    manifests = (_source(given) if given else None for given in (queries, documents))
+    run = ranking.rank(ranking.Inputs(_source(judgments), systems, *manifests), scorer, trace, out, overwrite)
+    if format == "trec_eval":
+        from scoregate.reports.trec_eval import render_trec_eval
+
+        write(render_trec_eval(run, scorer.asked, per_case).encode())
+        raise Exit(run.report.exit_code)
     if per_case and json:
         write_json(run.report.model_dump(mode="json") | {"per_case": ranking.values_by_case(run)})
         return
@@ -68,7 +79,7 @@ def rank(
         from scoregate.reports.terminal import print_cases
 
         print_cases(run)
-    finish(run.report, json)
+    finish(run.report, json, out and f"The run is kept in {run.location}")
 
 
 def agree(

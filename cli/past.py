@@ -1,6 +1,6 @@
 """The commands that read finished runs."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -107,6 +107,38 @@ def compare(
     if reproducible and difference.reproducible is None:
         tell("Unknown: some metrics could not be compared.", "yellow")
         raise typer.Exit(Exit.GATE_UNKNOWN)
+
+
+def table(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Each a folder or id, `latest` or `previous`.")],
+    metric: Annotated[
+        list[str] | None, Option("--metric", "-m", metavar="NAME", help="Repeatable. The end of a name will do.")
+    ] = None,
+    format: Annotated[Literal["terminal", "markdown", "latex", "csv"], Option(help="How to write it.")] = "terminal",
+    json: options.Json = False,
+    store: options.Store = None,
+) -> None:
+    """Systems by metrics, with a block for each run and their mean. Letters mark which system beats which.
+
+    Example: scoregate table dl19 dl20 -m ndcg@10 --format latex
+    """
+    if json and format != "terminal":
+        raise typer.BadParameter("it cannot go with --json.", param_hint="--format")
+    from scoregate.commands.table import table as table_of
+    from scoregate.reports.markdown import render_table
+    from scoregate.reports.tables.latex import render_latex
+    from scoregate.reports.tables.sheet import render_csv
+    from scoregate.reports.terminal import print_table
+
+    made = table_of(runs, metric or (), store)
+    if json:
+        write_json({"schema": "scoregate.table/1", "rows": made.rows()})
+    elif format == "terminal":
+        print_table(made)
+    else:
+        write({"markdown": render_table, "latex": render_latex, "csv": render_csv}[format](made).encode())
+    for gap in made.gaps() if json or format == "csv" else ():
+        tell(gap, "yellow")
 
 
 def history(

@@ -1,15 +1,15 @@
-"""Writes docs/scorers.md from the scorers' models: `python docs/generate.py`."""
+"""Writes docs/scorers.md and docs/measures.md from their declarations: `python docs/generate.py`."""
 
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from scoregate.scorers.ranking.formulas import RANKING_MEASURES
+from scoregate.scorers.ranking.names import PARAMETERS
 from scoregate.scorers.registry import SCORERS, scorer_class
-
-PAGE = Path(__file__).with_name("scorers.md")
 
 HEAD = """\
 <!-- Written by `python docs/generate.py`. Edit that script or the scorers' models, not this page. -->
@@ -90,13 +90,61 @@ is, and patterns only compose its accents. A pattern has one second for each tex
 `x{1000}`, may add up to 100,000 characters.
 """
 
+MEASURES_HEAD = """\
+<!-- Written by `python docs/generate.py`. Edit that script or the measures' declarations, not this page. -->
+
+# Ranking measures
+
+A metric's name is a measure, its parameters in brackets, and a cut-off after `@`, as in ir_measures:
+
+```sh
+scoregate rank qrels.txt bm25.run -m 'P(rel=2)@10' -m 'nDCG(judged_only=True)@10' -m P.5,10
+```
+
+Case does not matter, and trec_eval's `P.5,10` and `P_10` work too. The report gives our spelling, here
+`precision(rel=2)@10`, and that can be asked for again. In YAML, put a name that holds a comma in quotes.
+
+A hit is a relevant item in the top k, or in the whole list if there is no k. R is the number of relevant items in the
+gold, returned or not. k is at most 1,000,000. [Rankings](rankings.md) says what an unjudged item counts as."""
+
+OTHER_MEASURES = """\
+Two more metrics need no judgments.
+
+| Metric | Is |
+|---|---|
+| `outranks` | 1 if the case's `expected_top` is listed, and its `expected_below` is lower or absent |
+| `backfill@p1`… | The share of lists whose entry there has the origin `backfill` and not `model`. Ask for it with `backfill_positions`. |"""
+
 Schema = dict[str, Any]
 Row = tuple[str, str, str, str]
 
 _WORDS = {"string": "text", "integer": "whole number", "boolean": "`true`, `false`", "object": "mapping"}
 
 
-def page() -> str:
+def pages() -> dict[Path, str]:
+    folder = Path(__file__).parent
+    return {folder / "scorers.md": _scorers_page(), folder / "measures.md": _measures_page()}
+
+
+def _measures_page() -> str:
+    forms = {"needed": "`{0}@k`", "optional": "`{0}`, `{0}@k`", "recall": "`{0}@0.5`", "none": "`{0}`"}
+    measures = [
+        (
+            forms[one.cutoff].format(kind),
+            inspect.cleandoc(one.formula.__doc__ or ""),
+            ", ".join(f"`{name}`" for name in one.parameters),
+            ", ".join(f"`{name}`" for name in one.spellings),
+            one.source,
+        )
+        for kind, one in RANKING_MEASURES.items()
+    ]
+    parameters = [(f"`{name}`", one.takes, one.meaning) for name, one in PARAMETERS.items()]
+    parts = [MEASURES_HEAD, "## Measures", _table(measures, ("Measure", "Is", "Parameters", "Also spelt", "Source"))]
+    parts += [OTHER_MEASURES, "## Parameters", _table(parameters, ("Parameter", "Takes", "Meaning"))]
+    return "\n\n".join(parts) + "\n"
+
+
+def _scorers_page() -> str:
     rows = {kind: list(_rows(scorer_class(kind).model_json_schema())) for kind in SCORERS}
     takers = defaultdict(list)
     for kind, its_rows in rows.items():
@@ -162,11 +210,9 @@ def _default(value: Any) -> str:
     return f"`{json.dumps(value).removesuffix('.0')}`"
 
 
-def _table(rows: list[Row]) -> str:
-    lines = [" | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in row) for row in rows]
-    return "\n".join(
-        ["| Option | Takes | Default | Meaning |", "|---|---|---|---|", *(f"| {line} |" for line in lines)]
-    )
+def _table(rows: Sequence[Sequence[str]], header: Sequence[str] = ("Option", "Takes", "Default", "Meaning")) -> str:
+    first, *lines = (" | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in row) for row in (header, *rows))
+    return "\n".join([f"| {first} |", "|---" * len(header) + "|", *(f"| {line} |" for line in lines)])
 
 
 def _links(kinds: list[str]) -> str:
@@ -174,4 +220,5 @@ def _links(kinds: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8", newline="\n")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8", newline="\n")

@@ -8,6 +8,7 @@ from scoregate.core.records.report import Comparison, Report, Summary
 from scoregate.core.records.run import JudgeUsage, RunDifference, SystemDifference
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.outline import Contender
+from scoregate.reports.tables.table import GAP_MARK, Entry, Table
 from scoregate.reports.text import one_line, shortened
 
 _MOST_BYTES = 60_000
@@ -26,6 +27,24 @@ def render_markdown(report: Report, judges: Mapping[str, JudgeUsage] | None = No
 
 def render_difference(difference: RunDifference) -> str:
     return _document(_difference(difference), "`scoregate compare --json` gives the rest.")
+
+
+def render_table(table: Table) -> str:
+    """It is not cut, since it is meant for a document."""
+    lines = []
+    for block in table.blocks:
+        rows = (
+            [table.letters[system], _text(system), *(_entry(table.entry(block, system, m)) for m in table.metrics)]
+            for system in block.cells
+        )
+        lines += [f"**{_text(block.run)}** ({_text(block.scope)})", ""]
+        lines += _table(["", "System", *map(_text, table.titles.values())], "l" * (2 + len(table.metrics)), rows)
+    return "\n".join([*lines, "\n\n".join(map(_text, (table.caption(), *table.gaps())))]) + "\n"
+
+
+def _entry(entry: Entry) -> str:
+    marks = entry.letters + GAP_MARK * entry.has_gap
+    return (f"**{entry.number}**" if entry.is_best else entry.number) + f"<sup>{marks}</sup>" * bool(marks)
 
 
 def _report(report: Report, judges: Mapping[str, JudgeUsage]) -> Iterator[str]:

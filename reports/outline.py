@@ -16,7 +16,8 @@ RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|acc
 SECONDARY = re.compile(
     r"cost_per_1000|classification/.+/reliability/.+|(model/)?"
     r"(pairwise/.+/(consistency|longer_wins)|claims/.+/(all_supported|contradicted|has_claims)"
-    r"|rubric/[^/]+/.+|ranking/.+/(judged|short)@\d+|agreement/.+/(adjacent|mean_abs_diff|kappa|qwk|alpha))"
+    r"|rubric/[^/]+/.+|ranking/.+/((judged|short)@\d+|rbp_residual.+)"
+    r"|agreement/.+/(adjacent|mean_abs_diff|kappa|qwk|alpha))"
 )
 """The metrics that only repeat another's verdict on a case, or that say nothing of one answer's worth."""
 
@@ -104,7 +105,7 @@ def _headline(report: Report) -> Headline:
     return Headline(report.verdict, word, f"{gates} {endings[report.verdict]}.")
 
 
-def scope(report: Report) -> str:
+def cases_scored(report: Report) -> str:
     parts = ["a sample of " * bool(report.sample) + counted(report.cases, "case")]
     if column := report.statistics.cluster_by:
         parts.append(f"clustered by {column}")
@@ -112,6 +113,11 @@ def scope(report: Report) -> str:
         alike = all(system.repeats == repeats for system in report.systems.values())
         parts.append(f"{'' if alike else 'up to '}{repeats} repeats")
     parts += [f"--{flag} {value}" for flag, value in (("split", report.split), ("limit", report.limit)) if value]
+    return ", ".join(parts)
+
+
+def scope(report: Report) -> str:
+    parts = [cases_scored(report)]
     if len(conventions := {one.config.get("convention") for one in report.scorers.values()} - {None}) == 1:
         parts.append(f"convention {conventions.pop()}")
     if used := report.baseline:

@@ -24,8 +24,14 @@ class Locator:
     line: Callable[[Keys], int | None] = lambda keys: None
 
     def validated(self, kind: type[Model], data: Any) -> Model:
-        try:
+        with self.explained(data):
             return kind.model_validate(data)
+
+    @contextmanager
+    def explained(self, data: Any) -> Iterator[None]:
+        """Pydantic's complaints about this data become a refusal."""
+        try:
+            yield
         except ValidationError as invalid:
             (keys, cause), *others = _mistakes(invalid, data).items()
             more = "".join(f"\nAlso {self._place(keys)}: {cause}" for keys, cause in others[:_MOST_MISTAKES])

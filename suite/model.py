@@ -91,14 +91,12 @@ def read_suite(given: str | Path | Mapping[str, Any], variables: Mapping[str, st
 
 
 def _with_data(given: Any, locator: Locator) -> Any:
-    """From Python alone, `{"data": records, "columns": …}` gives options to data in memory."""
     if isinstance(given, list):
         return [_with_data(one, locator) for one in given]
-    if not isinstance(given, Mapping) or given.keys() - Source.model_fields.keys() != {"data"}:
+    if not Source.is_data_with_options(given):
         return given
-    options = {"path": IN_MEMORY, **given}
-    data = options.pop("data")
-    return given if isinstance(data, str | Path | None) else locator.validated(Source, options).holding(data)
+    with locator.explained(given):
+        return Source.of({"path": IN_MEMORY, **given})
 
 
 def suite_name(path: str | Path) -> str:

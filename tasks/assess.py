@@ -16,8 +16,11 @@ from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
+from scoregate.reports.outline import RELIABILITY
 from scoregate.suite.plan import Plan
 from scoregate.tasks.score.results import Metrics
+
+_FEWEST_FOR_A_TABLE, _MOST_FOR_ALL_PAIRS = 3, 26
 
 
 class Recorded(NamedTuple):
@@ -36,6 +39,8 @@ class Basis:
     metrics: Sequence[Metric]
     scorers: dict[str, ScorerIdentity]
     recorded: Recorded | None = None
+    are_rivals: bool = True
+    """Whether to ask which of the systems beats which."""
 
     @classmethod
     def of(cls, plan: Plan, repeats: Mapping[str, int], metrics: Metrics, recorded: Recorded | None = None) -> Self:
@@ -49,6 +54,14 @@ class Basis:
             for name, scorer in plan.scorers.items()
         }
         return cls(plan, repeats, [metric for own in metrics.values() for metric in own], identities, recorded)
+
+    @property
+    def tabled(self) -> list[str] | None:
+        """The metrics on which all pairs of systems are tested, if the systems are enough for a table."""
+        if not self.are_rivals or len(self.repeats) < _FEWEST_FOR_A_TABLE:
+            return None
+        metrics = (metric.name for metric in self.metrics if not RELIABILITY.fullmatch(metric.name))
+        return list(metrics) if len(self.repeats) <= _MOST_FOR_ALL_PAIRS else []
 
     @property
     def rescored_metrics(self) -> frozenset[str] | None:
@@ -109,6 +122,7 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
         statistics=plan.statistics,
         scorers=scorers,
         systems=systems,
+        beats=None if basis.tabled is None else {metric: evidence.beats(metric) for metric in basis.tabled},
         definitions=definitions,
     )
 

@@ -63,7 +63,7 @@ class PoolJob:
 
 def pool(job: PoolJob) -> Figures:
     evidence = job.scored.evidence()
-    baseline = evidence.baseline
+    baseline, tabled = evidence.baseline, set(job.scored.basis.tabled or ())
     rescored = [baseline] if baseline and job.scored.basis.pools_the_baseline_anew else []
     for metric in job.metrics:
         _require_every_row(evidence, metric)
@@ -73,6 +73,8 @@ def pool(job: PoolJob) -> Figures:
         for system in evidence.candidates if baseline else ():
             evidence.comparison(system, metric)
             evidence.slice_changes(system, metric)
+        if metric in tabled:
+            evidence.beats(metric)
         evidence.forget_rows()
     return evidence.figures
 

@@ -57,7 +57,7 @@ def agree(first: Source, others: Mapping[str, Source], levels: Sequence[float] |
     scorer = ScorerIdentity(
         digest=scorer_digest(config, Agreement.revision), config=config, metrics=[m.name for m in metrics]
     )
-    basis = Basis(Plan.model_construct(name="agree"), dataset.repeats, metrics, {SCORER: scorer})
+    basis = Basis(Plan.model_construct(name="agree"), dataset.repeats, metrics, {SCORER: scorer}, are_rivals=False)
     by_metric = {metric.name: rows_of(measures, metric.name) for metric in metrics}
     return Run(assess_in_memory(basis, by_metric, cases), measures, dataset)
 

@@ -29,7 +29,7 @@ def report_as_baseline(run: StoredRun, system: str | None) -> Report:
     result = report.systems[system]
     slices = {name: one.model_copy(update={"versus_baseline": None}) for name, one in result.slices.items()}
     result = result.model_copy(update={"slices": slices, "versus_baseline": {}, "gates": [], "verdict": "pass"})
-    alone = {"systems": {system: result}, "baseline": None, "selection": None, "verdict": "pass"}
+    alone = {"systems": {system: result}, "baseline": None, "selection": None, "beats": None, "verdict": "pass"}
     return report.model_copy(update=alone)
 
 

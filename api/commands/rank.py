@@ -1,15 +1,19 @@
 """`scoregate rank`: the ranking scorer without a suite, fed a block of queries at a time so that memory stays flat."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_documents, scan_outputs
+from scoregate.core.files.rankings import refuse_several_systems
 from scoregate.core.files.reading import Reading
+from scoregate.core.progress import Progress
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.run import Run
@@ -32,6 +36,7 @@ from scoregate.tasks.score.results import reported_metrics
 
 SCORER = "main"
 
+_SUFFIXES = re.compile(r"(?<=.)(\.(run|trec|res|txt|[ct]sv|jsonl?|parquet|xlsx|gz|bz2|xz|zst|zip))+$", re.IGNORECASE)
 _NO_OUTPUTS = RECORDS.to_frame()
 
 
@@ -42,18 +47,40 @@ class _Block(NamedTuple):
     has_lists: bool
 
 
+class Inputs(NamedTuple):
+    """With several runs, the first is the baseline."""
+
+    judgments: Source
+    runs: Mapping[str, Source]
+    queries: Source | None = None
+    documents: Source | None = None
+
+    @property
+    def baseline(self) -> str | None:
+        return next(iter(self.runs)) if len(self.runs) > 1 else None
+
+
+def ranking_scorer(options: Mapping[str, Any]) -> Ranking:
+    return Locator().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
+
+
 def rank(
-    judgments: Source,
-    runs: Mapping[str, Source],
-    options: Mapping[str, Any],
-    queries: Source | None = None,
-    documents: Source | None = None,
-    trace: str | Path | None = None,
+    inputs: Inputs, scorer: Ranking, trace: str | None = None, out: str | None = None, overwrite: bool = False
 ) -> Run:
-    """`options` are the ranking scorer's. With several runs, the first is the baseline."""
-    scorer = Locator().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
-    cases = _judged_cases(judgments, queries)
-    gold, catalogue = Dataset(cases, {}), read_documents(documents) if documents else None
+    """The result has all measures, and the cases without their outputs."""
+    try:
+        return _streamed(inputs, scorer, trace) if out is None else _kept(inputs, scorer, trace, out, overwrite)
+    except InputError as error:
+        for run in inputs.runs.values():
+            if run.name == error.file and scorer.duplicates != "keep_first":
+                refuse_several_systems(run)
+        raise
+
+
+def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:
+    scorer, runs = scorer.loaded(Path.cwd()), inputs.runs
+    cases = _judged_cases(inputs.judgments, inputs.queries)
+    gold, catalogue = Dataset(cases, {}), read_documents(inputs.documents) if inputs.documents else None
     settle(scorer.inspect(SCORER, InputPart(gold, gold, catalogue), {}))
     items = identity.require_complete_judgments(cases, catalogue) if scorer.convention == "complete" else None
     cases, tracing = cases.among(cases.ids), trace is not None
@@ -63,14 +90,32 @@ def rank(
         for file, content in trace_files([block.trace for block in blocks if block.trace], cases.ids).items():
             Folder.at(trace).write(file, content)
 
-    plan = Plan.model_construct(
-        name="rank", scorers={SCORER: scorer}, baseline=next(iter(runs)) if len(runs) > 1 else None
-    )
+    plan = Plan.model_construct(name="rank", scorers={SCORER: scorer}, baseline=inputs.baseline)
     dataset = Dataset(cases, {name: [Outputs(_NO_OUTPUTS)] for name in runs})
     scorers: Scorers = {SCORER: scorer, OUTCOMES: Outcomes()}
     by_metric = completed(stacked(frame for block in blocks for frame in block.measures), dataset, scorers)
     basis = Basis.of(plan, dataset.repeats, reported_metrics(scorers, measured(by_metric)))
     return Run(assess_in_memory(basis, by_metric, cases), stacked(by_metric.values()), dataset)
+
+
+def _kept(inputs: Inputs, scorer: Ranking, trace: str | None, out: str, overwrite: bool) -> Run:
+    """A run of a suite like any other, but in a store of its own, so that it leaves nothing but its folder."""
+    from scoregate.commands.run import run_suite
+    from scoregate.tasks.load import Request
+
+    sources = {"judgments": inputs.judgments, "cases": inputs.queries, "documents": inputs.documents}
+    suite = {name: source for name, source in sources.items() if source} | {
+        "name": "rank",
+        "systems": dict(inputs.runs),
+        "baseline": inputs.baseline,
+        "scorers": {SCORER: scorer.model_copy(update={"trace": trace is not None})},
+    }
+    with TemporaryDirectory(prefix="scoregate-") as store:
+        request = Request(suite, out, overwrite, store)
+        stored = run_suite(request, inline=True, workers=None, dask=None, progress=Progress())
+    for file in (traced := stored.folder / "trace").names():
+        Folder.at(str(trace)).write(file, traced.chunks(file))
+    return Run(stored.report, stored.measures_where(), Dataset(stored.inputs.cases(0, 1), {}), location=stored.location)
 
 
 def _judged_cases(judgments: Source, queries: Source | None) -> Cases:
@@ -83,9 +128,11 @@ def _judged_cases(judgments: Source, queries: Source | None) -> Cases:
     return dataset.cases
 
 
-def named_after_files(sources: Sequence[Source]) -> dict[str, Source]:
-    """By file name; by path where names repeat; with a number where paths do too."""
+def named_after_files(sources: Sequence[Source], for_a_table: bool = False) -> dict[str, Source]:
+    """By file name; by path where names repeat; with a number where paths do too. A table needs no suffixes."""
     files = [Path(source.name).name if source.data is None else "run" for source in sources]
+    if for_a_table and len(set(bare := [_SUFFIXES.sub("", file) for file in files])) == len(set(files)):
+        files = bare
     paths = [
         source.path or file if files.count(file) > 1 else file for source, file in zip(sources, files, strict=True)
     ]

@@ -18,7 +18,10 @@ from scoregate.core.progress import warn
 
 
 def judgment_columns(stretch: Stretch) -> Wanted | None:
-    """The columns of a table with a row for each judgment; None for nested JSON, or cases with their `relevance`."""
+    """The columns of a table with a row for each judgment; None for nested JSON, or cases with their `relevance`.
+
+    In a table without grades, every pair is relevant.
+    """
     table, source = stretch.table, stretch.source
     if "document" not in source.columns and not names.called(names.JUDGMENT["document"], table.columns):
         has_relevance = names.called(names.CASE["relevance"], table.columns)
@@ -32,7 +35,10 @@ def judgment_columns(stretch: Stretch) -> Wanted | None:
     if is_ranked and ("grade" not in wanted or names.called(["score"], wanted["grade"])):
         raise _a_run(table, "it has ranks and no grades")
     if "grade" not in wanted:
-        raise names.no_column_for("grade", table.columns)
+        if len(table.columns) == len(wanted) or "grade" in source.columns:
+            return wanted
+        error = names.no_column_for("grade", table.columns)
+        raise InputError(error.cause, f"{error.hint} If every listed pair is relevant, say `columns: {{grade: null}}`.")
     flags = names.called([names.RELEVANT], table.columns)
     if flags and "grade" not in source.columns and names.called(["score"], wanted["grade"]):
         hint = f"If that is a system's score, say `columns: {{grade: {flags[0]}}}`."
@@ -42,7 +48,7 @@ def judgment_columns(stretch: Stretch) -> Wanted | None:
 
 def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
     starts_its_file = not (stretch.span and stretch.span[0])
-    if starts_its_file and stretch.table.columns is SHORT_QRELS and stretch.source.format is None:
+    if starts_its_file and "grade" in wanted and stretch.table.columns is SHORT_QRELS and not stretch.source.format:
         # The file's first block decides, wherever the stretch ends.
         start = next(pair_frames(replace(stretch, span=None) if stretch.span else stretch, wanted), None)
         if start is not None and _counts_up(start):
@@ -50,7 +56,7 @@ def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
     is_our_sheet = set(spreadsheets.UNJUDGED_PAIRS) <= set(stretch.table.columns)
     for frame in pair_frames(stretch, wanted):
         frame = frame.with_columns(spreadsheets.id_in(pl.col("query", "document"))) if is_our_sheet else frame
-        yield frame.select(case="query", item="document", grade="grade", row="row")
+        yield frame.select(case="query", item="document", grade="grade" if "grade" in wanted else 1.0, row="row")
 
 
 def judgments_in(rows: pl.DataFrame, place: Callable[[int], str]) -> pl.DataFrame:

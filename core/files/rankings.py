@@ -1,5 +1,7 @@
 """Tables with a row for each ranked item, such as TREC runs."""
 
+from contextlib import suppress
+
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
@@ -7,8 +9,11 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.trec import QRELS
 from scoregate.core.files.pairs import pair_columns
+from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch, Stretches
 from scoregate.core.records.tables import RANKED, Outputs
+
+_SYSTEM = ("system system_name run run_id run_name runtag tag", "model model_name method algorithm retriever name")
 
 
 def ranking_columns(stretch: Stretch) -> dict[str, tuple[str, str]] | None:
@@ -51,6 +56,33 @@ def as_outputs(rows: pl.DataFrame, stretches: Stretches) -> Outputs:
     ranked = ranked.with_columns(**absent)[RANKED.names()]
     record = pl.struct("id", ranked=pl.lit(True)).struct.json_encode()
     return Outputs(queries.to_frame("id").with_columns(record=record), ranked, stretches.name)
+
+
+def refuse_several_systems(source: Source) -> None:
+    """For a run that has been refused: says so if its items stand twice only because it holds several systems."""
+    stretch = Stretches.of(source, "outputs").all[0]
+    columns, found = names.called(_SYSTEM, stretch.table.columns), None
+    with suppress(InputError):
+        if columns and (wanted := ranking_columns(stretch)):
+            wanted = {field: wanted[field] for field in ("query", "document", "rank") if field in wanted}
+            frames = stretch.table.frames(wanted | {"system": (columns[0], "")}, Faults(stretch.table.place))
+            found = _systems_that_collide(pl.concat(frame.cast(pl.String) for frame in frames))
+    if found:
+        cause = f"it holds several systems: the column {quoted(columns[0])} has {', '.join(map(quoted, found[:5]))}"
+        one = f"`where: {{{columns[0]}: {found[0]}}}`"
+        hint = f"Give each as a run of its own. From Python that is {{name: frame}}, and in a file's options {one}."
+        raise InputError(cause, hint, source.name)
+
+
+def _systems_that_collide(rows: pl.DataFrame) -> list[str]:
+    """The systems, if they share an item or a rank in some query, and none has an item twice by itself."""
+
+    def repeats(*columns: str) -> bool:
+        return bool(rows.select(pl.struct(columns).is_duplicated().any()).item())
+
+    collide = any(repeats("query", field) for field in ("document", "rank") if field in rows.columns)
+    systems = rows["system"].drop_nulls().unique(maintain_order=True).to_list()
+    return systems if collide and len(systems) > 1 and not repeats("system", "query", "document") else []
 
 
 def _refuse_repeated_ranks(rows: pl.DataFrame, stretches: Stretches) -> None:

@@ -179,5 +179,16 @@ def read_judgments(source: Source) -> pl.DataFrame:
     return Reading.judgments(*Reading.of(source, "judgments").whole())
 
 
+def read_pairs(source: Source) -> pl.DataFrame:
+    """The `case` and `item` of each pair that a file lists in any form of judgments, whatever it says of them."""
+    reading = Reading.of(source, "judgments")
+    with naming(source.name):
+        columns = reading.stretches.all[0].table.columns
+    if "document" in source.columns or names.called(names.JUDGMENT["document"], columns):
+        without_grades = source.model_copy(update={"columns": source.columns | {"grade": None}})
+        reading = Reading.of(without_grades, "judgments")
+    return Reading.judgments(*reading.whole()).select("case", "item")
+
+
 def read_documents(source: Source) -> Documents:
     return Reading.documents(*Reading.of(source, "documents").whole())

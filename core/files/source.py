@@ -43,10 +43,20 @@ class Source(Options):
         """From a Source, a path, a mapping of these options, or else data: records, a nested mapping or a frame."""
         if isinstance(given, cls):
             return given
+        if cls.is_data_with_options(given) and len(given) > 1:
+            options = {"path": IN_MEMORY, **given}
+            data = options.pop("data")
+            return cls.model_validate(options).holding(data)
         is_options = isinstance(given, Mapping) and isinstance(given.get("path"), str | os.PathLike)
         if is_options or isinstance(given, str | os.PathLike):
             return cls.model_validate(given)
         return cls(path=IN_MEMORY).holding(given)
+
+    @classmethod
+    def is_data_with_options(cls, given: Any) -> bool:
+        """From Python alone, `{"data": frame, "columns": …}` gives options to data in memory."""
+        has_data = isinstance(given, Mapping) and given.keys() - cls.model_fields.keys() == {"data"}
+        return has_data and not isinstance(given["data"], str | os.PathLike | None)
 
     def holding(self, data: Any) -> Self:
         """The same options, for data in memory."""

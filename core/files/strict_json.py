@@ -48,8 +48,7 @@ def parse_ordinary(texts: list[bytes], together: bytes) -> list[Any] | None:
 def plain(value: Any) -> Any:
     """Python's objects as JSON's: tuples and arrays become lists, dates and keys text, and NaN null."""
     try:
-        options = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-        result = orjson.loads(orjson.dumps(value, _plainer, options))
+        result = orjson.loads(_dumped(value))
         _written(result, limits.DEPTH + 1)
     except orjson.JSONEncodeError as error:
         if "Recursion" in str(error):
@@ -75,6 +74,24 @@ def _written(value: Any, depth: int) -> bytes:
     for _ in range(_ORJSON_DEPTH - depth):
         value = [value]
     return orjson.dumps(value)
+
+
+def _dumped(value: Any) -> bytes:
+    options = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+    try:
+        return orjson.dumps(value, _plainer, options)
+    except orjson.JSONEncodeError as error:
+        if "key" not in str(error):
+            raise
+        return orjson.dumps(_with_plain_keys(value, limits.DEPTH), _plainer, options)
+
+
+def _with_plain_keys(value: Any, depth: int) -> Any:
+    """orjson takes NumPy's numbers and texts as values, but not as keys."""
+    if depth and isinstance(value, Mapping):
+        keys = (key.item() if hasattr(key, "item") else key for key in value)
+        return {key: _with_plain_keys(inner, depth - 1) for key, inner in zip(keys, value.values(), strict=True)}
+    return [_with_plain_keys(inner, depth - 1) for inner in value] if depth and type(value) is list else value
 
 
 def _plainer(value: Any) -> Any:

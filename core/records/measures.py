@@ -35,7 +35,7 @@ NOT_RATED = "not_rated"
 MODEL_PREFIX = "model/"
 
 Direction = Literal["higher", "lower"]
-Reducer = Literal["mean", "quantile", "kappa", "qwk", "alpha", "corrected"]
+Reducer = Literal["mean", "geometric", "quantile", "kappa", "qwk", "alpha", "corrected"]
 
 
 class Measure(NamedTuple):

@@ -11,6 +11,8 @@ from scoregate.core.records.measures import Metric
 Decision = Literal["pass", "fail", "unknown"]
 Finding = Literal["identical", "underpowered", "worse", "better", "no_difference", "unknown"]
 Interval = tuple[float | None, float | None]
+Beats = dict[str, list[str]]
+"""On one metric: for each system, those that it is shown to be better than."""
 
 _T = TypeVar("_T")
 IfAny = Annotated[_T | None, Field(exclude_if=lambda value: value is None)]
@@ -179,6 +181,8 @@ class Report(Document):
     statistics: Statistics
     scorers: dict[str, ScorerIdentity]
     systems: dict[str, SystemResult]
+    beats: IfAny[dict[str, Beats]] = None
+    """By metric, where there are three systems or more. It is empty where they are too many to test all pairs."""
     definitions: dict[str, Metric]
     """Every reported metric, in the report's order: deterministic ones first, then those under `model/`."""
 

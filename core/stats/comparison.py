@@ -1,16 +1,19 @@
 """What a contrast shows: better, worse, or too little to tell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from scoregate.core.records.report import Comparison, Finding, Interval
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.intervals import z_score
+from scoregate.core.stats.pairing import Pairing
+from scoregate.core.stats.sample import at_least
 from scoregate.core.stats.significance import holm
 from scoregate.core.wording import figure, listed
 
 Key = TypeVar("Key")
 
+LEAST_COVERAGE_FOR_A_WIN = 0.95
 _WORTH_MORE_DRAWS = 0.01
 
 
@@ -24,10 +27,8 @@ def compare(contrasts: Mapping[Key, Contrast], *, shield_losses: bool = False) -
 
 
 def compare_slices(contrasts: Mapping[Key, Contrast]) -> dict[Key, Comparison]:
-    """They may be hundreds, so only a small p gets the many draws that so many tests call for."""
     known = {key: one for key, one in contrasts.items() if not one.unknown}
-    ps = [one.p() if one.p() > _WORTH_MORE_DRAWS else one.p(len(known)) for one in known.values()]
-    found = _family(known, ps, shield_losses=True)
+    found = _family(known, [_p_among_many(one, len(known)) for one in known.values()], shield_losses=True)
     return {key: found.get(key) or compare_among(one, []) for key, one in contrasts.items()}
 
 
@@ -35,6 +36,28 @@ def compare_among(contrast: Contrast, other_ps: Sequence[float], *, shield_losse
     """One test of a family in which the others have these p-values."""
     tests = len(other_ps) + 1
     return _concluded(contrast, contrast.p(tests), holm([contrast.p(tests), *other_ps])[0], tests, shield_losses)
+
+
+def wins(pairs: Iterable[tuple[str, str, Pairing]], tests: int) -> list[tuple[str, str]]:
+    """The winner and the loser of each pair that differs. All are one family, whichever side leads.
+
+    A pair with too much missing evidence has no winner, but still counts in the correction.
+    """
+    leads, ps, alpha = [], [], 0.0
+    for one, other, pairing in pairs:
+        alpha, p = pairing.settings.alpha, 1.0
+        if not pairing.unknown and pairing.gain and at_least(pairing.coverage, LEAST_COVERAGE_FOR_A_WIN):
+            # A p below alpha over all tests survives at any place in Holm's order, so its exact value is not needed.
+            p = pairing.p_at_most if pairing.p_at_most * tests < alpha else _p_among_many(pairing, tests)
+            p = max(p, 2.0 ** (1 - pairing.differing))
+        leads.append((one, other) if p == 1 or pairing.gain > 0 else (other, one))
+        ps.append(p)
+    return [lead for lead, adjusted in zip(leads, holm(ps), strict=True) if adjusted < alpha]
+
+
+def _p_among_many(contrast: Contrast, tests: int) -> float:
+    """The tests may be hundreds, so only a small p gets the many draws that so many call for."""
+    return contrast.p() if contrast.p() > _WORTH_MORE_DRAWS else contrast.p(tests)
 
 
 def _family(contrasts: Mapping[Key, Contrast], ps: Sequence[float], shield_losses: bool) -> dict[Key, Comparison]:

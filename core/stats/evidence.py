@@ -3,15 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
+from math import comb
 
 import numpy as np
 import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.records.measures import NO_CLAIMS, Metric
-from scoregate.core.records.report import Comparison, Statistics, Summary
-from scoregate.core.stats.comparison import compare, compare_among, compare_slices
+from scoregate.core.records.report import Beats, Comparison, Statistics, Summary
+from scoregate.core.stats.comparison import compare, compare_among, compare_slices, wins
 from scoregate.core.stats.contrast import Contrast
+from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.roster import Roster
 from scoregate.core.stats.sample import MetricRows
@@ -39,11 +42,14 @@ class Figures:
     """By metric and scope, and then by candidate."""
     slice_changes: dict[tuple[str, str], dict[str, Comparison]] = field(default_factory=dict)
     """By candidate and metric, and then by slice."""
+    beats: dict[str, Beats] = field(default_factory=dict)
+    """By metric."""
 
     def add(self, more: "Figures") -> None:
         self.summaries |= more.summaries
         self.comparisons |= more.comparisons
         self.slice_changes |= more.slice_changes
+        self.beats |= more.beats
 
 
 @dataclass(eq=False)
@@ -136,8 +142,22 @@ class Evidence:
 
     def between(self, system: str, other: str, metric: str) -> Comparison:
         """One candidate against another, on the cases that both have been given."""
-        sides = [self.rows(self.candidates[name], metric) for name in (system, other)]
-        return compare_among(pairing_of(sides[0], sides[1], np.zeros_like(self.roster.changed), self.settings), [])
+        return compare_among(self._pairing(self.candidates[system], self.candidates[other], metric), [])
+
+    def beats(self, metric: str) -> Beats:
+        """All pairs of the run's own systems, in the order of their names, so that no other order can matter."""
+        if metric not in self.figures.beats:
+            sides = sorted(self.sides, key=lambda side: side.system)
+            pairs = ((a.system, b.system, self._pairing(a, b, metric)) for a, b in combinations(sides, 2))
+            won = wins(pairs, comb(len(sides), 2))
+            self.figures.beats[metric] = {
+                side.system: sorted(loser for winner, loser in won if winner == side.system) for side in self.sides
+            }
+        return self.figures.beats[metric]
+
+    def _pairing(self, one: Side, other: Side, metric: str) -> Pairing:
+        unchanged = np.zeros_like(self.roster.changed)
+        return pairing_of(self.rows(one, metric), self.rows(other, metric), unchanged, self.settings)
 
     def slice_changes(self, system: str, metric: str) -> dict[str, Comparison]:
         """A metric's slices are one family of tests."""

@@ -1,14 +1,14 @@
 """The interval around a pooled value, and the name of its method."""
 
 from functools import cache
-from math import ceil, inf, lgamma, log, sqrt
+from math import ceil, exp, inf, lgamma, log, sqrt
 from statistics import NormalDist
 
 import numpy as np
 
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.precision import Precision
-from scoregate.core.stats.reducers import Corrected, Mean, Quantile, Reducer
+from scoregate.core.stats.reducers import Corrected, Geometric, Mean, Quantile, Reducer
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws, percentile_interval
 from scoregate.core.stats.sample import ROUNDING, Real, Sample, exact_sum
 
@@ -35,6 +35,9 @@ def ends_to_rely_on(reducer: Reducer, settings: Statistics) -> tuple[float, floa
 
     On skewed scores nearly all of the bootstrap's misses are on the side of the tail, which then takes Wilson's end.
     """
+    if isinstance(reducer, Geometric):
+        lowest, highest = ends_to_rely_on(reducer.logs, settings)
+        return exp(lowest), exp(highest)
     interval, method = interval_of(reducer, settings)
     low, high = interval or (None, None)
     low, high = -inf if low is None else low, inf if high is None else high
@@ -85,6 +88,10 @@ def _unclipped(reducer: Reducer, settings: Statistics) -> tuple[Interval | None,
     cases, limits = reducer.sample.cases, reducer.metric.limits
     if isinstance(reducer, Quantile):
         return _order_statistics(reducer, settings.alpha), "order_statistics"
+    if isinstance(reducer, Geometric):
+        of_logs, method = _unclipped(reducer.logs, settings)
+        low, high = (None if end is None else exp(end) for end in of_logs or (None, None))
+        return (low, high), method
     if isinstance(reducer, Corrected):
         return _around(reducer.value, Precision(reducer).variance, settings.alpha), "prediction_powered"
     if limits is not None and _bootstrap_would_overclaim(reducer, limits):

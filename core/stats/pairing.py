@@ -12,10 +12,10 @@ from scoregate.core.records.measures import NO_CLAIMS
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.intervals import bootstrap_interval, z_score
-from scoregate.core.stats.reducers import Mean, Reducer, reducer_of
+from scoregate.core.stats.reducers import Geometric, Mean, Reducer, reducer_of
 from scoregate.core.stats.resampling import LARGEST_BOOTSTRAP, draws
 from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Whole, exact_sum
-from scoregate.core.stats.significance import fewest_to_tell, permutation_p
+from scoregate.core.stats.significance import fewest_to_tell, permutation_bound, permutation_p
 from scoregate.core.wording import counted
 
 
@@ -132,11 +132,24 @@ class Pairing(Contrast):
         return self._ps[tests]
 
     def _p(self, tests: int) -> float:
-        if isinstance(self.candidate, Mean):
-            candidate, baseline = map(self._contributions, (self.candidate, self.baseline), self._columns)
-            return permutation_p(candidate, baseline, self.settings.alpha / tests, self.settings.seed)
+        if self._swappable:
+            return permutation_p(*self._swappable, self.settings.alpha / tests, self.settings.seed)
         deltas = self._deltas[~np.isnan(self._deltas)]
         return min(1.0, 2 * float(min((deltas <= 0).mean(), (deltas >= 0).mean()))) if len(deltas) else 1.0
+
+    @property
+    def p_at_most(self) -> float:
+        """A bound that needs no draws."""
+        return permutation_bound(*self._swappable) if self._swappable and not self.unknown else 1.0
+
+    @cached_property
+    def _swappable(self) -> tuple[Real, Real] | None:
+        """What each pair adds to the two sides' means, if the metric is one."""
+        sides = [side.logs if isinstance(side, Geometric) else side for side in (self.candidate, self.baseline)]
+        if not isinstance(sides[0], Mean):
+            return None
+        candidate, baseline = map(self._contributions, sides, self._columns)
+        return candidate, baseline
 
     @cached_property
     def interval(self) -> Interval | None:

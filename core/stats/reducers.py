@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from math import nan
+from math import exp, log, nan
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from scoregate.core.stats.resampling import WeightedSum, Weights
 from scoregate.core.stats.sample import ROUNDING, Mask, Real, Sample, Whole, exact_sum
 
 FEWEST_FOR_A_SLOPE = 30
+_LEAST_FACTOR = 1e-5
 
 
 class Reducer(ABC):
@@ -63,6 +64,25 @@ class Mean(Reducer):
     def _sums(self) -> tuple[WeightedSum, WeightedSum]:
         sample = self.sample
         return WeightedSum(sample.by_case(sample.numerator)), WeightedSum(sample.by_case(sample.denominator))
+
+
+class Geometric(Reducer):
+    """The geometric mean of shares. As in trec_eval, each counts as at least 0.00001, so that one 0 does not decide."""
+
+    @cached_property
+    def logs(self) -> Mean:
+        """Intervals and tests are those of this mean. NumPy's own logarithms would differ between processors."""
+        weights = self.sample.denominator
+        logs = np.array([log(max(share, _LEAST_FACTOR)) for share in (self.sample.numerator / weights).tolist()])
+        metric = replace(self.metric, bounds=(log(_LEAST_FACTOR), 0.0), reducer="mean")
+        return Mean(metric, replace(self.sample, numerator=logs * weights))
+
+    @cached_property
+    def value(self) -> float:
+        return exp(self.logs.value)
+
+    def resampled(self, weights: Weights) -> Real:
+        return np.array([exp(mean) for mean in self.logs.resampled(weights).tolist()])
 
 
 class Quantile(Reducer):
@@ -211,6 +231,7 @@ class BeyondChance(Reducer):
 
 _REDUCERS: dict[str, type[Reducer]] = {
     "mean": Mean,
+    "geometric": Geometric,
     "quantile": Quantile,
     "corrected": Corrected,
     "kappa": BeyondChance,

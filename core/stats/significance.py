@@ -1,7 +1,7 @@
 """The paired permutation test, and Holm's correction."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, comb, erfc, sqrt
+from math import ceil, comb, erfc, exp, sqrt
 
 import numpy as np
 
@@ -44,6 +44,14 @@ def permutation_p(candidate: Real, baseline: Real, alpha: float, seed: int) -> f
     count = min(max(_DRAWS[0], ceil(_DRAWS_BEYOND_ALPHA / alpha)), _DRAWS[1])
     as_far = sum(int((np.abs(difference(moved)) >= observed).sum()) for moved in _random_sums(moves, count, seed))
     return (as_far + 1) / (count + 1)
+
+
+def permutation_bound(candidate: Real, baseline: Real) -> float:
+    """What `permutation_p` cannot exceed, by Hoeffding's inequality. It holds where no swap moves a denominator."""
+    moves = candidate - baseline
+    if moves[:, 1].any() or not (squares := exact_sum(moves[:, 0] ** 2)):
+        return 1.0
+    return min(1.0, 2 * exp(-(exact_sum(moves[:, 0]) ** 2) / (2 * squares)))
 
 
 def sign_test(wins: int, differing: int) -> float:

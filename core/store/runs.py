@@ -20,6 +20,7 @@ from scoregate.core.store.frames import read_table, to_parquet
 from scoregate.core.store.inputs import INDEX, Index, StoredInputs, write_part
 
 MANIFEST, REPORT, BASELINE = "run.json", "report.json", "inputs/baseline"
+EXCLUSIONS = "inputs/exclude"
 MEASURES, RESCORED = "measures", "baseline-measures"
 
 
@@ -152,6 +153,8 @@ class StoredRun:
             write_part(folder, number, Part.of(alone))
             file = measures_file(MEASURES, number, parts)
             folder.write(file, to_parquet(read_table(self.folder, file, pl.col("system") == system)))
+        for file in (self.inputs.folder / EXCLUSIONS).names():
+            folder.write(f"{EXCLUSIONS}/{file}", self.inputs.folder.chunks(f"{EXCLUSIONS}/{file}"))
         was = self.inputs.index
         index = Index(repeats={system: was.repeats[system]}, parts=was.parts, has_documents=was.has_documents)
         folder.write(INDEX, index.to_json())

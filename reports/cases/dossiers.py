@@ -14,6 +14,7 @@ from scoregate.core.records.dataset import Batch
 from scoregate.core.records.messages import labelled_lines
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import description
+from scoregate.core.store.folder import Folder
 from scoregate.reports import outline
 from scoregate.reports.cases.lists import Listing, listers
 from scoregate.reports.cases.scores import Fact, Scores, add_details, scores_of
@@ -68,7 +69,7 @@ def dossiers(
 ) -> list[Dossier]:
     """In the order of `ids`, for those that the run has. `standing` is the result of `standings` for these metrics."""
     report, cases, state = run.report, listed_cases(run).among(ids), dict(states(run).iter_rows())
-    scores, views = scores_of(report, cases.ids, metrics, standing), listers(report)
+    scores, views = scores_of(report, cases.ids, metrics, standing), listers(report, Folder.at(run.location))
     add_details(scores, run, metrics, [view.graded_in for view in views if view.graded_in])
     slices = dict(slice_members(cases, report).sort("slice").group_by("case").agg("slice").iter_rows())
     found = {

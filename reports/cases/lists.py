@@ -1,6 +1,7 @@
 """The top of each ranked list with its judgments, as each of the run's ranking scorers sees it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from scoregate.core.records.measures import MODEL_PREFIX
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import JUDGMENTS
+from scoregate.core.store.folder import Folder
 from scoregate.reports.cases.standings import measures_with_baseline
 from scoregate.scorers.ranking.names import parse_names
 from scoregate.scorers.ranking.scorer import Ranking
@@ -43,6 +45,7 @@ class Lister(NamedTuple):
     cuts: dict[str, int | Literal["relevant"] | None]
     graded_in: str | None = None
     """The metric that has a model's grades in its `detail`."""
+    judged_only: bool = False
 
     def grades(self, run: Run, ids: pl.Series) -> Grades:
         if self.graded_in is None:
@@ -60,6 +63,8 @@ class Lister(NamedTuple):
         added = pl.DataFrame([(*pair, grade, 1) for pair, (grade, _) in grades.items()], JUDGMENTS, orient="row")
         cases = replace(batch.cases, judgments=pl.concat([batch.cases.judgments, added]))
         returned, absent = self.scorer.traced(replace(batch, cases=cases), "")
+        if self.judged_only:
+            returned = self._judged_alone(returned)
 
         def entries(rows: pl.DataFrame) -> list[tuple[str, Entry]]:
             columns = rows.select("query_id", "rank", "document_id", "mark", "grade").iter_rows()
@@ -86,23 +91,36 @@ class Lister(NamedTuple):
             found[case].relevant += missed
         return found
 
+    def _judged_alone(self, returned: pl.DataFrame) -> pl.DataFrame:
+        is_judged = pl.col("grade") >= 0 if self.scorer.convention == "trec" else pl.col("grade").is_not_null()
+        return returned.filter(is_judged).with_columns(rank=pl.int_range(1, pl.len() + 1).over("query_id"))
 
-def listers(report: Report) -> list[Lister]:
-    """There is one even where nothing scores the lists."""
+
+def listers(report: Report, folder: Folder | None = None) -> list[Lister]:
+    """One for each way in which a metric reads the lists, and one even where none does.
+
+    To make listings, they need the run's `folder`, which has the pairs that a scorer excludes.
+    """
     found = []
     for kind in "ranking", "relevance_judge":
         for name, kept in report.scorers.items():
             if kept.config["type"] == kind:
                 ranking = kept.config.get("ranking", name)
                 scorer = Ranking.as_in(report, ranking).model_copy(update={"duplicates": "keep_first"})
-                cuts = {metric: _cut(metric) for metric in kept.metrics if "/backfill@" not in metric}
                 by_model = kind != "ranking"
-                found.append(
-                    Lister(MODEL_PREFIX * by_model + ranking, scorer, cuts, kept.metrics[0] if by_model else None)
-                )
+                graded_in = kept.metrics[0] if by_model else None
+                scorer = scorer.restored(ranking, folder) if folder else scorer
+                found += _listers_of(MODEL_PREFIX * by_model + ranking, scorer, kept.metrics, graded_in)
     return found or [Lister("", Ranking.model_validate({"convention": "trec", "duplicates": "keep_first"}), {})]
 
 
-def _cut(metric: str) -> int | Literal["relevant"] | None:
-    (name,) = parse_names(metric.rpartition("/")[2])
-    return "relevant" if name.kind == "rprec" else name.k
+def _listers_of(name: str, scorer: Ranking, metrics: Sequence[str], graded_in: str | None) -> list[Lister]:
+    usual, found = (scorer.relevant_at_least, False), dict[tuple[float, bool], Lister]()
+    for metric in (one for one in metrics if "/backfill@" not in one):
+        (parsed,) = parse_names(metric.rpartition("/")[2])
+        way = usual[0] if parsed.rel is None else parsed.rel, bool(parsed.judged_only)
+        if way not in found:
+            title = name + f", relevant from {way[0]:g}" * (way[0] != usual[0]) + ", judged only" * way[1]
+            found[way] = Lister(title, scorer.model_copy(update={"relevant_at_least": way[0]}), {}, graded_in, way[1])
+        found[way].cuts[metric] = "relevant" if parsed.kind == "rprec" else parsed.k
+    return list(found.values())

@@ -5,7 +5,7 @@ from typing import Any
 
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import JudgeUsage, PastRun, Run
-from scoregate.reports.html.charts import reliability_charts, trend
+from scoregate.reports.html.charts import reliability_charts, trade_offs, trend
 from scoregate.reports.html.explorer import Explorer, kept_cases
 from scoregate.reports.html.slices import slice_tables
 from scoregate.reports.html.templates import rendered
@@ -33,6 +33,7 @@ def run_page(
         this=runs[-1] if runs else None,
         slices=slice_tables(report, recorded),
         reliability=reliability_charts(report),
+        trade_offs=trade_offs(report),
         trend=trend(report, runs, "this run"),
         explorer=explorer,
         usage=usage_sentences(judges),

@@ -1,19 +1,21 @@
-"""The points of the reliability curves and of the trend."""
+"""The points of the reliability curves, the trend, and quality against cost."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from scoregate.core.records.report import Interval, Report
 from scoregate.core.records.run import PastRun, PastValue
 from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
-from scoregate.reports.html.axes import Axis, close_axis
+from scoregate.reports.html.axes import Axis, close_axis, value_axis
+from scoregate.reports.tables.table import Table
 
 RUNS_IN_A_TREND = 30
 
-_MOST_TRENDS = 9
+_MOST_TRENDS, _MOST_QUALITIES = 9, 3
+_COSTS = ("cost_per_1000", "latency_ms/p0.5")
 _UNIT = Axis(0, 1)
 
 
@@ -24,6 +26,8 @@ class Point(NamedTuple):
     y: float
     whisker: tuple[float, float] | None
     label: str
+    tag: str = ""
+    """Written beside it."""
 
 
 class Line(NamedTuple):
@@ -43,6 +47,14 @@ class Chart(NamedTuple):
     lines: list[Line]
     series: Mapping[str, list[PastValue | None]] = {}
     """Of a trend: each system's figure in each run."""
+
+
+class TradeOff(NamedTuple):
+    """A metric of quality upwards, and one of cost or latency along."""
+
+    chart: Chart
+    cost: str
+    along: Axis
 
 
 class Break(NamedTuple):
@@ -69,6 +81,27 @@ def reliability_charts(report: Report) -> list[Chart]:
         Chart(name, _UNIT, [Line(index, _calibration(one, prefixes)) for index, one in everyone])
         for name, prefixes in bins.items()
     ]
+
+
+def trade_offs(report: Report) -> list[TradeOff]:
+    """For the first metrics of quality, the gates' before the others."""
+    names = dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report))
+    qualities = [name for name in names if report.scorer_of(name) and not outline.SECONDARY.fullmatch(name)]
+    colours = {one.name: index for index, one in enumerate(outline.contenders(report))}
+    letters, found = Table.of(report).letters if report.beats is not None else {}, []
+    for quality, cost in product(qualities[:_MOST_QUALITIES], filter(report.definitions.__contains__, _COSTS)):
+        pairs = {name: (one.metrics[quality], one.metrics[cost]) for name, one in report.systems.items()}
+        pairs = {name: pair for name, pair in pairs.items() if None not in (pair[0].value, pair[1].value)}
+        if len(pairs) < 2:
+            continue
+        up = close_axis(report.definitions[quality], (gain for gain, _ in pairs.values()))
+        along, lines = value_axis(report.definitions[cost], (price for _, price in pairs.values())), []
+        for name, (gain, price) in pairs.items():
+            label = f"{name}: {cost} {figures.number(price.value)}, {quality}"
+            point = _point(along.at(price.value or 0), up, gain.value, gain.interval, label)
+            lines.append(Line(colours[name], [point and point._replace(tag=letters.get(name, ""))]))
+        found.append(TradeOff(Chart(quality, up, lines), cost, along))
+    return found
 
 
 def trend(report: Report, runs: Sequence[PastRun], last_label: str = "", most: int = _MOST_TRENDS) -> Trend | None:

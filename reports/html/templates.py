@@ -16,6 +16,7 @@ from scoregate.core.records.case import as_text
 from scoregate.core.wording import counted, listed, to_the_minute
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.html.axes import change_axis, value_axis
+from scoregate.reports.tables.table import Table
 from scoregate.reports.text import printable, shortened
 
 _FOLDER = Path(__file__).with_name("page")
@@ -55,7 +56,7 @@ def _environment() -> Environment:
     )
     helpers = (asset, as_text, cases_link, change_axis, counted, listed, to_the_minute, value_axis)
     environment.globals |= {helper.__name__: helper for helper in helpers}
-    environment.globals |= {"differences": differences, "figures": figures, "outline": outline}
+    environment.globals |= {"differences": differences, "figures": figures, "outline": outline, "table_of": Table.of}
     environment.filters |= {"entry": dict.get, "inert": lambda value: Markup(inert_json(value).decode())}
     return environment
 

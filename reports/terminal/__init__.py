@@ -13,6 +13,7 @@ _MODULE_OF = {
     "print_failed": "cases",
     "print_history": "past",
     "print_report": "summary",
+    "print_table": "table",
 }
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from scoregate.reports.terminal.past import print_difference, print_history
     from scoregate.reports.terminal.progress import TerminalProgress
     from scoregate.reports.terminal.summary import print_report
+    from scoregate.reports.terminal.table import print_table
 else:
 
     def __getattr__(name: str) -> object:
@@ -36,6 +38,7 @@ __all__ = [
     "print_failed",
     "print_history",
     "print_report",
+    "print_table",
     "say",
     "tell",
 ]

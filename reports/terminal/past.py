@@ -8,7 +8,8 @@ from scoregate.core.records.run import ChangedCase, PastRun, PastValue, RunDiffe
 from scoregate.core.wording import counted
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.terminal.screen import STYLE_OF, Row, Screen, Styled
-from scoregate.reports.terminal.summary import comparison_cells, section_style
+from scoregate.reports.terminal.summary import comparison_cells
+from scoregate.reports.terminal.table import section_style
 
 _INDENT = 10
 _RUNS_SIDE_BY_SIDE = 5

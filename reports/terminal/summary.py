@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from scoregate.core.records.report import Comparison, Report
 from scoregate.core.records.run import JudgeUsage
 from scoregate.reports import figures, outline
-from scoregate.reports.outline import Contender, Matrix, Section
+from scoregate.reports.outline import Contender, Matrix
+from scoregate.reports.tables.table import Table
 from scoregate.reports.terminal.screen import STYLE_OF, Row, Screen, Styled
+from scoregate.reports.terminal.table import add_block, add_caption, section_style
 
 _VERDICT_INDENT = len("UNKNOWN  ")
 _MOST_LEVELS = 16
@@ -14,21 +16,13 @@ _MOST_LEVELS = 16
 
 def print_report(report: Report, judges: Mapping[str, JudgeUsage] | None = None) -> None:
     baseline, candidates = outline.baseline_and_candidates(report)
-    sections, matrices = outline.sections(outline.tabled_metrics(report)), outline.matrices(report)
     with Screen() as screen:
         screen.heading(f"{report.suite}: {outline.scope(report)}")
-        for candidate in candidates:
-            screen.heading(f"{candidate.name} against {baseline.name}" if baseline else candidate.name)
-            for section in sections:
-                if section is not sections[0]:
-                    screen.gap()
-                columns = ["value", f"{figures.level(report)} interval"]
-                header = ["base", *columns, "change", ""] if baseline else [*columns, "cases"]
-                rows = [_row(report, metric, candidate, baseline) for metric in section.metrics]
-                screen.table(Row(section.title, header), rows, baseline is not None, section_style(section))
-            for matrix in matrices:
-                if matrix.system == candidate.name and len(matrix.confusion.levels) <= _MOST_LEVELS:
-                    _matrix(screen, matrix)
+        if report.beats is None:
+            for candidate in candidates:
+                _candidate(screen, report, candidate, baseline)
+        else:
+            _leaderboard(screen, report, baseline)
         if notes := list(filter(None, [outline.uneventful_sentence(report), *outline.usage_sentences(judges or {})])):
             screen.gap()
         for sentence in notes:
@@ -36,8 +30,35 @@ def print_report(report: Report, judges: Mapping[str, JudgeUsage] | None = None)
         _verdict(screen, report, len(candidates) > 1)
 
 
-def section_style(section: Section) -> str:
-    return "magenta" if section.by_model else "dim"
+def _candidate(screen: Screen, report: Report, candidate: Contender, baseline: Contender | None) -> None:
+    screen.heading(f"{candidate.name} against {baseline.name}" if baseline else candidate.name)
+    for number, section in enumerate(outline.sections(outline.tabled_metrics(report))):
+        if number:
+            screen.gap()
+        columns = ["value", f"{figures.level(report)} interval"]
+        header = ["base", *columns, "change", ""] if baseline else [*columns, "cases"]
+        rows = [_row(report, metric, candidate, baseline) for metric in section.metrics]
+        screen.table(Row(section.title, header), rows, baseline is not None, section_style(section))
+    for matrix in outline.matrices(report):
+        if matrix.system == candidate.name and len(matrix.confusion.levels) <= _MOST_LEVELS:
+            _matrix(screen, matrix)
+
+
+def _leaderboard(screen: Screen, report: Report, baseline: Contender | None) -> None:
+    """A recorded baseline is no system of this run, so the findings against it follow the table."""
+    table = Table.of(report)
+    add_block(screen, table, table.blocks[0])
+    add_caption(screen, table)
+    if baseline is None or baseline.name in report.systems:
+        return
+    screen.heading(f"Against {baseline.name}")
+    for system, result in report.systems.items():
+        found = (
+            (word, [title for name, title in table.titles.items() if result.versus_baseline[name].verdict == word])
+            for word in ("worse", "better", "unknown")
+        )
+        findings = "; ".join(f"{word} on {', '.join(titles)}" for word, titles in found if titles)
+        screen.paragraph(f"{system}: {findings or 'no difference is shown'}.")
 
 
 def comparison_cells(comparison: Comparison) -> list[Styled]:

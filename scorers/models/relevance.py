@@ -69,9 +69,13 @@ class RelevanceJudge(JudgeWithLevels):
         ]
 
     def resolve(self, name: str, context: LoadContext) -> Self:
-        if (lowest := self._ranking(context.scorers).relevant_at_least) > len(self.levels) - 1:
+        ranking = self._ranking(context.scorers)
+        if (lowest := ranking.highest_threshold) > len(self.levels) - 1:
             cause = f"no level reaches the ranking's `relevant_at_least` of {lowest:g}"
             raise InputError(cause, "A level's index is its grade: give a level for each grade from 0 up.")
+        highest, why = ranking.highest_grade
+        if len(self.levels) - 1 > highest:
+            raise InputError(f"a level's index is above {highest}, {why}", f"Give at most {highest + 1} levels.")
         for other, scorer in context.scorers.items():
             if other != name and isinstance(scorer, RelevanceJudge) and scorer.ranking == self.ranking:
                 raise InputError(f"{quoted(other)} fills the same ranking", "Give each its own `ranking` scorer.")

@@ -11,6 +11,7 @@ from scoregate.scorers.ranking.order import Ties, ordered
 
 Whole = NDArray[np.int64]
 Real = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -23,7 +24,7 @@ class Graded:
     position: Whole
     grade: Real
 
-    def where(self, keep: NDArray[np.bool_]) -> "Graded":
+    def where(self, keep: Mask) -> "Graded":
         return Graded(self.case[keep], self.position[keep], self.grade[keep])
 
     def top(self, k: int | None) -> "Graded":
@@ -41,10 +42,10 @@ class Graded:
 
 
 class Lists:
-    """A batch's lists in order, with later copies of an item dropped. Arrays by case follow the order of `ids`."""
+    """A batch's lists in order, without later copies of an item, down to a depth. Arrays by case follow `ids`."""
 
     def __init__(
-        self, ids: pl.Series, ranked: pl.DataFrame, judgments: pl.DataFrame, ties: Ties, by_rank: bool = False
+        self, ids: pl.Series, ranked: pl.DataFrame, judgments: pl.DataFrame, ties: Ties, by_rank: bool, depth: int | None
     ) -> None:
         self.ids, self._ranked = ids, ranked
         self._places = {case: place for place, case in enumerate(ids.to_list())}
@@ -62,14 +63,11 @@ class Lists:
         copies = self._later_copies()
         self.copies = self.count(self._case[copies])
         self.first_copy = self._entries(copies[:1])
-        tied = order.tied
-        if len(copies):
-            self._rows, self._case = np.delete(self._rows, copies), np.delete(self._case, copies)
-            tied = np.delete(tied, copies)
-            self.length -= self.copies
-        self.tied = self.count(self._case[tied])
-        self._start = np.zeros(len(ids), np.int64)
-        self._start[listed] = np.cumsum(self.length[listed]) - self.length[listed]
+        self._tied, self._listed = order.tied, listed
+        self._drop(copies)
+        if depth:
+            self._drop(np.flatnonzero(self._positions() > depth))
+        self.tied = self.count(self._case[self._tied])
 
     def count(self, cases: Whole) -> Whole:
         return np.bincount(cases, minlength=len(self.ids))
@@ -99,10 +97,26 @@ class Lists:
 
     def entries(self, depth: int | None = None) -> pl.DataFrame:
         """The ranked rows down to a depth, with their case's `index`, their `position` and their `grade` if any."""
-        position = np.arange(len(self._rows)) - self._start[self._case] + 1
+        position = self._positions()
         places = np.flatnonzero(position <= depth) if depth else np.arange(len(position))
         rows = self._ranked[self._rows[places]].with_columns(index=self._case[places], position=position[places])
         return rows.join(self._gold, on=("index", "item"), how="left", maintain_order="left")
+
+    def _drop(self, places: Whole) -> None:
+        if len(places):
+            self.length -= self.count(self._case[places])
+            self._rows, self._case = np.delete(self._rows, places), np.delete(self._case, places)
+            self._tied = np.delete(self._tied, places)
+
+    @property
+    def _start(self) -> Whole:
+        """The place of each list's first item."""
+        start, lengths = np.zeros(len(self.ids), np.int64), self.length[self._listed]
+        start[self._listed] = np.cumsum(lengths) - lengths
+        return start
+
+    def _positions(self) -> Whole:
+        return np.arange(len(self._rows)) - self._start[self._case] + 1
 
     def _index_of(self, cases: pl.Series) -> Whole:
         runs = cases.rle().struct

@@ -7,16 +7,14 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 import orjson
 import polars as pl
-from numpy.typing import NDArray
 
 from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import measure_frame
-from scoregate.scorers.ranking.formulas import FORMULAS, Cut
-from scoregate.scorers.ranking.lists import Lists, Real, Whole
+from scoregate.scorers.ranking.cut import Cut
+from scoregate.scorers.ranking.lists import Lists, Mask, Real, Whole
 from scoregate.scorers.ranking.names import Name
 
-Mask = NDArray[np.bool_]
 Reasons = list[tuple[str, Mask]]
 
 
@@ -26,6 +24,8 @@ class Rows:
     lists: Lists
     missing_is_zero: bool
     is_invalid: Mask
+    removed: Whole
+    """How many items `exclude` has taken out of each list."""
 
     @cached_property
     def without_a_list(self) -> dict[str, Mask]:
@@ -34,22 +34,25 @@ class Rows:
 
     def quality(self, metric: str, name: Name, cut: Cut) -> pl.DataFrame:
         reasons = [("no_gold", ~self._has_gold)]
-        if cut.convention != "trec" and name.kind != "precision":
+        if cut.convention != "trec" and name.measure.needs_relevant:
             reasons.append(("no_relevant", cut.relevant == 0))
         reasons += self._unusable(self.missing_is_zero)
         if cut.convention != "trec":
             reasons.append(("no_judged_items", (cut.judged_items == 0) & self._has_a_list))
-        counts = self._counts(self._has_gold) | {"unjudged_items": (cut.items - cut.judged_items) * self._has_gold}
-        frame = self._frame(metric, FORMULAS[name.kind](cut), reasons, counts)
-        if cut.convention != "judged":
+        whole = cut.strict if cut.judged_only else cut
+        counts = self._counts(self._has_gold) | {"unjudged_items": (whole.items - whole.judged_items) * self._has_gold}
+        frame = self._frame(metric, _values(name, cut), reasons, counts)
+        if not cut.drops_unjudged:
             return frame
-        return frame.with_columns(paired=pl.when(pl.col("excluded").is_null()).then(FORMULAS[name.kind](cut.strict)))
+        return frame.with_columns(paired=pl.when(pl.col("excluded").is_null()).then(_values(name, cut.strict)))
 
     def description(self, metric: str, name: Name, cut: Cut) -> pl.DataFrame:
         reasons = self._unusable()
         if name.kind == "judged":
             reasons = [("no_gold", ~self._has_gold), *reasons, ("empty_ranking", cut.items == 0)]
-        return self._frame(metric, FORMULAS[name.kind](cut), reasons)
+        elif name.kind == "rbp_residual":
+            reasons = [("no_gold", ~self._has_gold), *self._unusable(self.missing_is_zero)]
+        return self._frame(metric, _values(name, cut), reasons)
 
     def outranks(self, metric: str) -> pl.DataFrame:
         """1 where `expected_top` is listed, and `expected_below` is lower or not listed."""
@@ -93,7 +96,7 @@ class Rows:
         return [*reasons, ("invalid_ranking", self.is_invalid)]
 
     def _counts(self, among: Mask) -> dict[str, Whole]:
-        counts = {"tied_items": self.lists.tied, "duplicate_items": self.lists.copies}
+        counts = {"tied_items": self.lists.tied, "duplicate_items": self.lists.copies, "excluded_items": self.removed}
         if self.missing_is_zero and (absent := self.without_a_list.get("missing_output")) is not None:
             counts["missing_output"] = absent.astype(np.int64)
         return {name: values * among for name, values in counts.items()}
@@ -109,6 +112,10 @@ class Rows:
         if counted := {name: values for name, values in counts.items() if values.any()}:
             columns["counts"] = _as_json(counted)
         return measure_frame(self.batch.system, self.batch.repeat, self.lists.ids, metric, columns)
+
+
+def _values(name: Name, cut: Cut) -> Real:
+    return name.measure.formula(cut, **name.arguments)
 
 
 def _why_no_list(output: Output | None) -> str | None:

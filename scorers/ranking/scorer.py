@@ -3,24 +3,34 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from math import inf
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, SupportsInt
 
+import numpy as np
 import polars as pl
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.options import ONE_OR_MORE, STORED
+from scoregate.core.files import Source
+from scoregate.core.options import STORED, added
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Report
 from scoregate.core.records.tables import JUDGMENTS, Cases
-from scoregate.scorers.base import InputPart, Scorer, Scorers, scorer_digest
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import read_table, to_parquet
+from scoregate.core.store.runs import EXCLUSIONS
+from scoregate.scorers.base import InputPart, LoadContext, Scorer, Scorers, scorer_digest
 from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.ranking import identity
-from scoregate.scorers.ranking.formulas import Convention, Cut, Gain
+from scoregate.scorers.ranking.cut import Convention, Cut, Gain
+from scoregate.scorers.ranking.exclusions import Exclusions
+from scoregate.scorers.ranking.formulas import HIGHEST_GRADE_FOR_ERR
 from scoregate.scorers.ranking.lists import Lists
-from scoregate.scorers.ranking.names import K_OF_A_WHOLE_LIST, Name, parse_names, with_companions
+from scoregate.scorers.ranking.names import K_OF_A_WHOLE_LIST, OUTRANKS, Name, parse_names, with_companions
 from scoregate.scorers.ranking.order import Ties
 from scoregate.scorers.ranking.rows import Rows
 from scoregate.scorers.ranking.trace import Trace, trace_files, traced
@@ -31,17 +41,29 @@ _BY_CONVENTION = {
     "trec": {"missing": "zero", "duplicates": "refuse"},
     "complete": {"missing": "refuse", "duplicates": "refuse"},
 }
+_GAINS: dict[str | None, Gain] = {"log2": "linear", "exp-log2": "exponential"}
+
+
+def _spellings(given: Any) -> Any:
+    """One name stands for a list of one, and an object of ir_measures for its name."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    return [str(one) if type(one).__module__.startswith("ir_measures") else one for one in several]
+
+
+def _source(given: Any) -> Any:
+    """A mapping with text in it is a file's options, unless it brings its `data` along."""
+    is_options = isinstance(given, Mapping) and "data" not in given and any(isinstance(v, str) for v in given.values())
+    return given if given is None or is_options or isinstance(given, int | float) else Source.of(given)
 
 
 class Ranking(Scorer):
     """Compares ranked lists with relevance judgments, as `ranking/<name>/<metric>`.
 
-    The metrics are `precision@k`, `recall@k`, `f1@k`, `hit@k`, `mrr`, `map` and `ndcg` (each whole or `@k`), `rprec`,
-    `bpref` and `outranks`. `judged@k` and `short@k` come with every k in use. See [rankings](rankings.md).
+    See [the measures](measures.md) for their names, and [rankings](rankings.md) for the conventions.
     """
 
     type: Literal["ranking"] = "ranking"
-    asked: Annotated[tuple[str, ...], ONE_OR_MORE] = Field(
+    asked: Annotated[tuple[str, ...], BeforeValidator(_spellings)] = Field(
         ("ndcg@10", "mrr", "map", "precision@10", "recall@100"),
         alias="metrics",
         min_length=1,
@@ -61,10 +83,17 @@ class Ranking(Scorer):
     duplicates: Literal["keep_first", "exclude", "refuse"] | None = Field(
         None, description="What becomes of a list that holds an id twice. The convention sets the default."
     )
+    depth: Annotated[int, Field(ge=1)] | None = added(None, "Cuts each list to this length first, as `trec_eval -M`.")
+    exclude: Annotated[Source | None, BeforeValidator(_source)] = Field(
+        None, exclude=True, description="A file of queries and items. These pairs leave the lists before any cut."
+    )
+    exclude_digest: SkipJsonSchema[str | None] = added(None, "Set on loading, to stand for the pairs in `exclude`.")
     backfill_positions: int = Field(0, ge=0, le=100, description="Adds `backfill@p1` and so on, up to this position.")
     trace: bool = Field(False, description="Writes every returned and every missed document to the run's `trace/`.")
 
     operational: ClassVar[frozenset[str]] = frozenset({"asked", "backfill_positions", "trace"})
+
+    _exclusions: Exclusions | None = PrivateAttr(None)
 
     @field_validator("asked")
     @classmethod
@@ -83,6 +112,35 @@ class Ranking(Scorer):
         """How far down each of its metrics of quality looks."""
         return [one.k for one in self._names() if not one.describes_the_list]
 
+    @property
+    def highest_threshold(self) -> float:
+        """The highest grade that any of its metrics needs for an item to be relevant."""
+        return max([self.relevant_at_least, *(one.rel or 0 for one in self._names())])
+
+    @property
+    def highest_grade(self) -> tuple[float, str]:
+        """The highest that its metrics can take, and why."""
+        if any(one.kind == "err" for one in self._names()):
+            return HIGHEST_GRADE_FOR_ERR, "the highest that `err` knows"
+        if self.gain == "exponential" or any(one.dcg == "exp-log2" for one in self._names()):
+            return _LARGEST_EXPONENT, "too large for 2^g − 1"
+        return inf, ""
+
+    def resolve(self, name: str, context: LoadContext) -> Self:
+        return self.loaded(context.folder)
+
+    def loaded(self, folder: Path) -> Self:
+        """With the pairs of `exclude`, whose path starts from `folder`."""
+        exclusions = Exclusions.read(self.exclude.beside(folder)) if self.exclude else None
+        scorer = self.model_copy(update={"exclude": None, "exclude_digest": exclusions and exclusions.digest})
+        scorer._exclusions = exclusions
+        return scorer
+
+    def restored(self, name: str, run: Folder) -> Self:
+        scorer = self.model_copy()
+        scorer._exclusions = Exclusions(read_table(run, _copy_of_exclusions(name))) if self.exclude_digest else None
+        return scorer
+
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | {"missing": self._rule("missing"), "duplicates": self._rule("duplicates")}
 
@@ -94,10 +152,12 @@ class Ranking(Scorer):
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         metrics = []
         for one in self._names():
-            guarded = self.convention == "judged" and not one.describes_the_list and one.kind != "outranks"
-            share = f"ranking/{name}/judged@{one.k or K_OF_A_WHOLE_LIST}" if guarded else None
-            direction: Literal["lower", "higher"] = "lower" if one.kind == "short" else "higher"
-            metrics.append(Metric(f"ranking/{name}/{one}", direction, judged_share=share))
+            metric = Metric(f"ranking/{name}/{one}")
+            if one.kind != OUTRANKS:
+                guarded = (self.convention == "judged" or one.judged_only) and not one.describes_the_list
+                share = f"ranking/{name}/judged@{one.k or K_OF_A_WHOLE_LIST}" if guarded else None
+                metric = Metric(metric.name, one.measure.direction, reducer=one.measure.reducer, judged_share=share)
+            metrics.append(metric)
         return metrics + [Metric(f"ranking/{name}/backfill@p{p}", "lower") for p in self._backfill_positions()]
 
     @property
@@ -107,7 +167,9 @@ class Ranking(Scorer):
 
     def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
         given = part.as_read
-        of_grades = self._check_grades(given.cases)
+        of_gold = self._check_grades(given.cases)
+        if self._exclusions:
+            of_gold += self._exclusions.doubts(given.cases, self.relevant_at_least)
         if part.documents is not None:
             identity.require_known_expectations(given.cases, part.documents)
         if self.convention == "complete":
@@ -119,7 +181,7 @@ class Ranking(Scorer):
         if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
             for batch in part.chosen.batches():
                 self.refuse_bad_lists(self.rows(self.scoped(batch)))
-        return of_grades + [
+        return of_gold + [
             Doubt.unless(batch.outputs.has_lists, f"Scorer {name}: no output in {batch.outputs.file} has a `ranking`.")
             for batch in given.batches()
         ]
@@ -129,16 +191,18 @@ class Ranking(Scorer):
 
     def frames(self, name: str, rows: Rows) -> list[pl.DataFrame]:
         @cache
-        def cut(k: int | None) -> Cut:
-            return Cut(rows.lists, k, self.convention, self.relevant_at_least, self.gain)
+        def cut(k: int | None, rel: float | None, dcg: str | None, judged_only: bool | None) -> Cut:
+            threshold = self.relevant_at_least if rel is None else rel
+            return Cut(rows.lists, k, self.convention, threshold, _GAINS.get(dcg, self.gain), bool(judged_only))
 
         frames = []
         for one in self._names():
             metric = f"ranking/{name}/{one}"
-            if one.kind == "outranks":
+            if one.kind == OUTRANKS:
                 frames.append(rows.outranks(metric))
             else:
-                frames.append((rows.description if one.describes_the_list else rows.quality)(metric, one, cut(one.k)))
+                top = cut(one.k, one.rel, one.dcg, one.judged_only)
+                frames.append((rows.description if one.describes_the_list else rows.quality)(metric, one, top))
         if positions := self._backfill_positions():
             entries = rows.lists.entries(positions[-1])
             frames += [rows.backfill(f"ranking/{name}/backfill@p{p}", p, entries) for p in positions]
@@ -154,20 +218,26 @@ class Ranking(Scorer):
         return traced(label, self.rows(batch).lists.entries(), self._gold(batch), self.relevant_at_least)
 
     def exhibits(self, name: str, dataset: Dataset, baseline: Dataset | None) -> dict[str, pl.DataFrame]:
+        excluded = {"excluded": self._exclusions.of(dataset.cases)} if self._exclusions else {}
         if not self.trace or not len(dataset.cases):
-            return {}
+            return excluded
         traces = [
             self.traced(self.scoped(batch), batch.system + f"#{batch.repeat}" * (dataset.repeats[batch.system] > 1))
             for batch in dataset.batches()
         ]
-        return dict(zip(Trace._fields, map(pl.concat, zip(*traces, strict=True)), strict=True))
+        return excluded | dict(zip(Trace._fields, map(pl.concat, zip(*traces, strict=True)), strict=True))
 
     def files(
         self, name: str, exhibits: Mapping[str, pl.DataFrame], cases: pl.Series, scorers: Scorers
     ) -> dict[str, bytes]:
-        tracing = [other for other in scorers.values() if isinstance(other, Ranking) and other.trace]
-        folder = "trace" if len(tracing) == 1 else f"trace/{name}"
-        return {f"{folder}/{file}": content for file, content in trace_files([Trace(**exhibits)], cases).items()}
+        files = {}
+        if self._exclusions:
+            files[_copy_of_exclusions(name)] = to_parquet(exhibits["excluded"].sort("case", "item"))
+        if self.trace:
+            tracing = [other for other in scorers.values() if isinstance(other, Ranking) and other.trace]
+            folder, trace = "trace" if len(tracing) == 1 else f"trace/{name}", Trace(exhibits["returned"], exhibits["missed"])
+            files |= {f"{folder}/{file}": content for file, content in trace_files([trace], cases).items()}
+        return files
 
     def _rule(self, option: Literal["missing", "duplicates"]) -> str:
         return getattr(self, option) or _BY_CONVENTION[self.convention][option]
@@ -180,19 +250,23 @@ class Ranking(Scorer):
 
     def _check_grades(self, cases: Cases) -> list[Doubt]:
         grades, file = cases.judgments["grade"], cases.judgments_file or cases.file
-        if self.gain == "exponential" and (grades > _LARGEST_EXPONENT).any():
-            raise InputError(
-                f"a grade is above {_LARGEST_EXPONENT}, too large for 2^g − 1", "Use `gain: linear`.", file
-            )
-        if "convention" in self.model_fields_set or grades.is_empty():
+        highest, why = self.highest_grade
+        if (grades > highest).any():
+            hint = "Use `gain: linear`." if highest == _LARGEST_EXPONENT else "Scale the grades down, or drop `err`."
+            raise InputError(f"a grade is above {highest}, {why}", hint, file)
+        if grades.is_empty():
             return []
+        unreached = f"No grade in {file} reaches {self.highest_threshold:g}, so nothing counts as relevant there."
+        doubts = [Doubt.unless((grades >= self.highest_threshold).any(), unreached)]
+        if "convention" in self.model_fields_set:
+            return doubts
         only_relevant = InputError(
             "the judgments name only relevant items, so the default convention `judged` would drop every other "
             "item from the lists, and MRR could only be 1",
             "Add `convention: trec` to count unjudged items as not relevant, or judge some items as not relevant.",
             file,
         )
-        return [Doubt.unless((grades < self.relevant_at_least).any(), only_relevant)]
+        return [*doubts, Doubt.unless((grades < self.relevant_at_least).any(), only_relevant)]
 
     def _gold(self, batch: Batch) -> pl.DataFrame:
         """The judgments, in which an `expected_top` is relevant and everything else in its list is judged not to be."""
@@ -209,13 +283,16 @@ class Ranking(Scorer):
     def rows(self, batch: Batch) -> Rows:
         """A list that the convention does not allow is excluded. In a file it has been refused before."""
         batch, is_complete = _without_failed_lists(batch), self.convention == "complete"
-        lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties, is_complete)
+        removed = np.zeros(len(batch.cases), np.int64)
+        if self._exclusions:
+            batch, removed = self._exclusions.applied(batch)
+        lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties, is_complete, self.depth)
         is_invalid = (lists.copies > 0) & (self._rule("duplicates") != "keep_first")
         if self._rule("missing") == "refuse":
             is_invalid |= lists.length == 0
         if is_complete:
             is_invalid |= lists.count(lists.judged.case) < lists.length
-        return Rows(batch, lists, self._rule("missing") == "zero", is_invalid)
+        return Rows(batch, lists, self._rule("missing") == "zero", is_invalid, removed)
 
     def refuse_bad_lists(self, rows: Rows) -> None:
         batch, lists = rows.batch, rows.lists
@@ -236,6 +313,10 @@ class Ranking(Scorer):
         if self.convention == "complete" and (holes := lists.count(lists.judged.case) < lists.length).any():
             hint = "Judge it, or choose the convention `judged` or `trec`."
             raise refusal(holes.argmax(), "its list holds a document with no judgment", hint)
+
+
+def _copy_of_exclusions(scorer: str) -> str:
+    return f"{EXCLUSIONS}/{scorer}.parquet"
 
 
 def _without_failed_lists(batch: Batch) -> Batch:

@@ -15,7 +15,7 @@ _PAIR = ("case", "item")
 
 def unjudged_pairs(stored: StoredRun, name: str, most: int) -> pl.DataFrame:
     """As the rows of a sheet."""
-    scorer = Ranking.as_in(stored.report, name)
+    scorer = Ranking.as_in(stored.report, name).restored(name, stored.inputs.folder)
     parts = (_of_a_part(stored.in_memory(stored.part(number)), scorer, most) for number in stored.inputs.parts)
     columns = _weightiest(pl.concat(parts), most).select(
         spreadsheets.as_id(pl.col(_PAIR)), "query", "text", grade=pl.lit("")

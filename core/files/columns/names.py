@@ -41,7 +41,7 @@ RECORD: Names = {**IDENTITY, **CASE, **OUTPUT}
 DOCUMENT: Names = {"id": (f"id _id {_DOCUMENT}", _DOCUMENT_OR_ELSE), "text": ("text", "contents")}
 
 _PAIR: Names = {
-    "query": ("query_id qid q_id case_id", "id _id", "topic topic_id user_id", "query question"),
+    "query": ("query_id qid q_id case_id", "id _id", "topic topic_id user_id", "query question", "user"),
     "document": (_DOCUMENT, _DOCUMENT_OR_ELSE),
 }
 JUDGMENT: Names = {**_PAIR, "grade": ("grade relevance score", "rel label rating judgment", RELEVANT)}

@@ -11,12 +11,12 @@ from scoregate.core.errors import InputError
 from scoregate.core.files import strict_json
 from scoregate.core.files.formats.delimited import NO_SEPARATOR, Delimited, find_separator, sample
 from scoregate.core.files.formats.frames import Frame
-from scoregate.core.files.formats.header import headerless, is_blank, unknown_columns
+from scoregate.core.files.formats.header import Header, headerless, is_blank, starts_with_names, unknown_columns
 from scoregate.core.files.formats.json_forms import JsonLines, json_document, table_in
 from scoregate.core.files.formats.parquet import Parquet
 from scoregate.core.files.formats.table import Table, empty
 from scoregate.core.files.formats.text import Span, TextFile
-from scoregate.core.files.formats.trec import QRELS, RUN, Trec, trec_columns
+from scoregate.core.files.formats.trec import PAIRS, QRELS, RUN, Trec, trec_columns
 from scoregate.core.files.formats.workbook import workbook
 from scoregate.core.files.locations import is_url
 from scoregate.core.files.logs import tools
@@ -36,6 +36,7 @@ _WEIGHT_OF_PARQUET = 6.0
 _BYTES_BESIDE_A_ROW = 100
 _JSON_START = re.compile(r'\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|-?\d+\s*[,\]]|$)')
 _NESTED_START = re.compile(r'\{\s*"[^"]*"\s*:\s*[\[{]')
+_BARE_ID = re.compile(r"[^\s,;\[{#][^\s,;]*")
 _USUAL_ROWS: dict[Holds, tuple[str, ...]] = {"outputs": RUN, "judgments": QRELS}
 
 
@@ -134,6 +135,8 @@ def _plain_text(file: TextFile, source: Source, holds: Holds) -> Table:
     rows = [row for row in sample(file, separator) if not is_blank(row[1])]
     if not rows:
         raise empty()
+    if holds == "judgments" and not source.columns.keys() - {"grade"} and (pairs := _bare_pairs(file, source)):
+        return pairs
     if holds in _USUAL_ROWS and not source.separator:
         if columns := trec_columns(file, holds == "judgments"):
             return Trec(file, source, columns)
@@ -144,6 +147,19 @@ def _plain_text(file: TextFile, source: Source, holds: Holds) -> Table:
     if separator == NO_SEPARATOR and (holds in _USUAL_ROWS or not _is_list_of_ids(file, source)):
         raise unknown_columns(max((sample(file, one) for one in ",;|"), key=lambda rows: len(rows[0][1])), source)
     return Delimited(file, source, separator, headerless(rows, source, _BARE[holds][0]))
+
+
+def _bare_pairs(file: TextFile, source: Source) -> Table | None:
+    """Two ids in each row and no header, as recommenders keep their users and items."""
+    for separator in source.separator or "\t,; ":
+        rows = [row for row in sample(file, separator) if not is_blank(row[1])]
+        ids = [[cell.strip() for cell in cells if cell or separator != " "] for _, cells in rows]
+        if all(len(pair) == len(PAIRS) and all(map(_BARE_ID.fullmatch, pair)) for pair in ids):
+            if source.header is None and starts_with_names(ids):
+                raise unknown_columns(rows, source)
+            is_spaced = separator == " "
+            return Trec(file, source, PAIRS) if is_spaced else Delimited(file, source, separator, Header(0, [*PAIRS]))
+    return None
 
 
 def _is_list_of_ids(file: TextFile, source: Source) -> bool:
@@ -165,4 +181,6 @@ def _in_memory(source: Source, holds: Holds) -> Table:
         return Frame(pl.DataFrame(data))
     elif isinstance(data, Iterable) and not isinstance(data, Mapping | list | bytes):
         data = list(data)
+    if isinstance(data, list) and data and hasattr(data[0], "_asdict"):
+        data = [row._asdict() if hasattr(row, "_asdict") else row for row in data]
     return table_in(strict_json.plain(data), source.columns, _BARE[holds])

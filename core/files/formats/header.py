@@ -128,12 +128,17 @@ def find_header(sample: Sequence[Cells], source: Source) -> Header | None:
 def headerless(sample: Sequence[Cells], source: Source, text_field: str) -> Header:
     """A list of ids, or of ids and texts."""
     rows = [cells for _, cells in sample if not is_blank(cells)]
-    first, *others = (any(map(str.isdigit, cells[0])) for cells in rows)
-    starts_with_a_name = source.header is None and not first and len(others) > 1 and all(others)
+    starts_with_a_name = source.header is None and starts_with_names([cells[:1] for cells in rows])
     is_titled = len(rows[0]) == 1 and len(rows) > 1 and not is_blank(rows[-1][1:])
     if not is_blank(rows[0][2:]) or starts_with_a_name or is_titled:
         raise unknown_columns(sample, source)
     return Header(0, ["id", text_field][: len(rows[0])])
+
+
+def starts_with_names(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row looks like a header: in some column, all ids but the first have a digit."""
+    with_digits = ([any(map(str.isdigit, cell)) for cell in column] for column in zip(*rows, strict=True))
+    return any(not first and len(others) > 1 and all(others) for first, *others in with_digits)
 
 
 def unknown_columns(sample: Sequence[Cells], source: Source) -> InputError:

@@ -17,6 +17,7 @@ from scoregate.core.files.source import Source
 RUN = ("query", "Q0", "document", "rank", "score", "tag")
 QRELS = ("query", "iteration", "document", "grade")
 SHORT_RUN = ("query", "document", "rank")
+PAIRS = ("query", "document")
 SHORT_QRELS = ("query", "document", "grade")
 
 _NUMBERS = {"score": pl.Float64, "grade": pl.Float64, "rank": pl.Int64}

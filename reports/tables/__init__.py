@@ -1,0 +1,1 @@
+"""Systems by metrics: one table, and the ways to write it."""
