@@ -1,6 +1,6 @@
 """The commands, as Python functions. Refused input raises `InputError`, and a broken run `RunError`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from os import PathLike, fspath
@@ -92,7 +92,7 @@ def rank(
         raise InputError("`runs` is empty", "Give at least one run.")
     manifests = (None if given is None else _source(given) for given in (queries, documents))
     inputs = ranking.Inputs(_source(judgments), systems, *manifests)
-    ranked = ranking.rank(inputs, ranking.ranking_scorer(options), _text(trace), _text(out), overwrite)
+    ranked = ranking.rank(inputs, ranking.ranking_scorer(**options), _text(trace), _text(out), overwrite)
     return report_of(ranked.report, [ranked.measures], ranked.location or None)
 
 

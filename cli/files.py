@@ -43,7 +43,9 @@ def rank(
     ] = None,
     documents: Annotated[str | None, Option(metavar="FILE", help="All documents, for `complete`.")] = None,
     trace: Annotated[str | None, Option(metavar="DIR", help="Write every returned and missed document here.")] = None,
-    out: Annotated[str | None, Option(metavar="DIR", help="Keep the run here, for `table`, `view` and the like.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="DIR", help="Keep the run here, for `table`, `view` and the like.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run in that folder.")] = False,
     format: Annotated[Literal["terminal", "trec_eval"], Option(help="How to print the result.")] = "terminal",
     per_case: Annotated[bool, Option("--per-case", help="Also print each query's values.")] = False,
@@ -61,9 +63,17 @@ def rank(
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     from scoregate.commands import rank as ranking
 
-    settings = {"metrics": metric, "convention": convention, "relevant_at_least": relevant_at_least, "gain": gain}
-    settings |= {"ties": ties, "missing": missing, "duplicates": duplicates, "depth": depth}
-    scorer = ranking.ranking_scorer({**settings, "exclude": _source(exclude) if exclude else None})
+    scorer = ranking.ranking_scorer(
+        metrics=metric,
+        convention=convention,
+        relevant_at_least=relevant_at_least,
+        gain=gain,
+        ties=ties,
+        missing=missing,
+        duplicates=duplicates,
+        depth=depth,
+        exclude=_source(exclude) if exclude else None,
+    )
     systems = ranking.named_after_files([_source(run) for run in runs], for_a_table=out is not None)
     manifests = (_source(given) if given else None for given in (queries, documents))
     run = ranking.rank(ranking.Inputs(_source(judgments), systems, *manifests), scorer, trace, out, overwrite)

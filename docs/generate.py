@@ -113,7 +113,7 @@ Two more metrics need no judgments.
 | Metric | Is |
 |---|---|
 | `outranks` | 1 if the case's `expected_top` is listed, and its `expected_below` is lower or absent |
-| `backfill@p1`… | The share of lists whose entry there has the origin `backfill` and not `model`. Ask for it with `backfill_positions`. |"""
+| `backfill@p1`… | The share of lists whose entry there has the origin `backfill`. See `backfill_positions`. |"""
 
 Schema = dict[str, Any]
 Row = tuple[str, str, str, str]
@@ -180,7 +180,12 @@ def _rows(schema: Schema, definitions: Schema | None = None, prefix: str = "") -
         description = option.get("description") or _resolved(option, definitions).get("description", "")
         yield f"`{prefix}{name}`", _takes(option, definitions), default, description
         for form in forms:
-            yield from _rows(form, definitions, f"{prefix}{name}.")
+            if not _is_a_file(form):
+                yield from _rows(form, definitions, f"{prefix}{name}.")
+
+
+def _is_a_file(schema: Schema) -> bool:
+    return schema.get("title") == "Source"
 
 
 def _resolved(schema: Schema, definitions: Schema) -> Schema:
@@ -189,6 +194,8 @@ def _resolved(schema: Schema, definitions: Schema) -> Schema:
 
 def _takes(schema: Schema, definitions: Schema) -> str:
     schema = _resolved(schema, definitions)
+    if _is_a_file(schema):
+        return "[file](files.md)"
     if "anyOf" in schema:
         forms = [_takes(form, definitions) for form in schema["anyOf"] if form.get("type") != "null"]
         return "one value or a list" if {"text", "number", "list"} <= set(forms) else " or ".join(dict.fromkeys(forms))

@@ -60,7 +60,7 @@ class Inputs(NamedTuple):
         return next(iter(self.runs)) if len(self.runs) > 1 else None
 
 
-def ranking_scorer(options: Mapping[str, Any]) -> Ranking:
+def ranking_scorer(**options: Any) -> Ranking:
     return Locator().validated(Ranking, {"convention": "trec"} | {k: v for k, v in options.items() if v is not None})
 
 

@@ -91,7 +91,9 @@ class Table:
         is_best = cell.value is not None and at_least(cell.value * sign, max(known))
         beaten = [letter for name, letter in self.letters.items() if name in cell.beats]
         letters = ("," if len(self.letters) > len(ascii_lowercase) else "").join(beaten)
-        return Entry(figures.number(cell.value), is_best and not at_least(min(known), max(known)), letters, bool(cell.gap))
+        return Entry(
+            figures.number(cell.value), is_best and not at_least(min(known), max(known)), letters, bool(cell.gap)
+        )
 
     def caption(self, best: str = "bold") -> str:
         sentences = [f"The best value is {best}."]

@@ -16,7 +16,7 @@ from scoregate.reports.cases.lists import Entry, listers
 from scoregate.reports.cases.scores import Fact, Score
 from scoregate.reports.cases.standings import case_metrics, standings
 from scoregate.reports.terminal.screen import Row, Screen, Styled
-from scoregate.reports.terminal.summary import section_style
+from scoregate.reports.terminal.table import section_style
 from scoregate.reports.text import one_line, shortened
 
 _INDENT = 14

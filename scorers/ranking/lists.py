@@ -45,7 +45,13 @@ class Lists:
     """A batch's lists in order, without later copies of an item, down to a depth. Arrays by case follow `ids`."""
 
     def __init__(
-        self, ids: pl.Series, ranked: pl.DataFrame, judgments: pl.DataFrame, ties: Ties, by_rank: bool, depth: int | None
+        self,
+        ids: pl.Series,
+        ranked: pl.DataFrame,
+        judgments: pl.DataFrame,
+        ties: Ties,
+        by_rank: bool,
+        depth: int | None,
     ) -> None:
         self.ids, self._ranked = ids, ranked
         self._places = {case: place for place, case in enumerate(ids.to_list())}

@@ -235,7 +235,10 @@ class Ranking(Scorer):
             files[_copy_of_exclusions(name)] = to_parquet(exhibits["excluded"].sort("case", "item"))
         if self.trace:
             tracing = [other for other in scorers.values() if isinstance(other, Ranking) and other.trace]
-            folder, trace = "trace" if len(tracing) == 1 else f"trace/{name}", Trace(exhibits["returned"], exhibits["missed"])
+            folder, trace = (
+                "trace" if len(tracing) == 1 else f"trace/{name}",
+                Trace(exhibits["returned"], exhibits["missed"]),
+            )
             files |= {f"{folder}/{file}": content for file, content in trace_files([trace], cases).items()}
         return files
 

@@ -56,7 +56,7 @@ def test_rank_takes_one_run_a_list_of_them_or_a_dict_of_them(run):
 
 
 def test_refused_input_raises_an_error_that_names_the_mend():
-    with pytest.raises(scoregate.InputError, match="Did you mean 'mrr'"):
+    with pytest.raises(scoregate.InputError, match="The measures are precision, recall"):
         scoregate.rank(JUDGMENTS, JUDGMENTS, metrics="mrrr")
     with pytest.raises(scoregate.InputError, match="holds no ranking"):
         scoregate.rank(JUDGMENTS, [{"id": "q", "text": "a topic, given by mistake"}])

@@ -3,12 +3,13 @@ import re
 import pytest
 
 import scoregate
-from docs.generate import PAGE, page
+from docs.generate import pages
 from scoregate.scorers.registry import SCORERS, scorer_class
 
 
-def test_the_scorer_reference_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run `python docs/generate.py`"
+def test_the_reference_pages_are_current():
+    for path, text in pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run `python docs/generate.py`"
 
 
 @pytest.mark.parametrize("kind", SCORERS)
@@ -19,5 +20,5 @@ def test_every_scorer_and_option_is_described(kind):
 
 
 def test_the_direct_call_prints_what_the_reference_shows():
-    call, shown = re.search(r">>> (.+)\n(.+)", page()).groups()
+    call, shown = re.search(r">>> (.+)\n(.+)", "".join(pages().values())).groups()
     assert repr(eval(call, {"scoregate": scoregate})) == shown

@@ -122,3 +122,24 @@ def test_in_a_notebook_the_report_has_no_script_and_styles_only_itself(visit, ho
     page = visit(f'<meta charset="utf-8"><h1 id="theirs">Notes</h1>{render_notebook(hostile_run.report)}')
     assert page.locator(".scoregate h1").inner_text() == "Failed" and page.locator("script, img").count() == 0
     assert page.evaluate("[...document.styleSheets[0].cssRules].map(rule => rule.selectorText)") == [".scoregate"]
+
+
+def test_three_systems_get_a_leaderboard_and_a_plot_of_quality_against_latency(visit, project):
+    cases = [{"id": str(n), "reference": "yes"} for n in range(20)]
+    systems = {
+        name: project.file(
+            f"{name}.jsonl",
+            [{"id": str(n), "output": "yes" if n < right else "no", "latency_ms": latency} for n in range(20)],
+        )
+        for name, right, latency in (("small", 5, 100), ("large", 18, 900), ("tuned", 17, 200))
+    }
+    page = visit(project.run(cases, systems=systems, scorers=EXACT))
+    board = page.locator("#metrics .leaderboard")
+    column = board.locator("thead th").all_inner_texts().index("rubric/e")
+    cells = [row.locator("td").nth(column) for row in board.locator("tbody tr").all()]
+    assert [cell.inner_text() for cell in cells] == ["0.2500", "0.9000a", "0.8500a"]
+    assert [cell.locator("b").count() for cell in cells] == [0, 1, 0]
+    small, large, tuned = (
+        one.bounding_box() for one in page.locator("#trade-offs figure").first.locator("circle").all()
+    )
+    assert small["x"] < tuned["x"] < large["x"] and small["y"] > tuned["y"] > large["y"]

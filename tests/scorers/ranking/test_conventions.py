@@ -159,7 +159,7 @@ def test_other_tools_spellings_are_reported_in_ours(measure):
 
 @pytest.mark.parametrize(
     ("metric", "words"),
-    [("ndgc@10", "Did you mean 'ndcg'"), ("recall", "needs a cut-off"), ("bpref@5", "takes no"), ("hit@0", "from 1")],
+    [("ndgc@10", "are precision, recall"), ("recall", "needs a cut-off"), ("bpref@5", "takes no"), ("hit@0", "from 1")],
 )
 def test_a_misspelt_metric_is_refused_with_its_mend(project, metric, words):
     assert words in project.refusal(
