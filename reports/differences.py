@@ -6,7 +6,6 @@ from typing import Any
 from scoregate.core.records.run import ChangedCase, RunDifference, SystemDifference
 from scoregate.core.wording import counted
 from scoregate.reports import figures
-from scoregate.reports.outline import RELIABILITY, SECONDARY
 from scoregate.reports.text import shortened
 
 _IDS_NAMED = 5
@@ -40,7 +39,7 @@ def title(system: SystemDifference) -> str:
 def compared_metrics(system: SystemDifference) -> list[str]:
     """Less the reliability bins that did not move."""
     moved = ("better", "worse")
-    return [name for name, one in system.metrics.items() if one.verdict in moved or not RELIABILITY.fullmatch(name)]
+    return [name for name, one in system.metrics.items() if one.verdict in moved or system.roles[name] != "curve"]
 
 
 def changed_cases(system: SystemDifference) -> str:
@@ -50,9 +49,9 @@ def changed_cases(system: SystemDifference) -> str:
     return f"{changed}, worst first:" if shown == system.changed_cases else f"{changed}. The worst {shown:,}:"
 
 
-def moves(case: ChangedCase) -> list[tuple[str, str, str]]:
+def moves(system: SystemDifference, case: ChangedCase) -> list[tuple[str, str, str]]:
     """Each metric with its two values. Secondary ones are named only where nothing else moved."""
-    names = [name for name in case.metrics if not SECONDARY.fullmatch(name)] or case.metrics
+    names = [name for name in case.metrics if system.roles[name] == "main"] or case.metrics
     return [(name, figures.number(case.metrics[name][0]), figures.number(case.metrics[name][1])) for name in names]
 
 

@@ -124,7 +124,7 @@ def _difference(difference: RunDifference) -> Iterator[str]:
 def _changed_rows(system: SystemDifference) -> Iterator[list[str]]:
     for case in system.changed:
         asked = "" if case.input is None else differences.excerpt(as_text(case.input))
-        moves = (f"{_code(metric)} {was} → {now}" for metric, was, now in differences.moves(case))
+        moves = (f"{_code(metric)} {was} → {now}" for metric, was, now in differences.moves(system, case))
         answers = ("<br>".join(map(_text, differences.answer(parts))) for parts in (case.before, case.after))
         yield [_code(case.case) + _small(asked), "<br>".join(moves), *answers]
 

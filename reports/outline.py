@@ -1,6 +1,5 @@
 """What every rendering of a report says, and in which order."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,16 +11,6 @@ from scoregate.core.records.report import Comparison, Confusion, Decision, GateR
 from scoregate.core.records.run import JudgeUsage
 from scoregate.core.wording import counted, figure, money
 
-RELIABILITY = re.compile(r"(classification/.+)/reliability/(\d+)/(confidence|accuracy)")
-SECONDARY = re.compile(
-    r"cost_per_1000|classification/.+/reliability/.+|(model/)?"
-    r"(pairwise/.+/(consistency|longer_wins)|claims/.+/(all_supported|contradicted|has_claims)"
-    r"|rubric/[^/]+/.+|ranking/.+/((judged|short)@\d+|rbp_residual.+)"
-    r"|agreement/.+/(adjacent|mean_abs_diff|kappa|qwk|alpha))"
-)
-"""The metrics that only repeat another's verdict on a case, or that say nothing of one answer's worth."""
-
-_HOUSEKEEPING = re.compile(r"coverage|acceptance_coverage|(model/)?ranking/.+/short@\d+")
 _URGENCY = {"fail": 0, "unknown": 1, "pass": 2}
 
 
@@ -157,7 +146,7 @@ def uneventful(report: Report) -> dict[str, float]:
     """Coverage and the like, where every system has the best value in every case. They need no row."""
     decisive, everyone, found = decisive_metrics(report), contenders(report), {}
     for name, metric in report.definitions.items():
-        if _HOUSEKEEPING.fullmatch(name) and name not in decisive:
+        if metric.routine and name not in decisive:
             best, summaries = float(metric.direction == "higher"), (one.metrics.get(name) for one in everyone)
             if all(summary and summary.value == best and not summary.excluded for summary in summaries):
                 found[name] = best
@@ -172,8 +161,7 @@ def uneventful_sentence(report: Report) -> str:
 
 def worst_slices(report: Report, most: int) -> list[SliceChange]:
     """Those that are behind the baseline: proven losses first, then the gates' metrics, then the largest loss."""
-    decisive = decisive_metrics(report)
-    metrics = [name for name in tabled_metrics(report) if name in decisive or not SECONDARY.fullmatch(name)]
+    decisive, metrics = decisive_metrics(report), leading_metrics(report)
     behind = [
         SliceChange(system, name, metric, one.cases, change)
         for system, result in report.systems.items()
@@ -203,7 +191,14 @@ def usage_sentences(judges: Mapping[str, JudgeUsage]) -> list[str]:
 def tabled_metrics(report: Report) -> list[str]:
     """Reliability bins make a curve, so they get a row only when a gate reads them."""
     decisive, quiet = decisive_metrics(report), uneventful(report)
-    return [m for m in report.definitions if m not in quiet and (m in decisive or not RELIABILITY.fullmatch(m))]
+    shown = (name for name, metric in report.definitions.items() if name in decisive or metric.role != "curve")
+    return [name for name in shown if name not in quiet]
+
+
+def leading_metrics(report: Report) -> list[str]:
+    """The tabled ones, less the secondary ones that no gate reads."""
+    decisive = decisive_metrics(report)
+    return [name for name in tabled_metrics(report) if name in decisive or report.definitions[name].role == "main"]
 
 
 def sections(metrics: Iterable[str]) -> list[Section]:

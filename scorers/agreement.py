@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.records.measures import GOLD_REASONS, MODEL_PREFIX, ROW_KEY, Metric, conformed, rows_of
+from scoregate.core.records.measures import GOLD_REASONS, MODEL_PREFIX, ROW_KEY, Metric, conformed, rows_of, secondary
 from scoregate.scorers.base import LoadContext, Scorer, Scorers
 from scoregate.scorers.rubric import RubricScorer, rubric_scorer
 
@@ -63,14 +63,14 @@ class Agreement(Scorer):
 
 
 def agreement_metrics(prefix: str, levels: Sequence[str]) -> list[Metric]:
-    return [
-        Metric(f"{prefix}/exact"),
+    others = [
         Metric(f"{prefix}/adjacent"),
         Metric(f"{prefix}/mean_abs_diff", "lower", (0.0, max(len(levels) - 1.0, 1.0))),
         Metric(f"{prefix}/kappa", "higher", (-1.0, 1.0), "kappa", levels=tuple(levels)),
         Metric(f"{prefix}/qwk", "higher", (-1.0, 1.0), "qwk", levels=tuple(levels)),
         Metric(f"{prefix}/alpha", "higher", (-1.0, 1.0), "alpha", levels=tuple(levels)),
     ]
+    return [Metric(f"{prefix}/exact"), *secondary(others)]
 
 
 def agreement_rows(prefix: str, pairs: pl.DataFrame) -> list[pl.DataFrame]:

@@ -72,6 +72,10 @@ class Scorer(Options, ABC):
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         """Every metric that this scorer can report, in the report's order."""
 
+    def measured_metrics(self, name: str, scorers: Scorers) -> list[str]:
+        """The names of those that `measure` gives rows for. The others are derived from them."""
+        return [metric.name for metric in self.metrics(name, scorers)]
+
     def resolve(self, name: str, context: LoadContext) -> Self:
         """Refuses options that cannot work, and returns the scorer ready to be sent to the workers."""
         return self
@@ -136,6 +140,11 @@ class Scorer(Options, ABC):
     def opaque(self) -> bool:
         """Whether its rules can change with nothing in its digest to show it."""
         return False
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The versions of the packages that bring it, unless that is scoregate."""
+        return {}
 
     def config(self, scorers: Scorers) -> dict[str, Any]:
         """The settings that can change a score, defaults included."""

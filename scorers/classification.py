@@ -63,7 +63,7 @@ class Classification(Scorer):
             Metric(f"{prefix}/brier", "lower", (0.0, _WORST_BRIER), optional=True),
             Metric(f"{prefix}/mean_log_loss", "lower", (0.0, None), optional=True),
             *(
-                Metric(f"{prefix}/reliability/{index}/{part}", optional=True)
+                Metric(f"{prefix}/reliability/{index}/{part}", optional=True, role="curve")
                 for index in range(self.bins)
                 for part in ("confidence", "accuracy")
             ),

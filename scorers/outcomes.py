@@ -31,8 +31,8 @@ class Outcomes(Scorer):
             for field in _TIMES
             for q in _LATENCY_QUANTILES
         ]
-        cost = Metric("cost_per_1000", "lower", (0.0, None), optional=True)
-        return [Metric("coverage"), Metric("acceptance_coverage"), *latencies, cost]
+        cost = Metric("cost_per_1000", "lower", (0.0, None), optional=True, role="secondary")
+        return [Metric("coverage", routine=True), Metric("acceptance_coverage", routine=True), *latencies, cost]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         outputs = batch.answers

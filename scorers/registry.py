@@ -1,8 +1,11 @@
-"""Every scorer by its `type`. A module is imported only when a suite names it."""
+"""Every scorer by its `type`: ours, and else a plugin's. A module is imported only when a suite names it."""
 
+from collections.abc import Mapping
 from importlib import import_module
+from typing import Any
 
 from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.options import STORED
 from scoregate.scorers.base import Scorer
 
 SCORERS = {
@@ -45,3 +48,16 @@ def scorer_class(type_name: str) -> type[Scorer]:
     module, _, name = SCORERS[type_name].partition(":")
     found: type[Scorer] = getattr(import_module(f"scoregate.scorers.{module}"), name)
     return found
+
+
+def scorer_from(options: Mapping[str, Any], context: Any = None) -> Scorer:
+    if (type_name := options["type"]) in SCORERS:
+        return scorer_class(type_name).model_validate(options, context=context)
+    from scoregate.scorers.plugins import adapters, installed
+
+    if context == STORED and "plugin" in options:
+        return adapters.as_stored(options)
+    if context != STORED and (entry := installed.entry_point(type_name)):
+        return adapters.plugged(entry, options)
+    hint = suggestion(type_name, [*SCORERS, *installed.plugin_types()])
+    raise InputError(f"there is no scorer of type {quoted(type_name)}", f"{hint} If a plugin brings it, install that.")

@@ -12,7 +12,16 @@ from pydantic.json_schema import SkipJsonSchema
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.options import Options
-from scoregate.core.records.measures import MODEL_PREFIX, NOT_RATED, ROW_KEY, Direction, Metric, conformed, rows_of
+from scoregate.core.records.measures import (
+    MODEL_PREFIX,
+    NOT_RATED,
+    ROW_KEY,
+    Direction,
+    Metric,
+    conformed,
+    rows_of,
+    secondary,
+)
 from scoregate.scorers.base import LoadContext, Scorer, Scorers
 
 _RANDOM_SAMPLE = "Free of the judge's bias only if the rated cases are a random sample of all cases."
@@ -93,15 +102,17 @@ class RubricScorer(Scorer):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         scale, score = self.scale, self.score_metric(name)
-        metrics = [Metric(score, scale.direction, scale.bounds, levels=scale.levels)]
-        metrics += [Metric(f"{score}/at_least/{level}", scale.direction) for level in (scale.levels or ())[1:]]
+        metrics = [Metric(f"{score}/at_least/{level}", scale.direction) for level in (scale.levels or ())[1:]]
         if scale.pass_rate:
             metrics.append(Metric(f"{score}/pass_rate"))
         metrics += [Metric(f"{score}/pass{kind}{k}", spans_repeats=True) for kind in "@^" for k in _ks(scale)]
         if scale.corrected_by:
             corrected = Metric(f"{score}/corrected", scale.direction, scale.bounds, "corrected", note=_RANDOM_SAMPLE)
             metrics.append(replace(corrected, sources=(scale.corrected_by,)))
-        return metrics
+        return [Metric(score, scale.direction, scale.bounds, levels=scale.levels), *secondary(metrics)]
+
+    def measured_metrics(self, name: str, scorers: Scorers) -> list[str]:
+        return [self.score_metric(name)]
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         if (ratings := self.scale.corrected_by) is not None:

@@ -12,7 +12,7 @@ from scoregate.core.gates.selection import Select
 from scoregate.core.options import Options
 from scoregate.core.records.report import IfAny, Statistics
 from scoregate.scorers.base import Scorer
-from scoregate.scorers.registry import SCORERS, scorer_class
+from scoregate.scorers.registry import SCORERS, scorer_from
 
 
 def parse_scorer(given: Any, info: ValidationInfo) -> Scorer:
@@ -23,7 +23,7 @@ def parse_scorer(given: Any, info: ValidationInfo) -> Scorer:
     if not isinstance(given, Mapping) or not isinstance(given.get("type"), str):
         raise ValueError(f"a scorer needs a `type`, as in {{type: exact}}. The types are {', '.join(SCORERS)}")
     try:
-        return scorer_class(given["type"]).model_validate(given, context=info.context)
+        return scorer_from(given, info.context)
     except InputError as error:
         raise ValueError(str(error)) from None
 

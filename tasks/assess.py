@@ -16,7 +16,6 @@ from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
-from scoregate.reports.outline import RELIABILITY
 from scoregate.suite.plan import Plan
 from scoregate.tasks.score.results import Metrics
 
@@ -60,7 +59,7 @@ class Basis:
         """The metrics on which all pairs of systems are tested, if the systems are enough for a table."""
         if not self.are_rivals or len(self.repeats) < _FEWEST_FOR_A_TABLE:
             return None
-        metrics = (metric.name for metric in self.metrics if not RELIABILITY.fullmatch(metric.name))
+        metrics = (metric.name for metric in self.metrics if metric.role != "curve")
         return list(metrics) if len(self.repeats) <= _MOST_FOR_ALL_PAIRS else []
 
     @property

@@ -81,6 +81,7 @@ def publish(staged: Staged, attempt: Attempt, store: Store) -> StoredRun:
 def _manifest(loaded: Loaded, prepared: Prepared, details: RunDetails, checksums: Checksums) -> Manifest:
     judges = details.judges.values()
     costs = [judge.cost for judge in judges if judge.calls or judge.cost is not None]
+    packages = {name: version for one in prepared.plan.scorers.values() for name, version in one.packages.items()}
     return Manifest(
         id=loaded.attempt.start.id,
         suite=prepared.plan.name,
@@ -88,7 +89,7 @@ def _manifest(loaded: Loaded, prepared: Prepared, details: RunDetails, checksums
         started=loaded.attempt.start.started,
         finished=now(),
         seconds={step: round(seconds, 3) for step, seconds in details.seconds.items()},
-        versions=versions(),
+        versions=versions() | packages,
         engine=details.engine.name,
         flow_run_id=details.engine.flow_run_id,
         settings=_settings(loaded, prepared, details),

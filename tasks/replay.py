@@ -32,7 +32,6 @@ from scoregate.core.store.store import Store, new_id
 from scoregate.core.usercode.code import start_afresh
 from scoregate.core.versions import our_version
 from scoregate.scorers.base import LoadContext
-from scoregate.scorers.rubric import RubricScorer
 from scoregate.suite.plan import Plan
 from scoregate.tasks.aggregate import AggregateJob, aggregate
 from scoregate.tasks.engine import Engine, Needs
@@ -144,7 +143,7 @@ def replay(
 
 
 def _scoring(kept: RunToReplay, plan: Plan, inputs: StoredInputs, recorded: StoredRun | None, work: Folder) -> Scoring:
-    theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code and isinstance(one, RubricScorer)}
+    theirs = {name: one for name, one in plan.scorers.items() if one.runs_user_code}
     scores = None
     if kept.rescore:
         start_afresh()
@@ -158,7 +157,7 @@ def _scoring(kept: RunToReplay, plan: Plan, inputs: StoredInputs, recorded: Stor
         resolved = {name: scorer.resolve(name, context) for name, scorer in theirs.items()}
         plan = plan.model_copy(update={"scorers": plan.scorers | resolved})
     elif theirs:
-        metrics = [scorer.score_metric(name) for name, scorer in theirs.items()]
+        metrics = [metric for name, one in theirs.items() for metric in one.measured_metrics(name, plan.scorers)]
         scores = KeptScores(list(theirs), metrics, _tables(kept, inputs))
     reread = not RESCORING.is_later_than(kept.written_by)
     baseline = RecordedBaseline.of(str(plan.baseline), recorded, plan.scorers, reread) if recorded else None

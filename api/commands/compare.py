@@ -111,6 +111,7 @@ def _difference(
         after=new,
         values={metric: (summaries[0][metric].value, summaries[1][metric].value) for metric in shared},
         metrics={metric: family.get(metric) or evidence.comparison(new, metric) for metric in shared},
+        roles={metric: metrics[metric].role for metric in shared},
         changed_cases=len(moved),
         changed=[
             ChangedCase(

@@ -2,11 +2,12 @@
 
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import BaseModel, Field, create_model
 
 from scoregate.core.files import Source
+from scoregate.scorers.plugins.installed import plugin_types
 from scoregate.scorers.registry import SCORERS, scorer_class
 from scoregate.suite.model import Suite
 from scoregate.suite.plan import SliceBy
@@ -15,7 +16,8 @@ from scoregate.systems.registry import LIVE_SYSTEMS
 
 def suite_schema() -> dict[str, Any]:
     # A run imports only the scorers that its suite names, so the full unions exist only here.
-    scorers = [scorer_class(name) for name in SCORERS]
+    scorers: list[type[BaseModel]] = [scorer_class(name) for name in SCORERS]
+    scorers += [_of_a_plugin(name) for name in plugin_types() if name not in SCORERS]
     written = {
         "scorers": dict[str, reduce(or_, scorers)],  # type: ignore[misc]
         "systems": dict[str, reduce(or_, [Source, list[Source], *LIVE_SYSTEMS.values()])],  # type: ignore[misc]
@@ -32,6 +34,12 @@ def suite_schema() -> dict[str, Any]:
         definition["required"] = ["type", *definition.get("required", ())]
     _widen(document)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **document}
+
+
+def _of_a_plugin(name: str) -> type[BaseModel]:
+    """With any options, since only an import could tell which it has."""
+    field: Any = (Literal[name], name)
+    return create_model(f"plugin_{name.encode().hex()}", type=field)
 
 
 def _widen(node: Any) -> None:

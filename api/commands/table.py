@@ -53,9 +53,7 @@ def _usual_metrics(runs: Mapping[str, StoredRun]) -> list[str]:
         name
         for run in runs.values()
         for name in outline.tabled_metrics(run.report)
-        if name in outline.decisive_metrics(run.report)
-        or name == "cost_per_1000"
-        or not outline.SECONDARY.fullmatch(name)
+        if name in outline.leading_metrics(run.report) or name == "cost_per_1000"
     )
     return list(dict.fromkeys(names))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -35,6 +35,7 @@ NOT_RATED = "not_rated"
 MODEL_PREFIX = "model/"
 
 Direction = Literal["higher", "lower"]
+Role = Literal["main", "secondary", "curve"]
 Reducer = Literal["mean", "geometric", "quantile", "kappa", "qwk", "alpha", "corrected"]
 
 
@@ -79,6 +80,13 @@ class Metric:
     optional: bool = False
     """Left out of the report where no case of any system was measured."""
     note: str | None = None
+    role: Role = "main"
+    """A secondary metric repeats another's verdict on a case, or says nothing of one answer's worth.
+
+    Those of a curve make their scorer's reliability diagram, and come in pairs: a bin's confidence, then its accuracy.
+    """
+    routine: bool = False
+    """It is expected to be perfect, and gets a row only where it is not."""
 
     @property
     def derivation(self) -> Literal["model", "deterministic"]:
@@ -117,6 +125,10 @@ class MetricPattern(Metric):
 
     def covers(self, name: str) -> bool:
         return re.fullmatch(".+".join(map(re.escape, self.name.split("*"))), name, re.DOTALL) is not None
+
+
+def secondary(metrics: Iterable[Metric]) -> list[Metric]:
+    return [replace(metric, role="secondary") for metric in metrics]
 
 
 def measure_columns(measures: Sequence[Measure]) -> dict[str, pl.Series]:

@@ -1,8 +1,9 @@
 """`report.json`: the result of a run. It holds no time, host or path, so two reports can be compared as bytes."""
 
+import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from scoregate.core.errors import Exit
 from scoregate.core.options import Options, added
@@ -13,6 +14,13 @@ Finding = Literal["identical", "underpowered", "worse", "better", "no_difference
 Interval = tuple[float | None, float | None]
 Beats = dict[str, list[str]]
 """On one metric: for each system, those that it is shown to be better than."""
+
+_ROLES_IN_1_0 = {
+    "curve": r"classification/.+/reliability/.+",
+    "secondary": r"cost_per_1000|(model/)?(rubric/[^/]+/.+|ranking/.+/(judged|short)@\d+|agreement/.+/(?!exact$)[^/]+)",
+    "main": r".*",
+}
+_ROUTINE_IN_1_0 = r"(acceptance_)?coverage|(model/)?ranking/.+/short@\d+"
 
 _T = TypeVar("_T")
 IfAny = Annotated[_T | None, Field(exclude_if=lambda value: value is None)]
@@ -185,6 +193,18 @@ class Report(Document):
     """By metric, where there are three systems or more. It is empty where they are too many to test all pairs."""
     definitions: dict[str, Metric]
     """Every reported metric, in the report's order: deterministic ones first, then those under `model/`."""
+
+    @field_validator("definitions", mode="before")
+    @classmethod
+    def _with_the_roles_that_1_0_did_not_store(cls, definitions: Any) -> Any:
+        def completed(name: str, stored: Any) -> Any:
+            if not isinstance(stored, dict) or "role" in stored:
+                return stored
+            role = next(role for role, names in _ROLES_IN_1_0.items() if re.fullmatch(names, name, re.DOTALL))
+            return stored | {"role": role, "routine": bool(re.fullmatch(_ROUTINE_IN_1_0, name))}
+
+        is_a_map = isinstance(definitions, dict)
+        return {name: completed(name, one) for name, one in definitions.items()} if is_a_map else definitions
 
     @property
     def exit_code(self) -> Exit:

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.measures import Role
 from scoregate.core.records.report import Comparison, Decision, Document, IfAny, Interval, Report
 from scoregate.core.records.tables import Outputs
 
@@ -66,6 +67,8 @@ class PastRun(Document):
     answering_models: dict[str, list[str]]
     systems: dict[str, dict[str, PastValue]]
     partial: IfAny[bool] = None
+    curves: IfAny[list[str]] = None
+    """The metrics that are points of a curve."""
 
     @classmethod
     def of(cls, report: Report, run_id: str, finished: str, location: str, judges: Mapping[str, JudgeUsage]) -> Self:
@@ -77,6 +80,7 @@ class PastRun(Document):
             verdict=report.verdict,
             dataset=report.dataset,
             partial=report.partial,
+            curves=[name for name, metric in report.definitions.items() if metric.role == "curve"] or None,
             scorers={name: scorer.digest for name, scorer in report.scorers.items()},
             answering_models={name: judge.answering_models for name, judge in judges.items()},
             systems={
@@ -141,6 +145,7 @@ class SystemDifference(Document):
     changed_cases: int
     changed: list[ChangedCase]
     """The cases whose measures moved, worst first; at most a stated number of `changed_cases`."""
+    roles: dict[str, Role] = Field(exclude=True)
 
 
 class RunDifference(Document):

@@ -24,7 +24,7 @@ def case_metrics(report: Report) -> list[str]:
     return [
         name
         for name, metric in report.definitions.items()
-        if name in led_to or (metric.reducer == "mean" and name not in quiet and not outline.SECONDARY.fullmatch(name))
+        if name in led_to or (metric.reducer == "mean" and name not in quiet and metric.role == "main")
     ]
 
 

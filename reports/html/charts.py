@@ -1,6 +1,5 @@
 """The points of the reliability curves, the trend, and quality against cost."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -72,21 +71,18 @@ class Trend(NamedTuple):
 
 
 def reliability_charts(report: Report) -> list[Chart]:
-    bins: dict[str, list[str]] = defaultdict(list)
-    for metric in report.definitions:
-        if (parts := outline.RELIABILITY.fullmatch(metric)) and parts[3] == "accuracy":
-            bins[parts[1]].append(metric.removesuffix("accuracy"))
-    everyone = list(enumerate(outline.contenders(report)))
-    return [
-        Chart(name, _UNIT, [Line(index, _calibration(one, prefixes)) for index, one in everyone])
-        for name, prefixes in bins.items()
-    ]
+    everyone, charts = list(enumerate(outline.contenders(report))), []
+    for name, scorer in report.scorers.items():
+        points = [metric for metric in scorer.metrics if report.definitions[metric].role == "curve"]
+        if bins := list(zip(points[::2], points[1::2], strict=True)):
+            charts.append(Chart(name, _UNIT, [Line(index, _calibration(one, bins)) for index, one in everyone]))
+    return charts
 
 
 def trade_offs(report: Report) -> list[TradeOff]:
     """For the first metrics of quality, the gates' before the others."""
     names = dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report))
-    qualities = [name for name in names if report.scorer_of(name) and not outline.SECONDARY.fullmatch(name)]
+    qualities = [name for name in names if report.scorer_of(name) and report.definitions[name].role == "main"]
     colours = {one.name: index for index, one in enumerate(outline.contenders(report))}
     letters, found = Table.of(report).letters if report.beats is not None else {}, []
     for quality, cost in product(qualities[:_MOST_QUALITIES], filter(report.definitions.__contains__, _COSTS)):
@@ -136,10 +132,10 @@ def trend(report: Report, runs: Sequence[PastRun], last_label: str = "", most: i
     return Trend(labels, breaks, charts) if charts else None
 
 
-def _calibration(contender: outline.Contender, bins: list[str]) -> list[Point | None]:
+def _calibration(contender: outline.Contender, bins: list[tuple[str, str]]) -> list[Point | None]:
     points = []
-    for prefix in bins:
-        confidence, accuracy = (contender.metrics.get(prefix + part) for part in ("confidence", "accuracy"))
+    for metrics in bins:
+        confidence, accuracy = map(contender.metrics.get, metrics)
         if confidence and accuracy and confidence.value is not None:
             size, sure = counted(accuracy.cases, "case"), figures.number(confidence.value)
             label = f"{contender.name}, {size}: confidence {sure}, accuracy"

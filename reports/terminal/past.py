@@ -29,7 +29,7 @@ def print_difference(difference: RunDifference) -> None:
                 screen.gap()
             screen.paragraph(differences.changed_cases(system))
             for case in system.changed:
-                _changed(screen, case)
+                _changed(screen, system, case)
         screen.heading(differences.conclusion(difference))
 
 
@@ -60,13 +60,13 @@ def _compared(system: SystemDifference, metric: str) -> Row:
     return Row(metric, cells, note)
 
 
-def _changed(screen: Screen, case: ChangedCase) -> None:
+def _changed(screen: Screen, system: SystemDifference, case: ChangedCase) -> None:
     screen.heading(case.case)
     if case.input is not None:
         screen.paragraph(differences.excerpt(as_text(case.input)), None, _INDENT, Styled("  input", "dim"))
     for label, parts in (("  before", case.before), ("  after", case.after)):
         screen.paragraph("\n".join(differences.answer(parts)), None, _INDENT, Styled(label, "dim"))
-    moves = (f"{metric} {was} -> {now}" for metric, was, now in differences.moves(case))
+    moves = (f"{metric} {was} -> {now}" for metric, was, now in differences.moves(system, case))
     screen.paragraph("\n".join(moves), None, _INDENT, Styled("  moved", "dim"))
 
 
@@ -85,9 +85,10 @@ def _one_metric(screen: Screen, runs: Sequence[tuple[str, PastRun]], metric: str
 
 
 def _every_metric(screen: Screen, runs: Sequence[tuple[str, PastRun]]) -> None:
-    for system, latest in runs[-1][1].systems.items():
+    last = runs[-1][1]
+    for system, latest in last.systems.items():
         screen.heading(system)
-        for section in outline.sections(name for name in latest if not outline.RELIABILITY.fullmatch(name)):
+        for section in outline.sections(name for name in latest if name not in (last.curves or ())):
             rows = []
             for metric in section.metrics:
                 values = (run.systems.get(system, {}).get(metric, _NO_VALUE).value for _, run in runs)

@@ -199,4 +199,12 @@ def _row(grade: Grade) -> Measure:
     if isinstance(grade, Unscored):
         return exclusion(grade.reason, grade.detail or None)
     passed, score, severity, detail = grade
-    return Measure(score, 1.0, None, passed, None, _FAILURE_COUNTS.get(severity), detail or None)
+    return Measure(
+        float(passed) if score is None else score,
+        1.0,
+        None,
+        passed,
+        None,
+        _FAILURE_COUNTS.get(severity),
+        detail or None,
+    )

@@ -100,14 +100,14 @@ class Claims(ModelJudge):
         for share in self.shares:
             metrics.append(Metric(f"{prefix}/{share}", excused=(NO_CLAIMS,)))
             if share == "faithfulness":
-                metrics.append(Metric(f"{prefix}/all_supported", excused=(NO_CLAIMS,)))
-                metrics.append(Metric(f"{prefix}/contradicted", "lower", excused=(NO_CLAIMS,)))
+                metrics.append(Metric(f"{prefix}/all_supported", excused=(NO_CLAIMS,), role="secondary"))
+                metrics.append(Metric(f"{prefix}/contradicted", "lower", excused=(NO_CLAIMS,), role="secondary"))
         note = (
             None
             if speaker(self.shares) == "answer"
             else "Of the references, since none of the metrics splits the answers."
         )
-        return [*metrics, Metric(f"{prefix}/has_claims", note=note)]
+        return [*metrics, Metric(f"{prefix}/has_claims", note=note, role="secondary")]
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         self._maker_of(self._templates["split_prompt"], "split_instructions", None)

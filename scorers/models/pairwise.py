@@ -71,8 +71,8 @@ class Pairwise(JudgeOfAnswers):
         win_rate, consistency, longer_wins = _names(name)
         return [
             Metric(win_rate),
-            Metric(consistency, excused=_NOT_JUDGED),
-            Metric(longer_wins, "lower", excused=(*_NOT_JUDGED, "undecided", "same_length")),
+            Metric(consistency, excused=_NOT_JUDGED, role="secondary"),
+            Metric(longer_wins, "lower", excused=(*_NOT_JUDGED, "undecided", "same_length"), role="secondary"),
         ]
 
     def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterator[Inquiry]:

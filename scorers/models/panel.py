@@ -53,7 +53,7 @@ class Panel(RubricScorer):
         return super().config(scorers) | {"digests": [one.digest(scorers) for one in self._members(scorers)]}
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
-        return [*super().metrics(name, scorers), Metric(f"{self.score_metric(name)}/unanimous")]
+        return [*super().metrics(name, scorers), Metric(f"{self.score_metric(name)}/unanimous", role="secondary")]
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         members = dict(zip(self.of, self._members(context.scorers), strict=True))

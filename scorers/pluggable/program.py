@@ -1,6 +1,8 @@
 """What the scorers that run a user's code share: what that code sees, and how long it may take."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any, ClassVar, NamedTuple, Self
 
 import polars as pl
@@ -11,13 +13,15 @@ from scoregate.core.errors import quoted
 from scoregate.core.progress import Count, warn
 from scoregate.core.records.case import Case, why_unanswered
 from scoregate.core.records.dataset import Batch
-from scoregate.core.records.measures import Measure, exclusion, rows_of
+from scoregate.core.records.measures import ROW_KEY, Measure, exclusion
 from scoregate.core.records.tables import Cases
-from scoregate.scorers.base import LoadContext, Scorers
-from scoregate.scorers.pluggable.scale import Pluggable
+from scoregate.core.usercode.calls import describe
+from scoregate.core.usercode.pool import Overdue
+from scoregate.scorers.base import LoadContext, Scorer, Scorers
+from scoregate.scorers.pluggable.scale import Pluggable, unscored
 from scoregate.scorers.ranking.order import top_items
 
-_FAULTS = ("unscored:scorer_failed", "unscored:scorer_deadline", "unscored:invalid_score")
+FAULTS = ("unscored:scorer_failed", "unscored:scorer_deadline", "unscored:invalid_score")
 
 
 class Answered(NamedTuple):
@@ -27,21 +31,17 @@ class Answered(NamedTuple):
     subject: str
 
 
-class Program(Pluggable):
+class UserScorer(Scorer):
     reads_gold: bool = Field(False, description="Lets the scorer see the gold, and every other column.")
     show: tuple[str, ...] = Field((), description="Columns of the case or the output that it may see besides.")
     timeout: float = Field(60, gt=0, description="Seconds for one call; past them, `unscored:scorer_deadline`.")
 
     runs_user_code: ClassVar[bool] = True
-    operational: ClassVar[frozenset[str]] = Pluggable.operational | {"timeout"}
+    operational: ClassVar[frozenset[str]] = frozenset({"timeout"})
 
     @property
     def depends_on_gold(self) -> bool:
         return self.reads_gold
-
-    @property
-    def opaque(self) -> bool:
-        return self.version is None
 
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "columns" and (self.reads_gold or bool(self.show))
@@ -54,7 +54,9 @@ class Program(Pluggable):
         return super().resolve(name, context)
 
     def derive(self, name: str, measures: pl.DataFrame, scorers: Scorers) -> list[pl.DataFrame]:
-        faults = rows_of(measures, self.score_metric(name)).filter(pl.col("excluded").cast(pl.String).is_in(_FAULTS))
+        is_own = pl.col("metric").is_in(self.measured_metrics(name, scorers))
+        faults = measures.filter(is_own, pl.col("excluded").cast(pl.String).is_in(FAULTS))
+        faults = faults.unique(ROW_KEY, keep="first", maintain_order=True)
         if faults.height:
             case, reason, detail = faults.select("case", "excluded", "detail").row(0)
             message = "Scorer %s could not score %s of the answers, such as that to case %s: %s"
@@ -77,7 +79,30 @@ class Program(Pluggable):
             if (output := outputs.get(case.id))
         ]
 
+
+class Program(UserScorer, Pluggable):
+    """Users' code that gives each answer one score."""
+
+    operational: ClassVar[frozenset[str]] = Pluggable.operational | UserScorer.operational
+
+    @property
+    def opaque(self) -> bool:
+        return self.version is None
+
     def rows(self, name: str, batch: Batch, scores: Mapping[str, Measure]) -> pl.DataFrame:
-        """A row for every case, from the scores of those that have an answer."""
-        measures = [scores.get(case.id) or exclusion(str(why_unanswered(output))) for case, output in batch.pairs]
-        return batch.measured(self.score_metric(name), measures)
+        return rows_for_all(batch, self.score_metric(name), scores)
+
+
+def rows_for_all(batch: Batch, metric: str, scores: Mapping[str, Measure]) -> pl.DataFrame:
+    """A row for every case, from the scores of those that have an answer."""
+    measures = [scores.get(case.id) or exclusion(str(why_unanswered(output))) for case, output in batch.pairs]
+    return batch.measured(metric, measures)
+
+
+def failure(error: BaseException, module: str | None) -> Measure:
+    """For a call that gave no score. It names the last line that the error passed in the scorer's own module."""
+    if isinstance(error, Overdue):
+        return unscored("scorer_deadline", describe(error))
+    passed = [one for one in walk_tb(error.__traceback__) if one[0].f_globals.get("__name__") == module]
+    where = "".join(f" ({Path(frame.f_code.co_filename).name}, line {line})" for frame, line in passed[-1:])
+    return unscored("scorer_failed", describe(error) + where)

@@ -1,7 +1,5 @@
 """A scorer that is a Python function."""
 
-from pathlib import Path
-from traceback import walk_tb
 from typing import Any, Literal, Self
 
 import polars as pl
@@ -10,15 +8,13 @@ from pydantic.json_schema import SkipJsonSchema
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Batch
-from scoregate.core.records.measures import Measure, exclusion
-from scoregate.core.usercode.calls import call_each, describe
+from scoregate.core.records.measures import exclusion
+from scoregate.core.usercode.calls import call_each
 from scoregate.core.usercode.code import UserCode
-from scoregate.core.usercode.pool import Outcome, Overdue
 from scoregate.core.usercode.reference import Reference
 from scoregate.core.watchdog import watchdog
 from scoregate.scorers.base import LoadContext, Scorers
-from scoregate.scorers.pluggable.program import Program
-from scoregate.scorers.pluggable.scale import unscored
+from scoregate.scorers.pluggable.program import Program, failure
 
 
 class Python(Program):
@@ -59,23 +55,7 @@ class Python(Program):
             calls = {one.id: (one.case, one.output) for one in answered}
         with self._code.loaded() as functions, watchdog.limit(self.timeout):
             outcomes = call_each(functions["function"], list(calls.values()), self.timeout, keep=self.on_scale)
-            measures = [_measure(outcome, getattr(functions["function"], "__module__", None)) for outcome in outcomes]
+            module = getattr(functions["function"], "__module__", None)
+            measures = [one.value if one.error is None else failure(one.error, module) for one in outcomes]
         scores = dict.fromkeys((one.id for one in answered), exclusion("missing_output"))
         return [self.rows(name, batch, scores | dict(zip(calls, measures, strict=True)))]
-
-
-def _measure(outcome: Outcome, module: str | None) -> Measure:
-    if outcome.error is None:
-        measure: Measure = outcome.value
-        return measure
-    if isinstance(outcome.error, Overdue):
-        return unscored("scorer_deadline", describe(outcome.error))
-    return unscored("scorer_failed", describe(outcome.error) + _where(outcome.error, module))
-
-
-def _where(error: BaseException, module: str | None) -> str:
-    """The last line that the error passed in the scorer's own module."""
-    places = [
-        (frame, line) for frame, line in walk_tb(error.__traceback__) if frame.f_globals.get("__name__") == module
-    ]
-    return "".join(f" ({Path(frame.f_code.co_filename).name}, line {line})" for frame, line in places[-1:])

@@ -1,6 +1,7 @@
 """The scale that a pluggable scorer declares, and how a score from outside is held to it."""
 
 from decimal import Decimal
+from math import isfinite
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -75,12 +76,10 @@ class Pluggable(RubricScorer):
     def on_scale(self, score: Any) -> Measure:
         """A level's index, or a number in the range; in the default range, true is 1. Nothing is clamped or guessed."""
         if isinstance(score, Unscored):
-            return unscored((_one_line(score.reason) or "no_reason").removeprefix("unscored:"), score.detail)
+            return declined(score)
         if isinstance(score, Verdict):
             return self._verdict(score)
-        if getattr(score, "ndim", None) == 0:
-            score = score.item()
-        return self._level(score, self.levels) if self.levels else self._number(score)
+        return self._level(_plain(score), self.levels) if self.levels else self._number(score)
 
     @property
     def _has_pass_mark(self) -> bool:
@@ -107,16 +106,31 @@ class Pluggable(RubricScorer):
         return unscored("invalid_score", f"{_shown(score)} is none of the levels {', '.join(levels)}")
 
     def _number(self, score: Any) -> Measure:
-        low, high = self.range
-        if isinstance(score, Decimal):
-            score = float(score)
-        is_number = self._has_pass_mark if isinstance(score, bool) else isinstance(score, Real)
-        if not (is_number and low <= score <= high):
-            return unscored("invalid_score", f"{_shown(score)} is not a number from {low:g} to {high:g}")
-        if not self._has_pass_mark:
-            return Measure(float(score))
-        passed = score >= self.threshold if self.direction == "higher" else score <= self.threshold
-        return Measure(float(score), passed=bool(passed))
+        measure = number_within(score, *self.range)
+        if measure.numerator is None or not self._has_pass_mark:
+            return measure
+        passed = (
+            measure.numerator >= self.threshold if self.direction == "higher" else measure.numerator <= self.threshold
+        )
+        return measure._replace(passed=passed)
+
+
+def declined(score: Unscored) -> Measure:
+    return unscored((_one_line(score.reason) or "no_reason").removeprefix("unscored:"), score.detail)
+
+
+def number_within(score: Any, low: float, high: float) -> Measure:
+    """True and false are numbers only from 0 to 1."""
+    score = _plain(score)
+    is_number = (low, high) == _DEFAULT_RANGE if isinstance(score, bool) else isinstance(score, Real)
+    if is_number and low <= score <= high and isfinite(score):
+        return Measure(float(score))
+    return unscored("invalid_score", f"{_shown(score)} is not a number from {low:g} to {high:g}")
+
+
+def _plain(score: Any) -> Any:
+    """NumPy's scalars and decimals as Python's own numbers."""
+    return score.item() if getattr(score, "ndim", None) == 0 else float(score) if isinstance(score, Decimal) else score
 
 
 def _shown(score: Any) -> str:

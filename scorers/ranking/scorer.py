@@ -150,14 +150,7 @@ class Ranking(Scorer):
         return scorer_digest(self.config(scorers), 2 if is_revised else 1)
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
-        metrics = []
-        for one in self._names():
-            metric = Metric(f"ranking/{name}/{one}")
-            if one.kind != OUTRANKS:
-                guarded = (self.convention == "judged" or one.judged_only) and not one.describes_the_list
-                share = f"ranking/{name}/judged@{one.k or K_OF_A_WHOLE_LIST}" if guarded else None
-                metric = Metric(metric.name, one.measure.direction, reducer=one.measure.reducer, judged_share=share)
-            metrics.append(metric)
+        metrics = [self._declared(f"ranking/{name}", one) for one in self._names()]
         return metrics + [Metric(f"ranking/{name}/backfill@p{p}", "lower") for p in self._backfill_positions()]
 
     @property
@@ -241,6 +234,16 @@ class Ranking(Scorer):
             )
             files |= {f"{folder}/{file}": content for file, content in trace_files([trace], cases).items()}
         return files
+
+    def _declared(self, prefix: str, one: Name) -> Metric:
+        if one.kind == OUTRANKS:
+            return Metric(f"{prefix}/{one}")
+        metric = Metric(f"{prefix}/{one}", one.measure.direction, reducer=one.measure.reducer)
+        if one.describes_the_list:
+            return replace(metric, role="secondary", routine=one.kind == "short")
+        if self.convention == "judged" or one.judged_only:
+            return replace(metric, judged_share=f"{prefix}/judged@{one.k or K_OF_A_WHOLE_LIST}")
+        return metric
 
     def _rule(self, option: Literal["missing", "duplicates"]) -> str:
         return getattr(self, option) or _BY_CONVENTION[self.convention][option]

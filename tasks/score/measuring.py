@@ -11,7 +11,6 @@ from scoregate.core.records.measures import Measure, exclusion, stacked
 from scoregate.core.store.frames import Pack, pack
 from scoregate.core.store.inputs import Index
 from scoregate.scorers.base import Scorers
-from scoregate.scorers.rubric import RubricScorer
 from scoregate.tasks.engine import Engine, Lost
 from scoregate.tasks.grouping import MOST_JOBS_A_TASK, grouping
 from scoregate.tasks.score.finishing import FINISHED, finish
@@ -48,14 +47,15 @@ def score(job: ScoreJob) -> None:
             continue
         batches = list(material.batches(name, scorers))
         measured = (frame for batch in batches for frame in scorer.measure(name, batch))
-        if not (scorer.runs_user_code and isinstance(scorer, RubricScorer)):
+        if not scorer.runs_user_code:
             frames += measured
             continue
         folder, file = scoring.user_scores.get(name, scoring.work / name), job.shard.file("scores")
         if not folder.has(file):
             if lost:
                 failure, lost = _failure(lost), None
-                measured = (batch.measured(scorer.score_metric(name), [failure]) for batch in batches)
+                metrics = scorer.measured_metrics(name, scorers)
+                measured = (batch.measured(metric, [failure]) for batch in batches for metric in metrics)
             folder.write(file, pack({"measures": stacked(measured)}))
         frames.append(Pack(folder, file)["measures"])
     measures = stacked([*frames, kept.rows(scoring.inputs, material)] if kept else frames)

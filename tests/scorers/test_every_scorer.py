@@ -4,7 +4,6 @@ A scorer takes part through `SCORER_EXAMPLES`, a list of its options in any test
 named after its type, then `<type>_2` and so on, and a model's `base_url` is filled in.
 """
 
-import math
 import random
 import sys
 from collections import Counter
@@ -22,8 +21,8 @@ from pydantic import ValidationError
 import scoregate.scorers
 from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress
-from scoregate.core.records.measures import ROW_KEY
 from scoregate.core.records.run import Run
+from scoregate.extend.properties import broken_figures
 from scoregate.scorers.base import Scorer
 from scoregate.scorers.outcomes import Outcomes
 from scoregate.scorers.registry import SCORERS, scorer_class
@@ -193,34 +192,13 @@ def test_every_scorer_in_the_package_is_registered():
 
 
 @every_type_and_the_outcomes
-def test_measured_plus_excluded_is_all_cases(kind, examples, runs_in):
-    for summary, metric, cases in _summaries(runs_in, examples, kind):
-        assert summary.cases + sum(summary.excluded.values()) == cases, metric.name
+def test_cases_add_up_values_keep_their_bounds_and_no_evidence_gives_no_number(kind, examples, runs_in):
     for run in (run for runs in runs_in.values() for run in runs if run):
-        rows = run.measures.filter(pl.col("metric").is_in(_metrics(run, examples, kind)))
-        assert rows.select(*ROW_KEY, "metric").is_unique().all()
-
-
-@every_type_and_the_outcomes
-def test_values_and_intervals_stay_within_the_declared_bounds(kind, examples, runs_in):
-    for summary, metric, _ in _summaries(runs_in, examples, kind):
-        low, high = summary.interval or (None, None)
-        ordered = [one for one in (metric.bounds[0], low, high, metric.bounds[1]) if one is not None]
-        bounded = [one for one in (metric.bounds[0], summary.value, metric.bounds[1]) if one is not None]
-        assert (ordered, bounded) == (sorted(ordered), sorted(bounded)), metric.name
-
-
-@every_type_and_the_outcomes
-def test_no_input_gives_nan_and_no_evidence_gives_no_number(kind, examples, runs_in):
-    for summary, metric, _ in _summaries(runs_in, examples, kind):
-        assert all(math.isfinite(one) for one in (summary.value, *(summary.interval or ())) if one is not None)
-        assert (summary.value is None) == bool(summary.unknown), metric.name
-        assert summary.cases or summary.value is None, metric.name
-    for run, _ in runs_in.values():
-        rows = run.measures.filter(pl.col("metric").is_in(_metrics(run, examples, kind)), pl.col("excluded").is_null())
-        assert rows.select(
-            (pl.col("numerator").is_not_nan() & (pl.col("denominator") > 0)).all(ignore_nulls=False)
-        ).item()
+        metrics = _metrics(run, examples, kind)
+        assert list(broken_figures(run.report, run.measures, metrics)) == []
+        rows = run.measures.filter(pl.col("metric").is_in(metrics), pl.col("excluded").is_null())
+        is_a_number = pl.col("numerator").is_not_nan() & (pl.col("denominator") > 0)
+        assert rows.select(is_a_number.all(ignore_nulls=False)).item()
 
 
 @every_type_and_the_outcomes
