@@ -1,12 +1,6 @@
 """deployments/prefect.yaml, with a real process worker and the installed wheel."""
 
 import json
-import shutil
-import subprocess
-import sys
-import sysconfig
-import venv
-import zipfile
 from contextlib import suppress
 
 import httpx
@@ -14,26 +8,7 @@ import httpx
 from tests.support.flows import graded, manifest_of
 from tests.support.project import REPOSITORY
 from tests.support.stack import Process
-
-
-def python_with_the_wheel(folder):
-    """A new environment that has scoregate from its wheel, and borrows the dependencies of this one."""
-    source, environment = folder / "source", folder / "environment"
-    for name in ("api", "cli", "flows", "tasks", "suite", "reports", "scorers", "systems", "calls", "core"):
-        shutil.copytree(REPOSITORY / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(REPOSITORY / name, source)
-    build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
-    subprocess.run([sys.executable, "-P", "-c", build], cwd=source, check=True, capture_output=True)
-    shutil.rmtree(source)
-
-    venv.create(environment, symlinks=True)
-    (packages,), (wheel,) = environment.glob("lib/*/site-packages"), folder.glob("*.whl")
-    # A wheel of plain Python is installed by unpacking it.
-    zipfile.ZipFile(wheel).extractall(packages)
-    assert {path.name.partition("-")[0] for path in packages.iterdir()} == {"scoregate"}
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    return environment / "bin/python"
+from tests.support.wheels import python_with_the_wheel
 
 
 def test_a_process_worker_runs_the_three_deployments_from_the_wheel(project, api):

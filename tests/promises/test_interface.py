@@ -6,6 +6,7 @@ from pathlib import Path
 from typer.main import get_command
 
 import scoregate
+from scoregate import extend
 from scoregate.cli import app
 from scoregate.commands.schema import suite_schema
 from scoregate.flows.evaluate import evaluate
@@ -43,6 +44,16 @@ def interface():
     )
     for name in ("run", "rank", "replay", "grader", "Verdict", "Unscored"):
         yield from of_function(f"python {name}", getattr(scoregate, name))
+    yield from (f"python extend.{name}" for name in extend.__all__)
+    for function in (
+        extend.check_scorer,
+        extend.Metric,
+        extend.Grader.grade,
+        extend.Scorer.metrics,
+        extend.Scorer.measure,
+    ):
+        yield from of_function(f"python extend.{function.__qualname__}", function)
+    yield from (f"python extend.Grader.{name} = {getattr(extend.Grader, name)!r}" for name in ("needs", "by_model"))
     for flow in (evaluate, replay):
         yield from of_function(f"flow {flow.fn.__name__}", flow.fn)
     yield from of_command("scoregate", get_command(app))
