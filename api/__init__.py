@@ -1,6 +1,6 @@
 """Tells whether a search, recommendation, RAG or LLM system got better or worse.
 
-The names in `__all__` are the whole public interface. Each is imported when it is first used.
+The names in `__all__`, and those of `scoregate.extend`, are the whole public interface. Each is imported on first use.
 """
 
 from importlib import import_module

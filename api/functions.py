@@ -43,11 +43,13 @@ def run(
     In a suite given as a dict, records or a data frame may stand for a file, and a function for "module:name".
     """
     from scoregate.commands.run import run_suite
-    from scoregate.tasks.load import Request
+    from scoregate.tasks.load import RunRequest
 
     given = suite if isinstance(suite, Mapping) else Path(suite)
     variables = {name: str(value) for name, value in (vars or {}).items()}
-    request = Request(given, _text(out), overwrite, _text(store), offline, shard_size, resume, split, limit, variables)
+    request = RunRequest(
+        given, _text(out), overwrite, _text(store), offline, shard_size, resume, split, limit, variables
+    )
     ids = None if cases is None else list(map(str, [cases] if isinstance(cases, str) else cases))
     request = replace(request, cases=ids, failed_in=_run(failed_in), sample=sample, outputs_from=_run(outputs_from))
     stopper = Stopper(deadline_in(deadline))

@@ -64,7 +64,7 @@ class Report(report.Report):
         return render_markdown(self)
 
     def _repr_html_(self) -> str:
-        from scoregate.reports.notebook import render_notebook
+        from scoregate.reports.html import render_notebook
 
         return render_notebook(self)
 

@@ -17,8 +17,7 @@ from scoregate.calls.client import ModelClient
 from scoregate.calls.dispatch import Call, Dispatch, Service, call_once
 from scoregate.calls.failures import RETRIED, CallFailed, Fault, excerpt, outage
 from scoregate.calls.grouping import bounded_groups
-from scoregate.calls.pace import Limits
-from scoregate.calls.policy import Policy
+from scoregate.calls.limits import Limits, Policy
 from scoregate.calls.replies import Reply
 from scoregate.calls.wire import as_sent
 from scoregate.core.digests import bare

@@ -15,8 +15,8 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from scoregate.calls.failures import FAILURES_IN_AN_OUTAGE, RETRIED, CallFailed, Streak, outage
-from scoregate.calls.pace import Limits, Pace, backoff
-from scoregate.calls.policy import Policy
+from scoregate.calls.limits import Limits, Policy
+from scoregate.calls.pace import Pace, backoff
 from scoregate.calls.replies import Reply
 from scoregate.calls.stragglers import Span, Stragglers
 from scoregate.core.errors import RESUME, RunError

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from pydantic import BeforeValidator, Field, JsonValue, field_serializer, field_validator, model_validator
 
-from scoregate.calls.pace import Limits
+from scoregate.calls.limits import Limits
 from scoregate.calls.wire import Wire
 from scoregate.core.errors import RunError
 from scoregate.core.options import AS_JSON, Options

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count, takewhile
 from typing import Any, Literal
 
-from scoregate.core.errors import RESUME, RunError
+from scoregate.core.errors import RESUME, RunError, shortened
 
 Fault = Literal["limited", "unreachable", "silent", "passing", "rejected", "this_case", "hopeless"]
 """`limited` is a 429. `rejected` is a 4xx that may or may not be due to this one request."""
@@ -189,8 +189,7 @@ def retry_after(headers: Mapping[str, str]) -> float:
 def excerpt(said: object, limit: int = 300) -> str:
     """A server's words on one short line, with nothing in them that a terminal would act on."""
     words = " ".join(str(said)[: limit * 4].split())
-    shown = "".join(character for character in words if character.isprintable())
-    return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+    return shortened("".join(character for character in words if character.isprintable()), limit)
 
 
 def _error_in(body: Any) -> dict[str, Any]:

@@ -1,24 +1,13 @@
 """How fast one service is called: within the limits that the suite states, and slower while the server pushes back."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple, Self
 
+from scoregate.calls.limits import Limits
 from scoregate.calls.replies import CHARACTERS_A_TOKEN, USUAL_REPLY_TOKENS
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 30.0
 
 _REFUSALS_TAKEN_AT_THEIR_WORD = 5
-
-
-class Limits(NamedTuple):
-    concurrency: int
-    requests_per_minute: float = math.inf
-    tokens_per_minute: float = math.inf
-
-    @classmethod
-    def strictest(cls, several: Iterable[Self]) -> Self:
-        return cls(*map(min, zip(*several, strict=True)))
 
 
 def backoff(failures: int) -> float:

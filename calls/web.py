@@ -24,7 +24,7 @@ LARGEST_REPLY = 32 * 2**20
 _LONGEST_TIMEOUT = 1e6
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     query: str
     """To add to the URL's own."""
@@ -41,13 +41,13 @@ class Received(NamedTuple):
 @contextmanager
 def requester(
     url: str, headers: Mapping[str, str], secrets: Mapping[str, str], stream: Mapping[str, str]
-) -> Iterator[Callable[[Request, float], Received]]:
+) -> Iterator[Callable[[HttpRequest, float], Received]]:
     """A function that hangs up after so many seconds. `secrets` are further headers; `stream` has paths by field."""
     import httpx
 
     redaction, parts = Redaction(url, headers, secrets.values()), urlsplit(url)
 
-    def send(request: Request, seconds: float) -> Received:
+    def send(request: HttpRequest, seconds: float) -> Received:
         timeout = httpx.Timeout(min(seconds, _LONGEST_TIMEOUT), connect=min(seconds, CONNECT_TIMEOUT))
         address = parts._replace(query="&".join(filter(None, (parts.query, request.query)))).geturl()
         sent = httpx.Headers({} if request.body is None else {"Content-Type": "application/json"})

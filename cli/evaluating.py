@@ -56,10 +56,12 @@ def run(
         raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
     stopper = Stopper(options.span(deadline, "--deadline"))
     from scoregate.commands.run import run_suite
-    from scoregate.reports.terminal import TerminalProgress
-    from scoregate.tasks.load import Request
+    from scoregate.reports.terminal.progress import TerminalProgress
+    from scoregate.tasks.load import RunRequest
 
-    request = Request(suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var))
+    request = RunRequest(
+        suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var)
+    )
     request = replace(request, cases=case or None, failed_in=failed_in, sample=sample, outputs_from=outputs_from)
     try:
         with stdout_kept_clean(), _ended_after(stopper.deadline, inline):
@@ -97,10 +99,11 @@ def check(
     Example: scoregate check suite.yaml
     """
     from scoregate.commands.check import findings
-    from scoregate.reports.terminal import TerminalProgress, say
-    from scoregate.tasks.load import Request, load
+    from scoregate.reports.terminal.progress import TerminalProgress
+    from scoregate.reports.terminal.screen import say
+    from scoregate.tasks.load import RunRequest, load
 
-    request = Request(suite, store=store, split=split, limit=limit, vars=options.variables(var))
+    request = RunRequest(suite, store=store, split=split, limit=limit, vars=options.variables(var))
     loaded = load(replace(request, cases=case or None, failed_in=failed_in, sample=sample))
     for line in findings(loaded, TerminalProgress()):
         say(line)
@@ -120,14 +123,14 @@ def views(
     Example: scoregate views suite.yaml --scorer tone --system next --out views.json
     """
     from scoregate.commands.views import write_views
-    from scoregate.tasks.load import Request
+    from scoregate.tasks.load import RunRequest
 
-    write_views(Request(suite, split=split, limit=limit, vars=options.variables(var)), scorer, system, out)
+    write_views(RunRequest(suite, split=split, limit=limit, vars=options.variables(var)), scorer, system, out)
 
 
 def replay(
     run: options.PastRun,
-    rescore: Annotated[bool, Option("--rescore", help="Run the suite's python and external scorers again.")] = False,
+    rescore: Annotated[bool, Option("--rescore", help="Run python, external and plugin scorers again.")] = False,
     expect: Annotated[str | None, Option(metavar="DIGEST", help="The SHA-256 that run.json must have.")] = None,
     store: options.Store = None,
 ) -> None:
@@ -135,7 +138,8 @@ def replay(
 
     Example: scoregate replay runs/tonight
     """
-    from scoregate.reports.terminal import TerminalProgress, say
+    from scoregate.reports.terminal.progress import TerminalProgress
+    from scoregate.reports.terminal.screen import say
     from scoregate.tasks import replay as replaying
     from scoregate.tasks.engine import Inline
 

@@ -84,9 +84,9 @@ def rank(
         raise Exit(run.report.exit_code)
     if per_case and json:
         write_json(run.report.model_dump(mode="json") | {"per_case": ranking.values_by_case(run)})
-        return
+        raise Exit(run.report.exit_code)
     if per_case:
-        from scoregate.reports.terminal import print_cases
+        from scoregate.reports.terminal.cases import print_cases
 
         print_cases(run)
     finish(run.report, json, out and f"The run is kept in {run.location}")

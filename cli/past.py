@@ -26,7 +26,7 @@ def record(
     """
     from scoregate.commands.baselines import report_as_baseline
     from scoregate.core.store.store import Store
-    from scoregate.reports.terminal import say
+    from scoregate.reports.terminal.screen import say
 
     kept = Store.at(store)
     opened = kept.open(run)
@@ -44,7 +44,7 @@ def list_baselines(json: options.Json = False, store: options.Store = None) -> N
     """
     from scoregate.commands.baselines import described
     from scoregate.core.store.store import Store
-    from scoregate.reports.terminal import say
+    from scoregate.reports.terminal.screen import say
 
     found = described(kept := Store.at(store))
     if json:
@@ -65,7 +65,8 @@ def show(
     Example: scoregate show latest refund-07
     """
     from scoregate.core.store.store import Store
-    from scoregate.reports.terminal import print_case, print_failed, print_report
+    from scoregate.reports.terminal.cases import print_case, print_failed
+    from scoregate.reports.terminal.summary import print_report
 
     if failed and case is not None:
         raise typer.BadParameter("it cannot go with a CASE.", param_hint="--failed")
@@ -94,7 +95,7 @@ def compare(
     from scoregate.commands.compare import compare_runs
     from scoregate.core.store.store import Store
     from scoregate.reports.markdown import render_difference
-    from scoregate.reports.terminal import print_difference
+    from scoregate.reports.terminal.past import print_difference
 
     runs = Store.at(store).open(before), Store.at(store).open(after)
     difference = compare_runs(*runs, (before, after), corrected=reproducible, most_cases=cases)
@@ -128,7 +129,7 @@ def table(
     from scoregate.reports.markdown import render_table
     from scoregate.reports.tables.latex import render_latex
     from scoregate.reports.tables.sheet import render_csv
-    from scoregate.reports.terminal import print_table
+    from scoregate.reports.terminal.table import print_table
 
     made = table_of(runs, metric or (), store)
     if json:
@@ -153,7 +154,8 @@ def history(
     Example: scoregate history support-search -m ranking/search/ndcg@10
     """
     from scoregate.commands.history import histories, store_and_suite, unfinished
-    from scoregate.reports.terminal import print_history, say
+    from scoregate.reports.terminal.past import print_history
+    from scoregate.reports.terminal.screen import say
 
     kept, name = store_and_suite(suite, store)
     by_suite = histories(kept, name, last)
@@ -181,7 +183,7 @@ def prune(
         raise typer.BadParameter("say what stays, with --keep or --older-than.")
     age = options.span(older_than, "--older-than", needs_unit=True)
     from scoregate.commands.prune import pruned
-    from scoregate.reports.terminal import say
+    from scoregate.reports.terminal.screen import say
     from scoregate.tasks.prune import Rule
 
     for line in pruned(Rule(keep, age, suite), store, cache=cache, dry_run=dry_run):

@@ -53,7 +53,7 @@ def label(
         raise BadParameter("the sheet is CSV, which every spreadsheet opens. End its name in .csv.", param_hint="--out")
     from scoregate.commands.label import send_out, take_in
     from scoregate.core.store.store import Store
-    from scoregate.reports.terminal import say
+    from scoregate.reports.terminal.screen import say
 
     kept = Store.of_run(run, store)
     if run is not None and out is not None:

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def tell(text: str, style: str | None = None) -> None:
-    from scoregate.reports import terminal
+    from scoregate.reports.terminal import screen
 
-    terminal.tell(text, style)
+    screen.tell(text, style)
 
 
 def write(document: bytes) -> None:
@@ -40,7 +40,7 @@ def finish(
     if as_json:
         write(report.to_json())
     else:
-        from scoregate.reports.terminal import print_report
+        from scoregate.reports.terminal.summary import print_report
 
         print_report(report, judges)
     if last_word:

@@ -95,7 +95,7 @@ def init(
     from shlex import quote
 
     from scoregate.commands.starter import write_starter
-    from scoregate.reports.terminal import say
+    from scoregate.reports.terminal.screen import say
 
     suite = quote(str(folder / "suite.yaml"))
     if logs:

@@ -62,10 +62,13 @@ class InputError(ScoregateError):
         return f"{where}{': ' if where else ''}{cause} {self.hint}".strip()
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def quoted(text: object, limit: int = 80) -> str:
     """Users' text for a message: in quotes, on one line, and short."""
-    shown = str(text)
-    return repr(shown if len(shown) <= limit else shown[: limit - 1] + "…")
+    return repr(shortened(str(text), limit))
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

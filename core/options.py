@@ -32,7 +32,7 @@ ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) el
 
 
 class Options(BaseModel):
-    """Frozen, strict about unknown keys, and documented by its attributes' docstrings."""
+    """Frozen, and strict about unknown keys. The reference pages are made from its docstring and its fields."""
 
     model_config = ConfigDict(
         frozen=True,

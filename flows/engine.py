@@ -19,7 +19,7 @@ from prefect.settings import PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED, tempor
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import News
-from scoregate.flows.local.child import first_line
+from scoregate.flows.messages import first_line
 from scoregate.flows.records import TaskRecords
 from scoregate.flows.reporter import Reporter
 from scoregate.flows.services import Cluster

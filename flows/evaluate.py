@@ -120,7 +120,7 @@ def evaluate(
 def _evaluate(suite: str, dask: str | None, deadline: str | int | None, keep: int | None, options: Any) -> State[Any]:
     """Apart from the flow, whose own code and globals are copied into every task."""
     from scoregate.flows.schedules import take_turn
-    from scoregate.tasks.load import Request, load
+    from scoregate.tasks.load import RunRequest, load
     from scoregate.tasks.prune import prune_after
 
     def run(stack: ExitStack, reporter: Reporter) -> State[Any]:
@@ -130,7 +130,7 @@ def _evaluate(suite: str, dask: str | None, deadline: str | int | None, keep: in
         if period := take_turn(stack, suite, options["store"], options["vars"]):
             span, options["resume"] = span or period.time_left(), options["resume"] or period.start
         reporter.stopper.set_deadline(span)
-        loaded = load(Request(Path(suite), **options), reporter.stopper)
+        loaded = load(RunRequest(Path(suite), **options), reporter.stopper)
         if keep:
             stack.callback(prune_after, loaded.store, loaded.opened.plan.name, keep)
         return Evaluation(loaded, Cluster(stack, dask), Progress()).execute(reporter)

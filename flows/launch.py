@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress, log
-from scoregate.flows.addresses import without_password
-from scoregate.flows.local.child import collector_paused, first_line
+from scoregate.flows.local.child import collector_paused
+from scoregate.flows.messages import first_line, without_password
 from scoregate.flows.quiet import quietly
 from scoregate.flows.services import Api, Cluster
 

@@ -24,7 +24,7 @@ from prefect.states import Completed, Crashed, Failed
 from scoregate.core.progress import log
 from scoregate.core.records.report import Report
 from scoregate.core.store.folder import Folder
-from scoregate.flows.local.child import first_line
+from scoregate.flows.messages import first_line
 
 _GATES_NAMED = 5
 _SECONDS_WITHOUT_NEWS = 10
@@ -76,7 +76,6 @@ def state_of(report: Report, location: str) -> State[Any]:
         return Completed(message=f"Passed. The run is in {location}.")
     rulings = ((name, gate) for name, gate in report.rulings() if gate.verdict == report.verdict)
     reasons = [f"{name}: {gate.gate}: {gate.reason.rstrip('.')}. " for name, gate in rulings]
-    reasons += [f"{name}: {one.unknown}. " for name, one in report.systems.items() if one.unknown]
     name = "GateFailed" if report.verdict == "fail" else "GateUnknown"
     return Failed(name=name, message=f"{''.join(reasons[:_GATES_NAMED])}The run is in {location}.")
 

@@ -62,7 +62,7 @@ def take_turn(stack: ExitStack, suite: str, store: str | None, variables: Mappin
         return None
     now = max(filter(None, (datetime.now(UTC), context.flow_run.expected_start_time)))
     period = Period.around(now, schedules)
-    folder = (Store.at(store) if store else suite_store(suite, variables)).turns / slug(deployment.name)
+    folder = (Store.at(store) if store else suite_store(suite, variables)).schedules / slug(deployment.name)
     # The run of the period before is just now meeting its deadline.
     waits_until = time.monotonic() + LEASE_SECONDS
     while (

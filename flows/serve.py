@@ -12,8 +12,8 @@ from zoneinfo import available_timezones
 from scoregate.calls.endpoint import is_web_address
 from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.store.folder import Folder
-from scoregate.flows.addresses import without_password
-from scoregate.flows.local.child import SERVED_BY, first_line
+from scoregate.flows.local.child import SERVED_BY
+from scoregate.flows.messages import first_line, without_password
 from scoregate.flows.services import Api
 from scoregate.suite.model import read_suite, suite_name
 

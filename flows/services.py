@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 from scoregate.core.errors import RunError, quoted
 from scoregate.core.progress import log
-from scoregate.flows.addresses import without_password
-from scoregate.flows.local.child import START_SECONDS, Child, first_line
+from scoregate.flows.local.child import START_SECONDS, Child
+from scoregate.flows.messages import first_line, without_password
 
 if TYPE_CHECKING:
     from distributed import Client

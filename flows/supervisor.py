@@ -25,7 +25,7 @@ from scoregate.core.store.documents import required
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.lease import Lease
 from scoregate.core.store.runs import REPORT, read_manifest
-from scoregate.flows.local.child import first_line
+from scoregate.flows.messages import first_line
 from scoregate.flows.notify import announce
 from scoregate.flows.records import state_of
 from scoregate.flows.reporter import FOLDER_LABEL, LEASE_LABEL

@@ -27,8 +27,7 @@ from scoregate.core.progress import news_going_to
 from scoregate.core.stopping import interrupt
 from scoregate.core.watchdog import watchdog
 from scoregate.flows import profiler
-from scoregate.flows.addresses import without_password
-from scoregate.flows.local.child import first_line
+from scoregate.flows.messages import first_line, without_password
 from scoregate.tasks.engine import Lost, Needs
 
 NEWS = "scoregate"

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scoregate.core.errors import shortened
 from scoregate.core.records.run import ChangedCase, RunDifference, SystemDifference
 from scoregate.core.wording import counted
 from scoregate.reports import figures
-from scoregate.reports.text import shortened
 
 _IDS_NAMED = 5
 _LONGEST_TEXT = 400

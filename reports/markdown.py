@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from scoregate.core.errors import shortened
 from scoregate.core.records.case import as_text
 from scoregate.core.records.report import Comparison, Report, Summary
 from scoregate.core.records.run import JudgeUsage, RunDifference, SystemDifference
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.outline import Contender
-from scoregate.reports.tables.table import GAP_MARK, Entry, Table
-from scoregate.reports.text import one_line, shortened
+from scoregate.reports.tables.table import GAP_MARK, ShownCell, Table
+from scoregate.reports.text import one_line
 
 _MOST_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -42,7 +43,7 @@ def render_table(table: Table) -> str:
     return "\n".join([*lines, "\n\n".join(map(_text, (table.caption(), *table.gaps())))]) + "\n"
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: ShownCell) -> str:
     marks = entry.letters + GAP_MARK * entry.has_gap
     return (f"**{entry.number}**" if entry.is_best else entry.number) + f"<sup>{marks}</sup>" * bool(marks)
 

@@ -13,7 +13,3 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return _BREAKS.sub(" ", printable(text))
-
-
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

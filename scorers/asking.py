@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from scoregate.calls.endpoint import Endpoint
-from scoregate.calls.policy import Policy
+from scoregate.calls.limits import Policy
 from scoregate.calls.prices import Budget, Price
 from scoregate.calls.rounds import Inquiry, Topic
 from scoregate.core.records.dataset import Batch

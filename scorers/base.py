@@ -153,7 +153,7 @@ class Scorer(Options, ABC):
     def digest(self, scorers: Scorers) -> str:
         return scorer_digest(self.config(scorers), self.revision)
 
-    def facts(self, name: str, scorers: Scorers) -> list[Any]:
+    def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
         """All that would make the rows of an interrupted run wrong for this one, if it changed."""
         return [self.digest(scorers), repr(self.metrics(name, scorers)), self.model_dump(mode="json")]
 

@@ -34,8 +34,13 @@ _LIST_OR_MAP = {
 }
 
 
+def level_key(name: str) -> str:
+    """Levels are the same whatever their case, and the spaces around them."""
+    return name.strip().casefold()
+
+
 def distinct_levels(levels: Any) -> Any:
-    if len({level.strip().casefold() for level in levels}) < len(levels):
+    if len({level_key(level) for level in levels}) < len(levels):
         raise ValueError("two levels have the same name")
     return levels
 

@@ -10,8 +10,9 @@ from scoregate.core.files import Source, fill_variables, read_settings
 from scoregate.core.files.source import IN_MEMORY
 from scoregate.core.store.store import Store
 from scoregate.suite.mistakes import Locator
-from scoregate.suite.plan import Evaluation
-from scoregate.systems.registry import LIVE_SYSTEMS, LiveSystem
+from scoregate.suite.plan import ScoringOptions
+from scoregate.systems.base import LiveSystem
+from scoregate.systems.registry import LIVE_SYSTEMS
 
 DEFAULT_SYSTEM = "default"
 
@@ -46,7 +47,7 @@ Sources = Annotated[tuple[Source, ...], PlainValidator(_parse_sources, json_sche
 AnySystem = Annotated[tuple[Source, ...] | LiveSystem, PlainValidator(_parse_system)]
 
 
-class Suite(Evaluation):
+class Suite(ScoringOptions):
     """A scoregate suite. Paths are relative to its file."""
 
     cases: AnySource | None = Field(None, description="The cases. Without them, the judgments' queries are the cases.")

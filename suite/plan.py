@@ -52,7 +52,7 @@ class SliceBy(Options):
         )
 
 
-class Evaluation(Options):
+class ScoringOptions(Options):
     """How outputs are scored and judged, wherever they come from."""
 
     name: str = Field("suite", min_length=1, max_length=200, description="Names the runs; the file's name if unset.")
@@ -64,7 +64,7 @@ class Evaluation(Options):
     statistics: Statistics = Field(Statistics(), description="The settings of intervals and tests.")
 
 
-class Plan(Evaluation):
+class Plan(ScoringOptions):
     """`inputs/suite.json`: the resolved suite, with what the run took from outside it."""
 
     format: Literal["scoregate.suite/1"] = Field("scoregate.suite/1", alias="schema")

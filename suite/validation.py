@@ -11,7 +11,7 @@ from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
-from scoregate.suite.plan import Evaluation, Plan, SliceBy
+from scoregate.suite.plan import Plan, ScoringOptions, SliceBy
 from scoregate.suite.warnings import warn_of_twin_slices
 
 
@@ -37,7 +37,7 @@ def plan_of(suite: Suite, context: LoadContext, locator: Locator) -> Plan:
         with locator.blame("select", "rank_by", number):
             _declared(metric, metrics)
 
-    unchanged = {name: getattr(suite, name) for name in Evaluation.model_fields.keys() - {"scorers", "slices"}}
+    unchanged = {name: getattr(suite, name) for name in ScoringOptions.model_fields.keys() - {"scorers", "slices"}}
     about = {name: system.about for name, system in suite.live_systems.items() if system.about}
     return Plan.model_construct(scorers=scorers, slices=_slices_in_use(suite), about=about, **unchanged)
 

@@ -8,8 +8,7 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue
 
-from scoregate.calls.pace import Limits
-from scoregate.calls.policy import Policy
+from scoregate.calls.limits import Limits, Policy
 from scoregate.calls.views import View, case_view, refuse_shown_gold
 from scoregate.core.files.columns import names
 from scoregate.core.options import Options

@@ -12,8 +12,7 @@ from scoregate.calls import templates, wire
 from scoregate.calls.client import ModelClient
 from scoregate.calls.endpoint import Endpoint
 from scoregate.calls.failures import CallFailed
-from scoregate.calls.pace import Limits
-from scoregate.calls.policy import Policy
+from scoregate.calls.limits import Limits, Policy
 from scoregate.calls.prices import Price
 from scoregate.calls.replies import PROMPTS_CUT, Reply
 from scoregate.calls.views import View, live_view

@@ -14,7 +14,7 @@ from scoregate.calls import templates
 from scoregate.calls.endpoint import bare_address, is_variable_name, is_web_address, secret_in, without_credentials
 from scoregate.calls.failures import CallFailed
 from scoregate.calls.views import View, live_view
-from scoregate.calls.web import Received, Request, requester
+from scoregate.calls.web import HttpRequest, Received, requester
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns import names
 from scoregate.core.options import AS_JSON
@@ -133,7 +133,7 @@ class HttpSystem(LiveSystem):
             except Exception as error:
                 raise CallFailed(f"`{option}` gives no JSON for this case: {describe(error)}") from None
             return send(
-                Request(self.method, query, None if self.method == "GET" and body is None else content), seconds
+                HttpRequest(self.method, query, None if self.method == "GET" and body is None else content), seconds
             )
 
         with requester(self.http, self.headers, secrets, self.stream) as send:

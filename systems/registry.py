@@ -5,6 +5,4 @@ from scoregate.systems.chat import ChatSystem
 from scoregate.systems.function import PythonSystem
 from scoregate.systems.http import HttpSystem
 
-__all__ = ["LIVE_SYSTEMS", "LiveSystem"]
-
 LIVE_SYSTEMS: dict[str, type[LiveSystem]] = {"python": PythonSystem, "http": HttpSystem, "openai": ChatSystem}

@@ -7,39 +7,33 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import polars as pl
-
 from scoregate.core.digests import digest
-from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.errors import InputError, suggestion
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import count_parts
-from scoregate.core.records.run import Manifest
 from scoregate.core.stopping import Stopper
-from scoregate.core.store.attempt import Attempt, Selection, attempt_at
-from scoregate.core.store.documents import read_document
+from scoregate.core.store.attempt import Attempt, RunSelection, attempt_at
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.runs import MANIFEST, StoredRun
+from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.usercode.code import start_afresh
-from scoregate.reports.cases.failures import failed_cases
 from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import LoadContext
 from scoregate.suite.model import Suite, read_suite
 from scoregate.suite.validation import plan_of
-from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.ingest.choice import Choice
+from scoregate.tasks.ingest.choice import Choice, chosen_ids
 from scoregate.tasks.ingest.sources import CASES, InMemory, Sources
 from scoregate.tasks.prepare import Opened, Prepared, prepare
+from scoregate.tasks.produce.reuse import earlier_run
 
-_WHAT_A_SYSTEM_IS = {"endpoint", "model", "python", "source"}
 _ANSWER_OVER_CASE = 4
 """A guess at how much more a live system's answer weighs than its case."""
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """A suite, with the options of `scoregate run` that do not choose its engine."""
 
     suite: str | Path | Mapping[str, Any]
@@ -67,7 +61,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Loaded:
-    request: Request
+    request: RunRequest
     opened: Opened
     store: Store
     cache: Folder
@@ -78,13 +72,13 @@ class Loaded:
     stopper: Stopper
 
 
-def load(request: Request, stopper: Stopper | None = None) -> Loaded:
+def load(request: RunRequest, stopper: Stopper | None = None) -> Loaded:
     """The `stopper` can stop this step and all later ones."""
     with (stopper := stopper or Stopper()).watching():
         return _load(request, stopper)
 
 
-def _load(request: Request, stopper: Stopper) -> Loaded:
+def _load(request: RunRequest, stopper: Stopper) -> Loaded:
     started = monotonic()
     start_afresh()
     suite, folder, locator = read_suite(request.suite, request.vars)
@@ -93,7 +87,8 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
     sources = Sources.of(suite, folder)
     baseline = _recorded_baseline(suite, sources, store)
     parts = _parts(suite, sources, baseline)
-    choice = Choice(request.split, request.limit, _chosen_ids(request, store), request.sample, suite.statistics.seed)
+    ids = chosen_ids(request.cases, request.failed_in, store)
+    choice = Choice(request.split, request.limit, ids, request.sample, suite.statistics.seed)
     rows = InMemory.read(sources) if parts == 1 else None
 
     def whole() -> Dataset:
@@ -105,7 +100,12 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
     for name, system in suite.live_systems.items():
         with locator.blame("systems", name):
             live[name] = system.resolve(folder)
-    earlier, outputs_from = _earlier_outputs(request, live, store)
+    earlier, outputs_from = None, None
+    if request.outputs_from is not None:
+        earlier, outputs_from = earlier_run(request.outputs_from, live, store)
+    elif live and request.offline:
+        message = "--offline spares only the judges: %s will still be called. To use a run's outputs, add %s."
+        log.warning(message, ", ".join(live), "--outputs-from RUN")
     chosen: dict[str, Any] = {
         "split": request.split,
         "limit": request.limit,
@@ -113,7 +113,7 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
         "outputs_from": outputs_from,
     }
     plan = plan.model_copy(update=chosen | {"partial": choice.ids is not None or None})
-    selection = Selection(
+    selection = RunSelection(
         **chosen,
         cases=None if choice.ids is None else digest("scoregate.chosen/1", choice.ids.to_list()),
         vars=digest("scoregate.vars/1", dict(request.vars)) if request.vars else None,
@@ -124,43 +124,6 @@ def _load(request: Request, stopper: Stopper) -> Loaded:
     attempt = attempt_at(store, suite.name, selection, request.out, request.overwrite, request.resume)
     prepared = prepare(opened, attempt, Inline(), Progress()) if parts == 1 else None
     return Loaded(request, opened, store, cache, attempt, prepared, monotonic() - started, stopper)
-
-
-def _chosen_ids(request: Request, store: Store) -> pl.Series | None:
-    if request.cases is None and request.failed_in is None:
-        return None
-    ids = set(request.cases or ())
-    if request.failed_in is not None:
-        ids.update(failed_cases(run := store.open(request.failed_in))["case"])
-        if not ids:
-            raise InputError("no case has failed in it", "Leave out --failed-in to score all cases.", run.location)
-    return pl.Series("id", sorted(ids), pl.String)
-
-
-def _earlier_outputs(
-    request: Request, live: Mapping[str, LiveSystem], store: Store
-) -> tuple[StoredRun | None, str | None]:
-    """The run, and its name for the report."""
-    if request.outputs_from is None:
-        if live and request.offline:
-            message = "--offline spares only the judges: %s will still be called. To use a run's outputs, add %s."
-            log.warning(message, ", ".join(live), "--outputs-from RUN")
-        return None, None
-    run = store.open(request.outputs_from)
-    if not live:
-        raise InputError("--outputs-from is for live systems, and the suite has none", "Leave it out.")
-    if not (shared := [name for name in live if name in run.report.systems]):
-        cause = f"it has no system {quoted(next(iter(live)))}"
-        raise InputError(cause, f"Its systems are {', '.join(run.report.systems)}.", run.location)
-    manifest = read_document(run.folder, MANIFEST, Manifest)
-    for name, system in live.items():
-        then = manifest.settings.get("systems", {}).get(name, {}) if manifest else {}
-        has_changed = any(then[key] != system.settings.get(key) for key in then.keys() & _WHAT_A_SYSTEM_IS)
-        if name not in shared:
-            log.warning("%s has no outputs of %s, which is called for every case.", run.location, quoted(name))
-        elif has_changed or (run.report.systems[name].about or {}) != system.about:
-            log.warning("%s has changed since %s, so this run does not test it as it is.", quoted(name), run.location)
-    return run, manifest.id if manifest else request.outputs_from
 
 
 def _recorded_baseline(suite: Suite, sources: Sources, store: Store) -> StoredRun | None:

@@ -96,7 +96,7 @@ def scoring_of(loaded: Loaded, prepared: Prepared) -> Scoring:
     def folder(*rules: object) -> Folder:
         return prepared.attempt.work / "score" / bare(digest("scoregate.work/3", [our_version(), inputs, *rules]))
 
-    scorers = {name: [name, *one.facts(name, plan.scorers)] for name, one in plan.scorers.items()}
+    scorers = {name: [name, *one.dependencies(name, plan.scorers)] for name, one in plan.scorers.items()}
     own = {name: folder(scorers[name]) for name, one in plan.scorers.items() if one.runs_user_code}
     return Scoring(plan, prepared.inputs, baseline, folder(plan.slices.by, *scorers.values()), user_scores=own)
 

@@ -12,10 +12,10 @@ from scoregate.core.stats.evidence import Evidence, Figures
 from scoregate.scorers.base import Scorer
 from scoregate.tasks.assess import Basis, Recorded
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.mapper import Mapper
+from scoregate.tasks.engine.mapper import Mapper
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.results import Results, reported_metrics
 from scoregate.tasks.score.scoring import Scoring
-from scoregate.tasks.shards import Shard
 
 
 @dataclass(frozen=True)

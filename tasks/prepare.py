@@ -22,15 +22,15 @@ from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import slice_names
 from scoregate.suite.validation import check_slices
 from scoregate.systems.answers import Wanted
-from scoregate.systems.registry import LiveSystem
+from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
+from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows, lowest_keys
 from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.sources import InMemory, Sources
 from scoregate.tasks.ingest.survey import Survey, refuse_shared_sources
-from scoregate.tasks.mapper import Mapper
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from scoregate.reports.html.charts import RUNS_IN_A_TREND
 from scoregate.reports.junit import render_junit
 from scoregate.reports.markdown import render_markdown
 from scoregate.tasks.engine import Engine
+from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.load import Loaded
-from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.pool import Scored
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.write import WriteJob, write, write_wholes

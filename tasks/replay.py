@@ -35,7 +35,7 @@ from scoregate.scorers.base import LoadContext
 from scoregate.suite.plan import Plan
 from scoregate.tasks.aggregate import AggregateJob, aggregate
 from scoregate.tasks.engine import Engine, Needs
-from scoregate.tasks.mapper import Mapper
+from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.pool import Scored, pool_all
 from scoregate.tasks.publish import PLAN
 from scoregate.tasks.replaying.across_releases import changes_since

@@ -22,7 +22,7 @@ from scoregate.core.store.folder import Folder
 from scoregate.scorers.base import InputPart, Scorers
 from scoregate.scorers.doubts import Doubt, settle
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
-from scoregate.scorers.ranking import identity
+from scoregate.scorers.ranking import refusals
 from scoregate.scorers.ranking.scorer import Ranking
 from scoregate.scorers.ranking.trace import Trace, trace_files
 from scoregate.suite.mistakes import Locator
@@ -82,7 +82,7 @@ def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:
     cases = _judged_cases(inputs.judgments, inputs.queries)
     gold, catalogue = Dataset(cases, {}), read_documents(inputs.documents) if inputs.documents else None
     settle(scorer.inspect(SCORER, InputPart(gold, gold, catalogue), {}))
-    items = identity.require_complete_judgments(cases, catalogue) if scorer.convention == "complete" else None
+    items = refusals.require_complete_judgments(cases, catalogue) if scorer.convention == "complete" else None
     cases, tracing = cases.among(cases.ids), trace is not None
 
     blocks = [block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, tracing)]
@@ -101,7 +101,7 @@ def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:
 def _kept(inputs: Inputs, scorer: Ranking, trace: str | None, out: str, overwrite: bool) -> Run:
     """A run of a suite like any other, but in a store of its own, so that it leaves nothing but its folder."""
     from scoregate.commands.run import run_suite
-    from scoregate.tasks.load import Request
+    from scoregate.tasks.load import RunRequest
 
     sources = {"judgments": inputs.judgments, "cases": inputs.queries, "documents": inputs.documents}
     suite = {name: source for name, source in sources.items() if source} | {
@@ -111,7 +111,7 @@ def _kept(inputs: Inputs, scorer: Ranking, trace: str | None, out: str, overwrit
         "scorers": {SCORER: scorer.model_copy(update={"trace": trace is not None})},
     }
     with TemporaryDirectory(prefix="scoregate-") as store:
-        request = Request(suite, out, overwrite, store)
+        request = RunRequest(suite, out, overwrite, store)
         stored = run_suite(request, inline=True, workers=None, dask=None, progress=Progress())
     for file in (traced := stored.folder / "trace").names():
         Folder.at(str(trace)).write(file, traced.chunks(file))
@@ -158,7 +158,7 @@ def _scan(
 
     def visit(outputs: Outputs) -> _Block:
         if items is not None:
-            identity.require_complete_lists(cases, outputs, items)
+            refusals.require_complete_lists(cases, outputs, items)
         part = cases.among(outputs.ids)
         if all(doubt.message for doubt in doubts):
             doubts.extend(unjudged_run(part, [outputs], run.name))

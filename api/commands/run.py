@@ -4,12 +4,12 @@ from scoregate.core.progress import Progress
 from scoregate.core.stopping import Stopper
 from scoregate.core.store.runs import StoredRun
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
 
 
 def run_suite(
-    request: Request,
+    request: RunRequest,
     *,
     inline: bool,
     workers: int | None,

@@ -10,10 +10,10 @@ from scoregate.scorers.pluggable.external import External
 from scoregate.suite.model import read_suite
 from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.sources import InMemory, Sources
-from scoregate.tasks.load import Request
+from scoregate.tasks.load import RunRequest
 
 
-def write_views(request: Request, scorer: str, system: str, out: Path) -> None:
+def write_views(request: RunRequest, scorer: str, system: str, out: Path) -> None:
     """The suite is read but not loaded, since loading refuses the stale scores that new views are wanted to replace."""
     suite, folder, locator = read_suite(request.suite, request.vars)
     externals = {name: one for name, one in suite.scorers.items() if isinstance(one, External)}

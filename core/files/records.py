@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from scoregate.core.digests import canonical, digest
+from scoregate.core.digests import bare, canonical, digest
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, Records
 from scoregate.core.files.cells import Dialect, is_number
@@ -155,7 +155,7 @@ def _gold(case: dict[str, Any]) -> dict[str, Any]:
 
 
 def _short_digest(value: Any) -> str:
-    return digest("scoregate.input/1", value).removeprefix("sha256:")[:_ID_DIGITS]
+    return bare(digest("scoregate.input/1", value))[:_ID_DIGITS]
 
 
 def repeat_order(repeat: str | None) -> tuple[float, str]:

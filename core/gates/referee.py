@@ -122,12 +122,12 @@ class Referee:
             return f"no output gave anything to measure {metric} by"
         if metric in self.rules.opaque:
             return "the scorer is opaque: nothing would show a change in its rules; give it a `version`"
-        summary, column = (
+        summary, rows = (
             self.evidence.summary(self.side, metric, scope),
             self.evidence.rows(self.side, metric, scope),
         )
-        if not summary.cases and column.gaps:
-            return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, column.gaps))
+        if not summary.cases and rows.gaps:
+            return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, rows.gaps))
         return summary.unknown
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
@@ -135,9 +135,9 @@ class Referee:
         if (name := self.evidence.metrics[metric].judged_share) is None or (is_floor_alone and gate.min_judged is None):
             return None
         needed = _MIN_JUDGED if gate.min_judged is None else gate.min_judged
-        column = self.evidence.rows(self.side, name, scope)
-        measured_alone = gate.min_coverage is not None or not column.gaps
-        share = (self.evidence.summary(self.side, name, scope).value or 0) if measured_alone else reach(column)[0]
+        rows = self.evidence.rows(self.side, name, scope)
+        measured_alone = gate.min_coverage is not None or not rows.gaps
+        share = (self.evidence.summary(self.side, name, scope).value or 0) if measured_alone else reach(rows)[0]
         if at_least(share, needed):
             return None
         found, wanted = told_apart(share, needed, False)

@@ -21,55 +21,55 @@ class Bar(NamedTuple):
     is_floor: bool
     min_coverage: float | None
 
-    def met(self, value: float, column: MetricRows) -> Ruling:
+    def met(self, value: float, rows: MetricRows) -> Ruling:
         """Missing cases are filled with the metric's worst and its best value, and both fillings must agree."""
-        if not self._fills(column):
-            return self._too_little(column) or Ruling("pass" if self._meets(value) else "fail", self._stated(value))
-        low, high = reach(column)
+        if not self._fills(rows):
+            return self._too_little(rows) or Ruling("pass" if self._meets(value) else "fail", self._stated(value))
+        low, high = reach(rows)
         hardest, easiest = (low, high) if self.is_floor else (high, low)
-        even_if = f"even if the missing cases ({listed(column.gaps)}) all go"
+        even_if = f"even if the missing cases ({listed(rows.gaps)}) all go"
         if self._meets(hardest):
             return Ruling("pass", f"{self._stated(hardest)} {even_if} against it")
         if not self._meets(easiest):
             return Ruling("fail", f"{self._stated(easiest)} {even_if} its way")
-        cause, advice = _gaps(column)
+        cause, advice = _gaps(rows)
         return Ruling(
             "unknown", f"{cause}, which leaves the value anywhere from {figure(low)} to {figure(high)}; {advice}"
         )
 
-    def met_for_sure(self, column: MetricRows, settings: Statistics) -> Ruling:
+    def met_for_sure(self, rows: MetricRows, settings: Statistics) -> Ruling:
         """The whole interval must be on one side of the bar, however the missing cases are filled."""
-        if not self._fills(column) and (doubt := self._too_little(column)):
+        if not self._fills(rows) and (doubt := self._too_little(rows)):
             return doubt
-        ends = _ends(column, settings)
+        ends = _ends(rows, settings)
         low, high = ends
-        if self._fills(column):
-            low, high = _ends(filled(column, high=False), settings)[0], _ends(filled(column, high=True), settings)[1]
+        if self._fills(rows):
+            low, high = _ends(filled(rows, high=False), settings)[0], _ends(filled(rows, high=True), settings)[1]
         interval = f"the interval from {figure(low)} to {figure(high)}" if isfinite(high - low) else "the open interval"
-        interval += f", with the missing cases ({listed(column.gaps)}) going either way," * self._fills(column)
+        interval += f", with the missing cases ({listed(rows.gaps)}) going either way," * self._fills(rows)
         if self._meets(low) == self._meets(high):
             verdict: Decision = "pass" if self._meets(low) else "fail"
             nearest = min(low, high, key=lambda end: abs(end - self.height))
             return Ruling(
                 verdict, f"all of {interval} {'meets' if verdict == 'pass' else 'misses'} it ({self._stated(nearest)})"
             )
-        steps = _gaps(column)[1] if self._meets(ends[0]) == self._meets(ends[1]) else self._more_cases(column, ends)
+        steps = _gaps(rows)[1] if self._meets(ends[0]) == self._meets(ends[1]) else self._more_cases(rows, ends)
         return Ruling("unknown", f"{interval} lies on both sides of {figure(self.height)}; {steps}")
 
-    def _more_cases(self, column: MetricRows, ends: tuple[float, float]) -> str:
+    def _more_cases(self, rows: MetricRows, ends: tuple[float, float]) -> str:
         """An interval shrinks with the root of the cases."""
-        value = reducer_of(column.metric, column.sample).value
+        value = reducer_of(rows.metric, rows.sample).value
         if abs(margin := value - self.height) <= ROUNDING:
             return "the value is right at the bar, so more cases may not decide"
         if not isfinite(factor := ((value - ends[margin < 0]) / margin) ** 2):
             return "more cases would decide"
-        return f"about {roughly(ceil(column.measured.case_count * max(factor, 1.25))):,} cases would decide"
+        return f"about {roughly(ceil(rows.measured.case_count * max(factor, 1.25))):,} cases would decide"
 
-    def _fills(self, column: MetricRows) -> bool:
-        return bool(column.gaps and self.min_coverage is None and column.metric.limits)
+    def _fills(self, rows: MetricRows) -> bool:
+        return bool(rows.gaps and self.min_coverage is None and rows.metric.limits)
 
-    def _too_little(self, column: MetricRows) -> Ruling | None:
-        return too_little_coverage(len(column.measured) / len(column.scorable), self.min_coverage, *_gaps(column))
+    def _too_little(self, rows: MetricRows) -> Ruling | None:
+        return too_little_coverage(len(rows.measured) / len(rows.scorable), self.min_coverage, *_gaps(rows))
 
     def _meets(self, value: float) -> bool:
         if not isfinite(value):
@@ -81,13 +81,13 @@ class Bar(NamedTuple):
         return f" {signs[not self._meets(value)]} ".join(told_apart(value, self.height, self._meets(value)))
 
 
-def _gaps(column: MetricRows) -> tuple[str, str]:
-    where, advice = Advisor().gaps(column.metric.name, column.gaps)
+def _gaps(rows: MetricRows) -> tuple[str, str]:
+    where, advice = Advisor().gaps(rows.metric.name, rows.gaps)
     return f"evidence is missing {where}", advice
 
 
-def _ends(column: MetricRows, settings: Statistics) -> tuple[float, float]:
-    reducer = reducer_of(column.metric, column.units)
+def _ends(rows: MetricRows, settings: Statistics) -> tuple[float, float]:
+    reducer = reducer_of(rows.metric, rows.units)
     return (-inf, inf) if why_no_value(reducer, {}) else ends_to_rely_on(reducer, settings)
 
 

@@ -98,6 +98,11 @@ class Metric:
         return self.optional
 
     @property
+    def has_two_sides(self) -> bool:
+        """A row holds the levels that two raters gave, and the bounds are those of their agreement."""
+        return self.reducer in ("kappa", "qwk", "alpha")
+
+    @property
     def limits(self) -> tuple[float, float] | None:
         """Both bounds, where the metric has both."""
         low, high = self.bounds

@@ -18,7 +18,7 @@ class Contrast(ABC):
     baseline: Reducer
 
     def __init__(self, candidate: MetricRows, baseline: MetricRows, settings: Statistics) -> None:
-        self.metric, self.settings, self._columns = candidate.metric, settings, (candidate, baseline)
+        self.metric, self.settings, self._sides = candidate.metric, settings, (candidate, baseline)
 
     @cached_property
     def unknown(self) -> str | None:
@@ -109,7 +109,7 @@ class Contrast(ABC):
 
     @property
     def has_gaps(self) -> bool:
-        return any(side.gaps for side in self._columns) and any(side.gaps for side in self.shared)
+        return any(side.gaps for side in self._sides) and any(side.gaps for side in self.shared)
 
     @cached_property
     def at_worst(self) -> Self:

@@ -12,15 +12,15 @@ from scoregate.core.stats.sample import MetricRows, exact_sum
 _BISECTIONS = 60
 
 
-def filled(column: MetricRows, *, high: bool) -> MetricRows:
-    """The column with every gap filled so that its value is as high, or as low, as it can be.
+def filled(rows: MetricRows, *, high: bool) -> MetricRows:
+    """The rows with every gap filled so that their value is as high, or as low, as it can be.
 
     A filled row weighs as much as an average measured one. Where one value is made from all of a case's repeats, one
     missing repeat leaves the whole case open.
     """
-    if not column.gaps:
-        return column
-    rows = column.scorable
+    if not rows.gaps:
+        return rows
+    rows = rows.scorable
     is_open = rows.reason != 0
     if rows.metric.spans_repeats:
         is_open = np.isin(rows.index, rows.index[is_open])
@@ -34,16 +34,16 @@ def filled(column: MetricRows, *, high: bool) -> MetricRows:
     return replace(rows, numerator=numerator, denominator=denominator, paired=paired, reason=np.zeros_like(rows.reason))
 
 
-def reach(column: MetricRows) -> tuple[float, float]:
+def reach(rows: MetricRows) -> tuple[float, float]:
     """The lowest and the highest value that the gaps allow."""
-    low, high = (reducer_of(column.metric, filled(column, high=end).sample).value for end in (False, True))
+    low, high = (reducer_of(rows.metric, filled(rows, high=end).sample).value for end in (False, True))
     return low, high
 
 
-def least_sd(column: MetricRows) -> float | None:
+def least_sd(rows: MetricRows) -> float | None:
     """The smallest standard deviation between the repeats that the gaps allow, if two repeats have a value."""
-    reaches = [ends for one in column.by_repeat() if len(one.scorable) and np.isfinite(ends := reach(one)).all()]
-    if len(reaches) < 2 or column.metric.spans_repeats:
+    reaches = [ends for one in rows.by_repeat() if len(one.scorable) and np.isfinite(ends := reach(one)).all()]
+    if len(reaches) < 2 or rows.metric.spans_repeats:
         return None
     lows, highs = np.array(reaches).T
     # The spread is least where each repeat comes as near as it can to a centre, and that centre is their mean.

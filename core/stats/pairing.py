@@ -28,7 +28,7 @@ class Pairing(Contrast):
         self.paired = ~changed & (self._count(candidate.measured) > 0) & (self._count(baseline.measured) > 0)
         self.pairs = int(self.paired.sum())
         self._ps: dict[int, float] = {}
-        self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).units) for c in self._columns)
+        self.candidate, self.baseline = (reducer_of(self.metric, c.within(self.paired).units) for c in self._sides)
 
     @cached_property
     def unknown(self) -> str | None:
@@ -36,7 +36,7 @@ class Pairing(Contrast):
 
     @property
     def advice(self) -> str:
-        cases_differ = not self.pairs and all(len(side.measured) for side in self._columns)
+        cases_differ = not self.pairs and all(len(side.measured) for side in self._sides)
         return "if the cases differ from run to run, set `statistics: {paired: false}`" * cases_differ
 
     @cached_property
@@ -44,7 +44,7 @@ class Pairing(Contrast):
         """Of each pair, the candidate's and the baseline's."""
         if self._clusters is None:
             return self.candidate.case_values, self.baseline.case_values
-        after, before = (reducer_of(self.metric, side.within(self.paired).sample) for side in self._columns)
+        after, before = (reducer_of(self.metric, side.within(self.paired).sample) for side in self._sides)
         return after.case_values, before.case_values
 
     @cached_property
@@ -69,7 +69,7 @@ class Pairing(Contrast):
     def too_few(self, alpha: float) -> tuple[str, float] | None:
         if (differing := self.differing) >= (needed := fewest_to_tell(alpha)):
             return None
-        few = f"{counted(differing, self._columns[0].unit)} {'differs' if differing == 1 else 'differ'}"
+        few = f"{counted(differing, self._sides[0].unit)} {'differs' if differing == 1 else 'differ'}"
         return f"only {few}, and it takes {needed} to tell", 2.0 ** (1 - differing)
 
     @property
@@ -85,12 +85,12 @@ class Pairing(Contrast):
     @cached_property
     def due(self) -> int:
         """How many cases should be pairs: those that are scorable on either side, but for those added since."""
-        return int((self._scorable & (self._count(self._columns[1]) > 0)).sum())
+        return int((self._scorable & (self._count(self._sides[1]) > 0)).sum())
 
     @cached_property
     def coverage(self) -> float:
         """The pairs over the cases that are due. A case counts by the measured share of its repeats."""
-        shares = [self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._columns]
+        shares = [self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._sides]
         return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(self.due, 1)
 
     @property
@@ -99,14 +99,14 @@ class Pairing(Contrast):
 
     @cached_property
     def shared(self) -> tuple[MetricRows, MetricRows]:
-        candidate, baseline = self._columns
+        candidate, baseline = self._sides
         cases = ~self._changed & (self._count(candidate.scorable) > 0) & (self._count(baseline.scorable) > 0)
         return candidate.within(cases), baseline.within(cases)
 
     @cached_property
     def unshared(self) -> dict[str, int]:
         left = self._count(self.shared[0]) == 0
-        rest = self._of(self._columns[0].within(left), self._columns[1].within(left))
+        rest = self._of(self._sides[0].within(left), self._sides[1].within(left))
         return {reason: count for reason, count in rest.exclusions.items() if reason != "case_added"}
 
     def _of(self, candidate: MetricRows, baseline: MetricRows) -> Self:
@@ -118,7 +118,7 @@ class Pairing(Contrast):
         left = self._scorable & ~self.paired
         reasons = Counter({"case_changed": int((left & self._changed).sum())})
         left &= ~self._changed
-        for side, absent in zip(self._columns, ("case_removed", "case_added"), strict=True):
+        for side, absent in zip(self._sides, ("case_removed", "case_added"), strict=True):
             unmeasured = left & (self._count(side.measured) == 0)
             rows = side.within(unmeasured)
             reasons.update(rows.take(np.unique(rows.index, return_index=True)[1]).exclusions)
@@ -148,7 +148,7 @@ class Pairing(Contrast):
         sides = [side.logs if isinstance(side, Geometric) else side for side in (self.candidate, self.baseline)]
         if not isinstance(sides[0], Mean):
             return None
-        candidate, baseline = map(self._contributions, sides, self._columns)
+        candidate, baseline = map(self._contributions, sides, self._sides)
         return candidate, baseline
 
     @cached_property
@@ -189,7 +189,7 @@ class Pairing(Contrast):
     @property
     def unstable(self) -> int | None:
         """The cases in which either side disagrees with itself."""
-        sides = [_outcomes(side) for side in self._columns if side.repeats > 1 and not self.metric.spans_repeats]
+        sides = [_outcomes(side) for side in self._sides if side.repeats > 1 and not self.metric.spans_repeats]
         if not sides:
             return None
         return pl.concat([side.filter(pl.col("index").is_duplicated())["index"] for side in sides]).n_unique()
@@ -197,7 +197,7 @@ class Pairing(Contrast):
     @property
     def noise_floor(self) -> float | None:
         """How many cases differ between two of the baseline's repeats, on average."""
-        baseline = self._columns[1]
+        baseline = self._sides[1]
         if baseline.repeats == 1 or self.metric.spans_repeats:
             return None
         alike = _outcomes(baseline)["len"].cast(pl.Int64).to_numpy()
@@ -206,13 +206,13 @@ class Pairing(Contrast):
     @cached_property
     def _scorable(self) -> Mask:
         """Where the candidate claims nothing, there is nothing to hold against it."""
-        candidate, baseline = self._columns
+        candidate, baseline = self._sides
         is_silent = self._count(candidate.take(candidate.excluded_as(NO_CLAIMS))) > 0
         return (self._count(candidate.scorable) > 0) | ((self._count(baseline.scorable) > 0) & ~is_silent)
 
     @property
     def _clusters(self) -> Whole | None:
-        return self._columns[0].clusters
+        return self._sides[0].clusters
 
     @property
     def _units(self) -> int:
@@ -239,21 +239,21 @@ class Pairing(Contrast):
         return np.bincount(rows.index, minlength=len(self._changed)).astype(np.float64)
 
     @staticmethod
-    def _contributions(reducer: Reducer, column: MetricRows) -> Real:
+    def _contributions(reducer: Reducer, rows: MetricRows) -> Real:
         """Per repeat, so that sides with different numbers of repeats can swap a case."""
         sample = reducer.sample
         sums = np.stack([sample.by_case(sample.numerator), sample.by_case(sample.denominator)], axis=1)
-        return sums if column.metric.spans_repeats else sums / column.repeats
+        return sums if rows.metric.spans_repeats else sums / rows.repeats
 
 
-def _outcomes(column: MetricRows) -> pl.DataFrame:
+def _outcomes(side: MetricRows) -> pl.DataFrame:
     """For each case, how many repeats gave each value."""
-    rows = column.measured
+    rows = side.measured
     outcomes = {
         "index": rows.index,
         "numerator": rows.numerator,
         "denominator": rows.denominator,
         "paired": rows.paired,
     }
-    paired = () if column.metric.reducer == "mean" else ("paired",)
+    paired = () if side.metric.reducer == "mean" else ("paired",)
     return pl.DataFrame(outcomes).group_by("index", *paired, value=pl.col("numerator") / pl.col("denominator")).len()

@@ -45,7 +45,7 @@ class RatedPairing(Pairing):
     @cached_property
     def _change(self) -> Corrected:
         """Each pair is a case, which is rated if both of its sides are."""
-        after, before = (_by_case(side.within(self.paired).sample) for side in self._columns)
+        after, before = (_by_case(side.within(self.paired).sample) for side in self._sides)
         (scores, ratings), pairs = after - before, np.arange(self.pairs)
         if self._clusters is None:
             return Corrected(self.metric, Sample(pairs, scores, np.ones(self.pairs), ratings))

@@ -1,4 +1,4 @@
-"""Pools one column of measures into its entry in the report."""
+"""Pools the rows of one metric into its entry in the report."""
 
 from math import isnan
 from statistics import fmean, stdev
@@ -13,10 +13,10 @@ from scoregate.core.stats.sample import MetricRows
 from scoregate.core.wording import counted, listed
 
 
-def summarise(column: MetricRows, settings: Statistics, withheld: str | None = None) -> Summary:
+def summarise(rows: MetricRows, settings: Statistics, withheld: str | None = None) -> Summary:
     """`withheld` is a reason to give no value whatever the rows say."""
-    reducer = reducer_of(column.metric, column.units)
-    unknown = withheld or why_no_value(reducer, column.exclusions)
+    reducer = reducer_of(rows.metric, rows.units)
+    unknown = withheld or why_no_value(reducer, rows.exclusions)
     interval, method = (None, None) if unknown else interval_of(reducer, settings)
     return Summary(
         value=None if unknown else reducer.value,
@@ -24,9 +24,9 @@ def summarise(column: MetricRows, settings: Statistics, withheld: str | None = N
         cases=len(reducer.sample.case),
         interval=interval,
         interval_method=method,
-        excluded=column.exclusions,
-        counts=column.counts,
-        across_repeats=None if unknown else across_repeats(column),
+        excluded=rows.exclusions,
+        counts=rows.counts,
+        across_repeats=None if unknown else across_repeats(rows),
         confusion=_confusion(reducer),
         ratings=Precision(reducer).ratings if isinstance(reducer, Corrected) and not unknown else None,
     )
@@ -40,10 +40,10 @@ def why_no_value(reducer: Reducer, exclusions: dict[str, int]) -> str | None:
     return reducer.undefined if isnan(reducer.value) else None
 
 
-def across_repeats(column: MetricRows) -> AcrossRepeats | None:
-    if column.repeats == 1 or column.metric.spans_repeats:
+def across_repeats(rows: MetricRows) -> AcrossRepeats | None:
+    if rows.repeats == 1 or rows.metric.spans_repeats:
         return None
-    reducers = (reducer_of(column.metric, one.sample) for one in column.by_repeat())
+    reducers = (reducer_of(rows.metric, one.sample) for one in rows.by_repeat())
     values = [reducer.value for reducer in reducers if why_no_value(reducer, {}) is None]
     if not values:
         return None

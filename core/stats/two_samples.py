@@ -27,7 +27,7 @@ class _Reach(NamedTuple):
 class TwoSamples(Contrast):
     def __init__(self, candidate: MetricRows, baseline: MetricRows, settings: Statistics) -> None:
         super().__init__(candidate, baseline, settings)
-        self.candidate, self.baseline = (reducer_of(self.metric, side.units) for side in self._columns)
+        self.candidate, self.baseline = (reducer_of(self.metric, side.units) for side in self._sides)
 
     @cached_property
     def unknown(self) -> str | None:
@@ -63,7 +63,7 @@ class TwoSamples(Contrast):
         if (fewest := min(self.candidate.sample.independent, self.baseline.sample.independent)) >= _FEWEST_ON_A_SIDE:
             return None
         return (
-            f"one side has only {counted(fewest, self._columns[0].unit)}, and it takes {_FEWEST_ON_A_SIDE} to tell",
+            f"one side has only {counted(fewest, self._sides[0].unit)}, and it takes {_FEWEST_ON_A_SIDE} to tell",
             1,
         )
 
@@ -71,7 +71,7 @@ class TwoSamples(Contrast):
     def size(self) -> str:
         clusters = f", in {self.candidate.sample.cases:,} and {self.baseline.sample.cases:,} clusters"
         own, theirs = self._cases
-        return f"{counted(own, 'case')} against {theirs:,}" + clusters * (self._columns[0].clusters is not None)
+        return f"{counted(own, 'case')} against {theirs:,}" + clusters * (self._sides[0].clusters is not None)
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -79,11 +79,11 @@ class TwoSamples(Contrast):
 
     @property
     def due(self) -> int:
-        return self._columns[1].scorable.case_count
+        return self._sides[1].scorable.case_count
 
     @property
     def coverage(self) -> float:
-        return min(len(side.measured) / max(len(side.scorable), 1) for side in self._columns)
+        return min(len(side.measured) / max(len(side.scorable), 1) for side in self._sides)
 
     @property
     def reachable(self) -> float:
@@ -91,18 +91,18 @@ class TwoSamples(Contrast):
 
     @property
     def exclusions(self) -> dict[str, int]:
-        return dict(sorted(sum((Counter(side.gaps) for side in self._columns), Counter[str]()).items()))
+        return dict(sorted(sum((Counter(side.gaps) for side in self._sides), Counter[str]()).items()))
 
     @property
     def shared(self) -> tuple[MetricRows, MetricRows]:
-        return self._columns
+        return self._sides
 
     def _of(self, candidate: MetricRows, baseline: MetricRows) -> Self:
         return type(self)(candidate, baseline, self.settings)
 
     @cached_property
     def _cases(self) -> tuple[int, int]:
-        return self._columns[0].measured.case_count, self._columns[1].measured.case_count
+        return self._sides[0].measured.case_count, self._sides[1].measured.case_count
 
     @cached_property
     def _intervals(self) -> list[tuple[Reducer, _Reach, str | None]]:

@@ -27,7 +27,7 @@ _OURS = ("inputs", "bundles", "trace", "labels", *_TABLES, REPORT, "report.html"
 _REMOTE_MOVES_AT_ONCE = 16
 
 
-class Selection(Document):
+class RunSelection(Document):
     """What tells apart the runs of one suite that do not stand in for each other."""
 
     split: str | None = None
@@ -48,7 +48,7 @@ class Start(Document):
     out: str
     """Relative, if it lies in the store, so that the store can be moved or copied."""
     started: str
-    selection: Selection = Selection()
+    selection: RunSelection = RunSelection()
     shard_size: int | None = None
 
 
@@ -143,7 +143,7 @@ def _move(files: Collection[str], source: Folder, target: Folder) -> None:
 
 
 def attempt_at(
-    store: Store, suite: str, selection: Selection, out: str | Path | None, overwrite: bool, resume: bool | datetime
+    store: Store, suite: str, selection: RunSelection, out: str | Path | None, overwrite: bool, resume: bool | datetime
 ) -> Attempt:
     """With a time for `resume`, only a run that began since then, and has died, is continued."""
     wanted = None if out is None else Folder.at(out)

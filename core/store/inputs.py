@@ -1,6 +1,6 @@
 """`inputs/`: a run's cases and outputs, as compressed parts."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import Any, Literal, Self
@@ -125,9 +125,8 @@ class StoredInputs:
             raise lost(self.folder, name) from error
 
 
-def write_part(folder: Folder, number: int, part: Part, names: Iterable[str] | None = None) -> Checksums:
-    """All of its tables, or only these."""
-    files = {_file(number, name): part.tables[name] for name in (part.tables if names is None else names)}
+def write_part(folder: Folder, number: int, part: Part) -> Checksums:
+    files = {_file(number, name): table for name, table in part.tables.items()}
     return {file: folder.write(file, to_parquet(table)) for file, table in files.items()}
 
 

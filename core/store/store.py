@@ -92,7 +92,7 @@ class Store:
         return self.folder / "work"
 
     @property
-    def turns(self) -> Folder:
+    def schedules(self) -> Folder:
         """The lease of each schedule."""
         return self.folder / "schedules"
 

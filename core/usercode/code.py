@@ -57,7 +57,7 @@ class UserCode:
 
     @contextmanager
     def loaded(self, repeat_id: str = "") -> Iterator[Functions]:
-        """The functions by role, to be called inside the block. A `setup` runs first, once a process and occasion."""
+        """The functions by role, to be called inside the block. A `setup` runs first, once a process and repeat."""
         with self._workspace() as workspace:
             with workspace.preparing:
                 try:

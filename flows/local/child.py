@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, Self
 
 from scoregate.core.errors import RunError
+from scoregate.flows.messages import first_line
 
 START_SECONDS = 300
 _STOP_SECONDS = 2
@@ -132,10 +133,6 @@ def end_group() -> NoReturn:
         child.join(_STOP_SECONDS)
     os.killpg(0, signal.SIGKILL)
     os._exit(1)
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from scoregate.core.errors import shortened
 from scoregate.core.files.columns.conversations import are_messages, recorded_messages
 from scoregate.core.files.columns.transcripts import Transcript
 from scoregate.core.records.case import GOLD_FIELDS, Case, Output, as_text, column_key
@@ -19,7 +20,6 @@ from scoregate.reports import outline
 from scoregate.reports.cases.lists import Listing, listers
 from scoregate.reports.cases.scores import Fact, Scores, add_details, scores_of
 from scoregate.reports.cases.standings import listed_cases, slice_members, states
-from scoregate.reports.text import shortened
 
 STATES = {
     "changed": "This case was edited after the baseline was recorded, and is not compared.",

@@ -11,7 +11,7 @@ from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.reports import figures, outline
-from scoregate.reports.cases.standings import SECOND_SIDE, has_two_sides, measures_with_baseline
+from scoregate.reports.cases.standings import SECOND_SIDE, measures_with_baseline
 
 _MOST_LEVELS_NAMED = 6
 _LABELLED_LINES = {
@@ -49,7 +49,7 @@ def scores_of(report: Report, ids: pl.Series, metrics: Sequence[str], standing: 
     for case, name, system, value, levels, gain, shortfall, missing, failed in rows.iter_rows():
         metric = report.definitions[name]
         pairs = [divmod(level, SECOND_SIDE)[::-1] for level in levels or () if level is not None]
-        cells = [f"{first}-{second}" for first, second in pairs] if has_two_sides(metric) else []
+        cells = [f"{first}-{second}" for first, second in pairs] if metric.has_two_sides else []
         found[case][row_of[name]][column_of[system]] = Score(
             _shown(value, pairs, metric), gain, shortfall, missing, failed, cells
         )
@@ -88,7 +88,7 @@ def _shown(value: float | None, levels: Sequence[tuple[int, int]], metric: Metri
         return figures.NO_FIGURE
     if not (levels and metric.levels):
         return f"{value:,.0f}" if value.is_integer() else figures.number(value)
-    names = [" against ".join(metric.levels[side] for side in pair[: 1 + has_two_sides(metric)]) for pair in levels]
+    names = [" against ".join(metric.levels[side] for side in pair[: 1 + metric.has_two_sides]) for pair in levels]
     if len(set(names)) == 1:
         return names[0]
     if len(names) <= _MOST_LEVELS_NAMED:

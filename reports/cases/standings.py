@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED, Metric
+from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import Cases
@@ -32,10 +32,6 @@ def is_aside(report: Report, name: str) -> bool:
     """Latency and cost move in every case, and kappa repeats another metric. They count only when asked for."""
     metric = report.definitions[name]
     return metric.reducer != "mean" or not (metric.limits or report.scorer_of(name))
-
-
-def has_two_sides(metric: Metric) -> bool:
-    return metric.reducer in ("kappa", "qwk", "alpha")
 
 
 def measures_with_baseline(run: Run, rows: pl.Expr) -> pl.LazyFrame:
@@ -148,7 +144,7 @@ def _values(run: Run, metrics: Sequence[str], baseline: str | None) -> pl.LazyFr
             missing &= ~(is_it & excluded.is_in(metric.excused))
         if metric.reducer == "corrected":
             score = pl.when(is_it & excluded.is_null()).then(pl.coalesce(paired, numerator)).otherwise(score)
-        if has_two_sides(metric):
+        if metric.has_two_sides:
             score = (
                 pl.when(is_it).then(1 - (numerator - paired).abs() / (len(metric.levels or "ab") - 1)).otherwise(score)
             )
@@ -184,7 +180,7 @@ def _shortfall(report: Report, metrics: Sequence[str]) -> pl.Expr:
     """A metric without a range is squeezed into one, around the size of its figures."""
     shortfall, value = pl.lit(None, pl.Float64), pl.col("value")
     for metric in map(report.definitions.__getitem__, metrics):
-        if limits := (0, 1) if has_two_sides(metric) else metric.limits:
+        if limits := (0, 1) if metric.has_two_sides else metric.limits:
             share = ((value - limits[0]) / (limits[1] - limits[0])).clip(0, 1)
         else:
             usual = max(abs(system.metrics[metric.name].value or 0) for system in report.systems.values()) or 1.0

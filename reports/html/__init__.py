@@ -17,6 +17,11 @@ def render_html(run: Run, runs: Sequence[PastRun], judges: Mapping[str, JudgeUsa
     return run_page(run.report, recorded, runs, judges or {}, kept_cases(run))
 
 
+def render_notebook(report: Report) -> str:
+    """The top of the page, with no script, and with styles that reach nothing around it."""
+    return rendered("notebook.html", report=report)
+
+
 def run_page(
     report: Report,
     recorded: Report | None,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import orjson
 import polars as pl
 
+from scoregate.core.errors import shortened
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.reports import outline
@@ -14,7 +15,6 @@ from scoregate.reports.cases.search import LOOK_ALIKES
 from scoregate.reports.cases.standings import case_metrics, is_aside, standings
 from scoregate.reports.cases.telling import most_telling
 from scoregate.reports.html.templates import inert_json
-from scoregate.reports.text import shortened
 
 _MOST_CASES, _FEWEST_CASES = 1000, 20
 _FEWEST_OF_A_PART = 4

@@ -12,12 +12,13 @@ import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from scoregate.core.errors import shortened
 from scoregate.core.records.case import as_text
 from scoregate.core.wording import counted, listed, to_the_minute
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.html.axes import change_axis, value_axis
 from scoregate.reports.tables.table import Table
-from scoregate.reports.text import printable, shortened
+from scoregate.reports.text import printable
 
 _FOLDER = Path(__file__).with_name("page")
 _LONGEST_TEXT = 2000

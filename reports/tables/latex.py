@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from scoregate.reports.tables.table import GAP_MARK, Entry, Table
+from scoregate.reports.tables.table import GAP_MARK, ShownCell, Table
 from scoregate.reports.text import one_line
 
 _SPECIAL = {
@@ -45,7 +45,7 @@ def _row(*cells: str) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: ShownCell) -> str:
     number = "--" if entry.number == "-" else entry.number.replace("-", "$-$")
     marks = _text(entry.letters + GAP_MARK * entry.has_gap)
     return (rf"\textbf{{{number}}}" if entry.is_best else number) + rf"\textsuperscript{{{marks}}}" * bool(marks)

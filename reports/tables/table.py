@@ -49,7 +49,7 @@ class Block(NamedTuple):
         return cls(run, scope, cells, report.statistics if beats and len(cells) > 1 else None)
 
 
-class Entry(NamedTuple):
+class ShownCell(NamedTuple):
     """A cell as it is shown."""
 
     number: str
@@ -84,14 +84,14 @@ class Table:
         scorers = {"/".join(one[:2]) + "/" for one in parts.values() if one[0] == "ranking"}
         return {name: name.replace(min(scorers), "", 1) if len(scorers) == 1 else name for name in self.metrics}
 
-    def entry(self, block: Block, system: str, metric: str) -> Entry:
+    def entry(self, block: Block, system: str, metric: str) -> ShownCell:
         cell, sign = block.cells[system].get(metric, Cell()), self.metrics[metric].sign
         values = [one[metric].value for one in block.cells.values() if metric in one]
         known = [value * sign for value in values if value is not None]
         is_best = cell.value is not None and at_least(cell.value * sign, max(known))
         beaten = [letter for name, letter in self.letters.items() if name in cell.beats]
         letters = ("," if len(self.letters) > len(ascii_lowercase) else "").join(beaten)
-        return Entry(
+        return ShownCell(
             figures.number(cell.value), is_best and not at_least(min(known), max(known)), letters, bool(cell.gap)
         )
 

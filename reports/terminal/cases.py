@@ -5,7 +5,7 @@ from itertools import islice
 
 import polars as pl
 
-from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.errors import InputError, quoted, shortened, suggestion
 from scoregate.core.records.run import Run
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.wording import counted
@@ -17,7 +17,7 @@ from scoregate.reports.cases.scores import Fact, Score
 from scoregate.reports.cases.standings import case_metrics, standings
 from scoregate.reports.terminal.screen import Row, Screen, Styled
 from scoregate.reports.terminal.table import section_style
-from scoregate.reports.text import one_line, shortened
+from scoregate.reports.text import one_line
 
 _INDENT = 14
 _MOST_IDS_SEARCHED = 5000

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, field_validator
 
-from scoregate.core.errors import InputError, quoted
+from scoregate.core.errors import InputError, quoted, shortened
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns.tool_calls import call_in, expected_arguments
 from scoregate.core.options import AS_JSON, added
@@ -114,8 +114,7 @@ def _expected_in(given: Sequence[Any]) -> list[Expected]:
 
 def _shown(value: Any) -> str:
     """As JSON, so that 30 and "30" look different."""
-    text = as_text([value])[1:-1]
-    return text if len(text) <= 80 else text[:79] + "…"
+    return shortened(as_text([value])[1:-1], 80)
 
 
 def _pairs_in_order(fits: Fits) -> Pairs:

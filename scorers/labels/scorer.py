@@ -25,7 +25,7 @@ from scoregate.core.wording import counted
 from scoregate.scorers.agreement import agreement_metrics
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.labels.subjects import answers_in, input_digest, why_no_answer
-from scoregate.scorers.rubric import DescribedLevels, Rubric, RubricScorer
+from scoregate.scorers.rubric import DescribedLevels, Rubric, RubricScorer, level_key
 
 _SAMPLED, _CHOSEN = "sampled", "chosen"
 _BETWEEN_RATERS = ("exact", "adjacent", "mean_abs_diff", "alpha")
@@ -69,9 +69,9 @@ class Labelled(DescribedLevels, RubricScorer):
     def restored(self, name: str, run: Folder) -> Self:
         return self._with(required(run, _copy(name), Labels).labels)
 
-    def facts(self, name: str, scorers: Scorers) -> list[Any]:
+    def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
         labels = digest("scoregate.labels/1", [label.model_dump() for label in self._labels])
-        return [*super().facts(name, scorers), labels]
+        return [*super().dependencies(name, scorers), labels]
 
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "columns" and bool(self.show)
@@ -148,8 +148,8 @@ class Labelled(DescribedLevels, RubricScorer):
 
     def _indexes(self, labels: Mapping[str, Label]) -> list[int] | None:
         """In the order of the raters. None if the scale has lost one of their levels."""
-        indexes = {level.strip().casefold(): index for index, level in enumerate(self.levels)}
-        given = [str(labels[rater].level).strip().casefold() for rater in sorted(labels)]
+        indexes = {level_key(level): index for index, level in enumerate(self.levels)}
+        given = [level_key(str(labels[rater].level)) for rater in sorted(labels)]
         return [indexes[level] for level in given] if indexes.keys() >= set(given) else None
 
 

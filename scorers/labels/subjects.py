@@ -31,7 +31,7 @@ def why_no_answer(output: Output | None) -> str | None:
 
 
 @dataclass(frozen=True)
-class Answer:
+class AnswerToLabel:
     case: Case
     output: Output
     ranking: Sequence[str] | None
@@ -77,11 +77,11 @@ class Answer:
         return [message.text for message in self._conversation if message.role == "assistant" and message.text]
 
 
-def answers_in(batch: Batch) -> Iterator[Answer]:
+def answers_in(batch: Batch) -> Iterator[AnswerToLabel]:
     rankings = top_items(batch.outputs.ranked)
     for case, output in batch.pairs:
         if output and not why_no_answer(output):
-            yield Answer(case, output, rankings.get(case.id, []) if output.ranked else None)
+            yield AnswerToLabel(case, output, rankings.get(case.id, []) if output.ranked else None)
 
 
 def _listed(ranking: Sequence[str], documents: Documents | None) -> str:

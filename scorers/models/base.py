@@ -22,7 +22,7 @@ from scoregate.scorers.base import InputPart, LoadContext, Scorers
 from scoregate.scorers.doubts import Doubt
 from scoregate.scorers.models import verdicts
 from scoregate.scorers.models.verdicts import JudgeVerdict
-from scoregate.scorers.rubric import DescribedLevels
+from scoregate.scorers.rubric import DescribedLevels, level_key
 
 INSTRUCTIONS = """\
 You are a careful and impartial judge.
@@ -165,7 +165,7 @@ class ModelJudge(AskingScorer):
     def _verdict(self, name: str, request: str, step: str | None = None) -> Rounds[JudgeVerdict]:
         """Asks once for each sample, and takes their lower median."""
         answers = yield sampled(request, self.samples, step)
-        levels = {verdicts.level_key(level): index for index, level in enumerate(self.described_levels)}
+        levels = {level_key(level): index for index, level in enumerate(self.described_levels)}
         samples = [
             verdicts.read_reply(reply, levels, request) if reply else JudgeVerdict(None, message, failure)
             for reply, failure, message in answers

@@ -11,6 +11,7 @@ from scoregate.core.files.columns.thinking import has_a_mark_of_thinking, opens_
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.records.case import as_text
 from scoregate.core.records.measures import Measure, exclusion
+from scoregate.scorers.rubric import level_key
 
 UNRESOLVED = "judge_unresolved"
 
@@ -65,10 +66,6 @@ def object_schema(members: Mapping[str, Any]) -> dict[str, Any]:
 
 def reply_schema(levels: Sequence[str]) -> dict[str, Any]:
     return object_schema({"reasoning": {"type": "string"}, "level": {"type": "string", "enum": list(levels)}})
-
-
-def level_key(name: str) -> str:
-    return name.strip().casefold()
 
 
 def read_reply(reply: Reply, levels: Mapping[str, int], request: str = "") -> JudgeVerdict:

@@ -73,10 +73,10 @@ class External(Program):
         }
         return resolved
 
-    def facts(self, name: str, scorers: Scorers) -> list[Any]:
+    def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
         files = (*(self.scores or {}).values(), *(self.command or ()))
         here = (self._folder / file for file in files if os.path.isfile(self._folder / file))  # noqa: PTH113 - never raises
-        return [*super().facts(name, scorers), [Folder.at(file.parent).checksum(file.name) for file in here]]
+        return [*super().dependencies(name, scorers), [Folder.at(file.parent).checksum(file.name) for file in here]]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         if (filed := self._filed.get(batch.system)) is not None:

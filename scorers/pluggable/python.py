@@ -43,8 +43,8 @@ class Python(Program):
         resolved._code, resolved._takes_text = code, takes_text
         return resolved
 
-    def facts(self, name: str, scorers: Scorers) -> list[Any]:
-        return [*super().facts(name, scorers), self._code.fingerprint()]
+    def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
+        return [*super().dependencies(name, scorers), self._code.fingerprint()]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         answered = self.answered(batch)

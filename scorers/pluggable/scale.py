@@ -12,7 +12,7 @@ from scoregate.core.records.case import as_text
 from scoregate.core.records.measures import Direction, Measure, exclusion
 from scoregate.core.records.verdict import Unscored, Verdict
 from scoregate.scorers.base import Scorers
-from scoregate.scorers.rubric import Levels, PassAt, Rubric, RubricScorer
+from scoregate.scorers.rubric import Levels, PassAt, Rubric, RubricScorer, level_key
 
 _DEFAULT_RANGE = (0.0, 1.0)
 _LONGEST_DETAIL = 500
@@ -99,9 +99,9 @@ class Pluggable(RubricScorer):
     def _level(self, score: Any, levels: tuple[str, ...]) -> Measure:
         # A number is never taken for an index: ratings from 1 to 3 would silently move up a level.
         if isinstance(score, str | int | float):
-            name = (as_text(score) if isinstance(score, bool | float) else format(score)).strip().casefold()
+            name = level_key(as_text(score) if isinstance(score, bool | float) else format(score))
             for index, level in enumerate(levels):
-                if level.strip().casefold() == name or score == level:
+                if level_key(level) == name or score == level:
                     return Measure(float(index))
         return unscored("invalid_score", f"{_shown(score)} is none of the levels {', '.join(levels)}")
 

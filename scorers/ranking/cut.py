@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from scoregate.scorers.ranking.lists import Graded, Lists, Mask, Whole
+from scoregate.core.stats.sample import Mask, Whole
+from scoregate.scorers.ranking.lists import Graded, Lists
 
 Convention = Literal["judged", "trec", "complete"]
 Gain = Literal["linear", "exponential"]

@@ -11,8 +11,8 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import Source, read_pairs
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.tables import Cases, rows_among
+from scoregate.core.stats.sample import Whole
 from scoregate.scorers.doubts import Doubt
-from scoregate.scorers.ranking.lists import Whole
 
 _PAIR = ("case", "item")
 _PAIRS_AT_ONCE = 100_000

@@ -10,8 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from scoregate.core.stats.sample import Real, Whole
 from scoregate.scorers.ranking.cut import Cut
-from scoregate.scorers.ranking.lists import Graded, Real, Whole
+from scoregate.scorers.ranking.lists import Graded
 
 HIGHEST_GRADE_FOR_ERR = 4
 

@@ -7,11 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from scoregate.core.stats.sample import Mask, Real, Whole
 from scoregate.scorers.ranking.order import Ties, ordered
-
-Whole = NDArray[np.int64]
-Real = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 

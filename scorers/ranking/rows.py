@@ -11,8 +11,9 @@ import polars as pl
 from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import measure_frame
+from scoregate.core.stats.sample import Mask, Real, Whole
 from scoregate.scorers.ranking.cut import Cut
-from scoregate.scorers.ranking.lists import Lists, Mask, Real, Whole
+from scoregate.scorers.ranking.lists import Lists
 from scoregate.scorers.ranking.names import Name
 
 Reasons = list[tuple[str, Mask]]

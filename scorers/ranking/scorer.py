@@ -1,18 +1,18 @@
-"""The `ranking` scorer: its options, its conventions and its refusals."""
+"""The `ranking` scorer: its options and its conventions."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from math import inf
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, SupportsInt
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from scoregate.core.errors import InputError, quoted
+from scoregate.core.errors import InputError
 from scoregate.core.files import Source
 from scoregate.core.options import STORED, added
 from scoregate.core.records.case import why_unanswered
@@ -20,12 +20,13 @@ from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Report
 from scoregate.core.records.tables import JUDGMENTS, Cases
+from scoregate.core.stats.sample import Whole
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table, to_parquet
 from scoregate.core.store.runs import EXCLUSIONS
 from scoregate.scorers.base import InputPart, LoadContext, Scorer, Scorers, scorer_digest
 from scoregate.scorers.doubts import Doubt
-from scoregate.scorers.ranking import identity
+from scoregate.scorers.ranking import refusals
 from scoregate.scorers.ranking.cut import Convention, Cut, Gain
 from scoregate.scorers.ranking.exclusions import Exclusions
 from scoregate.scorers.ranking.formulas import HIGHEST_GRADE_FOR_ERR
@@ -164,13 +165,13 @@ class Ranking(Scorer):
         if self._exclusions:
             of_gold += self._exclusions.doubts(given.cases, self.relevant_at_least)
         if part.documents is not None:
-            identity.require_known_expectations(given.cases, part.documents)
+            refusals.require_known_expectations(given.cases, part.documents)
         if self.convention == "complete":
             # Narrowing drops the judgments of unknown queries, which must be refused where all cases are in scope.
             cases = given.cases.among(self.ids_in_scope(given.cases)) if self.only else given.cases
-            items = identity.require_complete_judgments(cases, part.documents)
+            items = refusals.require_complete_judgments(cases, part.documents)
             for batch in given.batches():
-                identity.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
+                refusals.require_complete_lists(given.cases, self.scoped(batch).outputs, items)
         if "refuse" in (self._rule("missing"), self._rule("duplicates")) or self.convention == "complete":
             for batch in part.chosen.batches():
                 self.refuse_bad_lists(self.rows(self.scoped(batch)))
@@ -289,7 +290,7 @@ class Ranking(Scorer):
     def rows(self, batch: Batch) -> Rows:
         """A list that the convention does not allow is excluded. In a file it has been refused before."""
         batch, is_complete = _without_failed_lists(batch), self.convention == "complete"
-        removed = np.zeros(len(batch.cases), np.int64)
+        removed: Whole = np.zeros(len(batch.cases), np.int64)
         if self._exclusions:
             batch, removed = self._exclusions.applied(batch)
         lists = Lists(batch.cases.ids, batch.outputs.ranked, self._gold(batch), self.ties, is_complete, self.depth)
@@ -301,24 +302,12 @@ class Ranking(Scorer):
         return Rows(batch, lists, self._rule("missing") == "zero", is_invalid, removed)
 
     def refuse_bad_lists(self, rows: Rows) -> None:
-        batch, lists = rows.batch, rows.lists
-
-        def refusal(index: SupportsInt, cause: str, hint: str) -> InputError:
-            file = batch.outputs.file or f"system {batch.system}"
-            return InputError(cause, hint, file, f"query {quoted(lists.ids[int(index)])}")
-
-        if self._rule("duplicates") == "refuse" and lists.first_copy.height:
-            index, item = lists.first_copy.select("index", "item").row(0)
-            hint = "Remove the copy, or set `duplicates` to `keep_first`."
-            raise refusal(index, f"the document {quoted(item)} is ranked twice", hint)
+        if self._rule("duplicates") == "refuse":
+            refusals.require_no_copies(rows)
         if self._rule("missing") == "refuse":
-            for reason, cases in [*rows.without_a_list.items(), ("empty_ranking", lists.length == 0)]:
-                if cases.any():
-                    hint = "Add its list, or choose the convention `judged` or `trec`."
-                    raise refusal(cases.argmax(), f"every query needs a list, and this one has none ({reason})", hint)
-        if self.convention == "complete" and (holes := lists.count(lists.judged.case) < lists.length).any():
-            hint = "Judge it, or choose the convention `judged` or `trec`."
-            raise refusal(holes.argmax(), "its list holds a document with no judgment", hint)
+            refusals.require_every_list(rows)
+        if self.convention == "complete":
+            refusals.require_no_holes(rows)
 
 
 def _copy_of_exclusions(scorer: str) -> str:

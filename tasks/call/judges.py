@@ -21,10 +21,10 @@ from scoregate.tasks.call.lanes import Callers, Lane, call_model
 from scoregate.tasks.call.ledger import KEYS, Ledger
 from scoregate.tasks.call.usage import usage_of
 from scoregate.tasks.engine import Engine, Inline, Lost, Needs, meets
-from scoregate.tasks.mapper import Mapper
+from scoregate.tasks.engine.mapper import Mapper
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.judging import IS_OPEN, OUTCOMES, REQUESTS, Cached, JudgeJob, judge
 from scoregate.tasks.score.scoring import Scoring
-from scoregate.tasks.shards import Shard
 
 _OFFLINE = Answer(None, "judge_bundle_missing", "the run is offline, and the cache holds no reply")
 _OVER_BUDGET = Answer(None, "budget_exhausted", "the run's `budget` does not reach to this case")

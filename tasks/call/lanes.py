@@ -15,7 +15,7 @@ from scoregate.calls.cache import CacheWriter, ReplyCache
 from scoregate.calls.client import ModelClient
 from scoregate.calls.dispatch import Call, Dispatch, Ended, Service
 from scoregate.calls.failures import CallFailed, Streak
-from scoregate.calls.pace import Limits
+from scoregate.calls.limits import Limits
 from scoregate.calls.replies import Reply
 from scoregate.calls.rounds import Answer
 from scoregate.core.errors import RunError
@@ -24,8 +24,8 @@ from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.calls import call_each
 from scoregate.scorers.asking import AskingScorer
 from scoregate.tasks.call.ledger import Ledger
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.judging import OUTCOMES, open_requests, outcome_row
-from scoregate.tasks.shards import Shard
 
 
 class Callers(NamedTuple):

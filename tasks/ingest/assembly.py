@@ -49,7 +49,7 @@ class AssemblyJob:
         return part_name(self.number, self.supply.parts)
 
 
-class Assembled(NamedTuple):
+class AssembledPart(NamedTuple):
     """The one part of a small run stays in memory, so that nothing is written before the run begins."""
 
     survey: Survey
@@ -57,7 +57,7 @@ class Assembled(NamedTuple):
     part: Part | None = None
 
 
-def assemble(job: AssemblyJob) -> Assembled:
+def assemble(job: AssemblyJob) -> AssembledPart:
     as_read, matches = job.rows.joined(job.number)
     chosen = job.supply.with_documents(job.choice.applied(as_read), job.number)
     found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.plan, job.is_frozen)
@@ -65,8 +65,8 @@ def assemble(job: AssemblyJob) -> Assembled:
         found.named = rows_among(as_read.cases.table, "id", job.choice.ids)["id"].to_list()
     part = Part.of(chosen)
     if job.supply.parts == 1:
-        return Assembled(found, {}, part)
-    return Assembled(found, write_part(job.folder, job.number, part))
+        return AssembledPart(found, {}, part)
+    return AssembledPart(found, write_part(job.folder, job.number, part))
 
 
 def first_rows(job: AssemblyJob) -> pl.Series:

@@ -1,11 +1,15 @@
 """Which cases a run scores."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
+from scoregate.core.errors import InputError
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases
+from scoregate.core.store.store import Store
+from scoregate.reports.cases.failures import failed_cases
 from scoregate.suite.slicing import in_split, sample_keys
 
 
@@ -43,3 +47,15 @@ class Choice(NamedTuple):
     def _eligible(self, cases: Cases) -> Cases:
         cases = cases if self.split is None else in_split(cases, self.split)
         return cases if self.ids is None else cases.among(self.ids)
+
+
+def chosen_ids(cases: Sequence[str] | None, failed_in: str | None, store: Store) -> pl.Series | None:
+    """Those of `--case` and `--failed-in` together."""
+    if cases is None and failed_in is None:
+        return None
+    ids = set(cases or ())
+    if failed_in is not None:
+        ids.update(failed_cases(run := store.open(failed_in))["case"])
+        if not ids:
+            raise InputError("no case has failed in it", "Leave out --failed-in to score all cases.", run.location)
+    return pl.Series("id", sorted(ids), pl.String)

@@ -17,9 +17,9 @@ from scoregate.core.records.tables import RECORDS, Documents, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack, pack
 from scoregate.tasks.engine import Engine, Inline, Needs, meets
+from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.ingest.joins import Match
 from scoregate.tasks.ingest.sources import Sources
-from scoregate.tasks.mapper import Mapper
 
 
 @dataclass(frozen=True)

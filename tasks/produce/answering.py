@@ -19,8 +19,8 @@ from scoregate.core.usercode.calls import describe
 from scoregate.systems.answers import Wanted, fit_for
 from scoregate.systems.base import Answerer, LiveSystem
 from scoregate.systems.conversation import Conversation
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.produce.journal import Journal
-from scoregate.tasks.shards import Shard
 
 _stragglers: dict[Journal, Stragglers] = defaultdict(Stragglers)
 """By system and run. A call that has timed out may still run when this process takes the next shard."""
@@ -47,7 +47,7 @@ class Job:
         return Service(service_name(self.name, system), limits, is_remote, is_limited, _stragglers[self.journal])
 
 
-class Answered(NamedTuple):
+class ShardOutcome(NamedTuple):
     """How a shard ended. `failures` is the file that holds the streak, which may turn out to be part of an outage."""
 
     streak: Streak
@@ -59,12 +59,12 @@ def service_name(name: str, system: LiveSystem) -> str:
     return f"the system {name}" + (f" at {system.endpoint}" if system.endpoint else "")
 
 
-def call_system(job: Job) -> Answered:
+def call_system(job: Job) -> ShardOutcome:
     journal, tell, add = job.journal, listener(), partial(job.journal.add, job.repeat, job.shard)
     answered, shown = set(journal.outputs(job.repeat, job.shard.part, job.shard)), journal.shown(job.shard)
     waiting = {case: line for case, line in shown.items() if case not in answered}
     if not waiting:
-        return Answered(Streak(job.service.name, has_answered=True))
+        return ShardOutcome(Streak(job.service.name, has_answered=True))
     records: list[dict[str, Any]] = []
     files: list[str] = []
 
@@ -88,7 +88,7 @@ def call_system(job: Job) -> Answered:
         add(records)
         journal.folder.remove_all(files)
     failures = journal.folder / add(map(_record, dispatch.held)) if dispatch.held else None
-    return Answered(dispatch.streak, failures, notices)
+    return ShardOutcome(dispatch.streak, failures, notices)
 
 
 class _Case:

@@ -13,7 +13,7 @@ from scoregate.core import zstd
 from scoregate.core.errors import RunError
 from scoregate.core.records.parts import holders
 from scoregate.core.store.folder import Folder
-from scoregate.tasks.shards import Shard
+from scoregate.tasks.engine.shards import Shard
 
 Record = dict[str, Any]
 

@@ -26,8 +26,8 @@ from scoregate.suite.warnings import doubts_about_outputs
 from scoregate.systems.answers import Wanted, fit_for
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
+from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.ingest.assembly import DocumentSupply
-from scoregate.tasks.mapper import Mapper
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.produce.journal import Journal, Record
 from scoregate.tasks.produce.outputs import produce

@@ -12,9 +12,9 @@ from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.pool import Overdue
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
-from scoregate.tasks.produce.answering import Answered, Job, call_system, service_name
+from scoregate.tasks.engine.shards import Shard, fan_out
+from scoregate.tasks.produce.answering import Job, ShardOutcome, call_system, service_name
 from scoregate.tasks.produce.journal import Journal
-from scoregate.tasks.shards import Shard, fan_out
 
 _SHARDS_PER_WORKER = 4
 _CALLS_PER_SLOT = 4
@@ -69,7 +69,7 @@ class _Watch:
     failures: list[Folder] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
 
-    def hear(self, shard: Answered) -> None:
+    def hear(self, shard: ShardOutcome) -> None:
         if shard.streak.has_answered:
             self.failures = []
         self.failures += filter(None, [shard.failures])

@@ -1,5 +1,6 @@
 """`--outputs-from`: a live system's outputs in an earlier run stand in for calls."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,14 +8,40 @@ from typing import Any
 import polars as pl
 
 from scoregate.core.digests import canonical
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.progress import log
 from scoregate.core.records.case import Case, in_any_form
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.run import Manifest
 from scoregate.core.records.tables import RECORDS, Cases, Outputs
-from scoregate.core.store.runs import StoredRun
+from scoregate.core.store.documents import read_document
+from scoregate.core.store.runs import MANIFEST, StoredRun
+from scoregate.core.store.store import Store
 from scoregate.systems.base import LiveSystem
 
 REUSED = "reused"
 """In the journal, this mark stands for the earlier run's output."""
+
+_WHAT_A_SYSTEM_IS = {"endpoint", "model", "python", "source"}
+
+
+def earlier_run(reference: str, live: Mapping[str, LiveSystem], store: Store) -> tuple[StoredRun, str]:
+    """The run, and its name for the report."""
+    run = store.open(reference)
+    if not live:
+        raise InputError("--outputs-from is for live systems, and the suite has none", "Leave it out.")
+    if not (shared := [name for name in live if name in run.report.systems]):
+        cause = f"it has no system {quoted(next(iter(live)))}"
+        raise InputError(cause, f"Its systems are {', '.join(run.report.systems)}.", run.location)
+    manifest = read_document(run.folder, MANIFEST, Manifest)
+    for name, system in live.items():
+        then = manifest.settings.get("systems", {}).get(name, {}) if manifest else {}
+        has_changed = any(then[key] != system.settings.get(key) for key in then.keys() & _WHAT_A_SYSTEM_IS)
+        if name not in shared:
+            log.warning("%s has no outputs of %s, which is called for every case.", run.location, quoted(name))
+        elif has_changed or (run.report.systems[name].about or {}) != system.about:
+            log.warning("%s has changed since %s, so this run does not test it as it is.", quoted(name), run.location)
+    return run, manifest.id if manifest else reference
 
 
 @dataclass(frozen=True)

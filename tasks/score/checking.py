@@ -55,9 +55,7 @@ def _wrong_row(rows: pl.DataFrame, keys: pl.DataFrame, metric: Metric) -> str | 
 def _wrong_value(rows: pl.DataFrame, metric: Metric) -> str | None:
     if rows.is_empty():
         return None
-    # A row of an agreement holds a level, and the bounds are those of the coefficient.
-    is_of_levels = metric.reducer in ("kappa", "qwk", "alpha")
-    low, high = (0, len(metric.levels or ()) - 1) if is_of_levels else metric.bounds
+    low, high = (0, len(metric.levels or ()) - 1) if metric.has_two_sides else metric.bounds
     numerator, denominator = pl.col("numerator"), pl.col("denominator")
     fits = numerator.is_not_nan() & denominator.is_finite() & (denominator >= 0)
     fits &= True if low is None else numerator >= (low - _ROUNDING * max(1, abs(low))) * denominator

@@ -15,12 +15,12 @@ from scoregate.core.progress import merged, warnings_kept
 from scoregate.core.records.measures import stacked
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack, pack
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.bundles import bundle_table
 from scoregate.tasks.score.finishing import finish
 from scoregate.tasks.score.measuring import UNJUDGED
 from scoregate.tasks.score.scoring import Material, Scoring
 from scoregate.tasks.score.vectors import vector_table
-from scoregate.tasks.shards import Shard
 
 OUTCOMES = pl.Schema(
     {"key": pl.String, "has_reply": pl.Boolean, "failure": pl.String, "message": pl.String}

@@ -12,10 +12,10 @@ from scoregate.core.store.frames import Pack, pack
 from scoregate.core.store.inputs import Index
 from scoregate.scorers.base import Scorers
 from scoregate.tasks.engine import Engine, Lost
-from scoregate.tasks.grouping import MOST_JOBS_A_TASK, grouping
+from scoregate.tasks.engine.grouping import MOST_JOBS_A_TASK, grouping
+from scoregate.tasks.engine.shards import Shard, fan_out
 from scoregate.tasks.score.finishing import FINISHED, finish
 from scoregate.tasks.score.scoring import Scoring
-from scoregate.tasks.shards import Shard, fan_out
 
 UNJUDGED = "unjudged"
 """The file of a shard whose judges are yet to be heard."""

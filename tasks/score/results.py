@@ -13,9 +13,9 @@ from scoregate.core.stats.roster import ENTRY_TABLES, Entries
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack
 from scoregate.scorers.base import Scorer, Scorers
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.checking import refuse_endless_names
 from scoregate.tasks.score.finishing import FINISHED, Tally
-from scoregate.tasks.shards import Shard
 
 Metrics = Mapping[str, Sequence[Metric]]
 """By scorer."""

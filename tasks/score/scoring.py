@@ -19,8 +19,8 @@ from scoregate.scorers.base import Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import compared_cases
+from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.rescoring import RecordedBaseline, Rescoring
-from scoregate.tasks.shards import Shard
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from scoregate.calls.client import ModelClient
 from scoregate.calls.dispatch import Call, Dispatch, Service
 from scoregate.calls.endpoint import Endpoint
 from scoregate.calls.failures import Outage
-from scoregate.calls.pace import Limits
-from scoregate.calls.policy import Policy
+from scoregate.calls.limits import Limits, Policy
 from tests.support.chat_server import DROP, HANG, ChatServer, Response, problem, says
 
 pytestmark = pytest.mark.usefixtures("impatient")

@@ -3,7 +3,8 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoregate.calls.pace import Limits, Pace
+from scoregate.calls.limits import Limits
+from scoregate.calls.pace import Pace
 
 
 def test_the_refusals_of_one_burst_halve_the_window_once_and_the_longest_wait_holds():

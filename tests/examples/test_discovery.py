@@ -9,7 +9,7 @@ import pytest
 from scoregate.core.progress import Progress
 from scoregate.scorers.ranking.order import top_items
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
 from tests.support.project import REPOSITORY, in_memory
 
@@ -20,7 +20,7 @@ CASES = {case["id"]: case for case in map(json.loads, (EXAMPLE / "cases.jsonl").
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return in_memory(
-        execute(load(Request(EXAMPLE / "suite.yaml", store=tmp_path_factory.mktemp("store"))), Inline(), Progress())
+        execute(load(RunRequest(EXAMPLE / "suite.yaml", store=tmp_path_factory.mktemp("store"))), Inline(), Progress())
     )
 
 

@@ -16,7 +16,7 @@ from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import new_id
 from scoregate.flows import services
 from scoregate.flows.launch import run_as_flow
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from tests.support.chat_server import ChatServer, problem, verdict
 from tests.support.flows import EXACT, StallingJudge, as_flow, graded, summary, unanswered, undisturbed
 from tests.support.stack import BIN, KEY, KEY_VARIABLE, Process, free_port, until
@@ -96,7 +96,7 @@ def test_a_users_modules_reach_workers_that_cannot_read_them(project, cluster):
     own = {"type": "python", "function": "checks:elsewhere", "version": "1", "show": ["here"]}
     cases = [case | {"here": os.getcwd()} for case in unanswered(4)]  # noqa: PTH109
     loaded = load(
-        Request(project.suite(cases, systems={"app": {"python": "app:answer"}}, scorers=EXACT | {"own": own}))
+        RunRequest(project.suite(cases, systems={"app": {"python": "app:answer"}}, scorers=EXACT | {"own": own}))
     )
     for module in modules:
         (project.folder / module).unlink()

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from scoregate.commands.view import listening
 from scoregate.commands.view.routes import application
-from scoregate.commands.view.shelf import Shelf
+from scoregate.commands.view.runs import Shelf
 from scoregate.core.store.store import Store
 
 

@@ -8,8 +8,7 @@ import pytest
 
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs
-from scoregate.reports.html import render_html, slices
-from scoregate.reports.notebook import render_notebook
+from scoregate.reports.html import render_html, render_notebook, slices
 from tests.reports.browser import listed, opened_case
 from tests.support.chat_server import ChatServer, verdict
 

@@ -10,8 +10,11 @@ from rich.cells import cell_len
 from scoregate.commands.compare import compare_runs
 from scoregate.core.errors import InputError
 from scoregate.core.store.store import Store
-from scoregate.reports import terminal
-from scoregate.reports.terminal.screen import Row, Screen
+from scoregate.reports.terminal.cases import print_case, print_cases
+from scoregate.reports.terminal.past import print_difference, print_history
+from scoregate.reports.terminal.progress import TerminalProgress
+from scoregate.reports.terminal.screen import Row, Screen, say
+from scoregate.reports.terminal.summary import print_report
 from tests.reports.shop import HOSTILE, HOSTILE_AS_SHOWN, shop
 from tests.support.project import stored
 
@@ -54,7 +57,7 @@ def printed(capsys):
 
 
 def test_the_summary_gives_figures_with_exclusions_and_ends_with_the_verdict(shop_run, printed):
-    terminal.print_report(shop_run.report)
+    print_report(shop_run.report)
     lines = printed()
     (row,) = (line for line in lines if line.startswith("rubric/right"))
     assert row.startswith(f"rubric/right {8 / 10:.4f} {7 / 9:.4f} [")
@@ -66,12 +69,12 @@ def test_the_summary_gives_figures_with_exclusions_and_ends_with_the_verdict(sho
 def test_a_terminal_gets_colour_unless_no_color_is_set(shop_run, monkeypatch, no_color, coloured):
     monkeypatch.setenv("NO_COLOR", no_color)
     monkeypatch.setattr(sys, "stdout", screen := Terminal())
-    terminal.print_report(shop_run.report)
+    print_report(shop_run.report)
     assert ("\x1b[" in screen.getvalue()) == coloured
 
 
 def test_a_case_shows_gold_outputs_marks_and_details(shop_run, printed):
-    terminal.print_case(stored(shop_run), "q3")
+    print_case(stored(shop_run), "q3")
     lines = printed()
     assert {"expected yes", "text zebra", "2 unjudged stranger", "- missed (2) gold", "model/rubric/tone warm"} < set(
         lines
@@ -81,17 +84,17 @@ def test_a_case_shows_gold_outputs_marks_and_details(shop_run, printed):
 
 def test_an_unknown_case_is_refused_with_a_suggestion(shop_run):
     with pytest.raises(InputError, match=r"no case 'q33'\. Did you mean 'q3'"):
-        terminal.print_case(stored(shop_run), "q33")
+        print_case(stored(shop_run), "q33")
 
 
 def test_hostile_text_is_printed_literally_less_its_control_characters(hostile_run, printed):
-    terminal.print_report(hostile_run.report)
-    terminal.print_case(stored(hostile_run), HOSTILE)
+    print_report(hostile_run.report)
+    print_case(stored(hostile_run), HOSTILE)
     assert f"input {HOSTILE_AS_SHOWN}" in " ".join(printed())
 
 
 def test_each_case_has_a_row_with_its_values_or_reasons(shop_run, printed):
-    terminal.print_cases(shop_run)
+    print_cases(shop_run)
     lines = printed()
     assert any(line.startswith("q5 0.5000 1.0000") for line in lines)
     assert any(line.startswith("q7 system_error system_error 0.0000") for line in lines)
@@ -113,13 +116,13 @@ def test_neighbouring_rows_share_an_equal_note(printed):
 
 def test_text_that_the_encoding_lacks_is_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
-    terminal.say("é")
+    say("é")
     assert written.getvalue() == b"\\xe9\n"
 
 
 def test_a_comparison_prints_the_worst_changed_case(shop_run, project, printed):
     before = shop(project, systems={"new": "old.jsonl"}, baseline=None, gates=[])
-    terminal.print_difference(compare_runs(stored(before), stored(shop_run), ("a", "b"), corrected=False, most_cases=1))
+    print_difference(compare_runs(stored(before), stored(shop_run), ("a", "b"), corrected=False, most_cases=1))
     assert {"4 cases changed. The worst 1:", "q3", "before yes", "after zebra"} < set(printed())
 
 
@@ -127,9 +130,9 @@ def test_history_marks_the_run_whose_dataset_changed(project, printed):
     for gold in ("x", "y"):
         project.run([{"id": "a", "expected": gold, "text": "x"}], scorers={"e": {"type": "exact"}})
     runs = Store.at(str(project.folder / ".scoregate")).trend("test", 30)
-    terminal.print_history(runs, ())
+    print_history(runs, ())
     assert {"* dataset changed", "Deterministic #1 #2*", "rubric/e 1.0000 0.0000"} < set(printed())
-    terminal.print_history(runs, ["rubric/e", "rubric/f"])
+    print_history(runs, ["rubric/e", "rubric/f"])
     text = "\n".join(printed())
     assert "#2* 0.0000 [0.000, " in text and "Did you mean 'rubric/e'?" in text
 
@@ -137,7 +140,7 @@ def test_history_marks_the_run_whose_dataset_changed(project, printed):
 @pytest.mark.parametrize(("watched", "shown"), [(True, "3/8"), (False, "[b]Scoring: 3 of 8\n")])
 def test_long_work_shows_a_bar_on_a_terminal_and_plain_lines_elsewhere(monkeypatch, watched, shown):
     monkeypatch.setattr(sys, "stderr", screen := Terminal(shown, watched))
-    with terminal.TerminalProgress(0, 0.01).stage("[b]Scoring", 8) as advance:
+    with TerminalProgress(0, 0.01).stage("[b]Scoring", 8) as advance:
         advance(3)
         assert screen.seen.wait(60)
     assert "[b]Scoring" in screen.getvalue() and ("\x1b" in screen.getvalue()) == watched
@@ -145,12 +148,12 @@ def test_long_work_shows_a_bar_on_a_terminal_and_plain_lines_elsewhere(monkeypat
 
 def test_quick_work_shows_no_progress(monkeypatch):
     monkeypatch.setattr(sys, "stderr", screen := Terminal())
-    with terminal.TerminalProgress(seconds_before_a_bar=600).stage("Scoring", 8) as advance:
+    with TerminalProgress(seconds_before_a_bar=600).stage("Scoring", 8) as advance:
         advance(8)
     assert screen.getvalue() == ""
 
 
 def test_a_message_imports_nothing_heavy():
-    code = "import sys; from scoregate.reports.terminal import TerminalProgress, tell; print(*sys.modules)"
+    code = "import sys; from scoregate.reports.terminal import progress, screen; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"polars", "pydantic", "jinja2", "rich.console"} & set(loaded)

@@ -224,7 +224,9 @@ def test_the_digest_changes_with_every_option_but_the_operational_ones(kind, exa
                         changes = after.digest(scorers) != before.digest(scorers)
                         assert not (changes and name in model.operational), key
                         varied |= {name} if changes else set()
-    assert varied == model.model_fields.keys() - model.operational - {"type"}
+    # A file's content enters the digest when the suite is loaded.
+    files = {name for name, field in model.model_fields.items() if field.exclude}
+    assert varied == model.model_fields.keys() - model.operational - files - {"type"}
 
 
 def _listed(schema):

@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 
 from scoregate.commands.schema import suite_schema
 from scoregate.core.errors import InputError
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from tests.support.project import REPOSITORY
 
 OPENING = "cases: cases.jsonl\nscorers:\n  e: {type: exact}\n"
@@ -16,7 +16,7 @@ JUDGE = "  j: {type: judge, model: m, rubric: Good?, levels: [no, yes]}\n"
 @pytest.fixture
 def loaded(project):
     project.file("cases.jsonl", [{"id": "1", "expected": "a", "text": "a", "language": "de"}])
-    return lambda text, **options: load(Request(project.folder / project.file("my.yaml", text), **options))
+    return lambda text, **options: load(RunRequest(project.folder / project.file("my.yaml", text), **options))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scoregate.commands.run import run_suite
 from scoregate.core.progress import Progress
-from scoregate.tasks.load import Request
+from scoregate.tasks.load import RunRequest
 from tests.support.chat_server import ChatServer, Response, obedient
 from tests.support.stack import PATIENCE, until
 
@@ -27,12 +27,12 @@ def unanswered(count):
 def as_flow(suite, cluster=None, **options):
     """On the cluster, or else on two local workers."""
     engine = {"workers": None, "dask": cluster.address} if cluster else {"workers": 2, "dask": None}
-    return run_suite(Request(suite, **options), inline=False, progress=Progress(), **engine)
+    return run_suite(RunRequest(suite, **options), inline=False, progress=Progress(), **engine)
 
 
 def undisturbed(suite, **options):
     """The bytes of the report that an inline run gives. It has a store of its own, and so asks the judge again."""
-    request = Request(suite, store=Path(suite).with_name("undisturbed"), **options)
+    request = RunRequest(suite, store=Path(suite).with_name("undisturbed"), **options)
     return report_of(run_suite(request, inline=True, workers=None, dask=None, progress=Progress()).location)
 
 

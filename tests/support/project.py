@@ -57,10 +57,10 @@ class Project:
         """The finished `Run`. `request` holds the options of `run`, such as `shard_size` or `offline`."""
         from scoregate.core.progress import Progress
         from scoregate.tasks.engine import Inline
-        from scoregate.tasks.load import Request, load
+        from scoregate.tasks.load import RunRequest, load
         from scoregate.tasks.pipeline import execute
 
-        return in_memory(execute(load(Request(self.suite(cases, **keys), **(request or {}))), Inline(), Progress()))
+        return in_memory(execute(load(RunRequest(self.suite(cases, **keys), **(request or {}))), Inline(), Progress()))
 
     def metrics(self, cases=None, **keys):
         """The summaries of the suite's last system, by metric."""

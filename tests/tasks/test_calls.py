@@ -16,7 +16,7 @@ from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
 from scoregate.scorers.models.judge import Judge
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from tests.support.chat_server import HANG, ChatServer, obedient, problem, responds, verdict
 from tests.support.judging import SideBySide, Terse
 from tests.support.project import COMMAND
@@ -201,7 +201,7 @@ def test_the_estimate_makes_no_call(call, judging):
     with ChatServer() as server:
         call(server, "a")
         priced = judging.suite(server, "aabcd", budget={"max_calls": 2}, price={"input": 1e6, "output": 2e6})
-        said = "\n".join(findings(load(Request(priced)), Progress()))
+        said = "\n".join(findings(load(RunRequest(priced)), Progress()))
     cost = 2 * (40 + 7 * 2)
     assert f"4 requests, 1 cached, 2 to send, 1 beyond the budget, at a cost of about {cost:.2f}." in said
     assert len(server.calls) == 1
@@ -212,7 +212,7 @@ def test_check_foretells_the_calls_and_the_manifest_has_what_they_cost(project):
     with ChatServer() as server:
         scorers = {"j": server.judge(samples=2, budget={"max_calls": 5}, price={"input": 2, "output": 10})}
         project.run(cases[:1], scorers=scorers)
-        said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers))), Progress()))
+        said = "\n".join(findings(load(RunRequest(project.suite(cases, scorers=scorers))), Progress()))
         assert len(server.calls) == 2
         manifest = json.loads(Path(project.run(cases, scorers=scorers).location, "run.json").read_text())
     assert "8 requests, 2 cached, 4 to send, 2 beyond the budget, at a cost of about" in said
@@ -227,7 +227,7 @@ def test_every_setting_that_can_change_a_reply_is_in_the_cache_key_and_no_other(
 
         def to_send(**options):
             suite = project.suite([case], scorers={"j": server.judge(**options)})
-            return "1 to send" in "".join(findings(load(Request(suite)), Progress()))
+            return "1 to send" in "".join(findings(load(RunRequest(suite)), Progress()))
 
         project.run([case], scorers={"j": server.judge()})
     matter = {"model": "large", "rubric": "Short?", "levels": ["bad", "good"], "prompt": "{{ answer }}", "samples": 2}

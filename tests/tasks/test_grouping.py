@@ -5,8 +5,8 @@ import pytest
 from scoregate.core.progress import Progress
 from scoregate.core.records import parts
 from scoregate.tasks.engine import Inline, Lost
-from scoregate.tasks.grouping import grouping
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.engine.grouping import grouping
+from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
 
 
@@ -48,9 +48,9 @@ def test_only_the_job_that_kills_its_worker_is_lost():
 def test_parts_share_tasks_within_the_shard_size_and_the_report_is_the_same(project, monkeypatch, shard_size):
     cases = [{"id": f"c{n}", "expected": "a", "text": "ab"[n % 3 == 0]} for n in range(320)]
     suite, engine = project.suite(cases, scorers={"e": {"type": "exact"}}), TwoWorkers()
-    whole = execute(load(Request(suite)), Inline(), Progress())
+    whole = execute(load(RunRequest(suite)), Inline(), Progress())
     monkeypatch.setattr(parts, "PART_BYTES", 2000)
-    run = execute(load(Request(suite, shard_size=shard_size)), engine, Progress())
+    run = execute(load(RunRequest(suite, shard_size=shard_size)), engine, Progress())
     assert len(run.inputs.parts) == 32 and run.report.to_json() == whole.report.to_json()
     shared = {task.partition(" ")[0] for task in engine.tasks if task.endswith(" more")}
     assert shared >= {"ingest", "assemble"} and ("score" in shared) == (shard_size is None)

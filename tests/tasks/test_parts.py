@@ -17,7 +17,7 @@ from scoregate.core.progress import Progress
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
 from tests.support.chat_server import ChatServer, verdict
 from tests.support.project import record, stored
@@ -160,7 +160,7 @@ def test_equal_requests_in_different_parts_are_paid_for_once_and_share_one_budge
     part_bytes(2000)
     with ChatServer() as judge:
         scorers = {"j": judge.judge(budget={"max_calls": 4})}
-        said = "\n".join(findings(load(Request(project.suite(cases, scorers=scorers))), Progress()))
+        said = "\n".join(findings(load(RunRequest(project.suite(cases, scorers=scorers))), Progress()))
         assert "6 requests, 0 cached, 4 to send" in said and not (project.folder / ".scoregate").exists()
         summary = project.metrics(cases, scorers=scorers)["model/rubric/j"]
     assert (len(judge.calls), summary.cases, summary.excluded) == (4, 40, {"unscored:budget_exhausted": 20})
@@ -213,8 +213,8 @@ def test_an_interrupted_large_run_keeps_its_finished_shards(project, part_bytes)
     part_bytes(2000)
     suite = project.suite(graded(80), scorers=EXACT)
     with pytest.raises(KeyboardInterrupt):
-        execute(load(Request(suite)), Tiring(3), Progress())
-    run = execute(load(Request(suite, resume=True)), resumed := Tiring(99), Progress())
+        execute(load(RunRequest(suite)), Tiring(3), Progress())
+    run = execute(load(RunRequest(suite, resume=True)), resumed := Tiring(99), Progress())
     assert resumed.scored == len(run.inputs.parts) - 3
     assert run.report.systems["default"].metrics["rubric/e"].value == 0.75
 
@@ -230,7 +230,7 @@ def test_files_that_the_workers_cannot_see_are_read_for_them(project, part_bytes
             return super().map(step, jobs)
 
     part_bytes(2000)
-    assert execute(load(Request(project.suite(graded(80), scorers=EXACT))), Far(), Progress()).report.cases == 80
+    assert execute(load(RunRequest(project.suite(graded(80), scorers=EXACT))), Far(), Progress()).report.cases == 80
 
 
 def test_runs_of_different_parts_are_compared_and_a_case_is_shown_from_its_part_alone(project, part_bytes):
@@ -266,7 +266,7 @@ def test_the_page_of_a_large_run_has_its_one_regression(project, part_bytes):
 def test_a_misspelt_metric_is_refused_before_a_large_run_is_read(project, part_bytes):
     part_bytes(2000)
     with pytest.raises(InputError, match="no scorer gives the metric"):
-        load(Request(project.suite(graded(80), scorers=EXACT, gates=[{"metric": "rubric/x", "at_least": 1}])))
+        load(RunRequest(project.suite(graded(80), scorers=EXACT, gates=[{"metric": "rubric/x", "at_least": 1}])))
 
 
 def test_the_index_says_how_many_cases_each_part_has(project, part_bytes):

@@ -7,7 +7,7 @@ import pytest
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
 from scoregate.tasks.engine import Inline, Lost
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
 
 EXACT = {"e": {"type": "exact"}}
@@ -38,7 +38,7 @@ def interrupt_the_third(job):
 
 
 def run_on(engine, suite, **options):
-    return execute(load(Request(suite, **options)), engine, Progress())
+    return execute(load(RunRequest(suite, **options)), engine, Progress())
 
 
 def test_run_json_vouches_for_every_other_file(project):

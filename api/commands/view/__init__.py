@@ -8,26 +8,28 @@ from threading import Thread
 import uvicorn
 
 from scoregate.commands.view.routes import application
-from scoregate.commands.view.shelf import Shelf
+from scoregate.commands.view.runs import OpenRuns
 from scoregate.core.errors import InputError
 from scoregate.core.store.store import Store
-from scoregate.reports.terminal import say, tell
+from scoregate.reports.terminal.screen import say, tell
 
 _LOOPBACK, _USUAL_PORT = "127.0.0.1", 7337
 
 
 def serve(run: str | None, store: str | None, port: int | None, opens_a_browser: bool) -> None:
-    shelf = Shelf(Store.of_run(run, store))
-    if run is None and not shelf.store.folder.names():
-        raise InputError("it holds no run yet", "Run a suite, or name its store with --store.", str(shelf.store.folder))
-    path = "/" if run is None else shelf.add(run)
+    open_runs = OpenRuns(Store.of_run(run, store))
+    if run is None and not open_runs.store.folder.names():
+        raise InputError(
+            "it holds no run yet", "Run a suite, or name its store with --store.", str(open_runs.store.folder)
+        )
+    path = "/" if run is None else open_runs.add(run)
     with listening(port) as listener:
         say(address := f"http://{_LOOPBACK}:{listener.getsockname()[1]}{path}")
-        tell(f"Serving {shelf.store.folder}. Ctrl-C stops it.")
+        tell(f"Serving {open_runs.store.folder}. Ctrl-C stops it.")
         if opens_a_browser:
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
         settings = uvicorn.Config(
-            application(shelf), log_level="error", proxy_headers=False, ws="none", timeout_graceful_shutdown=2
+            application(open_runs), log_level="error", proxy_headers=False, ws="none", timeout_graceful_shutdown=2
         )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(settings).run([listener])

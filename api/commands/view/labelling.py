@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from scoregate.commands.label.queue import Item, all_batches, blind_queue, labels_scorers
-from scoregate.commands.view.shelf import OpenRun
+from scoregate.commands.view.runs import OpenRun
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.labels import Label, Standing, Subject, rater_key
 from scoregate.core.records.run import Run
@@ -20,7 +20,7 @@ from scoregate.scorers.labels.subjects import answers_in
 MOST_IN_A_QUEUE = 2000
 
 
-class Given(BaseModel):
+class PostedLabel(BaseModel):
     """One with a `case` was chosen. Any other is from the queue of so many cases."""
 
     scorer: str
@@ -32,7 +32,7 @@ class Given(BaseModel):
     sample: int = Field(1, ge=1, le=MOST_IN_A_QUEUE)
 
 
-class Desk:
+class Labelling:
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -57,7 +57,7 @@ class Desk:
                     found.append(place | _with_label(subject, name, standing.of(subject).get(rater_key(rater))))
         return found
 
-    def take(self, run: OpenRun, given: Given) -> None:
+    def take(self, run: OpenRun, given: PostedLabel) -> None:
         scorer = scorer_in(run.stored, given.scorer)
         if given.level not in (None, *scorer.levels):
             raise InputError(f"{quoted(given.level)} is not on the scale", suggestion(str(given.level), scorer.levels))

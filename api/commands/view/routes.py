@@ -19,8 +19,8 @@ from scoregate.commands.compare import compare_runs
 from scoregate.commands.label.queue import labels_scorers
 from scoregate.commands.view import overview
 from scoregate.commands.view.guard import Guard
-from scoregate.commands.view.labelling import MOST_IN_A_QUEUE, Desk, Given, scorer_in
-from scoregate.commands.view.shelf import OpenRun, Shelf, path_of
+from scoregate.commands.view.labelling import MOST_IN_A_QUEUE, Labelling, PostedLabel, scorer_in
+from scoregate.commands.view.runs import OpenRun, OpenRuns, path_of
 from scoregate.core.errors import InputError, ScoregateError, quoted
 from scoregate.reports.cases import export
 from scoregate.reports.cases.dossiers import dossiers
@@ -35,8 +35,8 @@ _CASES_A_PAGE, _CHANGED_CASES, _ITEMS_BELOW_THE_TOP = 25, 50, 200
 _FILES = {"csv": (export.as_csv, "text/csv"), "jsonl": (export.as_json_lines, "application/jsonl")}
 
 
-def application(shelf: Shelf) -> Starlette:
-    viewer = Viewer(shelf)
+def application(open_runs: OpenRuns) -> Starlette:
+    viewer = Viewer(open_runs)
     routes = [
         Route("/", viewer.home),
         Route("/unfinished", viewer.unfinished),
@@ -54,23 +54,23 @@ def application(shelf: Shelf) -> Starlette:
 
 
 class Viewer:
-    def __init__(self, shelf: Shelf) -> None:
-        self.token, self._shelf, self._desk = token_urlsafe(), shelf, Desk(shelf.store)
+    def __init__(self, open_runs: OpenRuns) -> None:
+        self.token, self._open_runs, self._labelling = token_urlsafe(), open_runs, Labelling(open_runs.store)
 
     def home(self, request: Request) -> Response:
-        only, store = request.query_params.get("suite"), self._shelf.store
-        suites, going = overview.suites(self._shelf, only), overview.unfinished(self._shelf, only)
+        only, store = request.query_params.get("suite"), self._open_runs.store
+        suites, going = overview.suites(self._open_runs, only), overview.unfinished(self._open_runs, only)
         return self._page(
             "home", only=only, store=str(store.folder), suites=suites, going=going, baselines=store.baselines()
         )
 
     def unfinished(self, request: Request) -> Response:
-        going = overview.unfinished(self._shelf, request.query_params.get("suite"))
+        going = overview.unfinished(self._open_runs, request.query_params.get("suite"))
         return HTMLResponse(rendered("unfinished.html", going=going))
 
     def compare(self, request: Request) -> Response:
         names = request.query_params.get("before", ""), request.query_params.get("after", "")
-        before, after = (self._shelf.open(name).stored for name in names)
+        before, after = (self._open_runs.open(name).stored for name in names)
         difference = compare_runs(before, after, names, corrected=False, most_cases=_CHANGED_CASES)
         return self._page("compare", "words.js", difference=difference)
 
@@ -78,7 +78,7 @@ class Viewer:
         run = self._opened(request)
         stored, report, runs = run.stored, run.stored.report, [run.entry] if run.entry else []
         if run.entry and not report.partial:
-            runs = [*self._shelf.store.trend(report.suite, RUNS_IN_A_TREND, before=run.entry.id), run.entry]
+            runs = [*self._open_runs.store.trend(report.suite, RUNS_IN_A_TREND, before=run.entry.id), run.entry]
         recorded = stored.recorded_baseline.report if stored.recorded_baseline else None
         more = {"viewer": self._for_scripts(request), "labels": list(labels_scorers(report)), "path_of": path_of}
         return HTMLResponse(run_page(report, recorded, runs, stored.judge_usage(), Explorer.of(report), **more))
@@ -101,7 +101,9 @@ class Viewer:
         run, metrics = stored.in_memory(stored.excerpt(ids)), case_metrics(stored.report)
         if not (found := dossiers(run, ids, metrics, standings(run, metrics), most_below=_ITEMS_BELOW_THE_TOP)):
             raise InputError(f"the run has no case {quoted(ids[0])}", "Search for it.")
-        return _json({"case": found[0], "labels": self._desk.of_a_case(run, request.query_params.get("rater", ""))})
+        return _json(
+            {"case": found[0], "labels": self._labelling.of_a_case(run, request.query_params.get("rater", ""))}
+        )
 
     def labelling(self, request: Request) -> Response:
         stored, name = self._opened(request).stored, request.query_params.get("scorer", "")
@@ -111,16 +113,16 @@ class Viewer:
     def queue(self, request: Request) -> Response:
         scorer, rater = (request.query_params.get(name, "") for name in ("scorer", "rater"))
         sample = _number(request, "sample", 1, MOST_IN_A_QUEUE)
-        return _json(self._desk.queue(self._opened(request), scorer, sample, rater))
+        return _json(self._labelling.queue(self._opened(request), scorer, sample, rater))
 
     async def take_label(self, request: Request) -> Response:
         try:
-            given = Given.model_validate_json(await request.body())
+            given = PostedLabel.model_validate_json(await request.body())
         except ValidationError:
             raise InputError(
                 "the label was not saved", "Give your name, and a note of at most 10,000 characters."
             ) from None
-        await run_in_threadpool(lambda: self._desk.take(self._opened(request), given))
+        await run_in_threadpool(lambda: self._labelling.take(self._opened(request), given))
         return _json({})
 
     def refusal(self, request: Request, error: Exception) -> Response:
@@ -130,7 +132,7 @@ class Viewer:
         return HTMLResponse(rendered("refusal.html", viewer=self._for_scripts(None), message=str(error)), status)
 
     def _opened(self, request: Request) -> OpenRun:
-        return self._shelf.open(request.path_params["run"])
+        return self._open_runs.open(request.path_params["run"])
 
     def _page(self, page: str, /, *scripts: str, request: Request | None = None, **values: Any) -> Response:
         viewer = self._for_scripts(request)

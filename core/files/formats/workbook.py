@@ -37,7 +37,7 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, Runti
 _SAMPLE_ROWS = 1000
 
 
-class Sheet(Table):
+class Worksheet(Table):
     def __init__(self, cells: pl.DataFrame, header: Header, source: Source) -> None:
         header.check()
         self._cells, self._header, self.columns = cells, header, header.columns
@@ -47,7 +47,7 @@ class Sheet(Table):
         return self._header.records(enumerate(map(list, self._cells.iter_rows()), 1), faults)
 
 
-def workbook(file: TextFile, source: Source, text_field: str) -> Sheet:
+def workbook(file: TextFile, source: Source, text_field: str) -> Worksheet:
     """The sheet that is named, or else the only one with a table."""
     sheets = _sheets(file, source.sheet)
     headers = {name: header for name, cells in sheets.items() if (header := find_header(_sample(cells), source))}
@@ -58,7 +58,7 @@ def workbook(file: TextFile, source: Source, text_field: str) -> Sheet:
         cause = f"several sheets hold a table: {', '.join(map(quoted, tables))}"
         raise InputError(cause, f"Choose one with `sheet: {tables[0]}`.")
     cells = sheets[tables[0]]
-    return Sheet(cells, headers.get(tables[0]) or headerless(_sample(cells), source, text_field), source)
+    return Worksheet(cells, headers.get(tables[0]) or headerless(_sample(cells), source, text_field), source)
 
 
 def _sample(cells: pl.DataFrame) -> list[Cells]:

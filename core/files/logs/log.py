@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from scoregate.core.digests import digest
+from scoregate.core.digests import bare, digest
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import strict_json
 from scoregate.core.files.columns import names
@@ -98,7 +98,7 @@ def checked(shape: type[_Shape], value: Any, tool: str, place: str = "") -> _Sha
 
 
 def sample_digest(*parts: Any) -> str:
-    return digest("scoregate.sample/1", strict_json.plain(parts)).removeprefix("sha256:")[:_DIGITS]
+    return bare(digest("scoregate.sample/1", strict_json.plain(parts)))[:_DIGITS]
 
 
 def another_sample(name: str, other_file: str) -> InputError:

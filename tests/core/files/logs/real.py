@@ -7,7 +7,7 @@ from scoregate.commands.starter.from_logs import write_suite_for
 from scoregate.core.files import Source, read_settings
 from scoregate.core.progress import Progress
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.load import Request, load
+from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
 from tests.core.files.saving import read_outputs, records_of
 from tests.support.project import in_memory
@@ -37,5 +37,5 @@ def init(project, *logs):
 
 def run(project):
     """Each system's metrics."""
-    report = in_memory(execute(load(Request(project.folder / "mine/suite.yaml")), Inline(), Progress())).report
+    report = in_memory(execute(load(RunRequest(project.folder / "mine/suite.yaml")), Inline(), Progress())).report
     return {name: system.metrics for name, system in report.systems.items()}

@@ -1,6 +1,18 @@
-"""How long one call may take, and how often it is tried."""
+"""What a suite says of a service: how fast it may be called, how long a call may take, and how often it is tried."""
 
+import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
+
+
+class Limits(NamedTuple):
+    concurrency: int
+    requests_per_minute: float = math.inf
+    tokens_per_minute: float = math.inf
+
+    @classmethod
+    def strictest(cls, several: Iterable[Self]) -> Self:
+        return cls(*map(min, zip(*several, strict=True)))
 
 
 class Policy(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Self
 from scoregate.core.errors import OUT_OF_MEMORY, RunError
 from scoregate.core.progress import Progress
 from scoregate.tasks.engine import Engine, Inline, Job, Lost, Result
-from scoregate.tasks.grouping import grouping
+from scoregate.tasks.engine.grouping import grouping
 
 
 @dataclass(frozen=True)

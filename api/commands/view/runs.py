@@ -31,7 +31,7 @@ class OpenRun:
             return self._index
 
 
-class Shelf:
+class OpenRuns:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._given: dict[str, Folder] = {}

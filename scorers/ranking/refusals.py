@@ -1,9 +1,12 @@
-"""Checks of ids that a right row count cannot fool. Each refusal names the ids at fault."""
+"""Judgments and lists that a `ranking` scorer refuses. Each refusal names the ids at fault."""
+
+from typing import SupportsInt
 
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.tables import Cases, Catalogue, Outputs
+from scoregate.scorers.ranking.rows import Rows
 
 _OTHER_CONVENTION = "Mend the file, or choose the convention `judged` or `trec`."
 
@@ -48,6 +51,32 @@ def require_known_expectations(cases: Cases, documents: Catalogue) -> None:
             cause = f"`{field}` is {quoted(items[unknown[0]])}, which is not in {documents.file or 'the documents'}"
             place = f"case {quoted(expecting[unknown[0]].id)}"
             raise InputError(cause, "Correct the id, or add the document.", cases.file, place)
+
+
+def require_no_copies(rows: Rows) -> None:
+    if rows.lists.first_copy.height:
+        index, item = rows.lists.first_copy.select("index", "item").row(0)
+        hint = "Remove the copy, or set `duplicates` to `keep_first`."
+        raise _bad_list(rows, index, f"the document {quoted(item)} is ranked twice", hint)
+
+
+def require_every_list(rows: Rows) -> None:
+    for reason, cases in [*rows.without_a_list.items(), ("empty_ranking", rows.lists.length == 0)]:
+        if cases.any():
+            hint = "Add its list, or choose the convention `judged` or `trec`."
+            raise _bad_list(rows, cases.argmax(), f"every query needs a list, and this one has none ({reason})", hint)
+
+
+def require_no_holes(rows: Rows) -> None:
+    lists = rows.lists
+    if (holes := lists.count(lists.judged.case) < lists.length).any():
+        hint = "Judge it, or choose the convention `judged` or `trec`."
+        raise _bad_list(rows, holes.argmax(), "its list holds a document with no judgment", hint)
+
+
+def _bad_list(rows: Rows, index: SupportsInt, cause: str, hint: str) -> InputError:
+    file = rows.batch.outputs.file or f"system {rows.batch.system}"
+    return InputError(cause, hint, file, f"query {quoted(rows.lists.ids[int(index)])}")
 
 
 def _refuse_any(pairs: pl.DataFrame, file: str, fault: str) -> None:

@@ -1,8 +1,0 @@
-"""Addresses as they may stand in a message."""
-
-from urllib.parse import urlsplit
-
-
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
