@@ -1,8 +1,8 @@
-"""Follows the tutorial, the guides and the page on gates as a reader would, in an empty folder.
+"""Follows the pages that walk through an example as a reader would, in a folder that has what a clone has.
 
-A block with `title="NAME"` is saved as that file. In a `console` block, a line that starts with `$` is run, and must exit
-with 0 or as its comment says. The lines under it must be among those that it prints, in that order; `…` stands for any
-text. Other blocks are left to test_pages.py.
+A block with `title="NAME"` is saved as that file. In a `console` block, a line that starts with `$` is run, and must
+exit with 0 or as its comment says. The lines under it must be among those that it prints, in that order; `…` stands for
+any text. Other blocks are left to test_pages.py.
 """
 
 import io
@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -24,7 +25,7 @@ from tests.support.pages import blocks
 from tests.support.project import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
-PAGES = [DOCS / "tutorial.md", DOCS / "gates.md", *sorted(DOCS.glob("guides/*.md"))]
+PAGES = [DOCS / "tutorial.md", DOCS / "gates.md", DOCS / "reports.md", *sorted(DOCS.glob("guides/*.md"))]
 
 
 def stand_in(call):
@@ -88,8 +89,8 @@ def follow(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_page_works_as_written(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for folder in "examples", "tests":
-        Path(folder).symlink_to(REPOSITORY / folder)
+    shutil.copytree(REPOSITORY / "examples", "examples", ignore=shutil.ignore_patterns(".*"))
+    Path("tests").symlink_to(REPOSITORY / "tests")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     with ChatServer(stand_in) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)

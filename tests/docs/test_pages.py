@@ -1,14 +1,10 @@
-"""What the docs show is run, or else at least parsed by the product."""
+"""What the docs show is run, or else at least parsed by the product. test_guides.py follows whole pages."""
 
 import doctest
-import os
 import re
 import shlex
-import subprocess
-from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 from typer.main import get_command
 
@@ -17,54 +13,32 @@ from scoregate.cli import app
 from scoregate.core.errors import InputError
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
-from tests.support.project import COMMAND, REPOSITORY
+from tests.support.pages import blocks
+from tests.support.project import REPOSITORY
 
 PAGES = [
     path
-    for pattern in ("*.md", "docs/*.md", "deployments/*.md", "examples/*/*.md")
+    for pattern in ("*.md", "docs/**/*.md", "deployments/*.md", "examples/*/*.md")
     for path in REPOSITORY.glob(pattern)
 ]
 each_page = pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(REPOSITORY)))
 
 
-def blocks(page, language=""):
-    fences = (token for token in MarkdownIt().parse(page.read_text()) if token.type == "fence")
-    return [(fence.info, fence.content) for fence in fences if fence.info.startswith(language)]
-
-
-def test_the_tutorial_works_as_written(tmp_path):
-    script = ["set -e"]
-    for info, content in blocks(REPOSITORY / "docs/tutorial.md"):
-        if name := re.search(r'title="(.+)"', info):
-            script.append(f"cat > {name[1]} <<'END'\n{content}END")
-        else:
-            script.append(re.sub(r"(?m)^(.+?) +# exits (\d+)$", r"code=0; \1 || code=$?; test $code = \2", content))
-    environment = os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        ["sh", "-c", "\n".join(script)], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert all(
-        words in " ".join(done.stdout.split())
-        for words in ("from 0.5 to 1", "I don't know.", "Reproduced", "underpowered")
-    )
-
-
 @each_page
 def test_every_python_example_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for _, code in blocks(page, "python"):
+    for info, code in blocks(page, "python"):
         if code.startswith(">>>"):
             session = doctest.DocTestParser().get_doctest(code, {"scoregate": scoregate}, page.name, None, 0)
             assert doctest.DocTestRunner().run(session).failed == 0
-        else:
+        elif "title=" not in info:
             exec(code, {"__name__": "example"})
 
 
 @each_page
 def test_every_command_is_one_that_the_program_takes(page):
     text = "\n".join(content for _, content in blocks(page)).replace("\\\n", " ")
-    for line in re.findall(r"(?m)(?:^|&& |run: )scoregate ([a-z][^\n&>|]*)", text):
+    for line in re.findall(r"(?m)(?:^|^ +|^\$ |&& |run: )scoregate ([a-z][^\n&>|]*)", text):
         command, arguments = get_command(app), shlex.split(line, comments=True)
         while hasattr(command, "commands"):
             command = command.commands[arguments.pop(0)]
