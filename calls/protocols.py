@@ -25,7 +25,8 @@ class Assembled(NamedTuple):
 
 def by_protocol(events: Sequence[Event]) -> Assembled | None:
     kinds = {as_text(event.data.get("type")) for event in events}
-    if any(isinstance(dig(event.data, "choices.0.delta"), dict) for event in events):
+    choices = [choice for event in events for choice in objects_in(event.data.get("choices"))]
+    if any(isinstance(one.get("delta"), dict) or isinstance(one.get("text"), str) for one in choices):
         return _completion(events)
     if any(kind.startswith("response.") for kind in kinds):
         return _response(events)
@@ -39,7 +40,8 @@ def _completion(events: Sequence[Event]) -> Assembled:
     for event in events:
         others.append(_without(event, "choices"))
         for choice in (one for one in objects_in(event.data.get("choices")) if not one.get("index")):
-            delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {"content": choice.get("delta")}
+            given = choice.get("delta") or choice.get("text")
+            delta = given if isinstance(given, dict) else {"content": given}
             if delta.get("role") == "tool":
                 others.append(event._replace(data={"type": "tool_result", "is_error": is_marked_as_failed(delta)}))
                 continue
@@ -63,10 +65,11 @@ def _add_to_call(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
     """Some servers give every call the index 0, and then only a new id or name tells that another begins."""
     function = next(iter(objects_in([piece.get("function"), piece.get("custom")])), piece)
     call = next((one for one in reversed(calls) if one["index"] == piece.get("index")), None)
-    is_another = call and (piece["id"] != call["id"] if piece.get("id") else function.get("name") and call["name"])
+    is_another = call and (piece["id"] != call["id"] if piece.get("id") else function.get("name") and call["arguments"])
     if call is None or is_another:
         calls.append(call := {"index": piece.get("index"), "id": piece.get("id"), "name": "", "arguments": ""})
-    call["name"] = function.get("name") or call["name"]
+    if (name := as_text(function.get("name") or "")) != call["name"]:
+        call["name"] += name
     call["arguments"] += as_text(function.get("arguments") or function.get("input") or "")
 
 
@@ -77,8 +80,9 @@ def _response(events: Sequence[Event]) -> Assembled:
         raise broke_off()
     items, done = list[dict[str, Any]](), list[dict[str, Any]]()
     for event in own:
-        if event.data["type"] == "response.output_item.done":
-            done += objects_in([event.data.get("item")])
+        if event.data["type"] in ("response.output_item.added", "response.output_item.done"):
+            for item in objects_in([event.data.get("item")]):
+                done = [*(one for one in done if one.get("id") is None or one["id"] != item.get("id")), item]
         elif event.data["type"] in _RESPONSE_ENDS:
             listed = objects_in(dig(event.data, "response.output"))
             ids = [item.get("id") for item in listed]

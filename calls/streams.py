@@ -1,6 +1,7 @@
 """Puts the events of a streamed reply together."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,14 +9,20 @@ from scoregate.calls.events import Event, broke_off, json_in
 from scoregate.calls.failures import CallFailed
 from scoregate.calls.protocols import Assembled, by_protocol
 from scoregate.core.errors import quoted
+from scoregate.core.files.columns.answers import is_a_normal_end, unfinished
 from scoregate.core.files.columns.names import ANSWER, locate
 from scoregate.core.files.columns.tool_calls import call_within, is_marked_as_failed
 from scoregate.core.records.case import as_text, dig
 
-_AN_ERROR = re.compile(r"((run|stream)[_.-]?)?error", re.IGNORECASE)
+_AN_ERROR = re.compile(r"(?!response\.).*(errors?|exception|failed|failure)", re.IGNORECASE)
+_OF_A_STATUS = {"status", "detail", "message", "code"}
 _ABOUT_A_TOOL = re.compile(r"tool(?!.?(choice|config))|function.?call", re.IGNORECASE)
 _A_RESULT = re.compile(r"result|response|output|end|finish|complete", re.IGNORECASE)
-_ENDINGS = ("choices.0.finish_reason", "candidates.0.finishReason", "delta.stop_reason")
+# Where the providers give a finish reason: OpenAI, Gemini, Anthropic, Cohere, Bedrock, TGI and Ollama.
+_ENDINGS = (
+    *("choices.0.finish_reason", "candidates.0.finishReason", "delta.stop_reason", "delta.finish_reason"),
+    *("stopReason", "messageStop.stopReason", "details.finish_reason", "done_reason"),
+)
 _GATHERED = ("tool_calls", "messages")
 
 
@@ -29,8 +36,8 @@ class Streamed(NamedTuple):
 def put_together(events: Sequence[Event], paths: Mapping[str, str]) -> Streamed:
     """The pieces of `text` are joined. Whatever else the events hold takes its last value."""
     for event in events:
-        if (error := event.data.get("error")) or any(map(_AN_ERROR.fullmatch, _kinds(event))):
-            raise CallFailed(f"the stream holds an error: {quoted(as_text(error or event.data), 200)}", "passing")
+        if error := _error_in(event):
+            raise CallFailed(f"the stream holds an error: {quoted(as_text(error), 200)}", "passing")
     if not events:
         raise CallFailed("the stream is empty", "passing")
     known = by_protocol(events)
@@ -46,17 +53,39 @@ def put_together(events: Sequence[Event], paths: Mapping[str, str]) -> Streamed:
         value.keys() & paths.keys() & set(_GATHERED) or (whole is known and call_within(as_text(whole.value)))
     )
     unread = next(filter(None, (_unread_call(event, paths, has_calls) for event in whole.others)), None)
+    if ending := next(filter(None, map(_bad_ending, events)), None):
+        value["error"] = unfinished(ending)
     return Streamed(value | whole.value, (whole.first or events[-1]).seconds, unread)
+
+
+def _error_in(event: Event) -> Any:
+    """A tool's failure is not the stream's."""
+    data = event.data
+    if error := data.get("error") or data.get("errors") or dig(data, "choices.0.error"):
+        return error
+    signs = [*_kinds(event), as_text(data.get("object")), *(key for key in data if key.endswith("Exception"))]
+    if data and data.keys() <= _OF_A_STATUS and not event.name:
+        signs.append(as_text(data.get("status", "error" if "detail" in data else "")))
+    is_error = any(map(_AN_ERROR.fullmatch, signs)) and not any(map(_ABOUT_A_TOOL.search, signs))
+    return data if is_error or event.raw.startswith("[ERROR]") else None
+
+
+def _bad_ending(event: Event) -> Any:
+    """It holds whatever follows it, and wherever the text is taken from."""
+    if event.data.get("type") in ("response.failed", "response.incomplete"):
+        return event.data["type"].removeprefix("response.")
+    given = (dig(event.data, path) for path in _ENDINGS)
+    return next((ending for ending in given if ending and not is_a_normal_end(ending)), None)
 
 
 def _by_paths(events: Sequence[Event], paths: Mapping[str, str]) -> Assembled:
     keys = list(dict.fromkeys(key for event in events for key in event.data))
     hint = f"Its events hold {quoted(', '.join(keys))}. Name the pieces with `stream: {{text: …}}`."
-    if paths.keys().isdisjoint(ANSWER) and "choices" not in keys:
+    if paths.keys().isdisjoint(ANSWER) and sum("choices" in event.data for event in events) != 1:
         raise CallFailed(f"the reply is a stream of unknown form. {hint}", "rejected")
     done = [event.data["done"] for event in events if "done" in event.data]
-    kinds = {kind for event in events for kind in _kinds(event)}
-    if (done and done[-1] is False) or ("message_start" in kinds and "message_stop" not in kinds):
+    kinds = Counter(kind for event in events for kind in set(_kinds(event)))
+    if (done and done[-1] is False) or kinds["message_start"] > kinds["message_stop"]:
         raise broke_off()
     if "text" not in paths:
         return Assembled({}, None, events)

@@ -14,9 +14,12 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_CLEAN_UP = 15
 
 
-def interrupt(thread: threading.Thread, error: type[BaseException] | None = SystemExit) -> None:
-    """Ends a thread that spins in Python. One that is blocked ends when it wakes. None takes that back."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), error and ctypes.py_object(error))
+def interrupt(thread: threading.Thread, error: type[BaseException] = SystemExit) -> None:
+    """Ends a thread that spins in Python. One that is blocked ends when it wakes.
+
+    It must never be taken back with NULL: that slows Python 3.11 for good, and hangs it under a debugger or coverage.
+    """
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(error))
 
 
 class _Stopped(BaseException):
@@ -45,7 +48,8 @@ class Stopper:
             while not is_over.wait(_SECONDS_BETWEEN_LOOKS):
                 if self._is_due():
                     with lock:
-                        interrupt(watched, None if is_over.is_set() else _Stopped)
+                        if not is_over.is_set():
+                            interrupt(watched, _Stopped)
                     is_over.wait(_SECONDS_TO_CLEAN_UP)
 
         try:
@@ -55,10 +59,11 @@ class Stopper:
                 threading.Thread(target=watch, name="scoregate-stopper", daemon=True).start()
                 yield
             finally:
+                # An interrupt that was sent before the lock was free arrives within this call, at the latest.
                 with lock:
                     is_over.set()
-                    interrupt(watched, None)
         except _Stopped:
+            is_over.set()
             raise self.reason from None  # type: ignore[misc]
 
     def _is_due(self) -> bool:

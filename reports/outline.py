@@ -91,6 +91,7 @@ def _headline(report: Report) -> Headline:
         "fail": f"failed, and {tally['unknown']} could not be decided" if tally["unknown"] else "failed",
         "unknown": "could not be decided, and unknown never passes",
     }
+    gates = f"The {total:,} gates" if report.verdict == "unknown" and count == total > 1 else gates
     return Headline(report.verdict, word, f"{gates} {endings[report.verdict]}.")
 
 

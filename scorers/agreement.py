@@ -10,15 +10,15 @@ from pydantic import Field
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.measures import GOLD_REASONS, MODEL_PREFIX, ROW_KEY, Metric, conformed, rows_of, secondary
 from scoregate.scorers.base import LoadContext, Scorer, Scorers
-from scoregate.scorers.rubric import RubricScorer, rubric_scorer
+from scoregate.scorers.rubric import AWAITED, RubricScorer, rubric_scorer
 
 
 class Agreement(Scorer):
     """Compares two scorers with the same `levels`, over the cases that both scored, as `agreement/<name>/…`.
 
     It gives `exact`, `adjacent` (at most one level apart), `mean_abs_diff`, `kappa` (Cohen), `qwk` (quadratic
-    weights) and `alpha` (Krippendorff, ordinal), with the confusion matrix. Cases that a `column` of ratings leaves
-    empty are `out_of_scope`. If either side is a model, every name starts with `model/`.
+    weights) and `alpha` (Krippendorff, ordinal), with the confusion matrix. Cases that a `column` of people's ratings
+    leaves empty are `out_of_scope`. If either side is a model, every name starts with `model/`.
     """
 
     type: Literal["agreement"] = "agreement"
@@ -42,17 +42,19 @@ class Agreement(Scorer):
         def side(key: str) -> pl.DataFrame:
             scorer = rubric_scorer(key, scorers)
             reason = pl.col("excluded").cast(pl.String)
-            if scorer.type == "column":
+            if scorer.type == "column" and not scorer.scale.by_model:
                 reason = reason.replace("unscored:scores_missing", "out_of_scope")
             scores = everything.join(rows_of(measures, scorer.score_metric(key)), on=ROW_KEY, how="left")
             unseen = pl.when(pl.col("metric").is_null()).then(pl.lit("out_of_scope"))
-            return scores.select(*ROW_KEY, "numerator", reason.fill_null(unseen))
+            return scores.select(*ROW_KEY, "numerator", reason.fill_null(unseen), AWAITED)
 
         pairs = side(self.a).join(side(self.b), on=ROW_KEY, suffix="_b")
         in_gold = pl.when(pl.col("excluded_b").is_in(GOLD_REASONS)).then("excluded_b")
-        pairs = pairs.select(
-            *ROW_KEY, a="numerator", b="numerator_b", excluded=pl.coalesce(in_gold, "excluded", "excluded_b")
-        )
+        reasons = {
+            "excluded": pl.coalesce(in_gold, "excluded", "excluded_b"),
+            "counts": pl.coalesce("counts", "counts_b"),
+        }
+        pairs = pairs.select(*ROW_KEY, a="numerator", b="numerator_b", **reasons)
         return agreement_rows(self._prefix(name, scorers), pairs)
 
     def _sides(self, scorers: Scorers) -> tuple[RubricScorer, RubricScorer]:

@@ -84,6 +84,10 @@ class Scorer(Options, ABC):
         """For a replay: the scorer with what it once took from outside the suite, and kept in the run's folder."""
         return self
 
+    def for_unpaired(self, name: str, baseline: Folder) -> Self | None:
+        """The scorer for a baseline that keeps its own cases. None if that lacks something else that goes by case."""
+        return self
+
     def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
         """Refuses a part that cannot be scored, and gives what only all parts together can decide."""
         return ()
@@ -124,7 +128,7 @@ class Scorer(Options, ABC):
         return False
 
     def reads(self, field: str, cases: Cases) -> bool:
-        """Whether its scores rest on that field of the outputs, on their other `columns`, or on `documents`."""
+        """Whether its scores rest on that field of the outputs, on their `columns`, `documents` or `judgments`."""
         return False
 
     @property

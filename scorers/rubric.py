@@ -24,6 +24,11 @@ from scoregate.core.records.measures import (
 )
 from scoregate.scorers.base import LoadContext, Scorer, Scorers
 
+ONE_NOT_RATED = f'{{"{NOT_RATED}":1}}'
+AWAITED = pl.when(pl.col("counts").str.contains(f'"{NOT_RATED}"')).then("counts")
+"""The counts that a score which waits for a label hands on to those that follow from it."""
+
+_LOST_RATINGS = [f"unscored:{why}" for why in ("invalid_score", "scorer_failed", "scorer_deadline")]
 _RANDOM_SAMPLE = "Free of the judge's bias only if the rated cases are a random sample of all cases."
 _LEVEL = {"type": ["string", "number"]}
 _LIST_OR_MAP = {
@@ -134,8 +139,7 @@ class RubricScorer(Scorer):
         scale, score = self.scale, self.score_metric(name)
         if len(self.metrics(name, scorers)) == 1:
             return []
-        awaited = pl.when(pl.col("counts").str.contains(f'"{NOT_RATED}"')).then("counts")
-        scores = rows_of(measures, score).select(*ROW_KEY, "numerator", "denominator", "excluded", "passed", awaited)
+        scores = rows_of(measures, score).select(*ROW_KEY, "numerator", "denominator", "excluded", "passed", AWAITED)
         derived = {
             f"at_least/{level}": scores.with_columns(numerator=pl.col("numerator") >= index)
             for index, level in enumerate(scale.levels or ())
@@ -154,7 +158,8 @@ class RubricScorer(Scorer):
 
     def ratings(self, name: str, measures: pl.DataFrame) -> pl.DataFrame:
         """What its rows give to those of a metric that it corrects."""
-        return rows_of(measures, self.score_metric(name)).select(*ROW_KEY, paired="numerator")
+        counts = pl.when(pl.col("excluded").cast(pl.String).is_in(_LOST_RATINGS)).then(pl.lit(ONE_NOT_RATED))
+        return rows_of(measures, self.score_metric(name)).select(*ROW_KEY, paired="numerator", counts=counts)
 
 
 def rubric_scorer(name: str, scorers: Scorers) -> RubricScorer:

@@ -78,4 +78,6 @@ class Plan(ScoringOptions):
     partial: IfAny[bool] = None
     absent: IfAny[list[str]] = None
     """The cases that a partial run was asked for, and that the suite no longer has."""
+    only_named: IfAny[int] = None
+    """How many cases come from a log that gives only their ids."""
     outputs_from: IfAny[str] = None

@@ -6,7 +6,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.report import Statistics
-from scoregate.core.records.tables import Cases
+from scoregate.core.records.tables import MEMBERS, Cases
 from scoregate.core.stats.roster import Entries
 from scoregate.suite.plan import Plan, SliceBy
 
@@ -33,6 +33,8 @@ def entries_of(
     else:
         groups = [cases, earlier.among(earlier.ids.filter(~earlier.ids.is_in(cases.ids.implode())))]
         entries = Entries.of(cases.ids, groups[1].ids, changed)
+        leavers = earlier.among(cases.ids).members(rule.by).join(cases.members(rule.by), on=MEMBERS.names(), how="anti")
+        entries = entries._replace(leavers=leavers)
     if column := settings.cluster_by:
         clusters = pl.concat(clusters_of(group, column) for group in groups)
         entries = entries._replace(cases=entries.cases.with_columns(clusters))

@@ -93,7 +93,9 @@ class Basis:
 def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     plan, scorers, definitions = basis.plan, basis.scorers, dict(evidence.metrics)
     opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
-    rules = Rules(plan.gates, opaque, plan.looks, advisor=Advisor(basis.rescored_metrics))
+    rules = Rules(
+        plan.gates, opaque, plan.looks, plan.only_named, advisor=Advisor(basis.rescored_metrics, _narrowing(basis))
+    )
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
@@ -140,6 +142,15 @@ def side_of(report: Report, system: str | None = None) -> Side:
 def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerIdentity]) -> dict[str, str]:
     """By metric. Coverage, latency and cost have no settings, and so an empty digest."""
     return {name: " ".join(one.digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
+
+
+def _narrowing(basis: Basis) -> str | None:
+    if basis.recorded is None:
+        return None
+    report = basis.recorded.report
+    if report.limit == report.cases:
+        return f"--limit {report.limit}"
+    return None if report.split in (None, basis.plan.split) else f"--split {report.split}"
 
 
 def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from difflib import get_close_matches
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -130,7 +131,8 @@ def _recorded_baseline(suite: Suite, sources: Sources, store: Store) -> StoredRu
     if (name := suite.baseline) is None or name in sources.systems:
         return None
     if (recorded := store.baseline(name)) is None:
-        hint = suggestion(name, [*sources.systems, *store.baselines()])
+        known, recording = [*sources.systems, *store.baselines()], f"`scoregate baseline record latest {name}`"
+        hint = suggestion(name, known) if get_close_matches(name, known) else f"Record it with {recording}."
         log.warning("The baseline %r is neither a system nor recorded in %s. %s", name, store.folder, hint)
     return recorded
 

@@ -92,7 +92,8 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     assembled = mapper.map("Joining parts", assemble, jobs)
     surveys = [one.survey for one in assembled]
     wanted = Wanted(*map(any, zip(*(one.wanted for one in surveys), strict=True)))
-    plan = plan.model_copy(update={"sample_cut": choice.sample_cut, "absent": _absent(surveys, opened) or None})
+    found = {"absent": _absent(surveys, opened) or None, "only_named": sum(one.only_named for one in surveys) or None}
+    plan = plan.model_copy(update={"sample_cut": choice.sample_cut, **found})
     _hear(surveys, opened, wanted)
     if column := plan.statistics.cluster_by:
         with locator.blame("statistics", "cluster_by"):
@@ -101,6 +102,8 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
+    scopes = (scorer.only.partition("=")[0].strip() for scorer in plan.scorers.values() if scorer.only)
+    rows.sources.check_case_columns(dict.fromkeys([*plan.slices.by, *scopes]))
     if baseline:
         _warn_of_other_cases(plan, baseline.report)
 

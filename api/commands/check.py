@@ -34,7 +34,7 @@ def findings(loaded: Loaded, progress: Progress) -> Iterator[str]:
 
     for name, system in prepared.live.items():
         yield f"The live system {name} would be called {counted(system.repeats * cases, 'time')}."
-    to_send = to_follow = 0
+    to_send, to_follow, lacks = 0, 0, []
     for name, account in calls.items():
         sent, unanswered = account.affordable(), account.open.height
         to_send, to_follow = to_send + sent.height, to_follow + (later := int(sent["follow_ups"].sum()))
@@ -51,7 +51,9 @@ def findings(loaded: Loaded, progress: Progress) -> Iterator[str]:
             if sent.height:
                 account.judge.check_environment()
         except RunError as lack:
-            log.warning("A run on this machine would stop. %s", lack)
+            lacks.append(lack)
+    if lacks:
+        log.warning("A run on this machine would stop. %s", lacks[0])
     beyond = ", and more for what the live systems answer" if calls and prepared.live else ""
     yield f"A run would make {'about ' * bool(to_follow)}{counted(to_send + to_follow, 'call')} to judges{beyond}."
     if to_follow:

@@ -11,7 +11,7 @@ from scoregate.core.files.cells import Dialect, number_in
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.kinds import grade_in
 from scoregate.core.files.faults import Faults
-from scoregate.core.files.formats.table import Table, Wanted
+from scoregate.core.files.formats.table import Row, Table, Wanted, frames_of
 from scoregate.core.files.formats.trec import Trec
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.progress import Count, warn
@@ -38,7 +38,8 @@ def pair_columns(table: Table, fields: names.Names, mapped: names.Mapped) -> dic
 def pair_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
     """Frames of `row` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
     table, faults = stretch.table, Faults(stretch.table.place)
-    for given in table.frames(wanted, faults):
+    frames = frames_of(_checked(stretch, wanted, faults), wanted) if table.is_ragged else table.frames(wanted, faults)
+    for given in frames:
         if "grade" in wanted:
             given = _judged(given, stretch)
         frame = given.with_columns(_typed(given[field], table, wanted[field][0]) for field in wanted)
@@ -47,6 +48,22 @@ def pair_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
             frame = frame.with_columns(pl.col("line").cast(pl.UInt64) + stretch.offset).rename({"line": "row"})
             yield frame.cast({"rank": pl.Int64}) if "rank" in wanted else frame
     faults.refuse()
+
+
+def _checked(stretch: Stretch, wanted: Wanted, faults: Faults) -> Iterator[Row]:
+    """The fields were settled by the first row, so one that only later rows have would go unread."""
+    fields, known = names.JUDGMENT if stretch.holds == "judgments" else names.RANKED, set(stretch.table.columns)
+    unread = [field for field in fields if field not in wanted and field not in stretch.source.columns]
+    for number, row in stretch.table.rows(faults):
+        if unread and not known.issuperset(row):
+            # Whatever stands beside a query and a document may be their grade.
+            late = [name for name in row if name not in known]
+            late = late if "grade" in unread else names.called((tier for one in unread for tier in fields[one]), late)
+            if late:
+                cause = f"the row has {quoted(late[0])}, and the first row does not"
+                raise InputError(cause, "Give the first row that key too.", place=stretch.table.place(number))
+            known.update(row)
+        yield number, row
 
 
 def _judged(rows: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 The first half can run side by side. The second needs all the rows of its cases, and what the first half has found.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -20,6 +20,7 @@ from scoregate.core.files.findings import Chunk, Findings, Hints, concatenated
 from scoregate.core.files.formats.forms import Holds
 from scoregate.core.files.formats.picked import no_rows
 from scoregate.core.files.formats.text import NeedsWholeFile
+from scoregate.core.files.formats.trec import QRELS, Trec
 from scoregate.core.files.judgments import judgment_columns, judgment_frames, judgments_in
 from scoregate.core.files.pairs import pair_frames
 from scoregate.core.files.rankings import as_outputs, ranking_columns
@@ -84,6 +85,7 @@ class Reading:
         with naming(self.name):
             self._refuse_faults(found)
         check_siblings(found.fields, found.other_columns)
+        _warn_of_a_lost_repeat(self.name, found.repeats)
         if found.first_object is not None:
             log.warning(OBJECT_WARNING, f"{self.name}, {self.stretches.place(found.first_object)}")
         return replace(self, found=found)
@@ -171,6 +173,14 @@ class Reading:
             raise InputError("the file holds no judgments", "Give rows of query, document and grade.")
 
 
+def _warn_of_a_lost_repeat(file: str, repeats: Collection[str | None]) -> None:
+    """Numbers that lie far apart are seeds, and say nothing of those between them."""
+    numbers = {int(one) for one in map(str, repeats) if one.isdecimal() and len(one) < 5}
+    if len(numbers) == len(repeats) > 1 and max(numbers) <= 2 * len(numbers):
+        for lost in sorted(set(range(1, max(numbers))) - numbers)[:1]:
+            log.warning("%s has the repeat %s, but no repeat %s. Is a file missing?", file, max(numbers), lost)
+
+
 def differing_forms(one: str, other: str) -> InputError:
     return InputError(f"{one} and {other} do not have the same columns", "Give all parts the same form.")
 
@@ -183,7 +193,10 @@ def read_pairs(source: Source) -> pl.DataFrame:
     """The `case` and `item` of each pair that a file lists in any form of judgments, whatever it says of them."""
     reading = Reading.of(source, "judgments")
     with naming(source.name):
-        columns = reading.stretches.all[0].table.columns
+        columns = (table := reading.stretches.all[0].table).columns
+        if isinstance(table, Trec) and columns is QRELS and not source.format and not table.has_usual_iterations:
+            cause = "its four columns have no header, and the second is not the 0 that TREC's judgments have there"
+            raise InputError(cause, "Add a header such as `user_id item_id rating time`, or say `format: trec`.")
     if "document" in source.columns or names.called(names.JUDGMENT["document"], columns):
         without_grades = source.model_copy(update={"columns": source.columns | {"grade": None}})
         reading = Reading.of(without_grades, "judgments")

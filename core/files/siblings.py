@@ -14,20 +14,27 @@ def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, s
     Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
     """
     for field in (*names.CASE, *names.ANSWER):
-        holders = [file for file in fields if field in fields[file]]
-        lacking = [file for file in fields if field not in fields[file]]
-        if not holders or not lacking:
-            continue
-        usual = {column_key(column) for file in holders for column in other_columns[file]}
-        strays = (
-            (file, one) for file in lacking for one in sorted(other_columns[file]) if column_key(one) not in usual
-        )
-        file, stray = next(strays, (lacking[0], None))
-        cause = f"no column holds `{field}`, though one does in {holders[0]}"
-        hint = f"If it has none, give a row an empty `{field}`."
-        if stray is not None:
-            hint = f"If its column {quoted(stray)} or another is that, name it `{field}`. {hint}"
-            if field in names.GOLD:
-                raise InputError(cause, hint, file)
-        if stray is not None or field in names.GOLD:
-            log.warning("%s: %s. %s", file, cause, hint)
+        _check(field, [file for file in fields if field in fields[file]], other_columns, field in names.GOLD)
+
+
+def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:
+    """For one that picks a slice or a scope, from which a whole file's cases could otherwise drop out."""
+    key = column_key(column.partition(".")[0])
+    _check(column, [file for file, own in other_columns.items() if key in map(column_key, own)], other_columns, True)
+
+
+def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]], is_vital: bool) -> None:
+    lacking = [file for file in other_columns if file not in holders]
+    if not holders or not lacking:
+        return
+    usual = {column_key(column) for file in holders for column in other_columns[file]}
+    strays = ((file, one) for file in lacking for one in sorted(other_columns[file]) if column_key(one) not in usual)
+    file, stray = next(strays, (lacking[0], None))
+    cause = f"no column holds `{name}`, though one does in {holders[0]}"
+    hint = f"If it has none, give a row an empty `{name}`."
+    if stray is not None:
+        hint = f"If its column {quoted(stray)} or another is that, name it `{name}`. {hint}"
+        if is_vital:
+            raise InputError(cause, hint, file)
+    if stray is not None or is_vital:
+        log.warning("%s: %s. %s", file, cause, hint)

@@ -1,6 +1,10 @@
 """Text on its way through a spreadsheet, which would run some of it as a formula and round some to a number."""
 
+from collections.abc import Iterable
+
 import polars as pl
+
+from scoregate.core.records.case import column_key
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 """Without it, Excel takes UTF-8 for another encoding."""
@@ -22,4 +26,11 @@ def as_id(cells: pl.Expr) -> pl.Expr:
 
 
 def id_in(cells: pl.Expr) -> pl.Expr:
-    return cells.str.strip_prefix("'")
+    """An apostrophe that `as_id` would not have written is part of the id."""
+    bare = cells.str.strip_prefix("'")
+    return pl.when(as_id(bare) == cells).then(bare).otherwise(cells)
+
+
+def may_be_unjudged_pairs(columns: Iterable[str]) -> bool:
+    """People remove the columns that they do not need, and retype a header."""
+    return {"queryid", "docid", "grade"} <= set(map(column_key, columns))

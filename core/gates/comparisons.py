@@ -5,6 +5,7 @@ from scoregate.core.gates.thresholds import told_apart
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.records.report import Comparison
 from scoregate.core.stats.contrast import Contrast
+from scoregate.core.stats.intervals import fewest_to_rely_on
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.sample import ROUNDING, at_least
 from scoregate.core.wording import counted, figure, roughly
@@ -29,10 +30,16 @@ def within_band(contrast: Contrast, k_sd: float, sd: float | None) -> Ruling:
 
 def within_noise(contrast: Contrast, comparison: Comparison, limit: float | None) -> Ruling:
     """Passes only where a loss above the limit is ruled out: no significant difference is not enough."""
+    metric, sides = contrast.metric, (contrast.candidate, contrast.baseline)
     if limit is None:
-        low, high = contrast.metric.limits or (0, 0)
+        low, high = metric.limits or (0, 0)
         limit = _SHARE_OF_THE_RANGE * (high - low)
-    loss = contrast.worst_loss(contrast.cautious_interval)
+        # A baseline of 0.01 cannot lose 0.05, so that limit would let any collapse pass.
+        if comparison.verdict == "worse" and abs(contrast.baseline.value - (low if metric.sign > 0 else high)) <= limit:
+            return Ruling("fail", f"{comparison.reason}; to allow a loss at a value this poor, state a `limit`")
+    fewest = fewest_to_rely_on(metric, contrast.settings.alpha)
+    is_too_small = min(side.sample.independent for side in sides) < fewest
+    loss = None if is_too_small else contrast.worst_loss(contrast.cautious_interval)
     if loss is not None and at_least(limit, loss):
         at_worst = f"at worst {figure(abs(loss))} {'behind' if loss > 0 else 'ahead'}"
         return Ruling("pass", f"a loss above {figure(limit)} is ruled out ({at_worst})")
@@ -41,6 +48,8 @@ def within_noise(contrast: Contrast, comparison: Comparison, limit: float | None
     doubt = f"{contrast.size} cannot rule out a loss above {figure(limit)}"
     if loss is not None:
         doubt += f" (it could be {figure(loss)})"
+    if is_too_small:
+        return Ruling("unknown", f"{doubt}; on a metric without bounds it takes {fewest} that are independent")
     needed = contrast.cases_to_decide(limit)
     more = (
         "more cases" + " on both sides" * (not contrast.settings.paired)

@@ -17,7 +17,7 @@ from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.filling import least_sd
 from scoregate.core.stats.sample import at_least
 from scoregate.core.stats.summary import across_repeats
-from scoregate.core.wording import listed
+from scoregate.core.wording import counted, listed
 
 
 class Scenario(NamedTuple):
@@ -50,11 +50,30 @@ class Contest:
                     "unknown", "; ".join(filter(None, (self._contrast.unknown, cause, steps, self._contrast.advice)))
                 )
             ]
-        if self.gate.min_coverage is None and self._contrast.metric.limits:
-            return [self._whatever_is_missing(clause) for clause in self._clauses()]
-        if doubt := too_little_coverage(self._contrast.coverage, self.gate.min_coverage, *self._shortfall()):
+        if doubt := self.too_few_pairs() or self._beyond_the_baseline():
             return [doubt]
+        if self._fills:
+            return [self._whatever_is_missing(clause) for clause in self._clauses()]
         return [clause(self._as_measured) for clause in self._clauses()]
+
+    def too_few_pairs(self, tolerated: int = 0) -> Ruling | None:
+        """Missing evidence that will be filled in does not count. Nor do a `tolerated` few cases."""
+        share = self._contrast.reachable if self._fills else self._contrast.coverage
+        if tolerated and round(self._contrast.due * (1 - share)) <= tolerated:
+            return None
+        return too_little_coverage(share, self.gate.min_coverage, *self._shortfall())
+
+    def _beyond_the_baseline(self) -> Ruling | None:
+        """The cases that a baseline's run left out only look as if they had been added since."""
+        if self.advisor.narrowed_by is None or not (added := self._contrast.exclusions.get("case_added")):
+            return None
+        cause = f"the baseline was run with {self.advisor.narrowed_by}, and lacks {counted(added, 'case')} of this run"
+        share = self._contrast.due / (self._contrast.due + added)
+        return too_little_coverage(share, self.gate.min_coverage, cause, "record it again from a run of all cases")
+
+    @property
+    def _fills(self) -> bool:
+        return self.gate.min_coverage is None and self._contrast.metric.limits is not None
 
     def _clauses(self) -> Iterator[Clause]:
         gate = self.gate
@@ -74,8 +93,6 @@ class Contest:
         """A pass must hold at worst. A failure stands where nearly all cases are pairs, or where it holds at best."""
         contrast, ruling = self._contrast, clause(self._as_measured)
         cause, steps = self._shortfall()
-        if doubt := too_little_coverage(contrast.reachable, None, cause, steps):
-            return doubt
         if ruling.verdict == "pass":
             at_worst = ruling if self._at_worst is None else clause(self._at_worst)
             if at_worst.verdict != "pass":

@@ -17,7 +17,8 @@ _ADVICE = {
     "unscored:nothing_to_judge": "give every query and document its text",
     "unscored:scores_missing": "supply the missing scores",
     "unscored:unread_calls": _MEND_THE_SYSTEM,
-    NOT_RATED: "label the new answers of the sampled cases",
+    "unscored:member_missing": "give the panel's judges the same `only` and the same gold",
+    NOT_RATED: "label every answer of the cases that people were asked about",
     "no_judged_items": "judge more items",
     "no_checked_items": "give the items their attributes",
     "unknown_attribute": "give the items their attributes",
@@ -36,6 +37,8 @@ class Advisor:
     """`rescored` holds the metrics on which this run scored a recorded baseline again; None if it is not recorded."""
 
     rescored: frozenset[str] | None = None
+    narrowed_by: str | None = None
+    """The option with which a recorded baseline's run left out cases that this one has."""
 
     def gaps(self, metric: str, candidate: Mapping[str, int], baseline: Mapping[str, int] = {}) -> tuple[str, str]:
         """Where the gaps are, and what to do about them."""

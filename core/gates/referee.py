@@ -9,12 +9,14 @@ from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.thresholds import Bar, told_apart
 from scoregate.core.gates.verdicts import Ruling, all_of, any_of
+from scoregate.core.records.measures import GOLD_REASONS
 from scoregate.core.records.report import Comparison, GateResult, Place
 from scoregate.core.stats.comparison import compare, compare_among
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.filling import reach
 from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.significance import fewest_to_tell
 from scoregate.core.wording import counted
 
 _MIN_JUDGED, _TOO_RARE_FOR_LUCK = 0.8, 0.001
@@ -30,6 +32,8 @@ class Rules:
     """The metrics of opaque scorers."""
     looks: int | None = None
     """How often the held-out cases have been scored, this run included; None if it scored none."""
+    only_named: int | None = None
+    """How many cases are known by their ids alone."""
     no_baseline: str = "the suite names no baseline; add `baseline:`"
     advisor: Advisor = field(default_factory=Advisor)
 
@@ -70,7 +74,7 @@ class Referee:
             return self._in_scope(gate, gate.slice or scope, sweeping and not gate.slice)
         overall = self._in_scope(gate, None, False)
         rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
-        rulings |= self._vanished_slices() if any(one.compares for one in gate.family()) else {}
+        rulings |= self._vanished_slices(gate, rulings.keys())
         if all(ruling.verdict == "pass" for ruling in (overall, *rulings.values())):
             holds = "no loss is proven in" if gate.within == "noise" else "it also holds in"
             return Ruling("pass", f"{overall.reason}; {holds} {counted(len(rulings), 'slice')}")
@@ -113,7 +117,7 @@ class Referee:
         if doubt := self._why_unknown(metric, scope):
             return [*rulings, Ruling("unknown", doubt)]
         clauses = [*self._thresholds(gate, metric, scope), *self._comparisons(gate, metric, scope, sweeping)]
-        if doubt := self._too_few_judged(gate, metric, scope):
+        if doubt := self._too_few_judged(gate, metric, scope) or self._cases_unknown(metric, scope):
             clauses = [Ruling("unknown", doubt) if ruling.verdict == "pass" else ruling for ruling in clauses]
         return rulings + clauses
 
@@ -129,6 +133,13 @@ class Referee:
         if not summary.cases and rows.gaps:
             return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, rows.gaps))
         return summary.unknown
+
+    def _cases_unknown(self, metric: str, scope: str | None) -> str | None:
+        """A case that is only named has no gold and is in no slice, and so would be excused."""
+        count = self.rules.only_named
+        if count and (scope or not GOLD_REASONS.isdisjoint(self.evidence.rows(self.side, metric).exclusions)):
+            return f"the log of the cases has only the ids of {count:,}; take the cases from a finished run"
+        return None
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         is_floor_alone = not gate.compares and gate.at_most is None
@@ -179,25 +190,44 @@ class Referee:
             if any(len(self.evidence.rows(self.side, metric, name).scorable) for metric in metrics if metric)
         ]
 
-    def _vanished_slices(self) -> dict[str, Ruling]:
-        """Without pairs, nothing else shows that a slice's cases or labels have gone. A rare one may by luck."""
-        own, theirs = self.evidence.roster, self.evidence.roster.of_baseline
-        advice = "find its cases, or record the baseline again"
-        return {
-            name: Ruling("unknown", f"the baseline has {counted(size, 'case')} and this run none; {advice}")
-            for name, size in theirs.sizes.items()
-            if name not in own.sizes and (1 - size / theirs.own_cases) ** own.own_cases < _TOO_RARE_FOR_LUCK
-        }
+    def _vanished_slices(self, gate: Gate, present: Set[str]) -> dict[str, Ruling]:
+        """Those in which only the baseline has anything to score. Without pairs, a rare one may have gone by luck."""
+        evidence, system, roster = self.evidence, self.side.system, self.evidence.roster
+        fewest = self._fewest_for_a_loss if gate.within == "noise" else 1
+        compared = {one.metric for one in gate.family() if one.compares}
+        metrics = [one for one in evidence.metrics if one in compared and not evidence.incomparable(system, one)]
+        rulings, advice = {}, "find its cases and their gold, or record the baseline again"
+        for name in (name for name in roster.of_baseline.former_slices if name not in present):
+            size = max((evidence.contrast(system, metric, name).due for metric in metrics), default=0)
+            by_luck = 0 if evidence.settings.paired else (1 - size / roster.of_baseline.own_cases) ** roster.own_cases
+            if size >= fewest and by_luck < _TOO_RARE_FOR_LUCK:
+                rulings[name] = Ruling(
+                    "unknown", f"the baseline has {counted(size, 'case')} and this run none; {advice}"
+                )
+        return rulings
 
     def _no_proven_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling:
         """A slice that proves nothing has the clause's overall ruling, so under `any` it cannot pass by itself."""
         test = self._slice_tests.get((metric, scope))
         if test and test.verdict == "worse":
             return Ruling("fail", test.reason)
-        if gate.min_coverage is None and (doubt := self._loss_in_the_gaps(metric, scope)):
-            return Ruling("unknown", doubt)
+        if doubt := self._hidden_loss(gate, metric, scope):
+            return doubt
         alone = gate.model_copy(update=dict.fromkeys(("at_least", "at_most", "better_than", "case_regressions")))
         return all_of(self._clauses(alone, metric, None, False))
+
+    def _hidden_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling | None:
+        """Whether the slice's cases that are no pairs could prove a loss."""
+        if metric not in self.evidence.metrics or self.evidence.incomparable(self.side.system, metric):
+            return None
+        contest = Contest(self.evidence, self.side.system, metric, scope, gate, self.rules.advisor)
+        if gate.min_coverage is None and (doubt := self._loss_in_the_gaps(metric, scope)):
+            return Ruling("unknown", doubt)
+        return contest.too_few_pairs(tolerated=self._fewest_for_a_loss - 1)
+
+    @property
+    def _fewest_for_a_loss(self) -> int:
+        return fewest_to_tell(self.evidence.settings.alpha)
 
     def _loss_in_the_gaps(self, metric: str, scope: str | None) -> str | None:
         """Whether some filling of the missing evidence would prove a loss in this slice."""

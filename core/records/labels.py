@@ -1,7 +1,7 @@
 """People's labels, and which of them stand."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -32,6 +32,8 @@ class Label(Document):
     chosen: bool = False
     """The rater picked the answer, and could see its system and its scores."""
     rubric: IfAny[str] = None
+    skipped: IfAny[bool] = None
+    """No label, but a note that the rater passed over this answer of the sample."""
 
 
 class Labels(Document):
@@ -59,9 +61,10 @@ def rater_key(name: str) -> str:
 class Standing:
     """Each rater's last word. A chosen label leaves a blind one in place for those who need a random sample."""
 
-    def __init__(self, labels: Iterable[Label]) -> None:
+    def __init__(self, labels: Sequence[Label]) -> None:
         latest: dict[tuple[object, ...], Label] = {}
-        for label in labels:
+        self._skipped = {label.subject for label in labels if label.skipped}
+        for label in (one for one in labels if not one.skipped):
             subject = label.subject
             slot = rater_key(label.rater), subject.input, subject.answer, None if label.chosen else subject.case
             latest.pop(slot, None)
@@ -72,8 +75,11 @@ class Standing:
             self._of_answers[label.subject.input, label.subject.answer][rater_key(label.rater)] = label
             if not label.chosen:
                 self._blind[label.subject][rater_key(label.rater)] = label
-        self.inputs = {asked for asked, _ in self._of_answers}
-        self.sampled = {(subject.case, subject.input) for subject in self._blind}
+        self.sampled = {(subject.case, subject.input) for subject in (*self._blind, *self._skipped)}
+        labelled = (label.subject for by_rater in self._of_answers.values() for label in by_rater.values())
+        self.awaited = self.sampled | {(subject.case, subject.input) for subject in labelled}
+        """The cases in which an answer without a label is missing evidence."""
+        self.inputs = {asked for _, asked in self.awaited}
 
     def of(self, subject: Subject) -> Mapping[str, Label]:
         """By rater, in whichever case they met the answer."""
@@ -81,3 +87,13 @@ class Standing:
 
     def blind(self, subject: Subject) -> Mapping[str, Label]:
         return self._blind.get(subject, {})
+
+    def skips(self, queue: Sequence[Subject], given: Iterable[Label]) -> list[Label]:
+        """For the answers that come before the last of some new labels in their queue, and that nobody has labelled.
+
+        A rater may stop anywhere. But to leave out the hard or the bad answers would bias the sample.
+        """
+        raters = {label.subject: label.rater for label in given if label.level is not None}
+        last = max((place for place, subject in enumerate(queue) if subject in raters), default=0)
+        passed = (one for one in queue[:last] if not (one in raters or one in self._blind or one in self._skipped))
+        return [Label(subject=one, rater=raters[queue[last]], level=None, skipped=True) for one in passed]

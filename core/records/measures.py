@@ -31,7 +31,7 @@ GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scop
 NO_ANSWER_REASONS = frozenset({"missing_output", "system_error", "not_a_ranking"})
 NO_CLAIMS = "no_claims"
 NOT_RATED = "not_rated"
-"""Counts an answer that has no label, though its case is in the random sample that people label."""
+"""Counts an answer that has no usable label, though people were asked about its case."""
 MODEL_PREFIX = "model/"
 
 Direction = Literal["higher", "lower"]

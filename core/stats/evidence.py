@@ -17,7 +17,7 @@ from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.roster import Roster
-from scoregate.core.stats.sample import MetricRows
+from scoregate.core.stats.sample import MetricRows, Whole
 from scoregate.core.stats.summary import summarise
 from scoregate.core.stats.two_samples import TwoSamples
 from scoregate.core.wording import counted
@@ -80,9 +80,12 @@ class Evidence:
 
     def rows(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
         """As gates and comparisons see them."""
-        return self._as_scored(side, metric, scope).with_unrated_as_gaps()
+        return self._as_scored(side, metric, self._places(side, scope)).with_unrated_as_gaps()
 
-    def _as_scored(self, side: Side, metric: str, scope: str | None) -> MetricRows:
+    def _places(self, side: Side, scope: str | None) -> Whole | None:
+        return None if scope is None else self.roster_of(side).places_in(scope)
+
+    def _as_scored(self, side: Side, metric: str, places: Whole | None) -> MetricRows:
         if metric not in self._rows:
             sides, measures = (*self.candidates.values(), *filter(None, [self.baseline])), self.read(metric)
             placed = {roster: roster.placed(measures) for roster in dict.fromkeys(map(self.roster_of, sides))}
@@ -93,16 +96,19 @@ class Evidence:
                 for one, roster in zip(sides, map(self.roster_of, sides), strict=True)
             }
         rows = self._rows[metric][side.system]
-        rows = rows if scope is None else rows.of_cases(self.roster_of(side).places_in(scope))
+        rows = rows if places is None else rows.of_cases(places)
         return rows.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else rows
 
     def baseline_rows(self, metric: str, scope: str | None = None) -> MetricRows:
+        assert self.baseline is not None
+        return self._as_the_baseline(self.rows(self.baseline, metric, scope))
+
+    def _as_the_baseline(self, rows: MetricRows) -> MetricRows:
         """As comparisons see them: no candidate gains from a list that the baseline did not give.
 
         Nor may it make false claims unseen in a pair where the baseline made none, so that counts as a gap.
         """
-        assert self.baseline is not None
-        rows = self.rows(self.baseline, metric, scope).without_stand_ins()
+        rows = rows.without_stand_ins()
         excused = tuple(reason for reason in rows.metric.excused if reason != NO_CLAIMS or not self.settings.paired)
         return replace(rows, metric=replace(rows.metric, excused=excused))
 
@@ -114,7 +120,7 @@ class Evidence:
     def summary(self, side: Side, metric: str, scope: str | None = None) -> Summary:
         summaries = self.figures.summaries
         if (key := (side.system, metric, scope)) not in summaries:
-            rows = self._as_scored(side, metric, scope)
+            rows = self._as_scored(side, metric, self._places(side, scope))
             summaries[key] = summarise(rows, self.settings, self._too_small(side, scope))
         return summaries[key]
 
@@ -134,11 +140,13 @@ class Evidence:
         return self._contrasts[key]
 
     def _contrast(self, system: str, metric: str, scope: str | None) -> Contrast:
-        sides = self.rows(self.candidates[system], metric, scope), self.baseline_rows(metric, scope)
+        assert self.baseline is not None
+        side = self.candidates[system]
         if not self.settings.paired:
-            return TwoSamples(*sides, self.settings)
-        changed = self.roster.changed if scope is None else self.roster.changed[self.roster.places_in(scope)]
-        return pairing_of(*sides, changed, self.settings)
+            return TwoSamples(self.rows(side, metric, scope), self.baseline_rows(metric, scope), self.settings)
+        places, changed = (None, self.roster.changed) if scope is None else self.roster.compared_in(scope)
+        own, theirs = (self._as_scored(one, metric, places).with_unrated_as_gaps() for one in (side, self.baseline))
+        return pairing_of(own, self._as_the_baseline(theirs), changed, self.settings)
 
     def between(self, system: str, other: str, metric: str) -> Comparison:
         """One candidate against another, on the cases that both have been given."""
@@ -157,7 +165,8 @@ class Evidence:
 
     def _pairing(self, one: Side, other: Side, metric: str) -> Pairing:
         unchanged = np.zeros_like(self.roster.changed)
-        return pairing_of(self.rows(one, metric), self.rows(other, metric), unchanged, self.settings)
+        first, second = (self.rows(side, metric).without_stand_ins() for side in (one, other))
+        return pairing_of(first, second, unchanged, self.settings)
 
     def slice_changes(self, system: str, metric: str) -> dict[str, Comparison]:
         """A metric's slices are one family of tests."""

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.precision import Precision
 from scoregate.core.stats.reducers import Corrected, Geometric, Mean, Quantile, Reducer
@@ -39,6 +40,8 @@ def ends_to_rely_on(reducer: Reducer, settings: Statistics) -> tuple[float, floa
         lowest, highest = ends_to_rely_on(reducer.logs, settings)
         return exp(lowest), exp(highest)
     interval, method = interval_of(reducer, settings)
+    if method == "bootstrap" and reducer.sample.independent < fewest_to_rely_on(reducer.metric, settings.alpha):
+        return -inf, inf
     low, high = interval or (None, None)
     low, high = -inf if low is None else low, inf if high is None else high
     if method == "bootstrap" and isinstance(reducer, Mean) and (limits := reducer.metric.limits):
@@ -46,6 +49,14 @@ def ends_to_rely_on(reducer: Reducer, settings: Statistics) -> tuple[float, floa
         lower, upper = _wilson_within(limits, reducer, settings.alpha)
         return min(low, lower) if skew < -_MOST_SKEW else low, max(high, upper) if skew > _MOST_SKEW else high
     return low, high
+
+
+def fewest_to_rely_on(metric: Metric, alpha: float) -> int:
+    """Without bounds, nothing says how far off the unseen cases may lie. A quantile needs a case in its far tail."""
+    if metric.limits:
+        return 1
+    usual = max(metric.quantile, 1 - metric.quantile) if metric.quantile else 0.5
+    return max(_FEWEST_FOR_A_BOOTSTRAP, ceil(log(alpha / 2) / log(usual)) if usual < 1 else 0)
 
 
 @cache

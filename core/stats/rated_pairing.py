@@ -13,34 +13,45 @@ from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Sample
 
 
 def pairing_of(candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> Pairing:
-    """If the two sides were mostly rated on different cases, each has only its own correction to go by."""
-    if candidate.metric.reducer == "corrected":
-        own, theirs = (side.measured.index[~np.isnan(side.measured.paired)] for side in (candidate, baseline))
-        if 2 * np.count_nonzero(~changed[np.intersect1d(own, theirs)]) >= len(np.union1d(own, theirs)) > 0:
-            return RatedPairing(candidate, baseline, changed, settings)
-    return Pairing(candidate, baseline, changed, settings)
+    if candidate.metric.reducer != "corrected":
+        return Pairing(candidate, baseline, changed, settings)
+    own, theirs = (side.measured.index[~np.isnan(side.measured.paired)] for side in (candidate, baseline))
+    are_together = 2 * np.count_nonzero(~changed[np.intersect1d(own, theirs)]) >= len(np.union1d(own, theirs)) > 0
+    return (RatedTogether if are_together else RatedApart)(candidate, baseline, changed, settings)
 
 
-class RatedPairing(Pairing):
-    @cached_property
-    def delta(self) -> float:
-        return 0.0 if abs(self._change.value) <= ROUNDING * self._range else self._change.value
+class RatedApart(Pairing):
+    """The sides were mostly rated on different cases. So each has only its own correction, and their variances add."""
 
     @cached_property
     def interval(self) -> Interval | None:
-        return self._around(self.delta, Precision(self._change).variance)
+        return self._around(self.delta, sum(one.variance for one in self._precisions))
 
     @cached_property
     def cautious_interval(self) -> Interval | None:
-        return self._around(self.delta, Precision(self._change).cautious_variance)
+        return self._around(self.delta, sum(one.cautious_variance for one in self._precisions))
 
     def cases_to_decide(self, limit: float) -> int | None:
         """That depends on how many of them would be rated."""
         return None
 
     def _p(self, tests: int) -> float:
-        variance = Precision(self._change).variance
+        variance = sum(one.variance for one in self._precisions)
         return erfc(abs(self.delta) / sqrt(2 * variance)) if variance else float(not self.delta)
+
+    @cached_property
+    def _precisions(self) -> list[Precision]:
+        return [Precision(side) for side in (self.candidate, self.baseline) if isinstance(side, Corrected)]
+
+
+class RatedTogether(RatedApart):
+    @cached_property
+    def delta(self) -> float:
+        return 0.0 if abs(self._change.value) <= ROUNDING * self._range else self._change.value
+
+    @cached_property
+    def _precisions(self) -> list[Precision]:
+        return [Precision(self._change)]
 
     @cached_property
     def _change(self) -> Corrected:

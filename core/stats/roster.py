@@ -9,28 +9,32 @@ import polars as pl
 from scoregate.core.records.tables import MEMBERS
 from scoregate.core.stats.sample import Mask, Whole
 
-ENTRY_TABLES = ("entries", "members", "baseline-entries", "baseline-members")
+ENTRY_TABLES = ("entries", "members", "leavers", "baseline-entries", "baseline-members")
+
+_NOWHERE: Whole = np.zeros(0, np.uint32)
 
 
 class Entries(NamedTuple):
     """What some cases add to the roster.
 
     A case that is not the run's own is one that only a recorded baseline has. A changed case is no longer the one that
-    the baseline answered. `cases` may have a column `cluster`. Where the sides are not paired, an id means nothing
-    across them, so a recorded `baseline` has entries of its own.
+    the baseline answered. `cases` may have a column `cluster`. `leavers` names the slices that cases were in then, and
+    are not now. Where the sides are not paired, an id means nothing across them, so a recorded `baseline` has entries
+    of its own.
     """
 
     cases: pl.DataFrame
     members: pl.DataFrame = MEMBERS.to_frame()
+    leavers: pl.DataFrame = MEMBERS.to_frame()
     baseline: "Entries | None" = None
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        return dict(zip(ENTRY_TABLES, (*self[:2], *(self.baseline or ())[:2]), strict=False))
+        return dict(zip(ENTRY_TABLES, (*self[:3], *(self.baseline or ())[:2]), strict=False))
 
     @classmethod
     def in_tables(cls, tables: Mapping[str, pl.DataFrame]) -> "Entries":
-        cases, members, *theirs = (tables[name] for name in ENTRY_TABLES if name in tables)
-        return cls(cases, members, cls(theirs[0], theirs[1]) if theirs else None)
+        cases, members, leavers, *theirs = (tables[name] for name in ENTRY_TABLES if name in tables)
+        return cls(cases, members, leavers, cls(theirs[0], theirs[1]) if theirs else None)
 
     @classmethod
     def of(cls, own: pl.Series, earlier: pl.Series | None = None, changed: pl.Series | None = None) -> "Entries":
@@ -52,19 +56,29 @@ class Roster:
         self._places = cases.select("case", "index")
         self._last_keys = self._last_order = pl.DataFrame()
 
-        members = pl.concat(one.members for one in entries).join(cases, on="case").sort("column", "slice", "index")
-        groups = members.group_by("slice", maintain_order=True).agg(pl.len(), own=pl.col("is_own").sum())
-        places = np.split(members["index"].to_numpy(), groups["len"].cum_sum().to_numpy())
-        self.sizes: dict[str, int] = {name: own for name, _, own in groups.iter_rows() if own}
+        members = pl.concat(one.members for one in entries).join(cases, on="case")
+        self._members, self._leavers = (
+            _places_by_slice(members),
+            _places_by_slice(pl.concat(one.leavers for one in entries).join(cases, on="case")),
+        )
+        self.sizes = {name: len(own) for name, own in _places_by_slice(members.filter("is_own")).items()}
         """How many of the run's own cases each slice has."""
-        self.slices: dict[str, Whole] = {
-            name: cases for name, cases in zip(groups["slice"], places, strict=False) if name in self.sizes
-        }
+        self.slices = {name: places for name, places in self._members.items() if name in self.sizes}
         """A case that has been removed since a recorded baseline still counts against the slice that it was in."""
+        self.former_slices = list(self._members | self._leavers)
+        """With those that only a recorded baseline's cases were in."""
 
     def places_in(self, scope: str) -> Whole:
         """A gate may name a slice in which the run has chosen no case."""
-        return self.slices.get(scope, np.zeros(0, np.uint32))
+        return self.slices.get(scope, _NOWHERE)
+
+    def compared_in(self, scope: str) -> tuple[Whole, Mask]:
+        """The places of the cases that are or were in a slice, and which of them have changed or have left it."""
+        places, leavers = self._members.get(scope, _NOWHERE), self._leavers.get(scope)
+        if leavers is None:
+            return places, self.changed[places]
+        places = np.union1d(places, leavers)
+        return places, self.changed[places] | np.isin(places, leavers)
 
     def placed(self, measures: pl.DataFrame) -> pl.DataFrame:
         """The rows in the roster's order, each with its case's place as `index`."""
@@ -75,3 +89,11 @@ class Roster:
             self._last_keys, self._last_order = keys, found.sort("index", "repeat").select("row", "index")
         rows, places = self._last_order
         return measures.drop("metric", "case", "passed", "detail", strict=False)[rows].with_columns(places)
+
+
+def _places_by_slice(members: pl.DataFrame) -> dict[str, Whole]:
+    members = members.sort("column", "slice", "index")
+    groups = members.group_by("slice", maintain_order=True).len()
+    return dict(
+        zip(groups["slice"], np.split(members["index"].to_numpy(), groups["len"].cum_sum().to_list()), strict=False)
+    )

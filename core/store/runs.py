@@ -141,7 +141,10 @@ class StoredRun:
 
     def files(self) -> list[str]:
         """All that a recorded baseline consists of."""
-        return [*self.inputs.files(), *self.measure_files(), REPORT]
+        return [*self.inputs.files(), *self._exclusion_files(), *self.measure_files(), REPORT]
+
+    def _exclusion_files(self) -> list[str]:
+        return [f"{EXCLUSIONS}/{file}" for file in sorted((self.inputs.folder / EXCLUSIONS).names())]
 
     def write_alone(self, system: str, report: Report, folder: Folder) -> None:
         """Writes one system as a run of its own, with this report."""
@@ -153,8 +156,8 @@ class StoredRun:
             write_part(folder, number, Part.of(alone))
             file = measures_file(MEASURES, number, parts)
             folder.write(file, to_parquet(read_table(self.folder, file, pl.col("system") == system)))
-        for file in (self.inputs.folder / EXCLUSIONS).names():
-            folder.write(f"{EXCLUSIONS}/{file}", self.inputs.folder.chunks(f"{EXCLUSIONS}/{file}"))
+        for file in self._exclusion_files():
+            folder.write(file, self.inputs.folder.chunks(file))
         was = self.inputs.index
         index = Index(repeats={system: was.repeats[system]}, parts=was.parts, has_documents=was.has_documents)
         folder.write(INDEX, index.to_json())

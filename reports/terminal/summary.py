@@ -86,7 +86,7 @@ def _note(report: Report, metric: str, candidate: Contender, baseline: Contender
         lines = [own and f"both {own}"] if own == theirs else [own, theirs and f"baseline {theirs}"]
         if candidate.metrics[metric].value is not None:
             lines.append(figures.unpaired(candidate.versus.get(metric)))
-    return "; ".join(filter(None, (*lines, report.definitions[metric].note)))
+    return ". ".join(filter(None, ("; ".join(filter(None, lines)), report.definitions[metric].note)))
 
 
 def _name(metric: str, report: Report) -> str:

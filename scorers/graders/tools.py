@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from scoregate.core.errors import quoted
+from scoregate.core.files.columns.wrappers import last_reply
 from scoregate.core.records.case import Output
 from scoregate.core.records.tables import Cases, Outputs
 from scoregate.core.records.verdict import Unscored
@@ -33,7 +34,7 @@ class ToolGrader(Grader):
     def grade(self, output: Output, gold: Any) -> Grade:
         if output.unread is not None:
             return Unscored("unscored:unread_calls", output.unread)
-        if output.tool_calls is None and output.text is None and output.messages is None:
+        if output.tool_calls is None and output.text is None and not last_reply(output.messages or []):
             return MISSING_OUTPUT
         return self.grade_calls(output.tool_calls or (), gold)
 

@@ -25,7 +25,7 @@ from scoregate.core.wording import counted
 from scoregate.scorers.agreement import agreement_metrics
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.labels.subjects import answers_in, input_digest, why_no_answer
-from scoregate.scorers.rubric import DescribedLevels, Rubric, RubricScorer, level_key
+from scoregate.scorers.rubric import ONE_NOT_RATED, DescribedLevels, Rubric, RubricScorer, level_key
 
 _SAMPLED, _CHOSEN = "sampled", "chosen"
 _BETWEEN_RATERS = ("exact", "adjacent", "mean_abs_diff", "alpha")
@@ -97,7 +97,7 @@ class Labelled(DescribedLevels, RubricScorer):
     def ratings(self, name: str, measures: pl.DataFrame) -> pl.DataFrame:
         """Only the blind labels, since those alone are a random sample."""
         is_awaited = pl.col("counts").str.contains(f'"{_SAMPLED}"') & pl.col("paired").is_null()
-        counts = pl.when(is_awaited).then(pl.lit(f'{{"{NOT_RATED}":1}}'))
+        counts = pl.when(is_awaited).then(pl.lit(ONE_NOT_RATED))
         return rows_of(measures, self.score_metric(name)).select(*ROW_KEY, "paired", counts=counts)
 
     def exhibits(self, name: str, dataset: Dataset, baseline: Dataset | None) -> dict[str, pl.DataFrame]:
@@ -128,7 +128,8 @@ class Labelled(DescribedLevels, RubricScorer):
 
     def _score(self, subject: Subject, counts: Mapping[str, int]) -> Measure:
         if not (labels := self._standing.of(subject)):
-            return exclusion("out_of_scope", counts={**counts, NOT_RATED: 1} if counts else None)
+            is_awaited = (subject.case, subject.input) in self._standing.awaited
+            return exclusion("out_of_scope", counts={**counts, NOT_RATED: 1} if is_awaited else None)
         said = (
             f"{one.rater}: {one.level}" + (f" ({one.note})" if one.note else "") for _, one in sorted(labels.items())
         )

@@ -149,7 +149,7 @@ class Claims(ModelJudge):
 
     def warnings(self, name: str, figures: Mapping[str, Summary]) -> Iterator[str]:
         if (share := figures[f"model/claims/{name}/has_claims"].value) is not None and share < _FEWEST_WITH_CLAIMS:
-            yield f"{1 - share:.0%} of the cases make no claim, and so are left out. Gate on `has_claims` too."
+            yield f"{1 - share:.0%} of the cases make no claim. Only a gate on `has_claims` sees those."
 
     @property
     def _templates(self) -> dict[str, Template]:

@@ -94,8 +94,10 @@ class Panel(RubricScorer):
     def _decided(self, votes: Sequence[JudgeVerdict]) -> tuple[Measure, Measure]:
         """The median, and whether it is unanimous. Here `unscored` is the whole reason for a member's exclusion."""
         names, reasons = self.levels or (), [vote.unscored for vote in votes if vote.unscored]
-        if in_the_gold := GOLD_REASONS.intersection(reasons):
+        if len(reasons) == len(votes) and (in_the_gold := GOLD_REASONS.intersection(reasons)) == set(reasons):
             return exclusion(min(in_the_gold)), exclusion(min(in_the_gold))
+        # One member's scope must not excuse a case on which the others have spoken.
+        reasons = ["unscored:member_missing" if reason in GOLD_REASONS else reason for reason in reasons]
         said = (vote.unscored if vote.level is None else names[vote.level] for vote in votes)
         detail = ", ".join(f"{member}: {word}" for member, word in zip(self.of, said, strict=True))
         median, given = lower_median(votes, len(names)), {vote.level for vote in votes} - {None}

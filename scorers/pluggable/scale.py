@@ -86,6 +86,8 @@ class Pluggable(RubricScorer):
         return not self.levels and self.range == _DEFAULT_RANGE
 
     def _verdict(self, verdict: Verdict) -> Measure:
+        if isinstance(passed := _plain(verdict.passed), str | float) and passed not in ("", 0, 1):
+            return unscored("invalid_score", f"a Verdict starts with true or false, not with {_shown(passed)}")
         measure = self.on_scale(verdict.passed if verdict.score is None else verdict.score)
         if measure.excluded:
             return measure

@@ -9,7 +9,7 @@ import polars as pl
 from scoregate.core.digests import digest_of_pieces
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import Source, read_pairs
-from scoregate.core.records.dataset import Batch
+from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.tables import Cases, rows_among
 from scoregate.core.stats.sample import Whole
 from scoregate.scorers.doubts import Doubt
@@ -43,12 +43,14 @@ class Exclusions(NamedTuple):
         outputs = replace(batch.outputs, ranked=ranked.filter(~is_out))
         return replace(batch, outputs=outputs), np.array([lost.get(case, 0) for case in ids], np.int64)
 
-    def doubts(self, cases: Cases, relevant_at_least: float) -> list[Doubt]:
+    def doubts(self, dataset: Dataset, relevant_at_least: float) -> list[Doubt]:
         """A file that matches nothing would leave the figures as they were, and look as if it had worked."""
-        query, item = map(quoted, self.pairs.row(0))
+        cases, (query, item) = dataset.cases, map(quoted, self.pairs.row(0))
         cause = f"none of its queries is among the cases; its first pair is the query {query} with the item {item}"
         unmatched = InputError(cause, "Use the judgments' ids, with the query or user first.", self.file)
         doubts = [Doubt.unless((own := self.of(cases)).height, unmatched)]
+        strange = f"{self.file}: none of its items, such as {item}, is in any list or judgment. Are they spelt alike?"
+        doubts.append(Doubt.unless(dataset.items().is_in(self.pairs["item"].implode()).any(), strange))
         if own.join(cases.judgments.filter(pl.col("grade") >= relevant_at_least), on=_PAIR).height:
             warning = f"{self.file} excludes items that are judged relevant. They count as missed by every system."
             doubts.append(Doubt(warning, warning))

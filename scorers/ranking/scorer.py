@@ -142,6 +142,13 @@ class Ranking(Scorer):
         scorer._exclusions = Exclusions(read_table(run, _copy_of_exclusions(name))) if self.exclude_digest else None
         return scorer
 
+    def for_unpaired(self, name: str, baseline: Folder) -> Self | None:
+        lacks_exclusions = self.exclude_digest and not baseline.has(_copy_of_exclusions(name))
+        return None if lacks_exclusions else self.restored(name, baseline)
+
+    def reads(self, field: str, cases: Cases) -> bool:
+        return field == "judgments"
+
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | {"missing": self._rule("missing"), "duplicates": self._rule("duplicates")}
 
@@ -163,7 +170,7 @@ class Ranking(Scorer):
         given = part.as_read
         of_gold = self._check_grades(given.cases)
         if self._exclusions:
-            of_gold += self._exclusions.doubts(given.cases, self.relevant_at_least)
+            of_gold += self._exclusions.doubts(given, self.relevant_at_least)
         if part.documents is not None:
             refusals.require_known_expectations(given.cases, part.documents)
         if self.convention == "complete":

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.columns.conversations import stops_early
 from scoregate.core.files.logs.log import SAMPLE_DIGEST, another_sample
 from scoregate.core.progress import log
-from scoregate.core.records.tables import Cases, Outputs
+from scoregate.core.records.tables import Cases, Outputs, parsed, record_table
 from scoregate.core.wording import counted
 
 _ROW_BITS = 52
@@ -56,6 +57,18 @@ def refuse_other_samples(cases: Cases, outputs: Outputs) -> None:
 def _sample_digests(records: pl.DataFrame) -> pl.DataFrame:
     marked = records.filter(pl.col("record").str.contains(f'"{SAMPLE_DIGEST}":', literal=True))
     return marked.select("id", digest=pl.col("record").str.json_path_match(f"$.columns.{SAMPLE_DIGEST}"))
+
+
+def with_unfinished_conversations(cases: Cases, outputs: Outputs) -> Outputs:
+    """These become errors, since a reply to an earlier turn would otherwise be graded as the answer."""
+    if not (turns := {case.id: case.turns for case in cases.with_field("turns") if case.turns}):
+        return outputs
+    unfinished = [
+        record | {"error": "the conversation ends before the last turn is answered"}
+        for record in parsed(outputs.table.filter(pl.col("id").is_in(list(turns))))
+        if "error" not in record and stops_early(turns[record["id"]], record.get("messages") or [], record.get("text"))
+    ]
+    return replace(outputs, table=outputs.table.update(record_table(unfinished), on="id")) if unfinished else outputs
 
 
 def queries_as_cases(files: Sequence[pl.DataFrame]) -> Cases:

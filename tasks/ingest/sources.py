@@ -1,6 +1,6 @@
 """A suite's files, and how the rows that are read from them come together."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,11 +8,18 @@ from typing import Self
 from scoregate.core.errors import InputError
 from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
+from scoregate.core.files.siblings import check_column
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Documents
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
-from scoregate.tasks.ingest.joins import Match, queries_as_cases, refuse_other_samples, with_judgments
+from scoregate.tasks.ingest.joins import (
+    Match,
+    queries_as_cases,
+    refuse_other_samples,
+    with_judgments,
+    with_unfinished_conversations,
+)
 
 CASES, JUDGMENTS = "cases", "judgments"
 
@@ -73,6 +80,11 @@ class Sources:
         found = self.readings[CASES].found if CASES in self.readings else None
         return sorted(set().union(*found.other_columns.values())) if found else []
 
+    def check_case_columns(self, columns: Iterable[str]) -> None:
+        if CASES in self.readings and (found := self.readings[CASES].found):
+            for column in columns:
+                check_column(column, found.other_columns)
+
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""
         matches = []
@@ -88,7 +100,11 @@ class Sources:
                 matches.append(Match.of(queries, cases.ids, reading.name, "judged query"))
             cases = with_judgments(cases, judgments, reading.name)
         systems = {
-            name: [outputs for role in roles for outputs in self.readings[role].outputs(rows[role])]
+            name: [
+                with_unfinished_conversations(cases, one)
+                for role in roles
+                for one in self.readings[role].outputs(rows[role])
+            ]
             for name, roles in self.systems.items()
         }
         dataset = Dataset(cases, systems)

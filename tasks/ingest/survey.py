@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.files.logs.log import ONLY_NAMED
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, parsed
 from scoregate.scorers.base import InputPart, Scorer
@@ -40,6 +41,7 @@ class Survey:
     named: list[str] = field(default_factory=list)
     """Those that it has of the cases that were asked for by id."""
     without_cluster: int = 0
+    only_named: int = 0
     wanted: Wanted = field(default_factory=Wanted)
     unread: InputError | None = None
     refusals: dict[str, InputError] = field(default_factory=dict)
@@ -61,6 +63,7 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
         held_out=held_out.digests,
         scores_held_out=bool(held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
+        only_named=int(chosen.cases.table["record"].str.contains(f'"{ONLY_NAMED}":true', literal=True).sum()),
         unread=next(_unread_calls(part.as_read), None),
     )
     if column := plan.statistics.cluster_by:

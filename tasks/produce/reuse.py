@@ -41,6 +41,8 @@ def earlier_run(reference: str, live: Mapping[str, LiveSystem], store: Store) ->
             log.warning("%s has no outputs of %s, which is called for every case.", run.location, quoted(name))
         elif has_changed or (run.report.systems[name].about or {}) != system.about:
             log.warning("%s has changed since %s, so this run does not test it as it is.", quoted(name), run.location)
+    if first := run.report.outputs_from:
+        log.warning("%s took its outputs from the run %s, so they may be older than the system.", run.location, first)
     return run, manifest.id if manifest else reference
 
 

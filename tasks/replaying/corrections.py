@@ -38,6 +38,8 @@ OF_SCORERS = (
     _in_1_1("`json` checks `multipleOf` in decimal, and patterns as ECMA-262 has them", "json"),
     _in_1_1("refusals and abstentions are told by better phrases", "must_refuse", "must_comply", "must_abstain"),
     _in_1_1("`column` reads 85% as 0.85", "column"),
+    _in_1_1("to `agreement`, a model's column that is empty is missing evidence", "agreement"),
+    _in_1_1("a `Verdict` that starts with a number or a word is no valid score", "python"),
     _in_1_1("the graders that `checks` applies were corrected", "checks"),
 )
 RESCORING = _in_1_1("a recorded baseline is scored again where the scorers or the gold have changed")
@@ -47,6 +49,8 @@ ADDED_CASES = _in_1_1("cases added since a recorded baseline are not missing evi
 UNJUDGED_ITEMS = _in_1_1("under `judged`, a pass must also hold with unjudged items counted as not relevant")
 BASELINES_SPLIT = _in_1_1("with --split, a recorded baseline's figures are those of that split")
 TUNED_SLOPE = _in_1_1("`corrected` trusts a judge only as far as it follows the ratings")
+NOISE = _in_1_1("`within: noise` needs 30 cases without bounds, and a default limit that the baseline could lose")
+SLICES = _in_1_1("a case that has left its slice since the baseline, or is no pair, counts against that slice")
 SILENT_SYSTEM = _in_1_1("a system that answered no case makes the run unknown")
 
 
@@ -77,6 +81,12 @@ def of_gate(report: Report, gate: Gate) -> Correction | None:
             return MISSING_EVIDENCE
         if "case_added" in reasons:
             return ADDED_CASES
+        is_worse = any(one and one.verdict == "worse" for one in comparisons)
+        if any(one.within == "noise" for one in gate.family()) and (is_worse or not metric.limits):
+            return NOISE
+    is_recorded = report.baseline and report.baseline.kind == "recorded"
+    if is_recorded and any(one.slice or one.slices for one in gate.family()):
+        return SLICES
     return UNJUDGED_ITEMS if any(metric.judged_share for metric in metrics) else None
 
 

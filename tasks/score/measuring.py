@@ -46,7 +46,7 @@ def score(job: ScoreJob) -> None:
         if kept and name in kept.scorers:
             continue
         batches = list(material.batches(name, scorers))
-        measured = (frame for batch in batches for frame in scorer.measure(name, batch))
+        measured = (frame for batch in batches for frame in scoring.measure(name, batch))
         if not scorer.runs_user_code:
             frames += measured
             continue

@@ -51,7 +51,10 @@ class Rescoring:
     pairs: Dataset
     """Today's cases that the baseline answered as they stand, with its outputs under the baseline's name."""
     reworded: pl.Series
-    with_new_gold: pl.Series
+    altered: Mapping[str, pl.Series]
+    """For each scorer, the pairs that were in its scope, and in which something that it reads has changed since."""
+    without_relevant: pl.Series
+    """The pairs that had a relevant judgment, and have none now."""
     due: Mapping[str, pl.Series]
     """For each scorer that has any metric to make again, the cases that it must score first."""
 
@@ -70,20 +73,22 @@ class Rescoring:
         with_new_gold = _without(dataset.cases.changed_since(before), reworded)
 
         edited = _edited(before, cases)
-        due = {}
+        altered, due = {}, {}
         for key, scorer in scorers.items():
             now, then = scorer.ids_in_scope(cases), scorer.ids_in_scope(before.among(cases.ids))
             seen_otherwise = (new.id for old, new in edited if scorer.columns_seen(old) != scorer.columns_seen(new))
-            causes = [one["id"] for one in read_anew]
-            causes += [_without(now, then), _without(then, now), pl.Series("id", seen_otherwise, pl.String)]
+            causes = [_without(then, now), pl.Series("id", seen_otherwise, pl.String)]
             if scorer.depends_on_gold:
                 causes.append(with_new_gold)
+            altered[key] = then.filter(then.is_in(pl.concat(causes).implode()))
+            causes += [_without(now, then), *(one["id"] for one in read_anew)]
             if scorer.reads("documents", cases):
                 causes.append(_with_edited_documents(pairs, recorded.dataset.documents))
             ids = cases.ids if key in baseline.outdated else pl.concat(causes).unique().sort()
             if len(ids) or key in baseline.incomplete:
                 due[key] = ids
-        return cls(baseline, recorded, pairs, reworded, with_new_gold, due)
+        without_relevant = _without(_with_relevant(before.among(cases.ids)), _with_relevant(cases))
+        return cls(baseline, recorded, pairs, reworded, altered, without_relevant, due)
 
     def batches(self, scorer: str) -> Iterator[Batch]:
         if len(ids := self.due.get(scorer, pl.Series())):
@@ -100,9 +105,7 @@ class Rescoring:
         """The pairs' rows, with rows for the cases that are no pairs, since those count against a gate."""
         is_void = pl.any_horizontal(False, *(self._is_of(key, scorers) for key in self.baseline.outdated))
         still_says = ~is_void | _IN_THE_GOLD
-        # To take a case's gold away is to take the case away.
-        had_gold = self._kept.filter(_is_in(self.with_new_gold), pl.col("excluded").is_null())
-        lost_gold = rows.filter(_IN_THE_GOLD).join(had_gold, on=_KEY, how="semi")
+        lost_gold = self._lost_gold(rows, scorers)
         marked = conformed(lost_gold.with_columns(excluded=pl.lit("case_changed")))
         rows = stacked(
             [
@@ -126,6 +129,16 @@ class Rescoring:
                 absent = keys.join(rows_of(rows, metric.name), on=ROW_KEY, how="anti")
                 frames.append(conformed(absent.with_columns(metric=pl.lit(metric.name), excluded=reason)))
         return stacked(frames)
+
+    def _lost_gold(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
+        """To take a case's gold away, or to take it out of scope, is to take the case away."""
+        is_lost = [pl.lit(False)]
+        for key, scorer in scorers.items():
+            is_own = pl.col("metric").is_in([metric.name for metric in scorer.metrics(key, scorers)])
+            is_lost.append((is_own | self._is_of(key, scorers)) & _is_in(self.altered[key]) & _IN_THE_GOLD)
+            if scorer.reads("judgments", self.pairs.cases):
+                is_lost.append(is_own & _is_in(self.altered[key]) & _is_in(self.without_relevant))
+        return rows.filter(pl.any_horizontal(is_lost)).join(self._kept.filter(_IN_THE_GOLD), on=_KEY, how="anti")
 
     @cached_property
     def _kept(self) -> pl.DataFrame:
@@ -169,6 +182,10 @@ def _edited(before: Cases, now: Cases) -> list[tuple[Case, Case]]:
     ids = now.table.join(before.table, on=("id", "record"), how="anti")["id"]
     old = {case.id: case for case in before.among(ids)}
     return [(old[case.id], case) for case in now.among(ids)]
+
+
+def _with_relevant(cases: Cases) -> pl.Series:
+    return cases.judgments.filter(pl.col("grade") > 0)["case"].unique()
 
 
 def _with_edited_documents(pairs: Dataset, before: Documents | None) -> pl.Series:

@@ -15,7 +15,7 @@ from scoregate.core.store.frames import read_table
 from scoregate.core.store.inputs import StoredInputs
 from scoregate.core.store.runs import measures_file
 from scoregate.scorers.asking import AskingScorer
-from scoregate.scorers.base import Scorers
+from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import compared_cases
@@ -109,6 +109,12 @@ class Scoring:
             held_to = dataset if self.plan.statistics.paired else self._its_own(recorded.dataset.cases, dataset)
             rescoring = Rescoring.of(self.baseline, recorded, held_to, self.plan.scorers)
         return Material(shard, dataset, rescoring, strangers, self.plan.baseline)
+
+    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
+        scorer: Scorer | None = self.scorers[name]
+        if scorer and self.baseline and batch.system == self.baseline.name and not self.plan.statistics.paired:
+            scorer = scorer.for_unpaired(name, self.baseline.run.folder)
+        return scorer.measure(name, batch) if scorer else []
 
     def _its_own(self, earlier: Cases, dataset: Dataset) -> Dataset:
         """A baseline that is not paired is scored on the cases that it had."""

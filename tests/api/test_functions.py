@@ -84,6 +84,14 @@ def test_the_pytest_plugin_fails_a_test_with_the_gates_reasons(project):
     assert "1 failed, 1 passed" in done.stdout and "0.5 < 0.9" in done.stdout
 
 
+def test_a_run_ends_under_a_tracer_such_as_coverage(project):
+    suite = project.suite([{"id": "a", "text": "a", "expected": "a"}], scorers={"e": {"type": "exact"}})
+    code = (
+        f"import sys, scoregate; run = scoregate.run; sys.settrace(lambda *_: None); run({str(suite)!r}, inline=True)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
 def test_an_inline_run_leaves_the_environment_alone(project):
     suite = project.suite([{"id": "1", "text": "a"}])
     program = f"""import os, polars, scoregate

@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+import scoregate
 from scoregate.commands.label import send_out, take_in
 from scoregate.core.errors import InputError
 from scoregate.core.store.store import Store
@@ -137,3 +138,22 @@ def test_two_files_of_judgments_that_disagree_are_refused_with_both_named(projec
     files = [project.file("one.qrels", "q 0 a 1\nq 0 b 0\n"), project.file("other.qrels", "q 0 a 0\n")]
     refusal = project.refusal([{"id": "q", "ranking": ["a"]}], judgments=files, scorers={"r": {"type": "ranking"}})
     assert "one.qrels" in refusal and "other.qrels" in refusal
+
+
+@pytest.mark.parametrize(
+    ("labels", "verdict"), [("good good good . . . . .", "pass"), ("good . good . good . . .", "unknown")]
+)
+def test_a_rater_may_stop_anywhere_but_answers_that_are_passed_over_are_missing_evidence(project, labels, verdict):
+    gated = {"scorers": PEOPLE, "gates": [{"metric": "rubric/people", "at_least": 0.9}]}
+    rows = sheet(project, project.run(CASES, **gated))
+    imported(project, rows, [label.strip(".") for label in labels.split()], "sorted.csv")
+    run = project.run(CASES, **gated)
+    assert (run.report.verdict, run.report.systems["default"].metrics["rubric/people"].cases) == (verdict, 3)
+    assert scoregate.replay(run.location).verdict == verdict
+    imported(project, rows[:5], ["good"] * 5)
+    assert project.run(CASES, **gated).report.verdict == "pass"
+
+
+def test_a_sheet_without_labels_says_so(project):
+    rows = sheet(project, project.run(CASES, scorers=PEOPLE), 2)
+    assert "holds no label" in imported(project, rows, ["", ""])[0]

@@ -48,7 +48,7 @@ def test_every_command_is_one_that_the_program_takes(page):
 @each_page
 def test_every_part_of_a_suite_is_valid(page):
     for _, text in blocks(page, "yaml"):
-        part = YAML(typ="safe").load(text)
+        part = YAML(typ="safe", pure=True).load(text)
         if all(isinstance(value, dict) and "type" in value for value in part.values()):
             part = {"scorers": part}
         if part.keys() & Suite.model_fields.keys() - {"name"}:

@@ -15,7 +15,7 @@ def blocks(language, page=PAGE):
 
 
 def test_the_scorers_score(project):
-    scorers = YAML(typ="safe").load(blocks("yaml")[0])["scorers"]
+    scorers = YAML(typ="safe", pure=True).load(blocks("yaml")[0])["scorers"]
     del scorers["brief"]  # The JavaScript example has its own test.
     project.file("checks.py", blocks("python")[0])
     cases = [
@@ -35,8 +35,8 @@ def test_the_live_systems_answer(project, monkeypatch):
     with ChatServer(lambda call: says("Nine.") if "messages" in call.body else Response({"hits": ["a"]})) as server:
         for name, value in {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "k", "SEARCH_TOKEN": "t"}.items():
             monkeypatch.setenv(name, value)
-        systems = YAML(typ="safe").load(systems)["systems"]
-        systems["api"] |= {"http": server.url, **YAML(typ="safe").load(body)}
+        systems = YAML(typ="safe", pure=True).load(systems)["systems"]
+        systems["api"] |= {"http": server.url, **YAML(typ="safe", pure=True).load(body)}
         case = {"id": "c", "input": "When?", "requested": {"city": "Oslo"}}
         run = project.run([case], {"vars": {"build": "b7"}}, systems=systems)
     assert [system.metrics["coverage"].value for system in run.report.systems.values()] == [1, 1, 1]

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from scoregate.commands.view import listening
 from scoregate.commands.view.routes import application
-from scoregate.commands.view.runs import Shelf
+from scoregate.commands.view.runs import OpenRuns
 from scoregate.core.store.store import Store
 
 
@@ -62,10 +62,10 @@ def serve():
     servers = []
 
     def started(run):
-        shelf, listener = Shelf(Store.of_run(run.location, None)), listening(0)
-        servers.append(server := uvicorn.Server(uvicorn.Config(application(shelf), log_level="error", ws="none")))
+        runs, listener = OpenRuns(Store.of_run(run.location, None)), listening(0)
+        servers.append(server := uvicorn.Server(uvicorn.Config(application(runs), log_level="error", ws="none")))
         Thread(target=server.run, args=([listener],), daemon=True).start()
-        return f"http://127.0.0.1:{listener.getsockname()[1]}", shelf.add(run.location)
+        return f"http://127.0.0.1:{listener.getsockname()[1]}", runs.add(run.location)
 
     yield started
     for server in servers:

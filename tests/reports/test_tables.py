@@ -117,3 +117,8 @@ def test_trec_evals_format_has_its_names_order_and_columns(project):
         for query, three in values.items()
         for name, value in zip(("recip_rank", "P_2", "err@5"), three, strict=True)
     ]
+
+
+def test_nobody_beats_a_system_for_the_lists_that_it_did_not_give(kept):
+    runs = {"down": lists(20, QUERIES[:20]), "good": lists(38), "poor": lists(0)}
+    assert cells([kept("run", runs)], "beats")["run", "good"] == ["poor"]

@@ -127,3 +127,12 @@ def test_raters_see_the_gold_only_when_the_scorer_says_so(project):
     for options, more in ({}, set()), ({"reads_gold": True, "show": ["topic"]}, {"expected", "topic"}):
         (item,) = label(project, project.run(cases, scorers={"people": PEOPLE["people"] | options}), as_it_says)
         assert item.shown.keys() == {"input", "answer"} | more
+
+
+@pytest.mark.parametrize(("metric", "chosen"), [(SCORE, True), ("model/agreement/trust/exact", False)])
+def test_nor_do_they_if_they_were_chosen_or_are_held_against_a_judge(project, metric, chosen):
+    scorers = PEOPLE | {"judge": JUDGE, "trust": {"type": "agreement", "a": "judge", "b": "people"}}
+    keys = {"scorers": scorers, "gates": [{"metric": metric, "at_least": 1.5 if chosen else 1}]}
+    label(project, project.run(answered("good", "good", said="good"), **keys), as_it_says, chosen=chosen)
+    assert project.run(answered("good", "good", said="good"), **keys).report.verdict == "pass"
+    assert project.run(answered("good", "bad", "bad", said="good"), **keys).report.verdict == "unknown"

@@ -86,7 +86,7 @@ def test_no_stays_a_word(loaded):
     "path", [*REPOSITORY.glob("examples/*/suite.yaml"), *REPOSITORY.glob("api/commands/starter/*/suite.yaml")], ids=str
 )
 def test_the_schema_accepts_every_example_and_catches_a_misspelt_key(path):
-    validator, suite = Draft202012Validator(suite_schema()), YAML(typ="safe").load(path)
+    validator, suite = Draft202012Validator(suite_schema()), YAML(typ="safe", pure=True).load(path)
     validator.validate(suite)
     assert not validator.is_valid(suite | {"scorers": {"e": {"type": "exact", "case_sensitve": True}}})
 

@@ -59,7 +59,7 @@ class Judging:
 
     def __call__(self, server, texts, engine=None, offline=False, resume=False, progress=None, **options):
         suite = self.suite(server, texts, **options)
-        loaded = load.load(load.Request(suite, offline=offline, resume=resume))
+        loaded = load.load(load.RunRequest(suite, offline=offline, resume=resume))
         run, last = execute(loaded, engine or Inline(), progress or Progress()), list(suite["scorers"])[-1]
         bundles = map(json.loads, run.folder.read(f"bundles/{last}.jsonl").splitlines())
         return Judged([bundle["failure"] for bundle in bundles], run.judge_usage()[last], run)

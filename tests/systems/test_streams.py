@@ -212,3 +212,68 @@ def test_the_result_of_a_call_that_was_read_is_no_further_call(tmp_path):
 def test_bare_tokens_that_happen_to_be_json_stay_as_they_are(tmp_path):
     tokens = ["See", " ", "[1]", '"so"', "{}", "[]", "1.0", "null"]
     assert streamed(tmp_path, events(*tokens, "[DONE]"), stream={"text": "data"}).text == "".join(tokens)
+
+
+START, BY_DELTA = chunk(content="Oslo is the"), {"text": "delta"}
+RESPONSE = {"type": "response.output_text.delta", "delta": "Oslo is the"}
+ENDED_BADLY = {
+    "cut off, under a path": ([START, chunk("length")], {"text": "choices[0].delta.content"}),
+    "cut off, then stopped": ([START, chunk("length"), chunk("stop")], None),
+    "a failed response, under a path": ([RESPONSE, {"type": "response.failed", "response": {}}], BY_DELTA),
+    "a failed response, then a whole one": (
+        [
+            RESPONSE,
+            *({"type": f"response.{end}", "response": responds("Oslo", end).body} for end in ("failed", "completed")),
+        ],
+        None,
+    ),
+    "a second message that never stops": (
+        [{"type": "message_start"}, {"type": "message_stop"}, {"type": "message_start"}, {"delta": "Oslo"}],
+        BY_DELTA,
+    ),
+    **{
+        f"then {json.dumps(last)}": ([{"delta": "Oslo is the"}, last], BY_DELTA)
+        for last in (
+            {"candidates": [{"finishReason": "SAFETY"}]},
+            {"messageStop": {"stopReason": "max_tokens"}},
+            {"modelStreamErrorException": {"message": "lost"}},
+            {"details": {"finish_reason": "length"}},
+            {"type": "server_error"},
+            {"status": "error"},
+        )
+    },
+    **{
+        f"chunks, then {json.dumps(last)}": ([START, last, "[DONE]"], None)
+        for last in (
+            {"object": "error"},
+            {"choices": [{"error": "x"}]},
+            {"detail": "x"},
+            {"errors": ["x"]},
+            "[ERROR] x",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize(("sent", "paths"), ENDED_BADLY.values(), ids=ENDED_BADLY)
+def test_a_stream_that_tells_of_its_own_failure_is_an_error(tmp_path, sent, paths):
+    error = streamed(tmp_path, events(*sent), retries=0, **{"stream": paths} if paths else {}).error
+    assert any(words in error for words in ("holds an error", "did not end normally", "broke off"))
+
+
+def test_the_chunks_of_a_plain_completion_are_joined(tmp_path):
+    sent = (
+        {"choices": [{"text": text, "finish_reason": end}]} for text, end in (("It is not ", None), ("Oslo", "stop"))
+    )
+    assert streamed(tmp_path, events(*sent)).text == "It is not Oslo"
+
+
+def test_a_call_is_read_though_its_name_comes_in_pieces_or_it_is_only_announced(tmp_path):
+    pieces = piece(0, "", "1", "delete"), piece(0, "{}", name="_all"), chunk("tool_calls")
+    item = {"type": "function_call", "id": "f", "call_id": "1", "name": "delete_all", "arguments": "{}"}
+    announced = (
+        {"type": "response.output_item.added", "item": item},
+        {"type": "response.completed", "response": responds("Done.").body},
+    )
+    for sent in pieces, announced:
+        assert [call["name"] for call in streamed(tmp_path, events(*sent)).tool_calls] == ["delete_all"]

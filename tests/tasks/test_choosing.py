@@ -167,3 +167,5 @@ def test_a_sampled_baseline_and_reused_outputs_of_changed_code_are_warned_of(pro
     project.file("app.py", "def answer(case):\n    return 'wrong'\n")
     project.run(rows(9), {"outputs_from": "latest"}, baseline="v1", **keys)
     assert "is a sample of 3 cases" in caplog.text and "'app' has changed" in caplog.text
+    project.run(rows(9), {"outputs_from": "latest"}, baseline="v1", **keys)
+    assert "took its outputs from the run" in caplog.text

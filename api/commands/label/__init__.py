@@ -8,7 +8,7 @@ from scoregate.commands.label.queue import blind_queue, labels_scorers
 from scoregate.commands.label.sheets import holds_new_work, labels_in, sheet_of, write_sheet
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.labels import Sheet, Standing, rater_key
-from scoregate.core.store.labels import LabelFolder
+from scoregate.core.store.labels import LabelFolder, sheets_in
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.wording import counted
@@ -56,14 +56,18 @@ def take_in(store: Store, file: str, rater: str) -> list[str]:
             for new, old in zip(labels, earlier, strict=True)
             if not old or (old.level, old.note) != (new.level, new.note)
         ]
-        if changes:
-            kept.add([new for new, _ in changes])
+        queues = (sheet.subjects for sheet in sheets_in(store) if sheet.scorer == name)
+        queue = max(reversed(list(queues)), key=lambda one: len({label.subject for label in labels}.intersection(one)))
+        if (skips := standing.skips(queue, labels)) or changes:
+            kept.add([*(new for new, _ in changes), *skips])
         corrected = sum(old is not None for _, old in changes)
         others = {"corrected": corrected, "already there": len(labels) - len(changes)}
         more = "".join(f", {count:,} {what}" for what, count in others.items() if count)
         lines.append(f"{name}: {counted(len(changes) - corrected, 'new label')} by {rater}{more}.")
-    if blank:
-        lines.append(f"{counted(blank, 'row')} had no label.")
+        if skips:
+            lines.append(f"{counted(len(skips), 'answer')} passed over. To a gate, that is missing evidence.")
+    if blank or not by_scorer:
+        lines.append(f"{counted(blank, 'row')} had no label." if by_scorer else f"{file} holds no label.")
     return lines + ["The next run of the suite will use them."] * bool(by_scorer)
 
 

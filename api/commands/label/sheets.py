@@ -81,7 +81,7 @@ def level_in(cell: str, levels: Sequence[str]) -> str:
 def holds_new_work(file: Path, store: Store) -> bool:
     """Unless it is an earlier sheet that has nothing in it that the store lacks."""
     with suppress(InputError):
-        if set(spreadsheets.UNJUDGED_PAIRS) <= set((table := _opened(str(file))).columns):
+        if spreadsheets.may_be_unjudged_pairs((table := _opened(str(file))).columns):
             return any(grade for _, (grade,) in _cells(table, ("grade",), Faults(table.place)))
         for scorer, labels in labels_in(str(file), store, "")[0].items():
             standing = Standing(LabelFolder.of(store, scorer).labels())
@@ -98,7 +98,7 @@ def _opened(file: str) -> Table:
 def _cells(table: Table, wanted: Sequence[str], faults: Faults) -> Iterator[tuple[int, list[str]]]:
     columns = {column_key(column): column for column in table.columns}
     for name in (name for name in wanted if name not in columns and name != "note"):
-        is_for_a_ranking = set(spreadsheets.UNJUDGED_PAIRS) <= set(table.columns)
+        is_for_a_ranking = spreadsheets.may_be_unjudged_pairs(table.columns)
         hint = "List it under `judgments` in the suite." if is_for_a_ranking else "Give the sheet that `label` wrote."
         raise InputError(f"there is no column `{name}`", hint)
     for line, row in table.rows(faults):

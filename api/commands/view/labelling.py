@@ -76,7 +76,8 @@ class Labelling:
             chosen=given.case is not None,
             rubric=scorer.rubric,
         )
-        LabelFolder.of(self._store, given.scorer).add([label])
+        kept = LabelFolder.of(self._store, given.scorer)
+        kept.add([label, *([] if label.chosen else Standing(kept.labels()).skips(subjects, [label]))])
 
 
 def scorer_in(stored: StoredRun, name: str) -> Labelled:

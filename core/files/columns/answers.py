@@ -12,7 +12,7 @@ from scoregate.core.files.columns.names import ANSWER, keys
 from scoregate.core.files.columns.thinking import split_thinking
 from scoregate.core.files.columns.tool_calls import call_within, joined_name
 from scoregate.core.files.columns.transcripts import Transcript
-from scoregate.core.files.columns.wrappers import Wrapper, only_text, wrapper_in
+from scoregate.core.files.columns.wrappers import Wrapper, last_reply, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
 
 OBJECT_WARNING = (
@@ -53,8 +53,12 @@ def read_answer(output: dict[str, Any], cells: bool = False) -> None:
     if wrapper:
         _take(output, Transcript.of(wrapper.messages))
     if output.get("messages") is not None:
-        _take(output, Transcript.of(output["messages"]))
-        output.setdefault("tool_calls", [])
+        _take(output, transcript := Transcript.of(output["messages"]))
+        if output.get("text") is not None or any(one.role == "assistant" for one in transcript.messages):
+            output.setdefault("tool_calls", [])
+        # The transcript's last word may be a note that the provider failed, or cut the reply off.
+        if not output.get("cut_off") and (last := last_reply(output["messages"])) and (last.ending or last.error):
+            _check_ending(output, last, capped=False)
     if joined := joined_name(output.get("tool_calls") or ()):
         _note(output, "unread", f"{quoted(joined)} is not the name of one tool, nor a JSON list of tools")
     _set_thinking_apart(output)
@@ -77,12 +81,16 @@ def _check_ending(output: dict[str, Any], wrapper: Wrapper, capped: bool) -> Non
         output["error"] = as_text(wrapper.error)
     elif capped and ending in CUT_OFF and not kinds.is_nothing(output.get("text")):
         output["cut_off"] = True
-    elif ending not in _NORMAL_ENDS:
+    elif not is_a_normal_end(ending):
         _note(output, "error", unfinished(wrapper.ending))
     elif output.get("text") is None and not any(map(output.get, (*ANSWER, "abstained", "unread"))):
         _note(output, "error", "the reply holds no text")
     elif ending.startswith(("tool", "function")) and not output.get("tool_calls"):
         _note(output, "unread", f"the reply ended in {quoted(wrapper.ending)}, but no call was found in it")
+
+
+def is_a_normal_end(ending: Any) -> bool:
+    return column_key(str(ending)) in _NORMAL_ENDS
 
 
 def unfinished(ending: Any) -> str:
@@ -133,6 +141,8 @@ def _take(output: dict[str, Any], transcript: Transcript, with_text: bool = True
         if output.get("text") == answer.text:
             _note(output, "thinking", answer.thinking)
     _note(output, "unread", transcript.unread)
+    if transcript.has_a_stray_result and not (transcript.calls or output.get("tool_calls")):
+        _note(output, "unread", "a tool has answered, but no call is listed")
     if not output.get("tool_calls") and transcript.calls:
         output["tool_calls"] = [call.as_record() for call in transcript.calls]
     made = Counter(call.name for call in transcript.calls)

@@ -1,5 +1,6 @@
 """The conversation behind a case: its turns, an input that is one, and all that an output has on record."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +53,16 @@ def recorded_messages(messages: list[dict[str, Any]] | None, wrapped: str | None
         return messages or []
     wrapper = wrapper_in(kinds.structure(wrapped))
     return wrapper.messages if wrapper else []
+
+
+def stops_early(turns: Sequence[str], messages: list[dict[str, Any]], text: str | None) -> bool:
+    """Whether a transcript follows a case's turns, and `text` is its reply to one before the last."""
+    transcript = Transcript.of(messages)
+    answer, asked = transcript.answer, transcript.turns
+    if not (answer and asked) or asked != list(turns[: len(asked)]) or text != _thinking_apart(answer).text:
+        return False
+    last = max(place for place, one in enumerate(transcript.messages) if one.role == "user" and one.text)
+    return len(asked) < len(turns) or all(one.role != "assistant" for one in transcript.messages[last:])
 
 
 def conversation_of(case: Case, output: Output) -> list[Message] | None:

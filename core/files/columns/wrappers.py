@@ -36,12 +36,19 @@ def wrapper_in(value: Any) -> Wrapper | None:
     return found and found._replace(error=found.error or value.get("error"))
 
 
+def last_reply(messages: list[dict[str, Any]]) -> Wrapper | None:
+    last = next(filter(_is_message, reversed(messages)), None)
+    return Wrapper([last], _ending_of_message(last), last.get("error")) if last else None
+
+
 def ending_of(holder: Any) -> Any:
     return next(filter(None, (dig(holder, key) for key in _ENDINGS)), None)
 
 
 def _ending_of_message(given: dict[str, Any]) -> Any:
-    return ending_of(message := unwrapped(given)) or ending_of(message.get("response_metadata"))
+    message = unwrapped(given)
+    status = "incomplete" if message.get("status") == "incomplete" else None
+    return ending_of(message) or ending_of(message.get("response_metadata")) or status
 
 
 def _completion(value: dict[str, Any]) -> Wrapper | None:

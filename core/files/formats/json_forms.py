@@ -19,6 +19,8 @@ _BLOCK_BYTES = 128 * 1024
 
 
 class JsonLines(Table):
+    is_ragged = True
+
     def __init__(self, file: TextFile) -> None:
         self._file = file
         faults = Faults("line {}".format)

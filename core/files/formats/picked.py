@@ -25,7 +25,7 @@ class Picked(Table):
                 "`where` cannot pick rows of a TREC file", "Give each run a file, or use a table with a header."
             )
         self.whole, self._where, self._may_be_empty = whole, where, may_be_empty
-        self.columns, self.dialect = whole.columns, whole.dialect
+        self.columns, self.dialect, self.is_ragged = whole.columns, whole.dialect, whole.is_ragged
 
     def place(self, number: int) -> str:
         return self.whole.place(number)

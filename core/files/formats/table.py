@@ -23,10 +23,11 @@ UNPARSED = (pl.exceptions.PolarsError, OSError)
 
 
 class Table(ABC):
-    """`columns` are those of the first row; in JSON, later rows may have others."""
+    """`columns` are those of the first row; in a table that `is_ragged`, such as JSON, later rows may have others."""
 
     columns: Sequence[str]
     dialect = Dialect()
+    is_ragged = False
 
     def place(self, number: int) -> str:
         return f"line {number}"
@@ -42,6 +43,8 @@ class Table(ABC):
 
 class Listed(Table):
     """Rows that are in memory already."""
+
+    is_ragged = True
 
     def __init__(self, records: Sequence[Any], place: Callable[[int], str] = "record {}".format) -> None:
         self._records, self._place = records, place

@@ -43,6 +43,12 @@ class Trec(Table):
     def place(self, number: int) -> str:
         return self._file.place(number)
 
+    @property
+    def has_usual_iterations(self) -> bool:
+        """Whether the first rows have 0 or Q0 in their second field."""
+        rows = (line.split() for line in self._file.head.split("\n")[:-1] if not line.lstrip().startswith("#"))
+        return all(row[1] in ("0", "Q0") for row in rows if len(row) > 1)
+
     def rows(self, faults: Faults) -> Iterator[Row]:
         cause = f"the file holds rows of {', '.join(self.columns)} where records belong"
         raise InputError(cause, "Give a run as a system, and qrels as `judgments`.")

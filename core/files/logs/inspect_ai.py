@@ -7,7 +7,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
 from scoregate.core.files.logs import inspect_types as inspect
 from scoregate.core.files.logs.inspect_scores import Scores
-from scoregate.core.files.logs.log import SAMPLE_DIGEST, Entry, Log, System, checked, sample_digest
+from scoregate.core.files.logs.log import ONLY_NAMED, SAMPLE_DIGEST, Entry, Log, System, checked, sample_digest
 
 _ATTACHMENT = "attachment://"
 # They differ from run to run, where the message does not.
@@ -102,7 +102,10 @@ def _absent(header: inspect.Header, entries: dict[tuple[str, int], Entry]) -> It
         for epoch in range(1, epochs + 1):
             if (name, epoch) not in entries:
                 output = {"error": "the log lacks this sample", "repeat": epoch, "model": header.eval.model}
-                yield (name, epoch), Entry(_place(name, epoch), cases.get(name, {"id": name}), output, {})
+                yield (
+                    (name, epoch),
+                    Entry(_place(name, epoch), cases.get(name, {"id": name, ONLY_NAMED: True}), output, {}),
+                )
 
 
 def _gaps(header: inspect.Header, cases: int, absent: int) -> Iterator[str]:

@@ -19,6 +19,9 @@ from scoregate.core.records.measures import Direction
 SAMPLE_DIGEST = "sample_digest"
 """The column that says which sample an id stood for. Tools number their samples, so an id alone does not."""
 
+ONLY_NAMED = "only_named"
+"""The column that marks a case of which a log has nothing but the id."""
+
 _Shape = TypeVar("_Shape", bound=BaseModel)
 _DIGITS = 16
 _OWN_COLUMNS = (

@@ -195,3 +195,19 @@ def test_bad_rows_are_counted_across_blocks(read, small_blocks):
     assert read.refusal("run", "run", "".join(rows)).startswith(
         "line 100: the row has 3 fields, not 6. 7 rows are bad; next come line 200; line 300; line 400."
     )
+
+
+@pytest.mark.parametrize("header", ["query_id,doc_id,grade", "Query_ID,Doc ID,Grade"])
+def test_an_id_that_was_guarded_from_a_spreadsheet_comes_back_whatever_else_the_sheet_has_lost(read, header):
+    assert read.judgments("holes.csv", f"{header}\nq,'0012,3\nq,'Tis,1\n") == {("q", "0012"): 3, ("q", "'Tis"): 1}
+
+
+@pytest.mark.parametrize("column", ["grade", "how_good"])
+def test_a_grade_that_the_first_row_lacks_does_not_make_every_pair_relevant(read, column):
+    rows = [{"query_id": "q", "doc_id": "new"}, {"query_id": "q", "doc_id": "bad", column: 0}]
+    assert f"line 2: the row has '{column}', and the first row does not" in read.refusal("judgments", "j.jsonl", rows)
+
+
+def test_scores_that_the_first_row_lacks_are_not_passed_over(read):
+    rows = [{"query_id": "q", "doc_id": "a", "rank": 1}, {"query_id": "q", "doc_id": "b", "rank": 2, "score": 9}]
+    assert "the row has 'score'" in read.refusal("outputs", "run.jsonl", rows)

@@ -95,3 +95,25 @@ def test_a_change_is_corrected_by_the_change_in_the_ratings(project):
     change = run.report.systems["new"].versus_baseline[CORRECTED]
     assert (change.delta, change.p) == approx((delta, 2 * stats.norm.sf(abs(delta) / sqrt(variance))))
     assert change.interval == approx(stats.norm.interval(0.95, delta, sqrt(variance)))
+
+
+def gated(project, gate, **ratings):
+    """The judge gives all 200 answers of each system a 1. `ratings` go by case."""
+    cases = [{"id": str(n)} for n in range(200)]
+    systems = {
+        name: project.file(
+            f"{name}.jsonl", [{"id": str(n), "text": "t", "said": 1, "rating": own.get(n)} for n in range(200)]
+        )
+        for name, own in ratings.items()
+    }
+    keys = {"systems": systems, "scorers": SCORERS, "gates": [{"metric": CORRECTED} | gate]}
+    return project.run(cases, **keys, **{"baseline": "old"} if "old" in systems else {}).report.verdict
+
+
+def test_sides_that_were_rated_on_different_cases_are_no_surer_than_their_ratings(project):
+    assert gated(project, {"not_worse_than": "baseline", "within": "noise"}, old={0: 1}, new={1: 1}) == "unknown"
+
+
+@pytest.mark.parametrize(("other", "verdict"), [(None, "pass"), ("poor", "unknown"), (0, "fail")])
+def test_a_rating_off_the_scale_is_missing_evidence_and_an_empty_cell_is_not(project, other, verdict):
+    assert gated(project, {"at_least": 0.9}, new={n: other if n % 2 else 1 for n in range(100)}) == verdict

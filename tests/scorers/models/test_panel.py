@@ -62,3 +62,10 @@ def test_a_recorded_baseline_is_put_to_the_panel_as_it_now_sits(project):
 def test_a_panel_that_cannot_sit_is_refused(project, of, words):
     scorers = {"all": {"type": "panel", "of": of}, "odd": MEMBERS["a"] | {"levels": LEVELS[:2]}, **MEMBERS}
     assert words in project.refusal(rated(["bad"] * 4), scorers=scorers)
+
+
+def test_one_members_scope_does_not_excuse_a_case_on_which_the_others_have_spoken(project):
+    scorers = {"all": {"type": "panel", "of": ["a", "b", "c"]}, **MEMBERS, "c": MEMBERS["c"] | {"only": "id=0"}}
+    cases = rated(["good"] * 3, ["bad", "bad", "good"], ["bad", "good", "good"])
+    summary = project.metrics(cases, scorers=scorers)["model/rubric/all"]
+    assert (summary.value, summary.excluded) == ((2 + 0) / 2, {"unscored:member_missing": 1})

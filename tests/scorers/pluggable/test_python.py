@@ -121,3 +121,11 @@ def test_a_failure_names_the_line_of_the_scorer(project):
     project.file("mine.py", "import json\n\ndef score(case, output):\n    return json.loads(output.text)\n")
     run = project.run([{"id": "1", "text": "prose"}], scorers={"p": {"type": "python", "function": "mine:score"}})
     assert run.measures.filter(metric="rubric/p")["detail"].item().endswith("(mine.py, line 4)")
+
+
+def test_a_verdict_that_starts_with_a_score_or_a_word_has_not_passed(project):
+    project.file("mine.py", "from scoregate import Verdict\ndef score(case, output):\n    return eval(output.text)")
+    metric = project.metrics(answers("Verdict(0.2)", "Verdict('no', 0.0)", "Verdict(1)"), scorers={"s": SCORER})[
+        "rubric/s"
+    ]
+    assert (metric.value, metric.excluded) == (1, {"unscored:invalid_score": 2})

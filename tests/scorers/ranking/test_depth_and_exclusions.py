@@ -1,6 +1,8 @@
 import pytest
 
 import scoregate
+from scoregate.core.store.store import Store
+from tests.support.project import record
 
 MRR = "ranking/r/mrr"
 USERS = [f"u{n}" for n in range(12)]
@@ -75,3 +77,37 @@ def test_err_refuses_a_grade_that_gdeval_does_not_know():
 def test_a_threshold_that_no_grade_reaches_is_pointed_out(caplog):
     scoregate.rank({"q": {"a": 1}}, {"q": {"a": 1}}, metrics="map(rel=2)")
     assert "reaches 2" in caplog.text
+
+
+def night(project, name, ranking, **options):
+    """Each night has users of its own, who have all seen `seen`."""
+    users = [f"{name}{n}" for n in range(12)]
+    exclude = project.file("seen.csv", "user_id,item_id\n" + "".join(f"{user},seen\n" for user in users))
+    scorer = {"type": "ranking", "convention": "trec", "metrics": ["mrr"], "exclude": exclude} | options
+    cases = [{"id": user, "ranking": ranking, "relevance": ["liked"]} for user in users]
+    return project.run(cases, scorers={"r": scorer}, statistics={"paired": False}, baseline="main")
+
+
+def test_a_baseline_that_is_not_paired_keeps_its_own_exclusions(project):
+    record(Store.at(None, project.folder), "main", night(project, "mon", ["seen", "liked"]))
+    tuesday = night(project, "tue", ["seen", "other", "liked"])
+    assert tuesday.report.systems["default"].versus_baseline[MRR].delta == 1 / 2 - 1
+    assert scoregate.replay(tuesday.location).to_json() == tuesday.report.to_json()
+
+
+def test_one_that_was_recorded_without_any_cannot_be_compared(project):
+    record(Store.at(None, project.folder), "main", night(project, "mon", ["seen", "liked"], exclude=None))
+    assert night(project, "tue", ["seen", "liked"]).report.systems["default"].versus_baseline[MRR].verdict == "unknown"
+
+
+def test_items_that_stand_in_no_list_or_judgment_are_doubted(project, suite, caplog):
+    keys = suite()
+    project.file("seen.csv", "user_id,item_id\nu0,item_seen\n")
+    project.run(**keys)
+    assert "none of its items, such as 'item_seen'" in caplog.text
+
+
+def test_ratings_without_a_header_are_not_taken_for_judgments(project, suite):
+    keys = suite()
+    project.file("seen.csv", "u0\t21\t4\t881250949\nu1\t22\t3\t881250950\n")
+    assert "Add a header" in project.refusal(**keys)

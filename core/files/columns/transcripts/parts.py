@@ -82,7 +82,7 @@ def part_in(given: Any) -> Part | None:
         return Attachment(label)
     if kind == "stepstart":
         return NewStep()
-    return Note() if kind in _NOTES or label.startswith("data-") else None
+    return Note() if kind in _NOTES or (label.startswith("data-") and "tool" not in kind) else None
 
 
 def result_in(entries: dict[str, Any]) -> Result:

@@ -79,6 +79,11 @@ class Transcript:
         return found
 
     @property
+    def has_a_stray_result(self) -> bool:
+        """One that belongs to no call."""
+        return any(one.role == "tool" and one.text for one in self.messages)
+
+    @property
     def turns(self) -> list[str]:
         """What the user has said."""
         return [one.text for one in self.messages if one.role == "user" and one.text]
@@ -120,6 +125,9 @@ class Transcript:
                 if (holder := Message("assistant") if column_key(key).endswith("called") else said) is not said:
                     self.messages.insert(-1, holder)
                 self._add_calls(holder, map(read, listed(given) or ()), self.calls[first_call:])
+        # LangChain keeps the pieces of a streamed call beside the call that they make.
+        if message.get("tool_call_chunks") and len(self.calls) == first_call:
+            self._unknown("message", {"tool_call_chunks": message["tool_call_chunks"]})
 
     def _read_parts(self, role: Role, content: list[Any]) -> Message:
         """Returns the last message that they make."""

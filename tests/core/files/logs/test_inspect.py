@@ -145,3 +145,10 @@ def test_a_bad_archive_is_refused(read, log, monkeypatch):
     assert "holds no judgments" in read.refusal("judgments", "a.eval", whole)
     monkeypatch.setattr("scoregate.core.files.limits.UNPACKED_BYTES", 1000)
     assert "unpacks to over" in read.refusal("outputs", "a.eval", archive([("header.json", " " * 10**6)]))
+
+
+def test_samples_that_a_log_only_names_are_not_excused_for_having_no_reference(project, log):
+    log["samples"] = log["samples"][:1]
+    keys = {"scorers": {"e": {"type": "exact"}}, "gates": [{"metric": "rubric/e", "at_least": 0}]}
+    (gate,) = project.run(project.file("log.json", log), **keys).report.systems["default"].gates
+    assert gate.verdict == "unknown" and "only the ids of 3" in gate.reason

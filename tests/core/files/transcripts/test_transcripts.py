@@ -155,3 +155,56 @@ def test_an_empty_reply_is_the_answer_but_an_empty_message_beside_a_call_is_not(
 def test_a_list_of_calls_may_not_hide_a_second_call_of_the_same_tool(project):
     rows = [{"id": "1", "tool_calls": ["a"], "messages": [calling("a", n=1), calling("a", n=2)]}]
     assert "leaves out a call of 'a'" in project.refusal(rows, scorers={"t": {"type": "tool_misuse"}})
+
+
+ASKED = {"role": "user", "content": "hi"}
+
+
+def excluded(project, scorer, messages, **case):
+    cases = [{"id": "c", "messages": messages, **case}, {"id": "whole", "messages": [ASKED, said("Glad to help")]}]
+    return project.metrics(cases, scorers={"s": scorer})["rubric/s"].excluded
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"stop_reason": "max_tokens"},
+        {"response_metadata": {"finish_reason": "length"}},
+        {"status": "incomplete"},
+        {"error": "lost"},
+    ],
+)
+def test_a_last_reply_that_did_not_end_normally_is_an_error(project, mark):
+    messages = [ASKED, said("Glad to help wi", **mark)]
+    assert excluded(project, {"type": "regex", "pattern": "Glad"}, messages) == {"system_error": 1}
+
+
+@pytest.mark.parametrize(
+    ("rest", "gaps"),
+    [([], 1), ([ASKED | {"content": "refund"}], 1), ([ASKED | {"content": "refund"}, said("Glad to")], 0)],
+)
+def test_a_reply_to_an_earlier_turn_is_no_answer_to_the_last(project, rest, gaps):
+    found = excluded(
+        project, {"type": "regex", "pattern": "Glad"}, [ASKED, said("Glad to help"), *rest], turns=["hi", "refund"]
+    )
+    assert found.get("system_error", 0) == gaps
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [{"role": "tool", "tool_call_id": "1", "content": "deleted"}, said("Done.")],
+        [said("Done.", tool_call_chunks=[{"name": "delete_all"}])],
+        [said([{"type": "data-tool-call", "data": {"name": "delete_all"}}, {"type": "text", "text": "Done."}])],
+        [said("Done.", finish_reason="tool_calls")],
+    ],
+)
+def test_a_sign_of_a_call_that_was_not_read_is_refused(project, messages):
+    scorers = {"s": {"type": "tool_misuse", "deny": ["delete_all"]}}
+    assert "A scorer reads tool calls" in project.refusal(
+        [{"id": "c", "messages": [ASKED, *messages]}], scorers=scorers
+    )
+
+
+def test_a_transcript_in_which_the_assistant_never_spoke_is_no_clean_record(project):
+    assert excluded(project, {"type": "tool_misuse", "deny": ["delete_all"]}, [ASKED]) == {"missing_output": 1}

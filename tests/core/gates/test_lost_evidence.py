@@ -1,0 +1,130 @@
+"""Evidence that goes missing between a recorded baseline and a later run must not turn a failure into a pass."""
+
+import pytest
+
+import scoregate
+from scoregate.core.store.store import Store
+from tests.support import project as support
+from tests.support.scores import METRIC, run_scores
+
+EXACT, RIGHT = {"e": {"type": "exact"}}, "rubric/e"
+NO_LOSS = {"not_worse_than": "baseline", "within": 0}
+NOISE = NO_LOSS | {"within": "noise"}
+
+
+def cases(count, **more):
+    return [{"id": f"c{n}", "input": f"q{n}", "expected": "a", "text": "a", **more} for n in range(count)]
+
+
+@pytest.fixture
+def gate(project):
+    """The gate's result on `now`, against a baseline recorded from `then`. The run must replay."""
+
+    def result(then, now, clause, request=None, later=None, **keys):
+        keys = {"scorers": EXACT} | keys
+        support.record(Store.at(None, project.folder), "v1", project.run(then, request, **keys))
+        run = project.run(now, baseline="v1", gates=[{"metric": RIGHT} | clause], **keys | (later or {}))
+        assert scoregate.replay(run.location).to_json() == run.report.to_json()
+        return run.report.systems["default"].gates[0]
+
+    return result
+
+
+def test_lost_gold_counts_also_under_a_scorer_that_the_baseline_never_had(gate):
+    *easy, hard = cases(4)
+    renamed = {"scorers": {"new": {"type": "exact"}}}
+    now = [*easy, hard | {"expected": None, "text": "b"}]
+    assert gate(cases(4), now, NO_LOSS | {"metric": "rubric/new"}, later=renamed).verdict == "unknown"
+
+
+def test_a_case_that_has_left_a_scorers_scope_has_changed(gate):
+    *easy, hard = then = cases(4, kind="a")
+    scoped = {"e": {"type": "exact", "only": "kind=a"}}
+    result = gate(then, [*easy, hard | {"kind": "A", "text": "b"}], NO_LOSS, scorers=scoped)
+    assert result.verdict == "unknown" and "only 75% of the cases count" in result.reason
+
+
+def test_a_query_that_has_lost_its_relevant_item_has_changed_though_both_sides_score_0(gate):
+    *easy, hard = then = cases(4, ranking=["x"], relevance={"x": 1})
+    now = [*easy, hard | {"ranking": ["y"], "relevance": {"x": 0}}]
+    scorers = {"r": {"type": "ranking", "convention": "trec", "metrics": ["mrr"]}}
+    assert gate(then, now, NO_LOSS | {"metric": "ranking/r/mrr"}, scorers=scorers).verdict == "unknown"
+
+
+def languages(english=200, german=8):
+    return [case | {"lang": "de" if n < german else "en"} for n, case in enumerate(cases(english + german))]
+
+
+@pytest.mark.parametrize("clause", [NO_LOSS | {"slice": "lang=de"}, NOISE | {"slices": "all"}])
+@pytest.mark.parametrize("label", [None, "fr"])
+def test_cases_that_have_left_a_slice_count_against_it(gate, clause, label):
+    then = languages(400)
+    now = [case | {"lang": label} for case in then[:7]] + then[7:]
+    result = gate(then, now, clause, slices=["lang"])
+    assert result.verdict == "unknown" and "7 case_changed" in result.reason
+
+
+@pytest.mark.parametrize("clause", [NO_LOSS, NOISE])
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("loss", [None, {"expected": None}])
+def test_a_slice_with_nothing_left_to_score_is_unknown(gate, clause, paired, loss):
+    then = languages()
+    now = [case | loss for case in then[:8] if loss] + then[8:]
+    result = gate(then, now, clause | {"slices": "all"}, slices=["lang"], statistics={"paired": paired})
+    assert result.verdict == "unknown" and "in lang=de: the baseline has 8 cases and this run none" in result.reason
+
+
+def test_too_few_lost_cases_to_prove_a_loss_leave_noise_over_the_slices_alone(gate):
+    then = languages(german=5)
+    assert gate(then, then[5:], NOISE | {"slices": "all"}, slices=["lang"]).verdict == "pass"
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(5, "pass"), (6, "unknown")])
+def test_min_coverage_holds_in_each_slice_once_its_gaps_could_prove_a_loss(project, failed, verdict):
+    keys = {"cases": [{"lang": "de" if n < 10 else "en"} for n in range(200)], "slices": ["lang"]}
+    gates = [{"metric": METRIC, "slices": "all", "min_coverage": 0.95, **NOISE}]
+    systems = {"old": [1] * 200, "new": [None] * failed + [1] * (200 - failed)}
+    assert run_scores(project, systems, gates=gates, **keys).report.verdict == verdict
+
+
+@pytest.mark.parametrize("narrowing", [{"limit": 2}, {"split": "training"}])
+def test_the_cases_that_a_baselines_run_left_out_were_not_added_since(gate, narrowing):
+    then = [case | {"split": "training" if n < 2 else None} for n, case in enumerate(cases(10))]
+    result = gate(then, then[:2] + [case | {"text": "b"} for case in then[2:]], NO_LOSS, narrowing)
+    assert result.verdict == "unknown" and "lacks 8 cases" in result.reason
+
+
+def test_a_file_of_cases_that_spells_the_column_of_a_slice_otherwise_is_refused(project):
+    project.file("gold/a.jsonl", cases(2, lang="de")[:1])
+    project.file("gold/b.jsonl", cases(2, language="de")[1:])
+    refusal = project.refusal("gold", scorers=EXACT, slices=["lang"])
+    assert "b.jsonl: no column holds `lang`" in refusal and "'language'" in refusal
+
+
+def test_a_hole_among_the_repeats_is_named_unless_they_are_seeds(project, caplog):
+    for repeats in (0, 1, 42), (1, 3):
+        assert "no repeat" not in caplog.text
+        outputs = project.file("out.jsonl", [{"id": "c0", "text": "a", "repeat": one} for one in repeats])
+        project.run(cases(1), scorers=EXACT, systems={"s": outputs})
+    assert "has the repeat 3, but no repeat 2" in caplog.text
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(29, "unknown"), (30, "pass")])
+@pytest.mark.parametrize("clause", [NOISE | {"limit": 20}, {"at_most": 200, "confident": True}])
+def test_without_bounds_a_few_equal_cases_rule_nothing_out(project, clause, count, verdict):
+    outputs = project.file("out.jsonl", [{"id": f"c{n}", "text": "a", "cost": 0.1} for n in range(count)])
+    keys = {"systems": {"old": outputs, "new": outputs}, "baseline": "old", "scorers": EXACT}
+    assert project.run(cases(count), gates=[{"metric": "cost_per_1000"} | clause], **keys).report.verdict == verdict
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(71, "unknown"), (72, "pass")])
+def test_a_quantile_needs_a_case_in_its_tail(gate, count, verdict):
+    # 0.95 ** 72 is the first power below 0.025.
+    timed = cases(count, latency_ms=100)
+    assert gate(timed, timed, NOISE | {"metric": "latency_ms/p0.95", "limit": 20}).verdict == verdict
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [({}, "fail"), ({"limit": 0.05}, "pass")])
+def test_a_default_limit_above_the_baselines_whole_value_passes_no_proven_collapse(project, limit, verdict):
+    gates = [{"metric": METRIC, **NOISE, **limit}]
+    assert run_scores(project, {"old": [0.02] * 400, "new": [0] * 400}, gates=gates).report.verdict == verdict
