@@ -2,14 +2,15 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
+PINS := constraints.txt
 SOURCE := api cli flows tasks suite reports systems scorers calls core
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints $(PINS)
 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: demo test pytest lint bench statistics test-model test-cluster constraints linked clean
+.PHONY: demo test pytest lint bench statistics test-lowest test-model test-cluster constraints linked clean
 .PHONY: browser debian-chromium other-python
 
 demo: linked
@@ -35,6 +36,13 @@ bench: $(VENV)/peers linked
 statistics: linked
 	$(BIN)/python -m benchmarks.simulate
 
+# The same tests in a second environment, with each dependency at its lower bound.
+test-lowest: $(VENV)/lowest.txt
+	@$(MAKE) --no-print-directory pytest VENV=$(VENV)/lowest PINS=$<
+
+$(VENV)/lowest.txt: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/uv pip compile --quiet --no-deps --resolution lowest-direct --extra s3 --no-header pyproject.toml > $@
+
 test-model: linked
 	$(BIN)/python benchmarks/real_model/run.py
 
@@ -50,7 +58,7 @@ clean:
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV) && $(BIN)/pip install --quiet --disable-pip-version-check uv || { rm -rf $(VENV); exit 1; }
 
-$(VENV)/dependencies: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+$(VENV)/dependencies: pyproject.toml $(PINS) | $(VENV)/pyvenv.cfg
 	$(INSTALL) --requirements pyproject.toml
 	@rm -f $(VENV)/files && touch $@
 
@@ -81,7 +89,7 @@ debian-chromium:
 # A test needs a Dask worker on another minor version of Python. One that is already on this machine costs least.
 other-python: $(VENV)/other-python/ready
 
-$(VENV)/other-python/ready: constraints.txt | $(VENV)/pyvenv.cfg
+$(VENV)/other-python/ready: $(PINS) | $(VENV)/pyvenv.cfg
 	@rm -rf $(@D) $(@D)-base; \
 	others="$$(printf '%s\n' 3.12 3.13 3.11 | grep -vx "$$($(BIN)/python -V | grep -o '3\.[0-9]*' | head -1)")"; \
 	use() { $(BIN)/uv venv --quiet --no-project --no-python-downloads --python "$$1" $(@D) 2>/dev/null; }; \
@@ -94,7 +102,7 @@ $(VENV)/other-python/ready: constraints.txt | $(VENV)/pyvenv.cfg
 			&& use $(@D)-base/bin/python && exit; \
 	fi; \
 	export UV_PYTHON_INSTALL_DIR=$(CURDIR)/$(@D)-base; $(BIN)/uv python install --quiet --no-bin $$1 && use $$1
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --constraints constraints.txt distributed
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --constraints $(PINS) distributed
 	@touch $@
 
 # Where there is no Node.js, the one inside Playwright serves.

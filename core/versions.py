@@ -11,6 +11,7 @@ def our_version() -> str:
     return version("scoregate")
 
 
+@cache
 def versions() -> dict[str, str]:
     found = {"scoregate": our_version(), "python": platform.python_version()}
     for package in ("polars", "numpy", "prefect", "distributed", "openai"):

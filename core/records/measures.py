@@ -25,6 +25,7 @@ MEASURES = pl.Schema(
         "detail": pl.String(),
     }
 )
+NO_MEASURES = MEASURES.to_frame()
 ROW_KEY = ("system", "repeat", "case")
 
 GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scope"})
@@ -184,7 +185,7 @@ def conformed(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat([MEASURES.to_frame(), *frames])
+    return pl.concat([NO_MEASURES, *frames])
 
 
 def rows_of(measures: pl.DataFrame, metric: str) -> pl.DataFrame:

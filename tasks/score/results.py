@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from scoregate.core.records.measures import MEASURES, Metric, MetricPattern, stacked
+from scoregate.core.records.measures import NO_MEASURES, Metric, MetricPattern, stacked
 from scoregate.core.stats.roster import ENTRY_TABLES, Entries
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack
@@ -70,7 +70,7 @@ class Results:
 
 
 def _rows(pack: Pack, metric: str) -> pl.DataFrame:
-    return next(iter(pack.tables([f"measures/{metric}"]).values()), MEASURES.to_frame())
+    return next(iter(pack.tables([f"measures/{metric}"]).values()), NO_MEASURES)
 
 
 def reported_metrics(scorers: Scorers, found: Mapping[str, bool]) -> Metrics:

@@ -18,10 +18,10 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.project import COMMAND, REPOSITORY
+from tests.support.project import COMMAND
 
 BIN = Path(sys.executable).parent
-OTHER_PYTHON = REPOSITORY / ".venv/other-python/bin/python"
+OTHER_PYTHON = Path(sys.prefix, "other-python/bin/python")
 PATIENCE = 240
 KEY_VARIABLE, KEY = "TEST_JUDGE_KEY", "sk-only-the-workers-have-it"
 ONE_AT_A_TIME = {"PREFECT_RUNNER_PROCESS_LIMIT": 1}
