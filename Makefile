@@ -10,7 +10,7 @@ export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export PREFECT_SERVER_ANALYTICS_ENABLED := false
 
-.PHONY: demo test pytest lint bench statistics test-lowest test-model test-cluster constraints linked clean
+.PHONY: demo test pytest quick quick-tests lint bench statistics test-lowest test-model test-cluster constraints linked clean
 .PHONY: browser debian-chromium other-python
 
 demo: linked
@@ -23,6 +23,12 @@ test:
 # Three processes keep two cores busy, since two of them often wait for servers. tests/conftest.py sets the order.
 pytest: $(VENV)/tools linked browser other-python $(VENV)/node
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+
+quick:
+	@$(MAKE) --no-print-directory --jobs 2 lint quick-tests
+
+quick-tests: $(VENV)/tools linked
+	$(BIN)/pytest --numprocesses 2 -m "not slow" tests/core tests/scorers/graders tests/scorers/ranking tests/suite
 
 lint: $(VENV)/tools linked
 	$(BIN)/ruff check .

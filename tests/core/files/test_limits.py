@@ -24,6 +24,8 @@ resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from scoregate.core import files
 from scoregate.core.errors import InputError
 from scoregate.core.files.reading import Reading
+
+pytestmark = pytest.mark.slow
 def read_outputs(source):
     return Reading.outputs(*Reading.of(source, "outputs").whole())
 for name in sys.argv[1:]:

@@ -19,6 +19,8 @@ from scoregate.core.files.findings import Findings, concatenated
 from scoregate.core.files.reading import Reading
 from tests.core.files.saving import read_cases, read_outputs
 
+pytestmark = pytest.mark.slow
+
 PACKINGS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
 
 

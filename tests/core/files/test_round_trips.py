@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from scoregate.core import files
 from tests.core.files.saving import cells, delimited, jsonl, parquet, read_cases, records_of, xlsx
 
+pytestmark = pytest.mark.slow
+
 TRICKY = ["007", "7", "NA", "null", "nan", "true", "1,5", "1e3", "=1+1", "id", "text", "query", "'", '"', "#", "x^"]
 LETTERS = st.sampled_from(list("ab1 ,;|\t\n\"'#\\{}:é€漢😀\u2028"))
 # A cell has no way to tell the text ["a"] from a list, nor a blank from no value.

@@ -4,6 +4,8 @@ from random import Random
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ITEMS = list("abcdef")
 LEVELS = ["bad", "fair", "good"]
 CASES = 48

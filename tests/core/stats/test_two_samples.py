@@ -10,6 +10,8 @@ from tests.support.chat_server import ChatServer
 from tests.support.project import record, stored
 from tests.support.scores import METRIC, SCORER, run_scores
 
+pytestmark = pytest.mark.slow
+
 UNPAIRED = {"statistics": {"paired": False}}
 NOISE = {"metric": METRIC, "not_worse_than": "baseline", "within": "noise"}
 
