@@ -95,9 +95,10 @@ class Table:
             figures.number(cell.value), is_best and not at_least(min(known), max(known)), letters, bool(cell.gap)
         )
 
-    def caption(self, best: str = "bold") -> str:
+    def caption(self, best: str = "bold", shown: Sequence[str] = ()) -> str:
+        """`shown` are the metrics that it stands under, if not all."""
         sentences = [f"The best value is {best}."]
-        if lower := [self.titles[name] for name, metric in self.metrics.items() if metric.direction == "lower"]:
+        if lower := [self.titles[name] for name in shown or self.metrics if self.metrics[name].direction == "lower"]:
             sentences.append(f"Lower is better for {', '.join(lower)}.")
         if tested := [block.statistics for block in self.blocks if block.statistics]:
             means = all(metric.reducer in ("mean", "geometric") for metric in self.metrics.values())
