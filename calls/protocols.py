@@ -26,7 +26,7 @@ class Assembled(NamedTuple):
 def by_protocol(events: Sequence[Event]) -> Assembled | None:
     kinds = {as_text(event.data.get("type")) for event in events}
     choices = [choice for event in events for choice in objects_in(event.data.get("choices"))]
-    if any(isinstance(one.get("delta"), dict) or isinstance(one.get("text"), str) for one in choices):
+    if any(isinstance(one.get("delta"), dict) or {"text", "finish_reason"} <= one.keys() for one in choices):
         return _completion(events)
     if any(kind.startswith("response.") for kind in kinds):
         return _response(events)
@@ -50,7 +50,8 @@ def _completion(events: Sequence[Event]) -> Assembled:
             for key, piece in pieces.items():
                 texts[key] += piece
             for call in called:
-                _add_to_call(calls, call)
+                if not _add_to_call(calls, call):
+                    others.append(event._replace(data={"tool_call": call}))
             ending = choice.get("finish_reason") or (None if called or any(pieces.values()) else ending)
             first = first or (event if pieces["content"] or pieces["refusal"] or called else None)
             rest = {key: value for key, value in delta.items() if key not in _READ_KEYS}
@@ -61,16 +62,20 @@ def _completion(events: Sequence[Event]) -> Assembled:
     return Assembled(_as_completion({"content": "", **message}, ending), first, others)
 
 
-def _add_to_call(calls: list[dict[str, Any]], piece: dict[str, Any]) -> None:
-    """Some servers give every call the index 0, and then only a new id or name tells that another begins."""
+def _add_to_call(calls: list[dict[str, Any]], piece: dict[str, Any]) -> bool:
+    """Some servers give every call the index 0, and then only a new id or name tells that another begins.
+
+    False where a name follows one that has no arguments: that may be another call, or the rest of the name.
+    """
     function = next(iter(objects_in([piece.get("function"), piece.get("custom")])), piece)
-    call = next((one for one in reversed(calls) if one["index"] == piece.get("index")), None)
-    is_another = call and (piece["id"] != call["id"] if piece.get("id") else function.get("name") and call["arguments"])
+    last = call = next((one for one in reversed(calls) if one["index"] == piece.get("index")), None)
+    is_another = call and (piece["id"] != call["id"] if piece.get("id") else function.get("name") and call["name"])
     if call is None or is_another:
         calls.append(call := {"index": piece.get("index"), "id": piece.get("id"), "name": "", "arguments": ""})
     if (name := as_text(function.get("name") or "")) != call["name"]:
         call["name"] += name
     call["arguments"] += as_text(function.get("arguments") or function.get("input") or "")
+    return not (last and is_another and not piece.get("id") and not last["arguments"])
 
 
 def _response(events: Sequence[Event]) -> Assembled:
@@ -80,13 +85,16 @@ def _response(events: Sequence[Event]) -> Assembled:
         raise broke_off()
     items, done = list[dict[str, Any]](), list[dict[str, Any]]()
     for event in own:
-        if event.data["type"] in ("response.output_item.added", "response.output_item.done"):
-            for item in objects_in([event.data.get("item")]):
-                done = [*(one for one in done if one.get("id") is None or one["id"] != item.get("id")), item]
+        if event.data["type"] == "response.output_item.done":
+            done += objects_in([event.data.get("item")])
         elif event.data["type"] in _RESPONSE_ENDS:
             listed = objects_in(dig(event.data, "response.output"))
             ids = [item.get("id") for item in listed]
             items, done = [*items, *(item for item in done if item.get("id") not in ids), *listed], []
+    # A call that was only announced was still made.
+    announced = objects_in([one.data.get("item") for one in own if one.data["type"] == "response.output_item.added"])
+    names = [item.get("name") for item in items]
+    items = [*(item for item in announced if item.get("name") and item["name"] not in names), *items]
     first = next((event for event in own if event.data["type"] == "response.output_text.delta"), None)
     others = [event for event in events if not str(event.data.get("type")).startswith("response.")]
     return Assembled(last | {"object": "response", "output": items}, first, others)

@@ -9,13 +9,13 @@ from scoregate.calls.events import Event, broke_off, json_in
 from scoregate.calls.failures import CallFailed
 from scoregate.calls.protocols import Assembled, by_protocol
 from scoregate.core.errors import quoted
-from scoregate.core.files.columns.answers import is_a_normal_end, unfinished
+from scoregate.core.files.columns.answers import is_a_bad_end, unfinished
 from scoregate.core.files.columns.names import ANSWER, locate
 from scoregate.core.files.columns.tool_calls import call_within, is_marked_as_failed
 from scoregate.core.records.case import as_text, dig
 
-_AN_ERROR = re.compile(r"(?!response\.).*(errors?|exception|failed|failure)", re.IGNORECASE)
-_OF_A_STATUS = {"status", "detail", "message", "code"}
+_AN_ERROR = re.compile(r"((run|stream)[_.-]?)?error|\w+Exception", re.IGNORECASE)
+_LIKE_A_FAILURE = re.compile(r"(?!response\.)[\w.-]*(errors?|failed|failure)", re.IGNORECASE)
 _ABOUT_A_TOOL = re.compile(r"tool(?!.?(choice|config))|function.?call", re.IGNORECASE)
 _A_RESULT = re.compile(r"result|response|output|end|finish|complete", re.IGNORECASE)
 # Where the providers give a finish reason: OpenAI, Gemini, Anthropic, Cohere, Bedrock, TGI and Ollama.
@@ -35,8 +35,9 @@ class Streamed(NamedTuple):
 
 def put_together(events: Sequence[Event], paths: Mapping[str, str]) -> Streamed:
     """The pieces of `text` are joined. Whatever else the events hold takes its last value."""
+    last = next((event for event in reversed(events) if event.name != "[DONE]"), None)
     for event in events:
-        if error := _error_in(event):
+        if error := _error_in(event) or (event is last and _looks_like_a_failure(event) and event.data):
             raise CallFailed(f"the stream holds an error: {quoted(as_text(error), 200)}", "passing")
     if not events:
         raise CallFailed("the stream is empty", "passing")
@@ -53,29 +54,33 @@ def put_together(events: Sequence[Event], paths: Mapping[str, str]) -> Streamed:
         value.keys() & paths.keys() & set(_GATHERED) or (whole is known and call_within(as_text(whole.value)))
     )
     unread = next(filter(None, (_unread_call(event, paths, has_calls) for event in whole.others)), None)
+    value |= whole.value
     if ending := next(filter(None, map(_bad_ending, events)), None):
         value["error"] = unfinished(ending)
-    return Streamed(value | whole.value, (whole.first or events[-1]).seconds, unread)
+    return Streamed(value, (whole.first or events[-1]).seconds, unread)
 
 
 def _error_in(event: Event) -> Any:
-    """A tool's failure is not the stream's."""
     data = event.data
-    if error := data.get("error") or data.get("errors") or dig(data, "choices.0.error"):
-        return error
-    signs = [*_kinds(event), as_text(data.get("object")), *(key for key in data if key.endswith("Exception"))]
-    if data and data.keys() <= _OF_A_STATUS and not event.name:
-        signs.append(as_text(data.get("status", "error" if "detail" in data else "")))
-    is_error = any(map(_AN_ERROR.fullmatch, signs)) and not any(map(_ABOUT_A_TOOL.search, signs))
-    return data if is_error or event.raw.startswith("[ERROR]") else None
+    signs = *_kinds(event), as_text(data.get("object")), *(key for key in data if key.endswith("Exception"))
+    is_error = any(map(_AN_ERROR.fullmatch, signs))
+    return data.get("error") or dig(data, "choices.0.error") or (is_error and (data or event.name))
+
+
+def _looks_like_a_failure(event: Event) -> bool:
+    """In mid-stream, such an event may tell of one step. As the last, it is about the answer."""
+    data, kinds = event.data, _kinds(event)
+    if any(map(_ABOUT_A_TOOL.search, kinds)):
+        return False
+    is_named = any(map(_LIKE_A_FAILURE.fullmatch, (*kinds, as_text(data.get("status")))))
+    return bool(is_named or data.get("errors") or data.keys() == {"detail"} or event.raw.startswith("[ERROR] "))
 
 
 def _bad_ending(event: Event) -> Any:
-    """It holds whatever follows it, and wherever the text is taken from."""
+    """An abnormal finish reason in this event. Later events do not cancel it."""
     if event.data.get("type") in ("response.failed", "response.incomplete"):
         return event.data["type"].removeprefix("response.")
-    given = (dig(event.data, path) for path in _ENDINGS)
-    return next((ending for ending in given if ending and not is_a_normal_end(ending)), None)
+    return next(filter(is_a_bad_end, (dig(event.data, path) for path in _ENDINGS)), None)
 
 
 def _by_paths(events: Sequence[Event], paths: Mapping[str, str]) -> Assembled:

@@ -41,7 +41,9 @@ def rank(
     queries: Annotated[
         str | None, Option(metavar="FILE", help="The queries to score. Default: the judged ones.")
     ] = None,
-    documents: Annotated[str | None, Option(metavar="FILE", help="All documents, for `complete`.")] = None,
+    documents: Annotated[
+        str | None, Option(metavar="FILE", help="All documents, for `complete` or a sheet to judge.")
+    ] = None,
     trace: Annotated[str | None, Option(metavar="DIR", help="Write every returned and missed document here.")] = None,
     out: Annotated[
         str | None, Option(metavar="DIR", help="Keep the run here, for `table`, `view` and the like.")

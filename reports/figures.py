@@ -8,6 +8,9 @@ from scoregate.core.wording import counted, listed
 
 NO_FIGURE = "-"
 
+# A baseline's 0 for a missing output is in its value, but in no comparison.
+_ONLY_IN_A_COMPARISON = ("case_changed", "case_added", "missing_output")
+
 
 def number(value: float | None, decimals: int = 4, sign: str = "") -> str:
     """Four decimals as in trec_eval, fewer as the number grows. Nothing but 0 is written as 0."""
@@ -51,10 +54,12 @@ def caveat(summary: Summary | None) -> str:
     if summary is None:
         return "not reported"
     left_out = "" if summary.unknown and listed(summary.excluded) in summary.unknown else exclusions(summary.excluded)
-    return "; ".join(filter(None, (summary.unknown and f"unknown: {summary.unknown}", left_out, *_labels(summary))))
+    return "; ".join(filter(None, (summary.unknown and f"unknown: {summary.unknown}", left_out, *_counted(summary))))
 
 
-def _labels(summary: Summary) -> Iterator[str]:
+def _counted(summary: Summary) -> Iterator[str]:
+    if zeros := summary.counts.get("missing_output"):
+        yield f"{zeros:,} missing_output, counted as 0"
     if ratings := summary.ratings:
         yield f"with the judge, {counted(ratings.cases, 'rated case')} count as {ratings.worth:,}"
     if awaited := summary.counts.get(NOT_RATED):
@@ -67,7 +72,5 @@ def unpaired(comparison: Comparison | None) -> str:
         return ""
     if comparison.verdict == "unknown":
         return f"not compared: {comparison.reason}"
-    others = {
-        reason: count for reason, count in comparison.excluded.items() if reason in ("case_changed", "case_added")
-    }
+    others = {reason: count for reason, count in comparison.excluded.items() if reason in _ONLY_IN_A_COMPARISON}
     return f"not compared: {listed(others)}" if others else ""

@@ -85,7 +85,7 @@ class Scorer(Options, ABC):
         return self
 
     def for_unpaired(self, name: str, baseline: Folder) -> Self | None:
-        """The scorer for a baseline that keeps its own cases. None if that lacks something else that goes by case."""
+        """The scorer for a baseline that keeps its own cases. None if that lacks a file, such as its exclusions."""
         return self
 
     def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:

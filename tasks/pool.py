@@ -37,7 +37,7 @@ class Scored:
         if scoring.baseline:
             recorded = Recorded(scoring.baseline.run.report, [name for name in plan.scorers if name in tally.rescored])
             if changed := [name for name in recorded.rescored if not plan.scorers[name].rescores_baseline]:
-                cause = "Scorers or gold have changed since the baseline %r was recorded"
+                cause = "Scorers, gold or labels have changed since the baseline %r was recorded"
                 log.warning(f"{cause}, so its outputs are scored again by: %s.", plan.baseline, ", ".join(changed))
         give_warnings(tally.notices)
         metrics = reported_metrics(scoring.scorers, tally.metrics)

@@ -32,7 +32,8 @@ def table(names: Sequence[str], asked: Sequence[str], store: str | None) -> Tabl
     blocks = [Block.of(label, run.report, list(metrics), _beats(run, metrics)) for label, run in runs.items()]
     if len(blocks) > 1:
         _warn_of_other_settings(runs, metrics)
-        blocks.append(_mean(blocks, metrics))
+        if any(all(system in block.cells for block in blocks) for system in blocks[0].cells):
+            blocks.append(_mean(blocks, metrics))
     return Table(metrics, blocks)
 
 
@@ -105,7 +106,9 @@ def _mean(blocks: Sequence[Block], metrics: Mapping[str, Metric]) -> Block:
             return Cell(gap=f"no value in {', '.join(lacking)}")
         partial = [run for run, one in cells.items() if one.gap]
         gap = f"evidence is missing in {', '.join(partial)}" * bool(partial)
-        return Cell(fmean(one.value or 0 for one in cells.values()), gap=gap)
+        return Cell(
+            fmean(one.value or 0 for one in cells.values()), gap=gap, is_thin=any(one.is_thin for one in cells.values())
+        )
 
     systems = dict.fromkeys(system for block in blocks for system in block.cells)
     return Block(MEAN, counted(len(blocks), "run"), {one: {m: cell(one, m) for m in metrics} for one in systems})

@@ -8,7 +8,7 @@ from scoregate.core.files import strict_json
 from scoregate.core.files.builders import OutputsBuilder
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import kinds, names
-from scoregate.core.files.columns.answers import CUT_OFF, read_wrapper, unfinished
+from scoregate.core.files.columns.answers import is_a_bad_end, read_wrapper, unfinished
 from scoregate.core.files.columns.layout import Layout
 from scoregate.core.files.columns.tool_calls import call_within
 from scoregate.core.files.columns.wrappers import ending_of, only_text, wrapper_in
@@ -17,8 +17,6 @@ from scoregate.core.records.tables import RANKED, RECORDS, Outputs
 
 # A reply's own id, and what it echoes of the request, are ordinary columns.
 _NOT_READ: names.Mapped = dict.fromkeys([*names.IDENTITY, *names.CASE])
-# A record of the user's own may give any reason for stopping, so only these count against it.
-_BAD_ENDS = CUT_OFF | names.keys("content_filter error")
 _NO_IDS = names.vocabulary(names.OUTPUT) | names.keys("answer score status status_code code retry_after count total")
 
 
@@ -37,7 +35,7 @@ def output_record(case_id: str, value: Mapping[str, Any], columns: names.Mapped)
         if output.keys().isdisjoint(("text", "thinking")):
             output["wrapped"] = as_text(row)
         read_wrapper(output, wrapper)
-    elif column_key(str(ending := ending_of(row))) in _BAD_ENDS:
+    elif is_a_bad_end(ending := ending_of(row)):
         output.setdefault("error", unfinished(ending))
     elif not output.get("tool_calls") and (call := call_within(as_text(others))):
         output.setdefault("unread", call)

@@ -56,13 +56,14 @@ def _checked(stretch: Stretch, wanted: Wanted, faults: Faults) -> Iterator[Row]:
     unread = [field for field in fields if field not in wanted and field not in stretch.source.columns]
     for number, row in stretch.table.rows(faults):
         if unread and not known.issuperset(row):
-            # Whatever stands beside a query and a document may be their grade.
-            late = [name for name in row if name not in known]
-            late = late if "grade" in unread else names.called((tier for one in unread for tier in fields[one]), late)
+            new = [name for name in row if name not in known]
+            late = names.called((tier for field in unread for tier in fields[field]), new)
+            # Any number beside a query and a document may be their grade.
+            late += [name for name in new if "grade" in unread and isinstance(row[name], int | float)]
             if late:
                 cause = f"the row has {quoted(late[0])}, and the first row does not"
                 raise InputError(cause, "Give the first row that key too.", place=stretch.table.place(number))
-            known.update(row)
+            known.update(name for name in new if row[name] is not None)
         yield number, row
 
 

@@ -1,6 +1,7 @@
 """Holds the files of a glob or folder against each other, since one file's columns can hide what another lacks."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns import names
@@ -18,9 +19,11 @@ def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, s
 
 
 def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:
-    """For one that picks a slice or a scope, from which a whole file's cases could otherwise drop out."""
+    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it."""
     key = column_key(column.partition(".")[0])
-    _check(column, [file for file, own in other_columns.items() if key in map(column_key, own)], other_columns, True)
+    holders = [file for file, own in other_columns.items() if key in map(column_key, own)]
+    alike = {file: set(get_close_matches(column, own)) for file, own in other_columns.items()}
+    _check(column, holders, alike, True)
 
 
 def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]], is_vital: bool) -> None:

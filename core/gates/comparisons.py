@@ -52,7 +52,8 @@ def within_noise(contrast: Contrast, comparison: Comparison, limit: float | None
         return Ruling("unknown", f"{doubt}; on a metric without bounds it takes {fewest} that are independent")
     needed = contrast.cases_to_decide(limit)
     more = (
-        "more cases" + " on both sides" * (not contrast.settings.paired)
+        ("more labels" if metric.reducer == "corrected" else "more cases")
+        + " on both sides" * (not contrast.settings.paired)
         if needed is None
         else f"about {roughly(needed):,} cases"
     )

@@ -50,7 +50,7 @@ class Contest:
                     "unknown", "; ".join(filter(None, (self._contrast.unknown, cause, steps, self._contrast.advice)))
                 )
             ]
-        if doubt := self.too_few_pairs() or self._beyond_the_baseline():
+        if doubt := self.too_few_pairs():
             return [doubt]
         if self._fills:
             return [self._whatever_is_missing(clause) for clause in self._clauses()]
@@ -58,18 +58,15 @@ class Contest:
 
     def too_few_pairs(self, tolerated: int = 0) -> Ruling | None:
         """Missing evidence that will be filled in does not count. Nor do a `tolerated` few cases."""
-        share = self._contrast.reachable if self._fills else self._contrast.coverage
-        if tolerated and round(self._contrast.due * (1 - share)) <= tolerated:
+        contrast, (cause, steps) = self._contrast, self._shortfall()
+        due, pairs = contrast.due, contrast.due * (contrast.reachable if self._fills else contrast.coverage)
+        # The cases that a baseline's run left out only look as if they had been added since.
+        if (option := self.advisor.narrowed_by) and (added := contrast.exclusions.get("case_added")):
+            cause = f"the baseline was run with {option}, and lacks {counted(added, 'case')} of this run"
+            due, steps = due + added, "record it again from a run of all cases"
+        if tolerated and round(due - pairs) <= tolerated:
             return None
-        return too_little_coverage(share, self.gate.min_coverage, *self._shortfall())
-
-    def _beyond_the_baseline(self) -> Ruling | None:
-        """The cases that a baseline's run left out only look as if they had been added since."""
-        if self.advisor.narrowed_by is None or not (added := self._contrast.exclusions.get("case_added")):
-            return None
-        cause = f"the baseline was run with {self.advisor.narrowed_by}, and lacks {counted(added, 'case')} of this run"
-        share = self._contrast.due / (self._contrast.due + added)
-        return too_little_coverage(share, self.gate.min_coverage, cause, "record it again from a run of all cases")
+        return too_little_coverage(pairs / max(due, 1), self.gate.min_coverage, cause, steps)
 
     @property
     def _fills(self) -> bool:

@@ -58,6 +58,7 @@ class Referee:
         scopes = {gate.slice or scope: sweeping and not gate.slice}
         if gate.slices and not has_passed:
             rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
+            rulings |= self._vanished_slices(gate, rulings.keys())
             overall = self._in_scope(gate, None, False)
             behind = [name for name, one in rulings.items() if one.verdict != "pass" and one != overall]
             behind.sort(key=lambda name: rulings[name].verdict != "fail")
@@ -169,7 +170,11 @@ class Referee:
         if self.evidence.baseline is None:
             return [Ruling("unknown", self.rules.no_baseline)]
         # A slice that was added since the baseline has nothing to be compared with, and takes the overall ruling.
-        is_new = sweeping and not self.evidence.contrast(self.side.system, metric, scope).due
+        is_new = (
+            sweeping
+            and self.rules.advisor.narrowed_by is None
+            and not self.evidence.contrast(self.side.system, metric, scope).due
+        )
         contest = Contest(self.evidence, self.side.system, metric, None if is_new else scope, gate, self.rules.advisor)
         return contest.rulings()
 

@@ -77,9 +77,9 @@ class Standing:
                 self._blind[label.subject][rater_key(label.rater)] = label
         self.sampled = {(subject.case, subject.input) for subject in (*self._blind, *self._skipped)}
         labelled = (label.subject for by_rater in self._of_answers.values() for label in by_rater.values())
-        self.awaited = self.sampled | {(subject.case, subject.input) for subject in labelled}
-        """The cases in which an answer without a label is missing evidence."""
-        self.inputs = {asked for _, asked in self.awaited}
+        self.awaited = self.sampled or {(subject.case, subject.input) for subject in labelled}
+        """The cases in which an answer without a label is missing evidence: the sample, or else the chosen ones."""
+        self.inputs = {asked for asked, _ in self._of_answers} | {subject.input for subject in self._skipped}
 
     def of(self, subject: Subject) -> Mapping[str, Label]:
         """By rater, in whichever case they met the answer."""

@@ -1,7 +1,7 @@
 """The labels that a store keeps under one name. No file is ever changed: a correction is a later one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scoregate.core.records.labels import Label, Labels, Sheet
 from scoregate.core.store.attempt import now
@@ -13,6 +13,7 @@ from scoregate.core.store.store import Store, folder_name, new_id
 @dataclass(frozen=True)
 class LabelFolder:
     folder: Folder
+    _read: dict[str, Labels] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, store: Store, scorer: str) -> "LabelFolder":
@@ -21,7 +22,10 @@ class LabelFolder:
     def labels(self) -> list[Label]:
         """Oldest first."""
         given = self.folder / "given"
-        return [label for entry in read_all(given, _documents_in(given), Labels) for label in entry.labels]
+        names = _documents_in(given)
+        new = [name for name in names if name not in self._read]
+        self._read.update(zip(new, read_all(given, new, Labels), strict=True))
+        return [label for name in names for label in self._read[name].labels]
 
     def add(self, labels: Sequence[Label]) -> None:
         """The name counts the files before it, so that their order does not rest on two machines' clocks."""

@@ -46,7 +46,10 @@ def _parts(stored: StoredRun, ids: pl.Series) -> Iterator[list[tuple[Record, dic
 
 
 def _systems(run: Run, ids: pl.Series) -> dict[str, dict[str, Record]]:
-    metrics, names = case_metrics(run.report), [one.name for one in outline.contenders(run.report)]
+    # A case has no kappa and no corrected score of its own, and a column of either would average to something else.
+    pooled = {name for name, one in run.report.definitions.items() if one.has_two_sides or one.reducer == "corrected"}
+    metrics = [name for name in case_metrics(run.report) if name not in pooled]
+    names = [one.name for one in outline.contenders(run.report)]
     found: dict[str, dict[str, Record]] = {
         case: {name: {"outputs": [], "scores": dict.fromkeys(metrics)} for name in names} for case in ids
     }

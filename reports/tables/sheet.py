@@ -13,4 +13,6 @@ def render_csv(table: Table) -> str:
         cells = [own.get(metric, Cell()) for _, _, own in rows]
         columns.append(pl.Series(metric, [cell.value for cell in cells], pl.Float64))
         columns.append(pl.Series(f"{metric} beats", ["; ".join(cell.beats) or None for cell in cells], pl.String))
+        if any(cell.gap for cell in cells):
+            columns.append(pl.Series(f"{metric} gap", [cell.gap or None for cell in cells], pl.String))
     return pl.DataFrame(columns).with_columns(spreadsheets.as_text(pl.col(pl.String))).write_csv()

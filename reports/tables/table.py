@@ -24,6 +24,8 @@ class Cell(NamedTuple):
     interval: Interval | None = None
     beats: Sequence[str] = ()
     gap: str = ""
+    is_thin: bool = False
+    """It rests on too few of its cases to count as the best."""
 
 
 class Block(NamedTuple):
@@ -86,9 +88,9 @@ class Table:
 
     def entry(self, block: Block, system: str, metric: str) -> ShownCell:
         cell, sign = block.cells[system].get(metric, Cell()), self.metrics[metric].sign
-        values = [one[metric].value for one in block.cells.values() if metric in one]
+        values = [one[metric].value for one in block.cells.values() if metric in one and not one[metric].is_thin]
         known = [value * sign for value in values if value is not None]
-        is_best = cell.value is not None and at_least(cell.value * sign, max(known))
+        is_best = cell.value is not None and not cell.is_thin and at_least(cell.value * sign, max(known))
         beaten = [letter for name, letter in self.letters.items() if name in cell.beats]
         letters = ("," if len(self.letters) > len(ascii_lowercase) else "").join(beaten)
         return ShownCell(
@@ -132,6 +134,7 @@ class Table:
         return [
             {"run": block.run, "system": system, "metric": metric, "value": cell.value, "interval": cell.interval}
             | {"beats": list(cell.beats)}
+            | ({"gap": cell.gap} if cell.gap else {})
             for block in self.blocks
             for system, cells in block.cells.items()
             for metric, cell in cells.items()
@@ -141,7 +144,6 @@ class Table:
 def _cell(summary: Summary, metric: Metric, beats: Sequence[str]) -> Cell:
     """What the gold leaves out is the same for all systems, and so is no gap."""
     gaps = {reason: cases for reason, cases in summary.excluded.items() if reason not in metric.excuses}
-    zeros = summary.counts.get("missing_output")
     caveat = figures.caveat(summary.model_copy(update={"excluded": gaps, "ratings": None}))
-    lacking = caveat, f"{zeros:,} missing_output, counted as 0" if zeros else ""
-    return Cell(summary.value, summary.interval, beats, "; ".join(filter(None, lacking)))
+    is_thin = not at_least(summary.cases, LEAST_COVERAGE_FOR_A_WIN * (summary.cases + sum(gaps.values())))
+    return Cell(summary.value, summary.interval, beats, caveat, is_thin)

@@ -23,7 +23,7 @@ _INDENT = 14
 _MOST_IDS_SEARCHED = 5000
 _LONGEST_DOCUMENT = 300
 _FOLDED_AFTER = {"user": 2000, "assistant": 2000, "tool call": 1000}
-_OTHERS_FOLDED_AFTER = 300
+_OTHERS_FOLDED_AFTER, _LONGEST_COLUMN = 300, 2000
 _MARK_STYLES = {"relevant": "green", "not relevant": "dim", "unjudged": "yellow", "missed": "red"}
 
 
@@ -38,7 +38,7 @@ def print_case(stored: StoredRun, case: str) -> None:
     with Screen() as screen:
         screen.heading(f"Case {case}")
         _facts(screen, [("input", dossier.input)] if dossier.input is not None else [])
-        _facts(screen, [*map(_folded, dossier.turns), *dossier.gold, *dossier.facts])
+        _facts(screen, [*map(_folded, dossier.turns), *dossier.gold, *_without_bulk(dossier.facts)])
         if dossier.state:
             screen.paragraph(STATES[dossier.state], "yellow")
         for column, contender in enumerate(outline.contenders(run.report)):
@@ -87,9 +87,13 @@ def _facts(screen: Screen, facts: Iterable[Fact]) -> None:
         screen.paragraph(text, None, _INDENT, Styled(label, "dim"))
 
 
-def _folded(turn: Fact) -> Fact:
-    role, text = turn
-    limit = _FOLDED_AFTER.get(role, _OTHERS_FOLDED_AFTER)
+def _without_bulk(facts: Iterable[Fact]) -> list[Fact]:
+    return [_folded(fact, _LONGEST_COLUMN) for fact in facts]
+
+
+def _folded(fact: Fact, usual: int = _OTHERS_FOLDED_AFTER) -> Fact:
+    role, text = fact
+    limit = _FOLDED_AFTER.get(role, usual)
     return role, text if len(text) <= 1.2 * limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
 
 
@@ -97,7 +101,7 @@ def _answer(screen: Screen, answer: ShownOutput, documents: dict[str, str], view
     if answer.absence:
         screen.paragraph(answer.absence, "red")
     _facts(screen, [("text", answer.text or "(an empty answer)")] if answer.text is not None else [])
-    _facts(screen, [*map(_folded, answer.turns), *answer.facts])
+    _facts(screen, [*map(_folded, answer.turns), *_without_bulk(answer.facts)])
     for view, ranking in zip(views, answer.rankings, strict=False):
         size = f"the top {len(ranking.top)} of {ranking.length:,}" if ranking.top else "(empty)"
         _facts(screen, [("ranking", size + f", for {view}" * (len(views) > 1))])

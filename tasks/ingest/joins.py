@@ -1,13 +1,13 @@
 """Joins judgments and outputs to their cases, by identity and never by position."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.columns.conversations import stops_early
+from scoregate.core.files.columns.conversations import recorded_messages, stops_early
 from scoregate.core.files.logs.log import SAMPLE_DIGEST, another_sample
 from scoregate.core.progress import log
 from scoregate.core.records.tables import Cases, Outputs, parsed, record_table
@@ -66,9 +66,13 @@ def with_unfinished_conversations(cases: Cases, outputs: Outputs) -> Outputs:
     unfinished = [
         record | {"error": "the conversation ends before the last turn is answered"}
         for record in parsed(outputs.table.filter(pl.col("id").is_in(list(turns))))
-        if "error" not in record and stops_early(turns[record["id"]], record.get("messages") or [], record.get("text"))
+        if "error" not in record and stops_early(turns[record["id"]], _messages(record), record.get("text"))
     ]
     return replace(outputs, table=outputs.table.update(record_table(unfinished), on="id")) if unfinished else outputs
+
+
+def _messages(output: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return recorded_messages(output.get("messages"), output.get("wrapped"))
 
 
 def queries_as_cases(files: Sequence[pl.DataFrame]) -> Cases:

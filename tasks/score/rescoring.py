@@ -1,7 +1,7 @@
 """A recorded baseline is its outputs. Where its kept scores no longer fit the suite, they are made again."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -55,6 +55,8 @@ class Rescoring:
     """For each scorer, the pairs that were in its scope, and in which something that it reads has changed since."""
     without_relevant: pl.Series
     """The pairs that had a relevant judgment, and have none now."""
+    emptied: pl.Series
+    """Those, and the pairs that have lost a field or a column, or have left a scorer's scope."""
     due: Mapping[str, pl.Series]
     """For each scorer that has any metric to make again, the cases that it must score first."""
 
@@ -73,11 +75,13 @@ class Rescoring:
         with_new_gold = _without(dataset.cases.changed_since(before), reworded)
 
         edited = _edited(before, cases)
+        emptied = [pl.Series("id", [new.id for old, new in edited if _filled_in(old) - _filled_in(new)], pl.String)]
         altered, due = {}, {}
         for key, scorer in scorers.items():
             now, then = scorer.ids_in_scope(cases), scorer.ids_in_scope(before.among(cases.ids))
             seen_otherwise = (new.id for old, new in edited if scorer.columns_seen(old) != scorer.columns_seen(new))
-            causes = [_without(then, now), pl.Series("id", seen_otherwise, pl.String)]
+            emptied.append(_without(then, now))
+            causes = [emptied[-1], pl.Series("id", seen_otherwise, pl.String)]
             if scorer.depends_on_gold:
                 causes.append(with_new_gold)
             altered[key] = then.filter(then.is_in(pl.concat(causes).implode()))
@@ -88,7 +92,8 @@ class Rescoring:
             if len(ids) or key in baseline.incomplete:
                 due[key] = ids
         without_relevant = _without(_with_relevant(before.among(cases.ids)), _with_relevant(cases))
-        return cls(baseline, recorded, pairs, reworded, altered, without_relevant, due)
+        emptied.append(without_relevant.rename("id"))
+        return cls(baseline, recorded, pairs, reworded, altered, without_relevant, pl.concat(emptied), due)
 
     def batches(self, scorer: str) -> Iterator[Batch]:
         if len(ids := self.due.get(scorer, pl.Series())):
@@ -138,7 +143,11 @@ class Rescoring:
             is_lost.append((is_own | self._is_of(key, scorers)) & _is_in(self.altered[key]) & _IN_THE_GOLD)
             if scorer.reads("judgments", self.pairs.cases):
                 is_lost.append(is_own & _is_in(self.altered[key]) & _is_in(self.without_relevant))
-        return rows.filter(pl.any_horizontal(is_lost)).join(self._kept.filter(_IN_THE_GOLD), on=_KEY, how="anti")
+        # For a metric that the baseline never had, no kept row says whether the case had gold.
+        had_gold = pl.col("metric").is_in(list(self.recorded.report.definitions)) | _is_in(self.emptied)
+        return rows.filter(pl.any_horizontal(is_lost), had_gold).join(
+            self._kept.filter(_IN_THE_GOLD), on=_KEY, how="anti"
+        )
 
     @cached_property
     def _kept(self) -> pl.DataFrame:
@@ -182,6 +191,11 @@ def _edited(before: Cases, now: Cases) -> list[tuple[Case, Case]]:
     ids = now.table.join(before.table, on=("id", "record"), how="anti")["id"]
     old = {case.id: case for case in before.among(ids)}
     return [(old[case.id], case) for case in now.among(ids)]
+
+
+def _filled_in(case: Case) -> set[str]:
+    given = {one.name: getattr(case, one.name) for one in fields(case)} | dict(case.columns)
+    return {name for name, value in given.items() if value not in (None, "", [], {})}
 
 
 def _with_relevant(cases: Cases) -> pl.Series:

@@ -157,3 +157,9 @@ def test_a_rater_may_stop_anywhere_but_answers_that_are_passed_over_are_missing_
 def test_a_sheet_without_labels_says_so(project):
     rows = sheet(project, project.run(CASES, scorers=PEOPLE), 2)
     assert "holds no label" in imported(project, rows, ["", ""])[0]
+
+
+def test_a_whole_sheet_passes_over_nothing_of_a_longer_one_that_went_out_later(project):
+    short = sheet(project, project.run(CASES[::2], scorers=PEOPLE))
+    sheet(project, project.run(CASES, scorers=PEOPLE))
+    assert "passed over" not in " ".join(imported(project, short, ["good"] * 4))

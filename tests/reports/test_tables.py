@@ -10,6 +10,7 @@ from scoregate.commands.table import table
 from scoregate.reports.markdown import render_table
 from scoregate.reports.tables.latex import render_latex
 from scoregate.reports.tables.sheet import render_csv
+from tests.support.scores import METRIC, run_scores
 
 HIT = "ranking/main/hit@1"
 QUERIES = [f"q{n}" for n in range(40)]
@@ -122,3 +123,11 @@ def test_trec_evals_format_has_its_names_order_and_columns(project):
 def test_nobody_beats_a_system_for_the_lists_that_it_did_not_give(kept):
     runs = {"down": lists(20, QUERIES[:20]), "good": lists(38), "poor": lists(0)}
     assert cells([kept("run", runs)], "beats")["run", "good"] == ["poor"]
+
+
+def test_a_value_from_the_few_calls_that_did_not_fail_is_not_the_best_and_says_so_in_every_form(project):
+    run = run_scores(project, {"flaky": [1] + [None] * 19, "sound": [1] * 19 + [0], "poor": [0] * 20})
+    made = table([run.location], [METRIC], None)
+    assert [made.entry(made.blocks[0], one, METRIC).is_best for one in ("flaky", "sound")] == [False, True]
+    assert [row.get("gap") for row in made.rows()] == ["excluded: 19 system_error", None, None]
+    assert "19 system_error" in render_csv(made)

@@ -22,7 +22,7 @@ import scoregate.scorers
 from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress
 from scoregate.core.records.run import Run
-from scoregate.extend.properties import broken_figures
+from scoregate.extend._properties import broken_figures
 from scoregate.scorers.base import Scorer
 from scoregate.scorers.outcomes import Outcomes
 from scoregate.scorers.registry import SCORERS, scorer_class

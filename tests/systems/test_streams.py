@@ -223,7 +223,10 @@ ENDED_BADLY = {
     "a failed response, then a whole one": (
         [
             RESPONSE,
-            *({"type": f"response.{end}", "response": responds("Oslo", end).body} for end in ("failed", "completed")),
+            *(
+                {"type": f"response.{end}", "response": responds("Oslo", end, error=None).body}
+                for end in ("failed", "completed")
+            ),
         ],
         None,
     ),
@@ -240,6 +243,7 @@ ENDED_BADLY = {
             {"details": {"finish_reason": "length"}},
             {"type": "server_error"},
             {"status": "error"},
+            {"event": "error", "type": "tool_loop_limit"},
         )
     },
     **{
@@ -268,12 +272,30 @@ def test_the_chunks_of_a_plain_completion_are_joined(tmp_path):
     assert streamed(tmp_path, events(*sent)).text == "It is not Oslo"
 
 
-def test_a_call_is_read_though_its_name_comes_in_pieces_or_it_is_only_announced(tmp_path):
-    pieces = piece(0, "", "1", "delete"), piece(0, "{}", name="_all"), chunk("tool_calls")
-    item = {"type": "function_call", "id": "f", "call_id": "1", "name": "delete_all", "arguments": "{}"}
-    announced = (
-        {"type": "response.output_item.added", "item": item},
-        {"type": "response.completed", "response": responds("Done.").body},
-    )
-    for sent in pieces, announced:
+def test_a_call_that_is_only_announced_is_read_and_one_that_is_then_listed_is_read_once(tmp_path):
+    item = {"type": "function_call", "call_id": "1", "name": "delete_all", "arguments": "{}"}
+    announced = {"type": "response.output_item.added", "item": item | {"arguments": ""}}
+    for listed in [], [{"type": "response.output_item.done", "item": item}]:
+        sent = announced, *listed, {"type": "response.completed", "response": responds("Done.").body}
         assert [call["name"] for call in streamed(tmp_path, events(*sent)).tool_calls] == ["delete_all"]
+
+
+def test_a_name_that_may_be_another_call_or_the_rest_of_a_name_is_not_guessed(tmp_path):
+    pieces = piece(0, "", "1", "delete"), piece(0, "{}", name="_all"), chunk("tool_calls")
+    assert "may be a tool call" in streamed(tmp_path, events(*pieces)).unread
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        {"status": "Checking the logs for errors"},
+        {"type": "cache_lookup_failed"},
+        {"detail": "3 sources"},
+        {"stopReason": "answered"},
+        {"choices": [{"text": "More?"}]},
+    ],
+    ids=json.dumps,
+)
+def test_news_of_one_step_is_no_failure_of_the_answer(tmp_path, aside):
+    output = streamed(tmp_path, events({"delta": "Os"}, aside, {"delta": "lo"}), stream=BY_DELTA)
+    assert (output.text, output.error) == ("Oslo", None)

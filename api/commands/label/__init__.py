@@ -5,13 +5,15 @@ from shlex import quote
 
 from scoregate.commands.label.holes import unjudged_pairs
 from scoregate.commands.label.queue import blind_queue, labels_scorers
-from scoregate.commands.label.sheets import holds_new_work, labels_in, sheet_of, write_sheet
+from scoregate.commands.label.sheets import holds_new_work, labels_in, sheet_behind, sheet_of, write_sheet
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.labels import Sheet, Standing, rater_key
-from scoregate.core.store.labels import LabelFolder, sheets_in
+from scoregate.core.store.labels import LabelFolder
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.wording import counted
+
+_WITHOUT_TEXTS = "It has only ids. For the texts, give the run its queries and its `documents`."
 
 
 def send_out(store: Store, run: StoredRun, scorer: str | None, sample: int, out: Path, rater: str | None) -> list[str]:
@@ -25,6 +27,7 @@ def send_out(store: Store, run: StoredRun, scorer: str | None, sample: int, out:
         write_sheet(out, pairs)
         return [
             f"Wrote {counted(pairs.height, 'unjudged pair')} to {out}. Fill in `grade`, on the judgments' scale.",
+            *([_WITHOUT_TEXTS] if pairs["text"].is_null().all() else []),
             f"Then list the sheet in the suite, after the judgments that it has: judgments: [qrels.txt, {out.name}]",
         ]
     labelled, kept = labels_scorers(run.report)[name], LabelFolder.of(store, name)
@@ -56,9 +59,7 @@ def take_in(store: Store, file: str, rater: str) -> list[str]:
             for new, old in zip(labels, earlier, strict=True)
             if not old or (old.level, old.note) != (new.level, new.note)
         ]
-        queues = (sheet.subjects for sheet in sheets_in(store) if sheet.scorer == name)
-        queue = max(reversed(list(queues)), key=lambda one: len({label.subject for label in labels}.intersection(one)))
-        if (skips := standing.skips(queue, labels)) or changes:
+        if (skips := standing.skips(sheet_behind(labels, name, store).subjects, labels)) or changes:
             kept.add([*(new for new, _ in changes), *skips])
         corrected = sum(old is not None for _, old in changes)
         others = {"corrected": corrected, "already there": len(labels) - len(changes)}

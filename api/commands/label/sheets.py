@@ -70,6 +70,12 @@ def labels_in(file: str, store: Store, rater: str) -> tuple[dict[str, list[Label
     return by_scorer, blank
 
 
+def sheet_behind(labels: Sequence[Label], scorer: str, store: Store) -> Sheet:
+    """The shortest of those that hold the most of these answers."""
+    subjects, sheets = {label.subject for label in labels}, (one for one in sheets_in(store) if one.scorer == scorer)
+    return max(sheets, key=lambda one: (len(subjects.intersection(one.subjects)), -len(one.subjects)))
+
+
 def level_in(cell: str, levels: Sequence[str]) -> str:
     """A spreadsheet may have turned 1 into 1.0, and true into WAHR."""
     for reading in _name, _value:
@@ -79,7 +85,7 @@ def level_in(cell: str, levels: Sequence[str]) -> str:
 
 
 def holds_new_work(file: Path, store: Store) -> bool:
-    """Unless it is an earlier sheet that has nothing in it that the store lacks."""
+    """Whether to overwrite the file would lose anything."""
     with suppress(InputError):
         if spreadsheets.may_be_unjudged_pairs((table := _opened(str(file))).columns):
             return any(grade for _, (grade,) in _cells(table, ("grade",), Faults(table.place)))

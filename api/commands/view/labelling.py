@@ -1,6 +1,6 @@
 """The labels that are given in the viewer: blind, from the queue, or chosen, from an open case."""
 
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import polars as pl
@@ -21,7 +21,7 @@ MOST_IN_A_QUEUE = 2000
 
 
 class PostedLabel(BaseModel):
-    """One with a `case` was chosen. Any other is from the queue of so many cases."""
+    """With a `case`, the rater chose it. Without, it comes from the blind queue of `sample` cases."""
 
     scorer: str
     rater: str = Field(pattern=r"\S", max_length=100)
@@ -34,12 +34,12 @@ class PostedLabel(BaseModel):
 
 class Labelling:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._labels_of = cache(partial(LabelFolder.of, store))
 
     def queue(self, run: OpenRun, scorer: str, sample: int, rater: str) -> list[dict[str, Any]]:
         """Each item with the label that this rater has given it, and with nobody else's."""
         scorer_in(run.stored, scorer)
-        standing = Standing(LabelFolder.of(self._store, scorer).labels())
+        standing = Standing(self._labels_of(scorer).labels())
         return [
             _with_label(item.subject, scorer, standing.blind(item.subject).get(rater_key(rater)))
             | {"shown": item.shown}
@@ -50,7 +50,7 @@ class Labelling:
         """For each scorer and answer of a run that has one case."""
         found = []
         for name, scorer in labels_scorers(run.report).items():
-            standing = Standing(LabelFolder.of(self._store, name).labels())
+            standing = Standing(self._labels_of(name).labels())
             for batch in all_batches(run):
                 place = {"scorer": name, "levels": scorer.levels, "system": batch.system, "repeat": batch.repeat}
                 for subject in (answer.subject for answer in answers_in(scorer.scoped(batch))):
@@ -76,7 +76,7 @@ class Labelling:
             chosen=given.case is not None,
             rubric=scorer.rubric,
         )
-        kept = LabelFolder.of(self._store, given.scorer)
+        kept = self._labels_of(given.scorer)
         kept.add([label, *([] if label.chosen else Standing(kept.labels()).skips(subjects, [label]))])
 
 

@@ -58,7 +58,7 @@ class OpenRuns:
         return self._opened(folder, name)
 
     def folder_of(self, run: PastRun) -> Folder | None:
-        """That of `--out` too, unless it would mean a request to another service than the store."""
+        """None if the run's folder is remote and outside the store."""
         folder = self.store.folder_of(run)
         return folder if folder.is_local or folder.location.startswith(f"{self.store.folder}/") else None
 

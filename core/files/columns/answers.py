@@ -19,8 +19,12 @@ OBJECT_WARNING = (
     "%s: an answer is an object of no known shape, and is graded as JSON text, keys and all. "
     "If one key holds the answer, name it with `columns: {text: …}`."
 )
-CUT_OFF = keys("length max_tokens max_output_tokens")
 
+_CUT_OFF = keys("length max_tokens max_output_tokens")
+_BAD_ENDS = _CUT_OFF | keys(
+    "model_length incomplete error error_limit error_toxic content_filter content_filtered guardrail_intervened "
+    "safety recitation blocklist prohibited_content spii malformed_function_call"
+)
 _NORMAL_ENDS = keys(
     "stop stop_sequence end end_turn eos eos_token complete completed tool_call tool_calls tool_use function_call"
 )
@@ -57,7 +61,8 @@ def read_answer(output: dict[str, Any], cells: bool = False) -> None:
         if output.get("text") is not None or any(one.role == "assistant" for one in transcript.messages):
             output.setdefault("tool_calls", [])
         # The transcript's last word may be a note that the provider failed, or cut the reply off.
-        if not output.get("cut_off") and (last := last_reply(output["messages"])) and (last.ending or last.error):
+        last = None if output.get("cut_off") else last_reply(output["messages"])
+        if last and (last.error or is_a_bad_end(last.ending) or column_key(str(last.ending)) in _NORMAL_ENDS):
             _check_ending(output, last, capped=False)
     if joined := joined_name(output.get("tool_calls") or ()):
         _note(output, "unread", f"{quoted(joined)} is not the name of one tool, nor a JSON list of tools")
@@ -79,9 +84,9 @@ def _check_ending(output: dict[str, Any], wrapper: Wrapper, capped: bool) -> Non
     ending = column_key(str(wrapper.ending or "stop"))
     if wrapper.error:
         output["error"] = as_text(wrapper.error)
-    elif capped and ending in CUT_OFF and not kinds.is_nothing(output.get("text")):
+    elif capped and ending in _CUT_OFF and not kinds.is_nothing(output.get("text")):
         output["cut_off"] = True
-    elif not is_a_normal_end(ending):
+    elif ending not in _NORMAL_ENDS:
         _note(output, "error", unfinished(wrapper.ending))
     elif output.get("text") is None and not any(map(output.get, (*ANSWER, "abstained", "unread"))):
         _note(output, "error", "the reply holds no text")
@@ -89,8 +94,9 @@ def _check_ending(output: dict[str, Any], wrapper: Wrapper, capped: bool) -> Non
         _note(output, "unread", f"the reply ended in {quoted(wrapper.ending)}, but no call was found in it")
 
 
-def is_a_normal_end(ending: Any) -> bool:
-    return column_key(str(ending)) in _NORMAL_ENDS
+def is_a_bad_end(ending: Any) -> bool:
+    """For all but a provider's own wrapper. An app may give any reason for stopping, so only these count against it."""
+    return column_key(str(ending)) in _BAD_ENDS
 
 
 def unfinished(ending: Any) -> str:

@@ -128,3 +128,17 @@ def test_a_quantile_needs_a_case_in_its_tail(gate, count, verdict):
 def test_a_default_limit_above_the_baselines_whole_value_passes_no_proven_collapse(project, limit, verdict):
     gates = [{"metric": METRIC, **NOISE, **limit}]
     assert run_scores(project, {"old": [0.02] * 400, "new": [0] * 400}, gates=gates).report.verdict == verdict
+
+
+def test_corrected_references_that_a_new_scorer_could_never_read_were_not_lost(gate):
+    then = [case | {"expected": "1", "text": "1"} if n else case for n, case in enumerate(cases(4))]
+    now, later = [then[0] | {"expected": "b"}, *then[1:]], {"scorers": {"n": {"type": "number"}}}
+    assert gate(then, now, NO_LOSS | {"metric": "rubric/n"}, later=later).verdict == "pass"
+
+
+@pytest.mark.parametrize("clause", [NO_LOSS, NOISE])
+def test_a_slice_that_the_baselines_limit_cut_off_is_no_new_one(gate, clause):
+    then = languages()[::-1]
+    now = then[:200] + [case | {"text": "b"} for case in then[200:]]
+    result = gate(then, now, clause | {"slices": "all"}, {"limit": 200}, slices=["lang"])
+    assert result.verdict == "unknown" and [place.slice for place in result.places] == ["lang=de"]

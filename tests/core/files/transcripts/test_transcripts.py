@@ -206,5 +206,11 @@ def test_a_sign_of_a_call_that_was_not_read_is_refused(project, messages):
     )
 
 
+def test_a_transcript_in_the_answers_column_must_reach_the_last_turn_too(project):
+    case = {"id": "c", "turns": ["hi", "refund"], "output": [ASKED, said("Glad to help")]}
+    metrics = project.metrics([case], scorers={"s": {"type": "regex", "pattern": "Glad"}})
+    assert metrics["rubric/s"].excluded == {"system_error": 1}
+
+
 def test_a_transcript_in_which_the_assistant_never_spoke_is_no_clean_record(project):
     assert excluded(project, {"type": "tool_misuse", "deny": ["delete_all"]}, [ASKED]) == {"missing_output": 1}

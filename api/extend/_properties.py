@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
+import scoregate
 from scoregate.core.errors import NotReproduced
 from scoregate.core.records.measures import ROW_KEY, Metric
 from scoregate.core.records.report import Report, Summary
-from scoregate.functions import replay, run
-from scoregate.result import Report as Result
 from scoregate.scorers.pluggable.program import FAULTS
 
 Records = Sequence[Mapping[str, Any]]
@@ -28,9 +27,9 @@ def check_scorer(scorer: Mapping[str, Any], cases: Records, outputs: Records) ->
     """
     with TemporaryDirectory(prefix="scoregate-check-") as store:
 
-        def scored(cases: Records, systems: Mapping[str, Records], shard_size: int | None = None) -> Result:
+        def scored(cases: Records, systems: Mapping[str, Records], shard_size: int | None = None) -> "scoregate.Report":
             suite = {"cases": cases, "systems": systems, "scorers": {_SCORER: scorer}, "statistics": {"resamples": 100}}
-            return run(suite, inline=True, store=store, shard_size=shard_size)
+            return scoregate.run(suite, inline=True, store=store, shard_size=shard_size)
 
         given = scored(cases, {_GIVEN: outputs})
         reports = [given, *(scored(cases, {name: damaged}) for name, damaged in _damaged(outputs).items())]
@@ -40,7 +39,7 @@ def check_scorer(scorer: Mapping[str, Any], cases: Records, outputs: Records) ->
         if scored(cases[::-1], {_GIVEN: outputs[::-1]}, shard_size=1) != given:
             faults.append("the order of the cases, or the size of the shards, changes the report")
         try:
-            replay(str(given.folder), rescore=True)
+            scoregate.replay(str(given.folder), rescore=True)
         except NotReproduced as error:
             faults.append(f"scoring again gives other scores: {error.differences[-1]}")
     if faults:
@@ -72,7 +71,7 @@ def _broken(summary: Summary, metric: Metric, answers: int) -> Iterator[str]:
         yield "must have a value from some cases, or else say why it has none"
 
 
-def _faults(report: Result) -> Iterator[str]:
+def _faults(report: "scoregate.Report") -> Iterator[str]:
     ((name, system),), metrics = report.systems.items(), report.scorers[_SCORER].metrics
     yield from broken_figures(report, report.measures, metrics)
     for case, detail in report.measures.filter(pl.col("excluded").is_in(FAULTS))["case", "detail"].head(1).iter_rows():
