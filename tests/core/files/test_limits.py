@@ -14,6 +14,8 @@ import pytest
 from tests.core.files.saving import parquet, xlsx
 from tests.support.project import Project
 
+pytestmark = pytest.mark.slow
+
 MB = 2**20
 CAPPED = """
 import json, os, resource, sys
@@ -24,8 +26,6 @@ resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from scoregate.core import files
 from scoregate.core.errors import InputError
 from scoregate.core.files.reading import Reading
-
-pytestmark = pytest.mark.slow
 def read_outputs(source):
     return Reading.outputs(*Reading.of(source, "outputs").whole())
 for name in sys.argv[1:]:
