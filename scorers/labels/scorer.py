@@ -107,7 +107,8 @@ class Labelled(DescribedLevels, RubricScorer):
     def files(
         self, name: str, exhibits: Mapping[str, pl.DataFrame], cases: pl.Series, scorers: Scorers
     ) -> dict[str, bytes]:
-        inputs = set(exhibits["inputs"]["input"])
+        # Whether there is a sample at all decides which labels are awaited, so one of its cases is always kept.
+        inputs = {*exhibits["inputs"]["input"], *(asked for _, asked in sorted(self._standing.sampled)[:1])}
         return {_copy(name): Labels(labels=[one for one in self._labels if one.subject.input in inputs]).to_json()}
 
     def _with(self, labels: Sequence[Label]) -> Self:

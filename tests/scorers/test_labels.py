@@ -136,3 +136,10 @@ def test_nor_do_they_if_they_were_chosen_or_are_held_against_a_judge(project, me
     label(project, project.run(answered("good", "good", said="good"), **keys), as_it_says, chosen=chosen)
     assert project.run(answered("good", "good", said="good"), **keys).report.verdict == "pass"
     assert project.run(answered("good", "bad", "bad", said="good"), **keys).report.verdict == "unknown"
+
+
+def test_a_run_with_chosen_labels_replays_though_the_stores_sample_is_of_other_cases(project):
+    label(project, project.run(answered("good", input="elsewhere"), scorers=PEOPLE), as_it_says)
+    label(project, project.run(answered("good"), scorers=PEOPLE), as_it_says, chosen=True)
+    run = project.run(answered("bad"), scorers=PEOPLE)
+    assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
