@@ -161,11 +161,19 @@ class Scorer(Options, ABC):
         """All that would make the rows of an interrupted run wrong for this one, if it changed."""
         return [self.digest(scorers), repr(self.metrics(name, scorers)), self.model_dump(mode="json")]
 
+    @property
+    def picks_by(self) -> tuple[str, str] | None:
+        """The column and the value in `only`."""
+        if self.only is None:
+            return None
+        column, _, value = self.only.partition("=")
+        return column.strip(), value.strip()
+
     def ids_in_scope(self, cases: Cases) -> pl.Series:
         """The ids of the cases that `only` lets in."""
-        if self.only is None:
+        if self.picks_by is None:
             return cases.ids
-        column, value = map(str.strip, self.only.split("=", 1))
+        column, value = self.picks_by
         return pl.Series([case.id for case in cases.shared if value in case.labels(column)], dtype=pl.String)
 
     def scoped(self, batch: Batch) -> Batch:

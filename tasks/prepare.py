@@ -102,7 +102,7 @@ def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
-    scopes = (scorer.only.partition("=")[0].strip() for scorer in plan.scorers.values() if scorer.only)
+    scopes = (scorer.picks_by[0] for scorer in plan.scorers.values() if scorer.picks_by)
     rows.sources.check_case_columns(dict.fromkeys([*plan.slices.by, *scopes]))
     if baseline:
         _warn_of_other_cases(plan, baseline.report)

@@ -55,7 +55,8 @@ def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
             raise _a_run(stretch.table, "its third column counts 1, 2, 3 for each query")
     is_our_sheet = stretch.table.dialect.cells and spreadsheets.may_be_unjudged_pairs(stretch.table.columns)
     for frame in pair_frames(stretch, wanted):
-        frame = frame.with_columns(spreadsheets.id_in(pl.col(one)) for one in ("query", "document") * is_our_sheet)
+        if is_our_sheet:
+            frame = frame.with_columns(spreadsheets.id_in(pl.col(one)) for one in ("query", "document"))
         yield frame.select(case="query", item="document", grade="grade" if "grade" in wanted else 1.0, row="row")
 
 

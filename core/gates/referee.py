@@ -57,8 +57,7 @@ class Referee:
         """All that a passed gate names. Of any other, the metrics and slices in which it does not hold."""
         scopes = {gate.slice or scope: sweeping and not gate.slice}
         if gate.slices and not has_passed:
-            rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
-            rulings |= self._vanished_slices(gate, rulings.keys())
+            rulings = self._in_each_slice(gate)
             overall = self._in_scope(gate, None, False)
             behind = [name for name, one in rulings.items() if one.verdict != "pass" and one != overall]
             behind.sort(key=lambda name: rulings[name].verdict != "fail")
@@ -74,13 +73,16 @@ class Referee:
         if gate.slice or not gate.slices:
             return self._in_scope(gate, gate.slice or scope, sweeping and not gate.slice)
         overall = self._in_scope(gate, None, False)
-        rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
-        rulings |= self._vanished_slices(gate, rulings.keys())
+        rulings = self._in_each_slice(gate)
         if all(ruling.verdict == "pass" for ruling in (overall, *rulings.values())):
             holds = "no loss is proven in" if gate.within == "noise" else "it also holds in"
             return Ruling("pass", f"{overall.reason}; {holds} {counted(len(rulings), 'slice')}")
         own = {name: one for name, one in rulings.items() if gate.within != "noise" or one != overall}
         return all_of([overall, *(Ruling(verdict, f"in {name}: {why}") for name, (verdict, why) in own.items())])
+
+    def _in_each_slice(self, gate: Gate) -> dict[str, Ruling]:
+        rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
+        return rulings | self._vanished_slices(gate, rulings.keys())
 
     def _in_scope(self, gate: Gate, scope: str | None, sweeping: bool) -> Ruling:
         rulings = []

@@ -56,12 +56,10 @@ class Roster:
         self._places = cases.select("case", "index")
         self._last_keys = self._last_order = pl.DataFrame()
 
-        members = pl.concat(one.members for one in entries).join(cases, on="case")
-        self._members, self._leavers = (
-            _places_by_slice(members),
-            _places_by_slice(pl.concat(one.leavers for one in entries).join(cases, on="case")),
-        )
-        self.sizes = {name: len(own) for name, own in _places_by_slice(members.filter("is_own")).items()}
+        self._members = _places_by_slice(pl.concat(one.members for one in entries).join(cases, on="case"))
+        self._leavers = _places_by_slice(pl.concat(one.leavers for one in entries).join(cases, on="case"))
+        is_own = cases["is_own"].to_numpy()
+        self.sizes = {name: own for name, places in self._members.items() if (own := int(is_own[places].sum()))}
         """How many of the run's own cases each slice has."""
         self.slices = {name: places for name, places in self._members.items() if name in self.sizes}
         """A case that has been removed since a recorded baseline still counts against the slice that it was in."""

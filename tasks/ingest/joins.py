@@ -59,9 +59,9 @@ def _sample_digests(records: pl.DataFrame) -> pl.DataFrame:
     return marked.select("id", digest=pl.col("record").str.json_path_match(f"$.columns.{SAMPLE_DIGEST}"))
 
 
-def with_unfinished_conversations(cases: Cases, outputs: Outputs) -> Outputs:
+def with_unfinished_conversations(turns: Mapping[str, Sequence[str]], outputs: Outputs) -> Outputs:
     """These become errors, since a reply to an earlier turn would otherwise be graded as the answer."""
-    if not (turns := {case.id: case.turns for case in cases.with_field("turns") if case.turns}):
+    if not turns:
         return outputs
     unfinished = [
         record | {"error": "the conversation ends before the last turn is answered"}

@@ -99,9 +99,10 @@ class Sources:
                 queries = judgments["case"].unique(maintain_order=True)
                 matches.append(Match.of(queries, cases.ids, reading.name, "judged query"))
             cases = with_judgments(cases, judgments, reading.name)
+        turns = {case.id: case.turns for case in cases.with_field("turns") if case.turns}
         systems = {
             name: [
-                with_unfinished_conversations(cases, one)
+                with_unfinished_conversations(turns, one)
                 for role in roles
                 for one in self.readings[role].outputs(rows[role])
             ]
