@@ -1,5 +1,6 @@
 """The change in a corrected mean: the change in the judge's scores, corrected by the change in the ratings."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from math import erfc, nan, sqrt
 
@@ -20,8 +21,12 @@ def pairing_of(candidate: MetricRows, baseline: MetricRows, changed: Mask, setti
     return (RatedTogether if are_together else RatedApart)(candidate, baseline, changed, settings)
 
 
-class RatedApart(Pairing):
-    """The sides were mostly rated on different cases. So each has only its own correction, and their variances add."""
+class RatedPairing(Pairing, ABC):
+    """Its interval and test are the normal ones, from the variances of the corrected means that make the change."""
+
+    @property
+    @abstractmethod
+    def _precisions(self) -> list[Precision]: ...
 
     @cached_property
     def interval(self) -> Interval | None:
@@ -39,12 +44,18 @@ class RatedApart(Pairing):
         variance = sum(one.variance for one in self._precisions)
         return erfc(abs(self.delta) / sqrt(2 * variance)) if variance else float(not self.delta)
 
+
+class RatedApart(RatedPairing):
+    """The sides were mostly rated on different cases, so each has only its own correction."""
+
     @cached_property
     def _precisions(self) -> list[Precision]:
         return [Precision(side) for side in (self.candidate, self.baseline) if isinstance(side, Corrected)]
 
 
-class RatedTogether(RatedApart):
+class RatedTogether(RatedPairing):
+    """The sides were mostly rated on the same cases, so the change itself is corrected."""
+
     @cached_property
     def delta(self) -> float:
         return 0.0 if abs(self._change.value) <= ROUNDING * self._range else self._change.value
