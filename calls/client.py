@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
 import orjson
@@ -13,9 +13,12 @@ from scoregate.calls.endpoint import Endpoint, bare_address, basic_token
 from scoregate.calls.failures import CallFailed, excerpt, failure_within, provider_failure
 from scoregate.calls.redaction import Redaction, logged_bare
 from scoregate.calls.replies import Reply
-from scoregate.calls.web import CONNECT_TIMEOUT, LARGEST_REPLY, read_at_most
+from scoregate.calls.web import CONNECT_TIMEOUT, LARGEST_REPLY, at_most, read_at_most
 from scoregate.calls.wire import PATHS
 from scoregate.core.digests import canonical
+
+if TYPE_CHECKING:
+    import httpx2
 
 _LARGEST_FILE = 2**30
 
@@ -41,7 +44,9 @@ class ModelClient:
             "api_key": key or "none",
             "max_retries": 0,
             "default_query": dict(parse_qsl(urlsplit(endpoint.url).query)),
-            "http_client": openai.DefaultHttpxClient(follow_redirects=False, limits=httpx2.Limits()),
+            "http_client": openai.DefaultHttpxClient(
+                follow_redirects=False, limits=httpx2.Limits(), event_hooks={"response": [_limit_an_error]}
+            ),
         }
         self._client = (
             openai.AzureOpenAI(azure_endpoint=address, api_version=endpoint.api_version, **options)
@@ -145,6 +150,12 @@ class ModelClient:
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
                 raise CallFailed(f"no connection: {said}", "unreachable") from None
             raise CallFailed(f"connection dropped: {said}", "silent") from None
+
+
+def _limit_an_error(response: "httpx2.Response") -> None:
+    """The openai client reads an error's body itself, however long that is or takes."""
+    if not response.is_success:
+        response.iter_bytes = partial(at_most, response.iter_bytes(), LARGEST_REPLY)  # type: ignore[method-assign]
 
 
 def _parsed(content: bytes) -> Any:

@@ -149,7 +149,7 @@ class Dispatch:
         self._running += 1
         call = history.call
         span, expected = self._stragglers.span(call.policy.timeout, now), self._pace.start(call.characters, now)
-        work = partial(call.send, span.hangs_up - now), call.policy.timeout, history.keep
+        work = partial(call.send, span.hangs_up - now), call.policy.timeout, history.keep, self._service.is_remote
         return _Try(*work, history, span, expected, self._replies, self._pace.window)
 
     def report(self, attempt: _Try, outcome: Outcome) -> None:

@@ -14,6 +14,7 @@ from scoregate.calls.redaction import Redaction, logged_bare
 from scoregate.calls.streams import put_together
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import as_text
+from scoregate.core.usercode.pool import end_if_abandoned
 
 if TYPE_CHECKING:
     import httpx
@@ -72,8 +73,10 @@ def requester(
 
 
 def at_most(chunks: Iterable[bytes], limit: int) -> Iterator[bytes]:
+    """A reply is held to a size, and one that trickles in to its call's time-out."""
     length = 0
     for chunk in chunks:
+        end_if_abandoned()
         if (length := length + len(chunk)) > limit:
             raise CallFailed(f"the reply is larger than {limit >> 20} MB")
         yield chunk

@@ -33,7 +33,7 @@ def call_each(
 
     `keep` turns a returned value into what is kept of it, before the next call can change it.
     """
-    works = [Work(partial(function, *each), timeout, keep) for each in arguments]
+    works = [Work(partial(function, *each), timeout, keep, ends_itself=False) for each in arguments]
     pool.run(schedule := _InOrder(iter(works), concurrency))
     return [schedule.outcomes[work] for work in works]
 

@@ -20,11 +20,16 @@ _LONGEST_WAIT = 0.5  # A waiting thread notices `interrupt` only when it wakes.
 
 @dataclass(eq=False, slots=True)
 class Work:
-    """`function` may be async. `keep` turns its value into what is kept, on the same thread but off the clock."""
+    """`function` may be async. `keep` turns its value into what is kept, on the same thread but off the clock.
+
+    One that is abandoned is interrupted wherever it stands, unless it `ends_itself`. An HTTP client has to: an
+    interrupt can leave its pool of connections locked, and then all other calls hang.
+    """
 
     function: Callable[[], Any]
     timeout: float
     keep: Callable[[Any], Any]
+    ends_itself: bool
 
 
 class Outcome(NamedTuple):
@@ -60,6 +65,12 @@ def run(schedule: Schedule[AnyWork]) -> None:
     _Pool(schedule).watch()
 
 
+def end_if_abandoned() -> None:
+    """For work that `ends_itself`, at each place where it safely can."""
+    if isinstance(thread := threading.current_thread(), _Caller) and thread.is_abandoned:
+        raise SystemExit
+
+
 class _Caller(threading.Thread):
     """A thread that is used again, because what a module opens on import, such as SQLite, may be tied to its thread."""
 
@@ -69,7 +80,7 @@ class _Caller(threading.Thread):
     def __init__(self) -> None:
         super().__init__(name="scoregate-call", daemon=True)
         self.pools: SimpleQueue[_Pool[Any]] = SimpleQueue()
-        self.busy = False
+        self.busy = self.is_abandoned = False
         self.deadline = math.inf
         self.cancel: Callable[[], None] | None = None
 
@@ -96,16 +107,17 @@ class _Caller(threading.Thread):
             if isawaitable(value):
                 value = self._wait_for(value)
             self.deadline, seconds = math.inf, perf_counter() - began
-            if seconds > work.timeout:
+            if seconds > work.timeout or self.is_abandoned:
                 return Outcome(None, Overdue(work.timeout), seconds)
             return Outcome(work.keep(value), None, seconds)
         except BaseException as error:
             self.deadline = math.inf
             return Outcome(None, error, perf_counter() - began)
 
-    def abandon(self) -> None:
-        cancel = self.cancel
-        interrupt(self)
+    def abandon(self, work: Work) -> None:
+        cancel, self.is_abandoned = self.cancel, True
+        if not work.ends_itself:
+            interrupt(self)
         if cancel:
             cancel()
 
@@ -145,7 +157,8 @@ class _Pool(Generic[AnyWork]):
             finally:
                 # After Ctrl-C in a notebook the process lives on, and the calls must not.
                 while self.running:
-                    self.running.popitem()[0].abandon()
+                    caller, work = self.running.popitem()
+                    caller.abandon(work)
 
     def serve(self, caller: _Caller) -> bool:
         """Makes calls until none can start. False if the thread was abandoned meanwhile."""
@@ -180,5 +193,5 @@ class _Pool(Generic[AnyWork]):
         now = perf_counter()
         for caller in [caller for caller in self.running if caller.deadline <= now]:
             work = self.running.pop(caller)
-            caller.abandon()
+            caller.abandon(work)
             self.schedule.report(work, Outcome(None, Overdue(work.timeout, caller), work.timeout))

@@ -175,6 +175,22 @@ def test_a_reply_that_trickles_in_is_held_to_the_timeout(status):
         )
 
 
+def test_a_call_that_times_out_as_it_waits_for_its_clients_lock_leaves_that_lock_free():
+    """A condition takes its lock in Python code, as the pool of httpx's connections does."""
+    lock, has_ended, threads = threading.Condition(), threading.Event(), []
+
+    def send(seconds):
+        threads.append(threading.current_thread())
+        with lock:
+            has_ended.set()
+
+    call = Call(0, send, lambda reply: reply, Policy(0.05, 0, True))
+    with lock:
+        Dispatch(Service("tiny", Limits(1)), [call], lambda ended: None, print).run()
+    threads[0].join(20)
+    assert has_ended.is_set() and not threads[0].is_alive()
+
+
 def test_a_call_that_timed_out_holds_its_place_while_the_server_works_on_it(monkeypatch):
     monkeypatch.setattr("scoregate.calls.stragglers.LISTEN_ON", (20, 20))
     with ChatServer(delay=0.5) as server:
