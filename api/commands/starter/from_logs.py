@@ -15,7 +15,7 @@ from scoregate.core.files import Source
 from scoregate.core.files.faults import naming
 from scoregate.core.files.formats.forms import open_table
 from scoregate.core.files.locations import files_of, is_url
-from scoregate.core.files.logs.log import SAMPLE_DIGEST, Log, another_sample
+from scoregate.core.files.logs.log import ONLY_NAMED, SAMPLE_DIGEST, Log, another_sample
 from scoregate.core.files.settings import as_yaml_text
 from scoregate.core.progress import log as progress
 
@@ -29,7 +29,7 @@ def write_suite_for(paths: Sequence[str], folder: Path) -> None:
     lines = b"".join(orjson.dumps(case, option=orjson.OPT_APPEND_NEWLINE) for case in cases)
     notes = [f"{source.name}: {note}." for source, log in logs for note in (*log.gaps, *log.notes)] + [*doubts(logs)]
     for source, log in logs:
-        if lacking := len(cases) - len({entry.case["id"] for entry in log.entries}):
+        if lacking := len({case["id"] for case in cases} - {entry.case["id"] for entry in log.entries}):
             notes.append(f"{source.name}: it lacks {lacking:,} of the {len(cases):,} cases, which count as missing.")
     write_new(folder, {"suite.yaml": "\n".join(_suite(logs, folder, notes)).encode(), _CASES: lines})
     for note in notes:
@@ -52,7 +52,8 @@ def _logs_at(path: str) -> Iterator[tuple[Source, Log]]:
 
 
 def _cases(logs: Logs) -> list[dict[str, Any]]:
-    """A sample that a log lacks has only its id there."""
+    """A case that a log only names is needed unless another has it, or is of a whole run."""
+    has_a_whole_run = any(not log.gaps for _, log in logs)
     cases: dict[str, tuple[dict[str, Any], str]] = {}
     for number, (source, log) in enumerate(logs):
         if number and not any(entry.case["id"] in cases for entry in log.entries):
@@ -60,11 +61,12 @@ def _cases(logs: Logs) -> list[dict[str, Any]]:
             raise InputError(cause, "Give runs of the same tests, or write a suite for each.", source.name)
         for case in (entry.case for entry in log.entries):
             first, file = cases.setdefault(case["id"], (case, source.name))
-            if len(first) == 1:
+            if ONLY_NAMED in first:
                 cases[case["id"]] = case, source.name
-            elif len(case) > 1 and case.get(SAMPLE_DIGEST) != first.get(SAMPLE_DIGEST):
+            elif ONLY_NAMED not in case and case.get(SAMPLE_DIGEST) != first.get(SAMPLE_DIGEST):
                 raise another_sample(case["id"], file).at(source.name)
-    return [{key: value for key, value in case.items() if value is not None} for case, _ in cases.values()]
+    needed = (case for case, _ in cases.values() if not (has_a_whole_run and ONLY_NAMED in case))
+    return [{key: value for key, value in case.items() if value is not None} for case in needed]
 
 
 def _systems(logs: Logs, folder: Path) -> dict[str, dict[str, Any]]:

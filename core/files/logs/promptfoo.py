@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from math import gcd
 from typing import Any, Literal
 
@@ -9,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 from pydantic.alias_generators import to_camel
 
 from scoregate.core.errors import InputError
-from scoregate.core.files.logs.log import Entry, Log, Score, System, as_score, checked, sample_digest
+from scoregate.core.files import limits
+from scoregate.core.files.logs.log import ONLY_NAMED, Entry, Log, Score, System, as_score, checked, sample_digest
 from scoregate.core.records.case import as_text, dig
+from scoregate.core.wording import counted
 
 _ASSERT, _ERROR = 1, 2
 _BY_MODEL = (
@@ -87,6 +90,11 @@ class _Result(_Shape):
     cost: float | None = None
 
     @property
+    def system(self) -> dict[str, Any]:
+        provider, prompt = self.provider.label or self.provider.id, self.prompt.label or ""
+        return {"provider": provider, "prompt_label": prompt, "prompt_index": self.prompt_idx}
+
+    @property
     def gradings(self) -> list[_Grading]:
         return list(self.grading_result.all()) if self.grading_result else []
 
@@ -110,9 +118,13 @@ def promptfoo_log(records: Iterable[tuple[str, Any]], export: Any = None) -> Log
     if len(results) < (total := sum(count for count in counts if isinstance(count, int))):
         raise InputError(f"it holds {len(results):,} of the {total:,} results that it counts", "Export it again.")
     tests = {result.test_idx: result.test_case for result in results}
-    identities = _identities(tests, dig(export, "runtimeOptions.repeat"))
+    digests = {n: sample_digest(test.vars, [one.model_dump() for one in test.assertions]) for n, test in tests.items()}
+    repeats = _repeats(digests, dig(export, "runtimeOptions.repeat"))
+    identities = _identities(tests, digests, repeats)
     entries = [_entry(place, result, *identities[result.test_idx]) for place, result in placed]
-    return Log(entries, _systems(entries), _scores(results, entries), list(_gaps(tests, dig(export, "config.tests"))))
+    lost = _lost_tests(tests, dig(export, "config.tests"), repeats)
+    gaps = [f"the log lacks at least {counted(lost, 'test')} of the run. Each counts as an error"] if lost else []
+    return Log([*entries, *_stand_ins(results, lost, repeats)], _systems(entries), _scores(results, entries), gaps)
 
 
 def _within(assertions: Iterable[_Assertion]) -> Iterator[_Assertion]:
@@ -121,11 +133,12 @@ def _within(assertions: Iterable[_Assertion]) -> Iterator[_Assertion]:
         yield from _within(one.members)
 
 
-def _identities(tests: dict[int, _Test], repeats: Any) -> dict[int, tuple[str, int]]:
+def _repeats(digests: dict[int, str], stated: Any) -> int:
+    return stated if isinstance(stated, int) and stated >= 1 else gcd(*Counter(digests.values()).values()) or 1
+
+
+def _identities(tests: dict[int, _Test], digests: dict[int, str], repeats: int) -> dict[int, tuple[str, int]]:
     """Each test's id and repeat. promptfoo gives neither: it only counts on, through tests and repeats alike."""
-    digests = {n: sample_digest(test.vars, [one.model_dump() for one in test.assertions]) for n, test in tests.items()}
-    if not isinstance(repeats, int) or repeats < 1:
-        repeats = gcd(*Counter(digests.values()).values())
     seen: Counter[str] = Counter()
     identities = {}
     for number, name in digests.items():
@@ -140,13 +153,7 @@ def _entry(place: str, result: _Result, name: str, repeat: int) -> Entry:
     metrics = sorted({one.metric for one in _within(test.assertions) if one.metric})
     case = {"id": name, "input": test.vars or {}, "description": test.description, "metadata": test.metadata or None}
     case["metrics"] = metrics or None
-    output = {
-        "repeat": repeat,
-        "provider": result.provider.label or result.provider.id,
-        "prompt_label": result.prompt.label or "",
-        "prompt_index": result.prompt_idx,
-        "error": result.failure,
-    }
+    output = {"repeat": repeat, **result.system, "error": result.failure}
     if result.failure:
         return Entry(place, case, output, {})
     output |= {
@@ -202,7 +209,18 @@ def _systems(entries: Sequence[Entry]) -> list[System]:
     return systems
 
 
-def _gaps(tests: dict[int, _Test], configured: Any) -> Iterator[str]:
-    least = max(max(tests, default=0) + 1, len(configured) if isinstance(configured, list) else 0)
-    if len(tests) < least:
-        yield f"it has results for only {len(tests):,} of at least {least:,} tests"
+def _lost_tests(tests: dict[int, _Test], configured: Any, repeats: int) -> int:
+    """The least that the numbers of the results, and the tests of the configuration, show to be missing."""
+    each = min((test.options.repeat or repeats for test in tests.values()), default=repeats)
+    planned = max(max(tests, default=0) + 1, len(configured) * each if isinstance(configured, list) else 0)
+    return max(planned - len(tests), 0) // repeats
+
+
+def _stand_ins(results: Sequence[_Result], lost: int, repeats: int) -> Iterator[Entry]:
+    """Nothing says which tests are lost, so they go by numbers."""
+    systems = {result.prompt_idx: result.system for result in results}.values()
+    if lost * repeats * len(systems) > limits.ABSENT_SAMPLES:
+        raise InputError(f"it lacks more than {limits.ABSENT_SAMPLES:,} of its results", "Export a finished run.")
+    for number, repeat, system in product(range(1, lost + 1), range(1, repeats + 1), systems):
+        output = {"repeat": repeat, **system, "error": "the log lacks this test"}
+        yield Entry(f"lost test {number}", {"id": f"lost-{number}", ONLY_NAMED: True}, output, {})

@@ -30,6 +30,16 @@ def test_the_cases_are_those_of_all_logs(project):
     assert run(project)["few"]["rubric/match"].excluded == {"missing_output": 3}
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_sample_that_one_log_only_names_is_taken_from_the_log_that_has_it(project, order):
+    stopped = loaded("inspect-errors.json") | {"results": None}
+    stopped["samples"] = stopped["samples"][:1]
+    init(project, *[project.file("stopped.json", stopped), made("inspect-errors.json")][::order])
+    cases = map(json.loads, (project.folder / "mine/cases.jsonl").read_text().splitlines())
+    assert [case["expected"] for case in cases] == [one["target"] for one in loaded("inspect-errors.json")["samples"]]
+    assert run(project)["stopped"]["coverage"].value == 1 / 4
+
+
 def test_an_id_that_stands_for_another_sample_is_refused(project):
     with pytest.raises(InputError, match="the id '1' stands for another sample"):
         init(project, made("inspect-errors.json"), project.file("b.json", shuffled()))

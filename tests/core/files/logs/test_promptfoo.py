@@ -64,3 +64,31 @@ def test_results_that_are_partial_or_of_an_unknown_kind_are_refused(read):
     assert "23 of the 24 results" in read.refusal("outputs", "p.json", export)
     export["results"]["results"][0]["failureReason"] = 3
     assert "result 1: `failureReason` is not as promptfoo" in read.refusal("outputs", "p.json", export)
+
+
+def without_tests(*numbers):
+    """Each of the three tests has two numbers, one for each repeat."""
+    export = loaded("promptfoo-grid.json")
+    export["results"] |= {
+        "stats": {},
+        "results": [r for r in export["results"]["results"] if r["testIdx"] not in numbers],
+    }
+    return export
+
+
+@pytest.mark.parametrize("lost", [(2, 3), (4, 5)])
+def test_a_test_that_the_log_lacks_is_missing_evidence_even_where_the_log_gives_the_cases(project, lost):
+    cases = {"path": project.file("p.json", without_tests(*lost)), "where": PLAIN}
+    keys = {
+        "scorers": {"pass": {"type": "column", "from": "pass"}},
+        "gates": [{"metric": "rubric/pass", "at_least": 0.9}],
+    }
+    system = project.run(cases, **keys).report.systems["default"]
+    assert (system.metrics["coverage"].value, system.metrics["rubric/pass"].excluded) == (2 / 3, {"system_error": 2})
+    assert system.verdict != "pass"
+
+
+def test_a_whole_run_tells_which_tests_another_has_lost(project):
+    init(project, made("promptfoo-grid.json"), project.file("cut.json", without_tests(4, 5)))
+    systems = run(project)
+    assert [systems[f"{log}-plain-prompt1"]["coverage"].value for log in ("promptfoo-grid", "cut")] == [1, 2 / 3]
