@@ -72,6 +72,10 @@ class Suite(ScoringOptions):
         return self
 
     @property
+    def output_files(self) -> list[Source]:
+        return [source for system in self.systems.values() if isinstance(system, tuple) for source in system]
+
+    @property
     def live_systems(self) -> dict[str, LiveSystem]:
         return {name: system for name, system in self.systems.items() if isinstance(system, LiveSystem)}
 

@@ -17,6 +17,7 @@ from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
 from scoregate.suite.plan import Plan
+from scoregate.suite.slicing import reaches_beyond_the_sample
 from scoregate.tasks.score.results import Metrics
 
 _FEWEST_FOR_A_TABLE, _MOST_FOR_ALL_PAIRS = 3, 26
@@ -147,10 +148,12 @@ def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerId
 def _narrowing(basis: Basis) -> str | None:
     if basis.recorded is None:
         return None
-    report = basis.recorded.report
+    report, plan = basis.recorded.report, basis.plan
     if report.limit == report.cases:
         return f"--limit {report.limit}"
-    return None if report.split in (None, basis.plan.split) else f"--split {report.split}"
+    if reaches_beyond_the_sample(plan, report):
+        return f"--sample {report.sample}"
+    return None if report.split in (None, plan.split) else f"--split {report.split}"
 
 
 def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:

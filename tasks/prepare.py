@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.files.rankings import naming_several_systems
 from scoregate.core.progress import Progress, log
 from scoregate.core.records.case import SPLITS
 from scoregate.core.records.digesting import dataset_digest
@@ -19,7 +20,7 @@ from scoregate.scorers.doubts import settle
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
 from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import slice_names
+from scoregate.suite.slicing import reaches_beyond_the_sample, slice_names
 from scoregate.suite.validation import check_slices
 from scoregate.systems.answers import Wanted
 from scoregate.systems.base import LiveSystem
@@ -69,6 +70,11 @@ class Prepared:
 
 
 def prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress) -> Prepared:
+    with naming_several_systems(one.beside(opened.folder) for one in opened.suite.output_files):
+        return _prepare(opened, attempt, engine, progress)
+
+
+def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progress) -> Prepared:
     suite, locator, choice, parts = opened.suite, opened.locator, opened.choice, opened.parts
     mapper = Mapper.over(parts, engine, progress)
     if opened.rows is None:
@@ -159,9 +165,9 @@ def _warn_of_other_cases(plan: Plan, baseline: Report) -> None:
         return
     if plan.limit and plan.limit < baseline.cases:
         log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
-    is_within = plan.sample and plan.sample <= baseline.cases and plan.statistics.seed == baseline.statistics.seed
-    if baseline.sample and not is_within:
-        log.warning("The baseline is a sample of %s. No other case is compared.", counted(baseline.cases, "case"))
+    if reaches_beyond_the_sample(plan, baseline):
+        message = "The baseline is a sample of %s. The others count as missing from it, against `min_coverage`."
+        log.warning(message, counted(baseline.cases, "case"))
 
 
 def _cases_file(opened: Opened) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_documents, scan_outputs
-from scoregate.core.files.rankings import refuse_several_systems
+from scoregate.core.files.rankings import naming_several_systems
 from scoregate.core.files.reading import Reading
 from scoregate.core.progress import Progress
 from scoregate.core.records.dataset import Batch, Dataset
@@ -68,13 +68,10 @@ def rank(
     inputs: Inputs, scorer: Ranking, trace: str | None = None, out: str | None = None, overwrite: bool = False
 ) -> Run:
     """The result has all measures, and the cases without their outputs."""
-    try:
-        return _streamed(inputs, scorer, trace) if out is None else _kept(inputs, scorer, trace, out, overwrite)
-    except InputError as error:
-        for run in inputs.runs.values():
-            if run.name == error.file and scorer.duplicates != "keep_first":
-                refuse_several_systems(run)
-        raise
+    if out is not None:
+        return _kept(inputs, scorer, trace, out, overwrite)
+    with naming_several_systems(inputs.runs.values()):
+        return _streamed(inputs, scorer, trace)
 
 
 def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:

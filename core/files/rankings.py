@@ -1,6 +1,7 @@
 """Tables with a row for each ranked item, such as TREC runs."""
 
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import polars as pl
 
@@ -58,8 +59,18 @@ def as_outputs(rows: pl.DataFrame, stretches: Stretches) -> Outputs:
     return Outputs(queries.to_frame("id").with_columns(record=record), ranked, stretches.name)
 
 
-def refuse_several_systems(source: Source) -> None:
-    """For a run that has been refused: says so if its items stand twice only because it holds several systems."""
+@contextmanager
+def naming_several_systems(runs: Iterable[Source]) -> Iterator[None]:
+    """If a run is refused, and its items stand twice only because it holds several systems, the refusal says so."""
+    try:
+        yield
+    except InputError as error:
+        for run in (one for one in runs if one.name == error.file):
+            _refuse_several_systems(run)
+        raise
+
+
+def _refuse_several_systems(source: Source) -> None:
     stretch = Stretches.of(source, "outputs").all[0]
     columns, found = names.called(_SYSTEM, stretch.table.columns), None
     with suppress(InputError):

@@ -46,10 +46,17 @@ def test_frames_by_name_are_systems():
     assert mrr(report) == {"one": MRR, "reversed": 1}
 
 
-def test_a_frame_of_several_systems_is_told_so():
+@pytest.mark.parametrize("in_a_suite", [False, True])
+def test_a_frame_of_several_systems_is_told_so(tmp_path, in_a_suite):
     frame = pd.DataFrame(rows(RUN), columns=["qid", "docno", "score"])
-    with pytest.raises(scoregate.InputError, match="systems") as refused:
-        scoregate.rank(JUDGMENTS, pd.concat([frame.assign(name="bm25"), frame.assign(name="dense")]))
+    both = pd.concat([frame.assign(name="bm25"), frame.assign(name="dense")])
+    suite = {
+        "judgments": JUDGMENTS,
+        "systems": {"s": both},
+        "scorers": {"r": {"type": "ranking", "convention": "trec"}},
+    }
+    with pytest.raises(scoregate.InputError, match="several systems") as refused:
+        scoregate.run(suite, inline=True, store=tmp_path) if in_a_suite else scoregate.rank(JUDGMENTS, both)
     assert "bm25" in str(refused.value) and "keep_first" not in str(refused.value)
 
 

@@ -94,6 +94,16 @@ def test_the_cases_that_a_baselines_run_left_out_were_not_added_since(gate, narr
     assert result.verdict == "unknown" and "lacks 8 cases" in result.reason
 
 
+@pytest.mark.parametrize(
+    ("sample", "seed", "verdict"), [(None, 0, "unknown"), (30, 0, "unknown"), (20, 1, "unknown"), (10, 0, "pass")]
+)
+def test_a_sample_is_a_baseline_only_for_a_sample_that_lies_within_it(project, sample, seed, verdict):
+    support.record(Store.at(None, project.folder), "v1", project.run(cases(40), {"sample": 20}, scorers=EXACT))
+    keys = {"baseline": "v1", "gates": [{"metric": RIGHT} | NO_LOSS], "statistics": {"seed": seed}}
+    (gate,) = project.run(cases(40), {"sample": sample}, scorers=EXACT, **keys).report.systems["default"].gates
+    assert (gate.verdict, "was run with --sample 20" in gate.reason) == (verdict, verdict == "unknown")
+
+
 def test_a_file_of_cases_that_spells_the_column_of_a_slice_otherwise_is_refused(project):
     project.file("gold/a.jsonl", cases(2, lang="de")[:1])
     project.file("gold/b.jsonl", cases(2, language="de")[1:])
