@@ -67,6 +67,8 @@ class PastRun(Document):
     answering_models: dict[str, list[str]]
     systems: dict[str, dict[str, PastValue]]
     partial: IfAny[bool] = None
+    unpaired: IfAny[bool] = None
+    """Its cases are expected to differ from those of the run before."""
     curves: IfAny[list[str]] = None
     """The metrics that are points of a curve."""
 
@@ -80,6 +82,7 @@ class PastRun(Document):
             verdict=report.verdict,
             dataset=report.dataset,
             partial=report.partial,
+            unpaired=not report.statistics.paired or None,
             curves=[name for name, metric in report.definitions.items() if metric.role == "curve"] or None,
             scorers={name: scorer.digest for name, scorer in report.scorers.items()},
             answering_models={name: judge.answering_models for name, judge in judges.items()},
@@ -91,7 +94,7 @@ class PastRun(Document):
 
     def changes_since(self, earlier: "PastRun") -> list[str]:
         """What makes this run's figures differ in meaning from an earlier run's."""
-        changes = ["dataset changed"] if self.dataset != earlier.dataset else []
+        changes = ["dataset changed"] if self.dataset != earlier.dataset and not self.unpaired else []
         for name, digest in self.scorers.items():
             if earlier.scorers.get(name, digest) != digest:
                 changes.append(f"scorer {name} changed")

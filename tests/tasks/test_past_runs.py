@@ -175,3 +175,10 @@ def test_finding_a_run_reads_a_few_entries_however_long_the_history(project, sto
     found = [str(store.locate(reference)) for reference in ("latest", "previous", first.id)]
     assert found == [str(store.folder / run.location) for run in (last, first, first)]
     assert len(names) < 25
+
+
+def test_nights_whose_cases_are_meant_to_differ_get_no_mark(project):
+    for night in [1], [1, 0]:
+        run_scores(project, {"s": night}, statistics={"paired": False})
+    ((earlier, later),) = histories(*store_and_suite(str(project.folder / "suite.yaml"), None), 10)
+    assert earlier.dataset != later.dataset and later.changes_since(earlier) == []
