@@ -1,7 +1,7 @@
 """The top of each ranked list with its judgments, as each of the run's ranking scorers sees it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -14,8 +14,8 @@ from scoregate.core.records.run import Run
 from scoregate.core.records.tables import JUDGMENTS
 from scoregate.core.store.folder import Folder
 from scoregate.reports.cases.standings import measures_with_baseline
-from scoregate.scorers.ranking.names import parse_names
-from scoregate.scorers.ranking.scorer import Ranking
+from scoregate.scorers.ranking.names import Name
+from scoregate.scorers.ranking.scorer import Ranking, names_in
 
 _DEPTHS = range(10, 21)
 
@@ -110,14 +110,13 @@ def listers(report: Report, folder: Folder | None = None) -> list[Lister]:
                 by_model = kind != "ranking"
                 graded_in = kept.metrics[0] if by_model else None
                 scorer = scorer.restored(ranking, folder) if folder else scorer
-                found += _listers_of(MODEL_PREFIX * by_model + ranking, scorer, kept.metrics, graded_in)
+                found += _listers_of(MODEL_PREFIX * by_model + ranking, scorer, names_in(kept), graded_in)
     return found or [Lister("", Ranking.model_validate({"convention": "trec", "duplicates": "keep_first"}), {})]
 
 
-def _listers_of(name: str, scorer: Ranking, metrics: Sequence[str], graded_in: str | None) -> list[Lister]:
+def _listers_of(name: str, scorer: Ranking, metrics: Mapping[str, Name], graded_in: str | None) -> list[Lister]:
     usual, found = (scorer.relevant_at_least, False), dict[tuple[float, bool], Lister]()
-    for metric in (one for one in metrics if "/backfill@" not in one):
-        (parsed,) = parse_names(metric.rpartition("/")[2])
+    for metric, parsed in metrics.items():
         way = usual[0] if parsed.rel is None else parsed.rel, bool(parsed.judged_only)
         if way not in found:
             title = name + f", relevant from {way[0]:g}" * (way[0] != usual[0]) + ", judged only" * way[1]

@@ -18,7 +18,7 @@ from scoregate.core.options import STORED, added
 from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
-from scoregate.core.records.report import Report
+from scoregate.core.records.report import Report, ScorerIdentity
 from scoregate.core.records.tables import JUDGMENTS, Cases
 from scoregate.core.stats.sample import Whole
 from scoregate.core.store.folder import Folder
@@ -105,8 +105,7 @@ class Ranking(Scorer):
     def as_in(cls, report: Report, name: str) -> Self:
         """The scorer of a finished run."""
         kept = report.scorers[name]
-        asked = [metric.rpartition("/")[2] for metric in kept.metrics if "/backfill@" not in metric]
-        return cls.model_validate(kept.config | {"metrics": asked}, context=STORED)
+        return cls.model_validate(kept.config | {"metrics": list(map(str, names_in(kept).values()))}, context=STORED)
 
     @property
     def cuts(self) -> list[int | None]:
@@ -315,6 +314,12 @@ class Ranking(Scorer):
             refusals.require_every_list(rows)
         if self.convention == "complete":
             refusals.require_no_holes(rows)
+
+
+def names_in(kept: ScorerIdentity) -> dict[str, Name]:
+    """By metric, the measures that a finished run has reported for a scorer of rankings."""
+    ends = {metric: metric.rpartition("/")[2] for metric in kept.metrics}
+    return {metric: parse_names(end)[0] for metric, end in ends.items() if not end.startswith("backfill@")}
 
 
 def _copy_of_exclusions(scorer: str) -> str:

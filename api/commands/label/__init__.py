@@ -5,7 +5,7 @@ from shlex import quote
 
 from scoregate.commands.label.holes import unjudged_pairs
 from scoregate.commands.label.queue import blind_queue, labels_scorers
-from scoregate.commands.label.sheets import holds_new_work, labels_in, sheet_behind, sheet_of, write_sheet
+from scoregate.commands.label.sheets import holds_new_work, labels_in, sheet_of, write_sheet
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.records.labels import Sheet, Standing, rater_key
 from scoregate.core.store.labels import LabelFolder
@@ -51,7 +51,7 @@ def take_in(store: Store, file: str, rater: str) -> list[str]:
     """Nothing is kept unless the whole sheet is sound. To import a sheet twice changes nothing."""
     by_scorer, blank = labels_in(file, store, rater.strip())
     lines = []
-    for name, labels in by_scorer.items():
+    for name, (sheet, labels) in by_scorer.items():
         standing = Standing((kept := LabelFolder.of(store, name)).labels())
         earlier = [standing.blind(label.subject).get(rater_key(rater)) for label in labels]
         changes = [
@@ -59,7 +59,7 @@ def take_in(store: Store, file: str, rater: str) -> list[str]:
             for new, old in zip(labels, earlier, strict=True)
             if not old or (old.level, old.note) != (new.level, new.note)
         ]
-        if (skips := standing.skips(sheet_behind(labels, name, store).subjects, labels)) or changes:
+        if (skips := standing.skips(sheet.subjects, labels)) or changes:
             kept.add([*(new for new, _ in changes), *skips])
         corrected = sum(old is not None for _, old in changes)
         others = {"corrected": corrected, "already there": len(labels) - len(changes)}

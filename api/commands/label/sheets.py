@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -42,9 +42,17 @@ def write_sheet(file: Path, rows: pl.DataFrame) -> None:
     Folder.at(file.parent).write(file.name, spreadsheets.BYTE_ORDER_MARK + content.encode())
 
 
-def labels_in(file: str, store: Store, rater: str) -> tuple[dict[str, list[Label]], int]:
+class Filled(NamedTuple):
+    """One scorer's labels in a file, and the sheet that they were given on."""
+
+    sheet: Sheet
+    labels: list[Label]
+
+
+def labels_in(file: str, store: Store, rater: str) -> tuple[dict[str, Filled], int]:
     """By scorer; and how many rows have none."""
-    known = {subject.key(sheet.scorer): (sheet, subject) for sheet in sheets_in(store) for subject in sheet.subjects}
+    sheets = list(sheets_in(store))
+    known = {subject.key(sheet.scorer): (sheet, subject) for sheet in sheets for subject in sheet.subjects}
     found: dict[str, tuple[int, Label]] = {}
     blank = 0
     with naming(file):
@@ -67,13 +75,13 @@ def labels_in(file: str, store: Store, rater: str) -> tuple[dict[str, list[Label
     by_scorer: dict[str, list[Label]] = defaultdict(list)
     for key, (_, label) in found.items():
         by_scorer[known[key][0].scorer].append(label)
-    return by_scorer, blank
+    return {name: Filled(_sheet_behind(labels, name, sheets), labels) for name, labels in by_scorer.items()}, blank
 
 
-def sheet_behind(labels: Sequence[Label], scorer: str, store: Store) -> Sheet:
+def _sheet_behind(labels: Sequence[Label], scorer: str, sheets: Sequence[Sheet]) -> Sheet:
     """The shortest of those that hold the most of these answers."""
-    subjects, sheets = {label.subject for label in labels}, (one for one in sheets_in(store) if one.scorer == scorer)
-    return max(sheets, key=lambda one: (len(subjects.intersection(one.subjects)), -len(one.subjects)))
+    subjects, own = {label.subject for label in labels}, (one for one in sheets if one.scorer == scorer)
+    return max(own, key=lambda one: (len(subjects.intersection(one.subjects)), -len(one.subjects)))
 
 
 def level_in(cell: str, levels: Sequence[str]) -> str:
@@ -89,7 +97,7 @@ def holds_new_work(file: Path, store: Store) -> bool:
     with suppress(InputError):
         if spreadsheets.may_be_unjudged_pairs((table := _opened(str(file))).columns):
             return any(grade for _, (grade,) in _cells(table, ("grade",), Faults(table.place)))
-        for scorer, labels in labels_in(str(file), store, "")[0].items():
+        for scorer, (_, labels) in labels_in(str(file), store, "")[0].items():
             standing = Standing(LabelFolder.of(store, scorer).labels())
             if any(one.level not in (kept.level for kept in standing.blind(one.subject).values()) for one in labels):
                 return True
