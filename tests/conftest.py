@@ -23,6 +23,10 @@ Path(os.environ["SSL_CERT_FILE"]).write_text("".join(certifi.contents().partitio
 for timer in "ADMIN__TICK__INTERVAL", "WORKER__PROFILE__INTERVAL", "WORKER__MEMORY__MONITOR_INTERVAL":
     os.environ[f"DASK_DISTRIBUTED__{timer}"] = "500ms"
 os.environ["DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL"] = "10s"
+# NumPy's BLAS threads would spin for a tenth of a second in each process, waiting for work that never comes.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+site = Path(__file__).with_name("support") / "site"
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(site), os.environ.get("PYTHONPATH"))))
 # No test needs these chores of a Prefect server.
 for chore in "LATE_RUNS", "PAUSE_EXPIRATIONS", "CLEANUP_RECONCILER":
     os.environ[f"PREFECT_SERVER_SERVICES_{chore}_LOOP_SECONDS"] = "600"

@@ -33,11 +33,12 @@ _DASK_ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-addre
 
 
 def until(condition, explain=lambda: ""):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    """Returns the condition's first true value. It looks ever less often, since a look may cost a server 20 ms."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"Waited {PATIENCE} s in vain. {explain()}"
-        time.sleep(0.1)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, f"Waited {PATIENCE} s in vain. {explain()}"
+        time.sleep(min(0.05 + waited / 10, 0.5))
     return value
 
 

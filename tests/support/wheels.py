@@ -1,5 +1,6 @@
 """An environment that has scoregate, and other packages, from wheels that were really built."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -33,5 +34,6 @@ def install(source, python):
     (packages,), (wheel,) = python.parents[1].glob("lib/*/site-packages"), source.glob("dist/*.whl")
     # A wheel of plain Python is installed by unpacking it.
     zipfile.ZipFile(wheel).extractall(packages)
+    compileall.compile_dir(packages, quiet=1)
     shutil.rmtree(source)
     return packages
