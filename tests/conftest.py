@@ -31,11 +31,17 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(site), os.environ.g
 for chore in "LATE_RUNS", "PAUSE_EXPIRATIONS", "CLEANUP_RECONCILER":
     os.environ[f"PREFECT_SERVER_SERVICES_{chore}_LOOP_SECONDS"] = "600"
 
+import polars  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 
 from tests.support.project import Project  # noqa: E402
 from tests.support.stack import api, cluster, dask_cluster, home, migrated, prefect_server  # noqa: E402, F401
+
+# On the tiny tables of tests, a second thread only costs time. The commands that they start still get all cores.
+with pytest.MonkeyPatch.context() as patch:
+    patch.setenv("POLARS_MAX_THREADS", "1")
+    polars.LazyFrame({"starts": ["the threads"]}).sort("starts").collect()
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

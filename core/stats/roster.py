@@ -56,8 +56,8 @@ class Roster:
         self._places = cases.select("case", "index")
         self._last_keys = self._last_order = pl.DataFrame()
 
-        self._members = _places_by_slice(pl.concat(one.members for one in entries).join(cases, on="case"))
-        self._leavers = _places_by_slice(pl.concat(one.leavers for one in entries).join(cases, on="case"))
+        self._members = _places_by_slice(pl.concat(one.members for one in entries), cases)
+        self._leavers = _places_by_slice(pl.concat(one.leavers for one in entries), cases)
         is_own = cases["is_own"].to_numpy()
         self.sizes = {name: own for name, places in self._members.items() if (own := int(is_own[places].sum()))}
         """How many of the run's own cases each slice has."""
@@ -89,8 +89,10 @@ class Roster:
         return measures.drop("metric", "case", "passed", "detail", strict=False)[rows].with_columns(places)
 
 
-def _places_by_slice(members: pl.DataFrame) -> dict[str, Whole]:
-    members = members.sort("column", "slice", "index")
+def _places_by_slice(members: pl.DataFrame, cases: pl.DataFrame) -> dict[str, Whole]:
+    if members.is_empty():
+        return {}
+    members = members.join(cases, on="case").sort("column", "slice", "index")
     groups = members.group_by("slice", maintain_order=True).len()
     return dict(
         zip(groups["slice"], np.split(members["index"].to_numpy(), groups["len"].cum_sum().to_list()), strict=False)

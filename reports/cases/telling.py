@@ -35,4 +35,4 @@ def most_telling(run: Run, standing: pl.DataFrame, most: int) -> pl.Series:
 
 def _queue(cases: pl.LazyFrame, by: tuple[str, ...], most: int, share: float) -> pl.DataFrame:
     firsts = cases.sort(*by, "case", descending=[*[True] * len(by), False]).head(most)
-    return firsts.select("case", turn=pl.int_range(pl.len()) / share).collect()
+    return firsts.select("case", turn=pl.int_range(pl.len()) / share).collect(engine="in-memory")

@@ -12,7 +12,7 @@ from scoregate.reports import outline
 from scoregate.reports.cases.dossiers import STATES, Dossier, dossiers
 from scoregate.reports.cases.lists import listers
 from scoregate.reports.cases.search import LOOK_ALIKES
-from scoregate.reports.cases.standings import case_metrics, is_aside, standings
+from scoregate.reports.cases.standings import case_metrics, is_aside, listed_cases, standings
 from scoregate.reports.cases.telling import most_telling
 from scoregate.reports.html.templates import inert_json
 
@@ -82,7 +82,8 @@ def candidates_for_the_page(part: Run, parts: int) -> pl.Series:
     """Parts are random samples, so thrice its share of each part's most telling cases will hold those of the run."""
     metrics = case_metrics(part.report)
     most = _cases_affordable(part, len(metrics))
-    return most_telling(part, standings(part, metrics), min(most, 3 * most // parts + _FEWEST_OF_A_PART))
+    ids, share = listed_cases(part).ids, min(most, 3 * most // parts + _FEWEST_OF_A_PART)
+    return ids if len(ids) <= share else most_telling(part, standings(part, metrics), share)
 
 
 def _cases_affordable(run: Run, metrics: int) -> int:
