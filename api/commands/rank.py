@@ -45,6 +45,7 @@ class _Block(NamedTuple):
     measures: list[pl.DataFrame]
     trace: Trace | None
     has_lists: bool
+    doubts: list[Doubt]
 
 
 class Inputs(NamedTuple):
@@ -78,11 +79,12 @@ def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:
     scorer, runs = scorer.loaded(Path.cwd()), inputs.runs
     cases = _judged_cases(inputs.judgments, inputs.queries)
     gold, catalogue = Dataset(cases, {}), read_documents(inputs.documents) if inputs.documents else None
-    settle(scorer.inspect(SCORER, InputPart(gold, gold, catalogue), {}))
+    doubts = scorer.inspect(SCORER, InputPart(gold, gold, catalogue), {})
     items = refusals.require_complete_judgments(cases, catalogue) if scorer.convention == "complete" else None
     cases, tracing = cases.among(cases.ids), trace is not None
 
     blocks = [block for name, run in runs.items() for block in _scan(name, run, cases, scorer, items, tracing)]
+    settle([*doubts, *(doubt for block in blocks for doubt in block.doubts)])
     if trace is not None:
         for file, content in trace_files([block.trace for block in blocks if block.trace], cases.ids).items():
             Folder.at(trace).write(file, content)
@@ -151,7 +153,8 @@ def _scan(
         batch = Batch(system, 1, part, outputs.among(part.ids))
         scorer.refuse_bad_lists(rows := scorer.rows(batch))
         measures = [*scorer.frames(SCORER, rows), *outcomes.measure(OUTCOMES, batch)]
-        return _Block(outputs.ids, measures, scorer.traced(batch, system) if tracing else None, outputs.has_lists)
+        trace = scorer.traced(batch, system) if tracing else None
+        return _Block(outputs.ids, measures, trace, outputs.has_lists, scorer.inspect_lists(outputs))
 
     def visit(outputs: Outputs) -> _Block:
         if items is not None:

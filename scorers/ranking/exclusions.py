@@ -48,10 +48,13 @@ class Exclusions(NamedTuple):
         cases, (query, item) = dataset.cases, map(quoted, self.pairs.row(0))
         cause = f"none of its queries is among the cases; its first pair is the query {query} with the item {item}"
         unmatched = InputError(cause, "Use the judgments' ids, with the query or user first.", self.file)
-        doubts = [Doubt.unless((own := self.of(cases)).height, unmatched)]
-        strange = f"{self.file}: none of its items, such as {item}, is in any list or judgment. Are they spelt alike?"
-        doubts.append(Doubt.unless(dataset.items().is_in(self.pairs["item"].implode()).any(), strange))
+        doubts = [Doubt.unless((own := self.of(cases)).height, unmatched), self.doubt_about_items(dataset.items())]
         if own.join(cases.judgments.filter(pl.col("grade") >= relevant_at_least), on=_PAIR).height:
             warning = f"{self.file} excludes items that are judged relevant. They count as missed by every system."
             doubts.append(Doubt(warning, warning))
         return doubts
+
+    def doubt_about_items(self, known: pl.Series) -> Doubt:
+        items = self.pairs["item"]
+        cause = f"none of its items, such as {quoted(items[0])}, is in any list or judgment"
+        return Doubt.unless(known.is_in(items.implode()).any(), f"{self.file}: {cause}. Are they spelt alike?")

@@ -19,7 +19,7 @@ from scoregate.core.records.case import why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Report, ScorerIdentity
-from scoregate.core.records.tables import JUDGMENTS, Cases
+from scoregate.core.records.tables import JUDGMENTS, Cases, Outputs
 from scoregate.core.stats.sample import Whole
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table, to_parquet
@@ -185,6 +185,10 @@ class Ranking(Scorer):
             Doubt.unless(batch.outputs.has_lists, f"Scorer {name}: no output in {batch.outputs.file} has a `ranking`.")
             for batch in given.batches()
         ]
+
+    def inspect_lists(self, outputs: Outputs) -> list[Doubt]:
+        """For lists that are streamed, and so were not in the part that `inspect` saw."""
+        return [self._exclusions.doubt_about_items(outputs.ranked["item"])] if self._exclusions else []
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         return self.frames(name, self.rows(batch))

@@ -71,3 +71,9 @@ def test_a_third_column_that_may_be_the_grade_is_not_passed_over(project):
     path = project.folder / project.file("liked.csv", "user_id,item_id,stars_given\n1,7,0\n2,7,1\n")
     with pytest.raises(scoregate.InputError, match="grade"):
         scoregate.rank(path, RUN)
+
+
+@pytest.mark.parametrize(("seen", "is_warned_of"), [("listed", False), ("Listed", True)])
+def test_excluded_items_are_doubted_only_if_no_list_has_them_either(caplog, seen, is_warned_of):
+    report = scoregate.rank({"u": {"liked": 1}}, {"u": ["listed", "liked"]}, metrics="mrr", exclude={"u": [seen]})
+    assert ("spelt alike" in caplog.text, mrr(report)) == (is_warned_of, {"run": 1 / 2 if is_warned_of else 1})
