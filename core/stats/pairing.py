@@ -115,7 +115,8 @@ class Pairing(Contrast):
     @cached_property
     def exclusions(self) -> dict[str, int]:
         """Why each case that a side should have scored is no pair."""
-        left = self._scorable & ~self.paired
+        if not (left := self._scorable & ~self.paired).any():
+            return {}
         reasons = Counter({"case_changed": int((left & self._changed).sum())})
         left &= ~self._changed
         for side, absent in zip(self._sides, ("case_removed", "case_added"), strict=True):
@@ -153,6 +154,8 @@ class Pairing(Contrast):
 
     @cached_property
     def interval(self) -> Interval | None:
+        if self._swappable and np.array_equal(*self._swappable):
+            return 0.0, 0.0
         if (variance := self._variance_of_many) is not None:
             return self._around(self.delta, variance)
         return bootstrap_interval(self._deltas, self.delta, self.candidate.sample, self.settings.alpha)

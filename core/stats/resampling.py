@@ -27,8 +27,10 @@ def bit_generator(seed: int) -> "np.random.PCG64":
 
 def draws(cases: int, settings: Statistics) -> Iterable[Weights]:
     """All resamples, a few rows at a time. Metrics with as many cases share them."""
-    source = _kept_draws if cases * settings.resamples <= _CELLS_WORTH_KEEPING else _fresh_draws
-    return source(cases, settings.resamples, settings.seed)
+    if (cells := cases * settings.resamples) > _CELLS_WORTH_KEEPING:
+        return _fresh_draws(cases, settings.resamples, settings.seed)
+    kept = _small_draws if cells <= _CELLS_AT_ONCE else _large_draws
+    return kept(cases, settings.resamples, settings.seed)
 
 
 class WeightedSum:
@@ -57,9 +59,12 @@ def percentile_interval(values: Real, alpha: float) -> Interval | None:
     return float(low), float(high)
 
 
-@lru_cache(maxsize=4)
-def _kept_draws(cases: int, resamples: int, seed: int) -> list[Weights]:
+def _all_draws(cases: int, resamples: int, seed: int) -> list[Weights]:
     return list(_fresh_draws(cases, resamples, seed))
+
+
+# Slices are small, and come in many sizes.
+_small_draws, _large_draws = lru_cache(maxsize=128)(_all_draws), lru_cache(maxsize=4)(_all_draws)
 
 
 def _fresh_draws(cases: int, resamples: int, seed: int) -> Iterator[Weights]:

@@ -105,7 +105,7 @@ class MetricRows:
         return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
 
     def within(self, cases: Mask) -> "MetricRows":
-        return self.take(cases[self.index])
+        return self if cases.all() else self.take(cases[self.index])
 
     def of_cases(self, cases: Whole) -> "MetricRows":
         """For sorted places, which then make the whole roster. So a slice costs only as much as it is large."""
@@ -127,7 +127,7 @@ class MetricRows:
     @cached_property
     def scorable(self) -> "MetricRows":
         """The rows that the gold gives no reason to leave out: those measured, and the missing evidence."""
-        return self.take(~np.isin(self.reasons, self.metric.excuses)[self.reason])
+        return self.take(~self.excluded_as(*self.metric.excuses))
 
     @cached_property
     def gaps(self) -> dict[str, int]:
@@ -149,8 +149,8 @@ class MetricRows:
         new = np.array([reasons.index(min(counted & one.keys(), default="")) for one in self.count_sets])[self.counted]
         return replace(self, reason=np.where(among & (new > 0), new, self.reason), reasons=reasons)
 
-    def excluded_as(self, reason: str) -> Mask:
-        mask: Mask = np.isin(self.reasons, reason)[self.reason]
+    def excluded_as(self, *reasons: str) -> Mask:
+        mask: Mask = np.array([reason in reasons for reason in self.reasons])[self.reason]
         return mask
 
     def with_unjudged_as_irrelevant(self) -> "MetricRows":
