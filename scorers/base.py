@@ -92,6 +92,14 @@ class Scorer(Options, ABC):
         """Refuses a part that cannot be scored, and gives what only all parts together can decide."""
         return ()
 
+    def notes(self, cases: Cases, seed: int) -> pl.DataFrame | None:
+        """What it must learn of one part's cases before it can score any part. `seed` is that of the run's samples."""
+        return None
+
+    def with_notes(self, notes: pl.DataFrame) -> Self:
+        """The scorer that knows the notes of all parts."""
+        return self
+
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         """The rows for one batch, on a worker. They must not depend on which other cases are in it."""
         return []

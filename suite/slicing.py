@@ -1,10 +1,9 @@
 """Which cases are in which slice, split, cluster or sample."""
 
-from hashlib import blake2b
-
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.records.digesting import sample_keys
 from scoregate.core.records.report import Report, Statistics
 from scoregate.core.records.tables import MEMBERS, Cases
 from scoregate.core.stats.roster import Entries
@@ -62,15 +61,10 @@ def compared_cases(earlier: Cases, own: Cases, plan: Plan) -> Cases:
     return earlier.among(ids)
 
 
-def sample_keys(ids: pl.Series, seed: int) -> pl.Series:
-    """A sample is the cases with the lowest keys. So it lies within any larger one, and other cases do not move it."""
-    keys = (int.from_bytes(blake2b(f"{seed}:{case}".encode(), digest_size=7).digest()) for case in ids)
-    return pl.Series("key", list(keys), pl.Int64)
-
-
 def reaches_beyond_the_sample(plan: Plan, baseline: Report) -> bool:
     """Whether the run would pair cases that the baseline's `--sample` has left out."""
-    is_within = plan.sample and plan.sample <= baseline.cases and plan.statistics.seed == baseline.statistics.seed
+    is_drawn_alike = (plan.statistics.seed, plan.split) == (baseline.statistics.seed, baseline.split)
+    is_within = plan.sample and plan.sample <= baseline.cases and is_drawn_alike and not plan.partial
     return plan.statistics.paired and baseline.sample == baseline.cases and not is_within
 
 

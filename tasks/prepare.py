@@ -16,6 +16,7 @@ from scoregate.core.store.attempt import Attempt
 from scoregate.core.store.inputs import Checksums, Index, StoredInputs
 from scoregate.core.store.runs import StoredRun
 from scoregate.core.wording import counted
+from scoregate.scorers.base import Scorer
 from scoregate.scorers.doubts import settle
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
@@ -99,7 +100,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     surveys = [one.survey for one in assembled]
     wanted = Wanted(*map(any, zip(*(one.wanted for one in surveys), strict=True)))
     found = {"absent": _absent(surveys, opened) or None, "only_named": sum(one.only_named for one in surveys) or None}
-    plan = plan.model_copy(update={"sample_cut": choice.sample_cut, **found})
+    plan = plan.model_copy(update={"sample_cut": choice.sample_cut, "scorers": _informed(plan, surveys), **found})
     _hear(surveys, opened, wanted)
     if column := plan.statistics.cluster_by:
         with locator.blame("statistics", "cluster_by"):
@@ -137,6 +138,11 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     )
 
 
+def _informed(plan: Plan, surveys: Sequence[Survey]) -> dict[str, Scorer]:
+    notes = {name: pl.concat(one.notes[name] for one in surveys) for name in surveys[0].notes}
+    return {name: one.with_notes(notes[name]) if name in notes else one for name, one in plan.scorers.items()}
+
+
 def _absent(surveys: Sequence[Survey], opened: Opened) -> list[str]:
     if (ids := opened.choice.ids) is None:
         return []
@@ -163,7 +169,7 @@ def _warn_of_other_cases(plan: Plan, baseline: Report) -> None:
         if plan.limit:
             log.warning("--limit takes the first cases, which may be unlike the others. --sample draws them fairly.")
         return
-    if plan.limit and plan.limit < baseline.cases:
+    if plan.limit and plan.limit < baseline.cases and not plan.partial:
         log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
     if reaches_beyond_the_sample(plan, baseline):
         message = "The baseline is a sample of %s. The others count as missing from it, against `min_coverage`."

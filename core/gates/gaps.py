@@ -18,7 +18,7 @@ _ADVICE = {
     "unscored:scores_missing": "supply the missing scores",
     "unscored:unread_calls": _MEND_THE_SYSTEM,
     "unscored:member_missing": "give the panel's judges the same `only` and the same gold",
-    NOT_RATED: "label every answer of the cases that people were asked about",
+    NOT_RATED: "label every answer in the queue, as far as the last that has a label",
     "no_judged_items": "judge more items",
     "no_checked_items": "give the items their attributes",
     "unknown_attribute": "give the items their attributes",

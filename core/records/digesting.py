@@ -1,6 +1,7 @@
-"""The digests of a table of cases, and of the dataset that they make."""
+"""The digests of a table of cases and of the dataset that they make, and the keys by which they are sampled."""
 
 from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 from itertools import chain
 from typing import Any
 
@@ -48,3 +49,9 @@ def _canonical_judgments(judgments: pl.DataFrame) -> pl.DataFrame:
     entries = judgments.select("case", "item", entry=opening + pl.struct("item").struct.json_encode().str.slice(1))
     in_order = entries.group_by("case").agg(pl.col("entry").sort_by("item"))
     return in_order.select("case", judged="[" + pl.col("entry").list.join(",") + "]")
+
+
+def sample_keys(ids: pl.Series, seed: int) -> pl.Series:
+    """A sample is the cases with the lowest keys. So it lies within any larger one, and other cases do not move it."""
+    keys = (int.from_bytes(blake2b(f"{seed}:{case}".encode(), digest_size=7).digest()) for case in ids)
+    return pl.Series("key", list(keys), pl.Int64)

@@ -89,6 +89,11 @@ class Contrast(ABC):
     def coverage(self) -> float: ...
 
     @property
+    def unmeasured(self) -> float:
+        """How many cases `coverage` lacks."""
+        return self.due * (1 - self.coverage)
+
+    @property
     @abstractmethod
     def reachable(self) -> float:
         """The coverage if no evidence were missing."""
@@ -124,7 +129,8 @@ class Contrast(ABC):
         if self.metric.limits is None or not self.has_gaps:
             return self
         candidate, baseline = self.shared
-        return self._of(filled(candidate, high=high), filled(baseline, high=not high))
+        own, theirs = self.shared if self.settings.paired else (None, None)
+        return self._of(filled(candidate, high=high, beside=theirs), filled(baseline, high=not high, beside=own))
 
     @abstractmethod
     def _of(self, candidate: MetricRows, baseline: MetricRows) -> Self: ...

@@ -1,22 +1,23 @@
 """What a bounded metric would be if its missing evidence had turned out as badly, or as well, as it could."""
 
 from dataclasses import replace
+from math import ceil, inf
 from statistics import fmean, stdev
 
 import numpy as np
 
-from scoregate.core.records.measures import NOT_RATED
+from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED
 from scoregate.core.stats.reducers import reducer_of
-from scoregate.core.stats.sample import MetricRows, exact_sum
+from scoregate.core.stats.sample import Mask, MetricRows, exact_sum
 
 _BISECTIONS = 60
 
 
-def filled(rows: MetricRows, *, high: bool) -> MetricRows:
+def filled(rows: MetricRows, *, high: bool, beside: MetricRows | None = None) -> MetricRows:
     """The rows with every gap filled so that their value is as high, or as low, as it can be.
 
     A filled row weighs as much as an average measured one. Where one value is made from all of a case's repeats, one
-    missing repeat leaves the whole case open.
+    missing repeat leaves the whole case open. `beside` is the other side of a pairing.
     """
     if not rows.gaps:
         return rows
@@ -28,15 +29,28 @@ def filled(rows: MetricRows, *, high: bool) -> MetricRows:
     weight = exact_sum(known.denominator) / len(known.case) if known.cases else 1 / rows.repeats
     numerator, denominator, paired = rows.numerator.copy(), rows.denominator.copy(), rows.paired.copy()
     if rows.metric.reducer == "corrected" and rows.metric.limits:
-        paired[rows.excluded_as(NOT_RATED)] = rows.metric.limits[high]
+        paired[_lack_their_rating(rows, beside)] = rows.metric.limits[high]
     scores, paired[is_open] = reducer_of(rows.metric, known).extreme(paired[is_open], high)
     numerator[is_open], denominator[is_open] = scores * weight, weight
     return replace(rows, numerator=numerator, denominator=denominator, paired=paired, reason=np.zeros_like(rows.reason))
 
 
+def _lack_their_rating(rows: MetricRows, beside: MetricRows | None) -> Mask:
+    """Cases without an answer have no rating, and the others cannot speak for them. They count as rated, in their share."""
+    is_rated, lacking = ~np.isnan(rows.paired), rows.counting(NOT_RATED)
+    is_unanswered = rows.excluded_as(*NO_ANSWER_REASONS, "abstained") & ~is_rated
+    if beside is not None:
+        lacking |= is_unanswered & np.isin(rows.index, beside.index[~np.isnan(beside.paired)])
+    drawn, unanswered = int((is_rated | lacking)[~is_unanswered].sum()), int(is_unanswered.sum())
+    share = ceil(unanswered * drawn / max(len(rows) - unanswered, 1))
+    lacking[np.flatnonzero(is_unanswered & ~lacking)[: max(share - int((is_unanswered & lacking).sum()), 0)]] = True
+    return lacking
+
+
 def reach(rows: MetricRows) -> tuple[float, float]:
     """The lowest and the highest value that the gaps allow."""
-    low, high = (reducer_of(rows.metric, filled(rows, high=end).sample).value for end in (False, True))
+    ends = [reducer_of(rows.metric, filled(rows, high=end).sample).value for end in (False, True)]
+    low, high = np.clip(ends, *rows.metric.limits or (-inf, inf)).tolist()
     return low, high
 
 

@@ -141,7 +141,7 @@ class MetricRows:
     def with_unrated_as_gaps(self) -> "MetricRows":
         """Labels outlast a run only where the answer stays the same. Those are no fair sample of the new answers."""
         is_awaited = any(NOT_RATED in one for one in self.count_sets)
-        return self._with_gaps_for({NOT_RATED}, np.ones(len(self), bool)) if is_awaited else self
+        return self._with_gaps_for({NOT_RATED}, ~self.excluded_as(*self.gaps)) if is_awaited else self
 
     def _with_gaps_for(self, counted: Set[str], among: Mask) -> "MetricRows":
         """The rows that count one of these are excluded under it."""
@@ -151,6 +151,10 @@ class MetricRows:
 
     def excluded_as(self, *reasons: str) -> Mask:
         mask: Mask = np.array([reason in reasons for reason in self.reasons])[self.reason]
+        return mask
+
+    def counting(self, name: str) -> Mask:
+        mask: Mask = np.array([name in counts for counts in self.count_sets])[self.counted]
         return mask
 
     def with_unjudged_as_irrelevant(self) -> "MetricRows":

@@ -24,6 +24,7 @@ from scoregate.core.store.labels import LabelFolder
 from scoregate.core.wording import counted
 from scoregate.scorers.agreement import agreement_metrics
 from scoregate.scorers.base import LoadContext, Scorers
+from scoregate.scorers.labels.sample import head_of_the_queue, holes_in
 from scoregate.scorers.labels.subjects import answers_in, input_digest, why_no_answer
 from scoregate.scorers.rubric import ONE_NOT_RATED, DescribedLevels, Rubric, RubricScorer, level_key
 
@@ -68,6 +69,15 @@ class Labelled(DescribedLevels, RubricScorer):
 
     def restored(self, name: str, run: Folder) -> Self:
         return self._with(required(run, _copy(name), Labels).labels)
+
+    def notes(self, cases: Cases, seed: int) -> pl.DataFrame | None:
+        sampled = self._standing.sampled
+        return head_of_the_queue(cases.among(self.ids_in_scope(cases)), sampled, seed) if sampled else None
+
+    def with_notes(self, notes: pl.DataFrame) -> Self:
+        """A hole in the sample counts as an answer that was passed over, and so enters the run's copy of the labels."""
+        holes = (Subject(case=case, input=asked, answer="") for case, asked in holes_in(notes))
+        return self._with([*self._labels, *(Label(subject=one, rater="", level=None, skipped=True) for one in holes)])
 
     def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
         labels = digest("scoregate.labels/1", [label.model_dump() for label in self._labels])

@@ -7,10 +7,11 @@ import polars as pl
 
 from scoregate.core.errors import InputError
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.digesting import sample_keys
 from scoregate.core.records.tables import Cases
 from scoregate.core.store.store import Store
 from scoregate.reports.cases.failures import failed_cases
-from scoregate.suite.slicing import in_split, sample_keys
+from scoregate.suite.slicing import in_split
 
 
 class Choice(NamedTuple):

@@ -46,7 +46,8 @@ class Survey:
     unread: InputError | None = None
     refusals: dict[str, InputError] = field(default_factory=dict)
     doubts: dict[str, list[Doubt]] = field(default_factory=dict)
-    """Both by scorer."""
+    notes: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """All three by scorer."""
     about_outputs: list[Doubt] = field(default_factory=list)
 
 
@@ -73,6 +74,8 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
             found.doubts[name] = [*scorer.inspect(name, part, scorers), *_empty_scope(name, scorer, cases)]
         except InputError as refusal:
             found.refusals[name] = refusal
+        if (notes := scorer.notes(chosen.cases, plan.statistics.seed)) is not None:
+            found.notes[name] = notes
     if not found.refusals:
         found.wanted = Wanted(*(any(one.reads(field, cases) for one in scorers.values()) for field in _WANTED))
         found.about_outputs = list(doubts_about_outputs(part.as_read, scorers))

@@ -143,3 +143,43 @@ def test_a_run_with_chosen_labels_replays_though_the_stores_sample_is_of_other_c
     label(project, project.run(answered("good"), scorers=PEOPLE), as_it_says, chosen=True)
     run = project.run(answered("bad"), scorers=PEOPLE)
     assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
+
+
+def half_unasked(why):
+    """The cases when people label them, how that run is made, and all cases later. The second half is bad."""
+    later = answered(*["good"] * 100, *["bad"] * 100, said="good")
+    later = [case | {"split": "training" if n < 100 else None} for n, case in enumerate(later)]
+    failed = [{"id": case["id"], "input": case["input"], "error": "down"} for case in later[100:]]
+    return {
+        "added": (later[:100], None, later),
+        "split": (later, {"split": "training"}, later),
+        "limit": (later, {"limit": 100}, later),
+        "outage": (later[:100] + failed, None, later),
+    }[why]
+
+
+@pytest.mark.parametrize("metric", [SCORE, CORRECTED])
+@pytest.mark.parametrize("why", ["added", "split", "limit", "outage"])
+def test_labels_do_not_vouch_for_cases_that_the_queue_never_held(project, why, metric):
+    keys = {"scorers": CORRECTED_BY_PEOPLE, "gates": [{"metric": metric, "at_least": 1.5}]}
+    then, request, later = half_unasked(why)
+    label(project, project.run(then, request, **keys), as_it_says, sample=40)
+    run = project.run(later, {"shard_size": 30}, **keys)
+    assert (run.report.verdict, run.report.systems["default"].metrics[metric].value) == ("unknown", 2)
+    assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
+    label(project, run, as_it_says, sample=120)
+    assert project.run(later, **keys).report.verdict == "fail"
+
+
+def test_a_sample_of_other_cases_under_the_same_name_leaves_no_hole(project):
+    keys = {"scorers": PEOPLE, "gates": [{"metric": SCORE, "at_least": 2}]}
+    label(project, project.run(answered(*["good"] * 100, input="elsewhere"), **keys), as_it_says)
+    label(project, project.run(answered(*["good"] * 100), **keys), as_it_says, sample=10)
+    assert project.run(answered(*["good"] * 100), **keys).report.verdict == "pass"
+
+
+def test_a_case_outside_the_scorers_scope_is_no_hole(project):
+    cases = [case | {"kind": "ab"[n % 2]} for n, case in enumerate(answered(*["good"] * 40))]
+    keys = {"scorers": {"people": PEOPLE["people"] | {"only": "kind=a"}}, "gates": [{"metric": SCORE, "at_least": 2}]}
+    label(project, project.run(cases, **keys), as_it_says, sample=10)
+    assert project.run(cases, **keys).report.verdict == "pass"

@@ -10,13 +10,13 @@ from scoregate.core.errors import InputError
 from scoregate.core.options import STORED
 from scoregate.core.progress import log
 from scoregate.core.records.dataset import Batch
+from scoregate.core.records.digesting import sample_keys
 from scoregate.core.records.labels import Subject
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.labels.scorer import Labelled
 from scoregate.scorers.labels.subjects import answers_in
-from scoregate.suite.slicing import sample_keys
 
 
 class Item(NamedTuple):

@@ -152,3 +152,12 @@ def test_a_slice_that_the_baselines_limit_cut_off_is_no_new_one(gate, clause):
     now = then[:200] + [case | {"text": "b"} for case in then[200:]]
     result = gate(then, now, clause | {"slices": "all"}, {"limit": 200}, slices=["lang"])
     assert result.verdict == "unknown" and [place.slice for place in result.places] == ["lang=de"]
+
+
+@pytest.mark.parametrize("narrowing", [{"split": "training"}, {"cases": [f"c{n}" for n in range(20)]}])
+def test_a_sample_that_is_drawn_from_fewer_cases_reaches_beyond_the_baselines(project, narrowing):
+    rows = [case | {"split": "training" if n < 20 else None} for n, case in enumerate(cases(100))]
+    support.record(Store.at(None, project.folder), "v1", project.run(rows, {"sample": 20}, scorers=EXACT))
+    keys = {"scorers": EXACT, "baseline": "v1", "gates": [{"metric": RIGHT} | NO_LOSS]}
+    (gate,) = project.run(rows, {"sample": 20} | narrowing, **keys).report.systems["default"].gates
+    assert gate.verdict == "unknown" and "was run with --sample 20" in gate.reason

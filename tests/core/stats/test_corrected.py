@@ -117,3 +117,22 @@ def test_sides_that_were_rated_on_different_cases_are_no_surer_than_their_rating
 @pytest.mark.parametrize(("other", "verdict"), [(None, "pass"), ("poor", "unknown"), (0, "fail")])
 def test_a_rating_off_the_scale_is_missing_evidence_and_an_empty_cell_is_not(project, other, verdict):
     assert gated(project, {"at_least": 0.9}, new={n: other if n % 2 else 1 for n in range(100)}) == verdict
+
+
+def with_failed_calls(project, name, failed, how):
+    """Of 200 answers, the judge gives each a 1, and so do people to every fourth. The last `failed` calls failed."""
+    answers = [{"id": str(n), "text": "t", "said": 1, "rating": None if n % 4 else 1} for n in range(200 - failed)]
+    return project.file(f"{name}.jsonl", answers + [{"id": str(n)} | how for n in range(200 - failed, 200)])
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(4, "pass"), (100, "unknown")])
+@pytest.mark.parametrize(
+    "gate",
+    [{"at_least": 0.75}, {"at_least": 0.6, "confident": True}, {"not_worse_than": "baseline", "within": 0.25}],
+)
+@pytest.mark.parametrize(("paired", "how"), [(True, {"error": "down"}), (False, {"abstained": True})])
+def test_the_ratings_of_the_answers_do_not_speak_for_the_calls_that_failed(project, paired, how, gate, failed, verdict):
+    systems = {"old": with_failed_calls(project, "old", 0, how), "new": with_failed_calls(project, "new", failed, how)}
+    keys = {"systems": systems, "baseline": "old", "scorers": SCORERS, "statistics": {"paired": paired}}
+    run = project.run([{"id": str(n)} for n in range(200)], gates=[{"metric": CORRECTED} | gate], **keys)
+    assert run.report.verdict == verdict
