@@ -94,9 +94,9 @@ class Basis:
 def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     plan, scorers, definitions = basis.plan, basis.scorers, dict(evidence.metrics)
     opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
-    rules = Rules(
-        plan.gates, opaque, plan.looks, plan.only_named, advisor=Advisor(basis.rescored_metrics, _narrowing(basis))
-    )
+    advisor = Advisor(basis.rescored_metrics, _narrowing(basis))
+    unlike = _why_unlike(basis, evidence.roster.own_cases)
+    rules = Rules(plan.gates, opaque, plan.looks, plan.only_named, advisor=advisor, unlike_sides=unlike)
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
@@ -154,6 +154,18 @@ def _narrowing(basis: Basis) -> str | None:
     if reaches_beyond_the_sample(plan, report):
         return f"--sample {report.sample}"
     return None if report.split in (None, plan.split) else f"--split {report.split}"
+
+
+def _why_unlike(basis: Basis, cases: int) -> str | None:
+    """Without pairs, no count shows that one side has only the first cases, or only one split."""
+    if basis.recorded is None or basis.plan.statistics.paired or basis.plan.partial:
+        return None
+    report, plan = basis.recorded.report, basis.plan
+    if report.split not in (None, plan.split):
+        return f"the baseline was run with --split {report.split}; record it again from a run like this one"
+    if plan.limit != report.limit and (plan.limit == cases or report.limit == report.cases):
+        return "--limit has left one side only its first cases; make that run again, with --sample or with all cases"
+    return None
 
 
 def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:

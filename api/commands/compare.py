@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.errors import InputError
+from scoregate.core.gates.thresholds import MIN_COVERAGE
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
@@ -16,6 +17,7 @@ from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.roster import Entries, Roster
+from scoregate.core.stats.sample import at_least
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.ranking.order import Ties, top_items
 from scoregate.suite.plan import SliceBy
@@ -54,9 +56,10 @@ def compare_runs(
 
 
 def _leave_doubt(systems: list[SystemDifference]) -> bool:
-    """Whether a metric that has a value could not be compared."""
+    """Whether a metric that has a value could not be compared, or only on too few of its cases."""
     return any(
-        comparison.verdict == "unknown" and system.values[metric] != (None, None)
+        (comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE))
+        and system.values[metric] != (None, None)
         for system in systems
         for metric, comparison in system.metrics.items()
     )

@@ -60,11 +60,12 @@ class Contest:
         """Missing evidence that will be filled in does not count. Nor do a `tolerated` few cases."""
         contrast, (cause, steps) = self._contrast, self._shortfall()
         due, pairs = contrast.due, contrast.due * (contrast.reachable if self._fills else contrast.coverage)
+        lacking = due - pairs if self._fills else contrast.unmeasured
         # The cases that a baseline's run left out only look as if they had been added since.
         if (option := self.advisor.narrowed_by) and (added := contrast.exclusions.get("case_added")):
             cause = f"the baseline was run with {option}, and lacks {counted(added, 'case')} of this run"
-            due, steps = due + added, "record it again from a run of all cases"
-        if tolerated and round(due - pairs) <= tolerated:
+            due, lacking, steps = due + added, lacking + added, "record it again from a run of all cases"
+        if tolerated and round(lacking) <= tolerated:
             return None
         return too_little_coverage(pairs / max(due, 1), self.gate.min_coverage, cause, steps)
 

@@ -21,6 +21,7 @@ from scoregate.core.wording import counted
 
 _MIN_JUDGED, _TOO_RARE_FOR_LUCK = 0.8, 0.001
 _JUDGE_MORE = "judge more items, or use `convention: trec`"
+_NO_SUCH_COLUMN = "no case of the baseline has this column; record the baseline again"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Rules:
     """How many cases are known by their ids alone."""
     no_baseline: str = "the suite names no baseline; add `baseline:`"
     advisor: Advisor = field(default_factory=Advisor)
+    unlike_sides: str | None = None
+    """Why two unpaired sides are no samples of the same cases."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Referee:
 
     def _in_each_slice(self, gate: Gate) -> dict[str, Ruling]:
         rulings = {name: self._in_scope(gate, name, True) for name in self._slices_with_cases(gate)}
+        for name in self._slices_hidden_in_the_baseline(gate, rulings.keys()):
+            rulings[name] = all_of([Ruling("unknown", _NO_SUCH_COLUMN), rulings[name]])
         return rulings | self._vanished_slices(gate, rulings.keys())
 
     def _in_scope(self, gate: Gate, scope: str | None, sweeping: bool) -> Ruling:
@@ -171,6 +176,8 @@ class Referee:
             return []
         if self.evidence.baseline is None:
             return [Ruling("unknown", self.rules.no_baseline)]
+        if self.rules.unlike_sides:
+            return [Ruling("unknown", self.rules.unlike_sides)]
         # A slice that was added since the baseline has nothing to be compared with, and takes the overall ruling.
         is_new = (
             sweeping
@@ -196,6 +203,12 @@ class Referee:
             for name in self.evidence.roster.slices
             if any(len(self.evidence.rows(self.side, metric, name).scorable) for metric in metrics if metric)
         ]
+
+    def _slices_hidden_in_the_baseline(self, gate: Gate, present: Set[str]) -> list[str]:
+        """An unpaired baseline that lacks a column has its slices all the same. They only look new."""
+        roster, compares = self.evidence.roster, any(one.compares for one in gate.family())
+        known = set(roster.of_baseline.columns.values())
+        return [name for name in present if compares and roster.columns[name] not in known]
 
     def _vanished_slices(self, gate: Gate, present: Set[str]) -> dict[str, Ruling]:
         """Those in which only the baseline has anything to score. Without pairs, a rare one may have gone by luck."""

@@ -56,7 +56,10 @@ class Roster:
         self._places = cases.select("case", "index")
         self._last_keys = self._last_order = pl.DataFrame()
 
-        self._members = _places_by_slice(pl.concat(one.members for one in entries), cases)
+        members = pl.concat(one.members for one in entries)
+        self.columns: dict[str, int] = dict(members.select("slice", "column").unique().iter_rows())
+        """The one that makes each slice, by its place in the suite."""
+        self._members = _places_by_slice(members, cases)
         self._leavers = _places_by_slice(pl.concat(one.leavers for one in entries), cases)
         is_own = cases["is_own"].to_numpy()
         self.sizes = {name: own for name, places in self._members.items() if (own := int(is_own[places].sum()))}

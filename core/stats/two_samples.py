@@ -86,6 +86,10 @@ class TwoSamples(Contrast):
         return min(len(side.measured) / max(len(side.scorable), 1) for side in self._sides)
 
     @property
+    def unmeasured(self) -> float:
+        return max(sum(side.gaps.values()) / side.repeats for side in self._sides) if self.due else 0
+
+    @property
     def reachable(self) -> float:
         return 1.0
 

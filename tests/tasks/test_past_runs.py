@@ -11,6 +11,7 @@ from scoregate.commands.compare import compare_runs
 from scoregate.commands.history import histories, store_and_suite
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
+from scoregate.reports.differences import conclusion
 from tests.support.project import record, stored
 from tests.support.scores import METRIC, run_scores
 
@@ -129,6 +130,13 @@ def test_reproducible_corrects_for_the_number_of_metrics(project, losses, reprod
     # With its pass rate and two coverages there are four: seven straight losses give 4 × 2/128, and eight 4 × 2/256.
     before, after = (run_scores(project, {"s": [score] * losses}) for score in (1, 0))
     assert compared(before, after, corrected=True).reproducible == reproducible
+
+
+@pytest.mark.parametrize(("lost", "reproducible"), [([], None), ([None] * 2, None), ([1, None], True)])
+def test_runs_agree_only_if_95_percent_of_their_cases_were_compared(project, lost, reproducible):
+    before, after = (run_scores(project, {"s": scores}) for scores in ([1] * 20, [1] * 18 + lost))
+    difference = compared(before, after, corrected=True)
+    assert (difference.reproducible, "Too few cases" in conclusion(difference)) == (reproducible, not reproducible)
 
 
 def test_latest_and_previous_are_runs_of_one_suite(project, store):

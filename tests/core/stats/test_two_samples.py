@@ -146,3 +146,41 @@ def test_a_partial_run_is_not_held_to_other_cases_that_had_its_ids(against):
         "gates": [{"metric": METRIC, "better_than": "baseline"}],
     }
     assert against(before, night([1] * 20, "c"), **keys).report.verdict == "unknown"
+
+
+@pytest.mark.parametrize("within", ["noise", 0.1])
+@pytest.mark.parametrize(("columns", "verdict"), [({}, "unknown"), ({"language": "en"}, "pass")])
+def test_a_slice_is_new_only_to_a_baseline_that_has_its_column(against, columns, verdict, within):
+    now = night([1] * 400, "b", language="en") + night([1] * 40, "c", language="de")
+    keys = {"slices": ["language"], "gates": [NOISE | {"within": within, "slices": "all"}]}
+    assert against(night([1] * 400, "a", **columns), now, **keys).report.verdict == verdict
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(5, "pass"), (6, "unknown")])
+def test_a_slices_failed_calls_count_in_full_however_small_it_was_in_the_baseline(against, failed, verdict):
+    def timed(german, english):
+        rows = night(german, "de", language="de") + night(english, "en", language="en")
+        return [row if "error" in row else row | {"latency_ms": 100} for row in rows]
+
+    gate = NOISE | {"metric": "latency_ms/p0.5", "limit": 20, "slices": "all"}
+    before, now = timed([1] * 10, [1] * 200), timed([None] * failed + [1] * 40, [1] * 200)
+    assert against(before, now, slices=["language"], gates=[gate]).report.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "verdict"),
+    [
+        ({"limit": 20}, {}, "unknown"),
+        ({}, {"limit": 20}, "unknown"),
+        ({"split": "training"}, {}, "unknown"),
+        ({"limit": 20}, {"limit": 20}, "pass"),
+        ({"limit": 99}, {}, "pass"),
+        ({"sample": 20}, {}, "pass"),
+        ({}, {"split": "training"}, "pass"),
+    ],
+)
+def test_the_first_cases_or_one_split_are_no_sample_of_all(project, then, now, verdict):
+    rows = night([1] * 20, "a", split="training") + night([1] * 20, "b")
+    keys = {"scorers": {"given": SCORER}, **UNPAIRED}
+    record(Store.at(None, project.folder), "v1", project.run(rows, then, **keys))
+    assert project.run(rows, now, baseline="v1", gates=[NOISE | {"within": 0}], **keys).report.verdict == verdict
