@@ -163,7 +163,8 @@ def _why_unlike(basis: Basis, cases: int) -> str | None:
     report, plan = basis.recorded.report, basis.plan
     if report.split not in (None, plan.split):
         return f"the baseline was run with --split {report.split}; record it again from a run like this one"
-    if plan.limit != report.limit and (plan.limit == cases or report.limit == report.cases):
+    own_cut = plan.limit if plan.limit == cases else None
+    if own_cut != (report.limit if report.limit == report.cases else None):
         return "--limit has left one side only its first cases; make that run again, with --sample or with all cases"
     return None
 

@@ -139,8 +139,11 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
 
 
 def _informed(plan: Plan, surveys: Sequence[Survey]) -> dict[str, Scorer]:
-    notes = {name: pl.concat(one.notes[name] for one in surveys) for name in surveys[0].notes}
-    return {name: one.with_notes(notes[name]) if name in notes else one for name, one in plan.scorers.items()}
+    scorers = dict(plan.scorers)
+    for of_a_side in zip(*(one.notes for one in surveys), strict=True):
+        for name in of_a_side[0]:
+            scorers[name] = scorers[name].with_notes(pl.concat(notes[name] for notes in of_a_side))
+    return scorers
 
 
 def _absent(surveys: Sequence[Survey], opened: Opened) -> list[str]:

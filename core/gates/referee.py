@@ -237,13 +237,17 @@ class Referee:
         return all_of(self._clauses(alone, metric, None, False))
 
     def _hidden_loss(self, gate: Gate, metric: str, scope: str | None) -> Ruling | None:
-        """Whether the slice's cases that are no pairs could prove a loss."""
+        """Whether the slice's cases that are no pairs could prove a loss, or its figure could not show one."""
         if metric not in self.evidence.metrics or self.evidence.incomparable(self.side.system, metric):
             return None
         contest = Contest(self.evidence, self.side.system, metric, scope, gate, self.rules.advisor)
         if gate.min_coverage is None and (doubt := self._loss_in_the_gaps(metric, scope)):
             return Ruling("unknown", doubt)
-        return contest.too_few_pairs(tolerated=self._fewest_for_a_loss - 1)
+        if too_few := contest.too_few_pairs(tolerated=self._fewest_for_a_loss - 1):
+            return too_few
+        contrast = self.evidence.contrast(self.side.system, metric, scope)
+        cause = contrast.at_worst.unknown if contrast.due >= self._fewest_for_a_loss else None
+        return Ruling("unknown", f"no loss could show, since {cause}") if cause else None
 
     @property
     def _fewest_for_a_loss(self) -> int:

@@ -19,6 +19,8 @@ def filled(rows: MetricRows, *, high: bool, beside: MetricRows | None = None) ->
     A filled row weighs as much as an average measured one. Where one value is made from all of a case's repeats, one
     missing repeat leaves the whole case open. `beside` is the other side of a pairing.
     """
+    if rows.metric.reducer == "corrected" and rows.metric.limits:
+        rows = _with_ratings_of(rows.metric.limits[high], rows, beside)
     if not rows.gaps:
         return rows
     rows = rows.scorable
@@ -28,15 +30,22 @@ def filled(rows: MetricRows, *, high: bool, beside: MetricRows | None = None) ->
     known = rows.take(~is_open).sample
     weight = exact_sum(known.denominator) / len(known.case) if known.cases else 1 / rows.repeats
     numerator, denominator, paired = rows.numerator.copy(), rows.denominator.copy(), rows.paired.copy()
-    if rows.metric.reducer == "corrected" and rows.metric.limits:
-        paired[_lack_their_rating(rows, beside)] = rows.metric.limits[high]
     scores, paired[is_open] = reducer_of(rows.metric, known).extreme(paired[is_open], high)
     numerator[is_open], denominator[is_open] = scores * weight, weight
     return replace(rows, numerator=numerator, denominator=denominator, paired=paired, reason=np.zeros_like(rows.reason))
 
 
+def _with_ratings_of(level: float, rows: MetricRows, beside: MetricRows | None) -> MetricRows:
+    """A change needs both sides' ratings. So where one side's is imagined, the other's is too."""
+    rows, beside = rows.scorable, None if beside is None else beside.scorable
+    is_imagined = _lack_their_rating(rows, beside)
+    if beside is not None:
+        is_imagined |= np.isnan(rows.paired) & np.isin(rows.index, beside.index[_lack_their_rating(beside, rows)])
+    return replace(rows, paired=np.where(is_imagined, level, rows.paired))
+
+
 def _lack_their_rating(rows: MetricRows, beside: MetricRows | None) -> Mask:
-    """Cases without an answer have no rating, and the others cannot speak for them. They count as rated, in their share."""
+    """Those that await a label, and their share of the cases without an answer, for which no rating can speak."""
     is_rated, lacking = ~np.isnan(rows.paired), rows.counting(NOT_RATED)
     is_unanswered = rows.excluded_as(*NO_ANSWER_REASONS, "abstained") & ~is_rated
     if beside is not None:

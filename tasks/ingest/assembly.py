@@ -15,7 +15,7 @@ from scoregate.suite.plan import Plan
 from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.dealing import Dealt
 from scoregate.tasks.ingest.sources import InMemory
-from scoregate.tasks.ingest.survey import Survey, survey
+from scoregate.tasks.ingest.survey import Survey, notes_on, survey
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ def assemble(job: AssemblyJob) -> AssembledPart:
     found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.plan, job.is_frozen)
     if job.choice.ids is not None:
         found.named = rows_among(as_read.cases.table, "id", job.choice.ids)["id"].to_list()
+    if job.supply.baseline and not job.plan.statistics.paired and found.notes[0]:
+        found.notes.append(notes_on(job.supply.baseline.cases(job.number, job.supply.parts), job.plan))
     part = Part.of(chosen)
     if job.supply.parts == 1:
         return AssembledPart(found, {}, part)

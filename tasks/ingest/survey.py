@@ -46,8 +46,9 @@ class Survey:
     unread: InputError | None = None
     refusals: dict[str, InputError] = field(default_factory=dict)
     doubts: dict[str, list[Doubt]] = field(default_factory=dict)
-    notes: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """All three by scorer."""
+    """Both by scorer."""
+    notes: list[dict[str, pl.DataFrame]] = field(default_factory=list)
+    """The scorers' notes on the chosen cases, and then on those of a baseline that keeps its own."""
     about_outputs: list[Doubt] = field(default_factory=list)
 
 
@@ -64,6 +65,7 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
         held_out=held_out.digests,
         scores_held_out=bool(held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
+        notes=[notes_on(chosen.cases, plan)],
         only_named=int(chosen.cases.table["record"].str.contains(f'"{ONLY_NAMED}":true', literal=True).sum()),
         unread=next(_unread_calls(part.as_read), None),
     )
@@ -74,12 +76,15 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
             found.doubts[name] = [*scorer.inspect(name, part, scorers), *_empty_scope(name, scorer, cases)]
         except InputError as refusal:
             found.refusals[name] = refusal
-        if (notes := scorer.notes(chosen.cases, plan.statistics.seed)) is not None:
-            found.notes[name] = notes
     if not found.refusals:
         found.wanted = Wanted(*(any(one.reads(field, cases) for one in scorers.values()) for field in _WANTED))
         found.about_outputs = list(doubts_about_outputs(part.as_read, scorers))
     return found
+
+
+def notes_on(cases: Cases, plan: Plan) -> dict[str, pl.DataFrame]:
+    notes = {name: scorer.notes(cases, plan.statistics.seed) for name, scorer in plan.scorers.items()}
+    return {name: one for name, one in notes.items() if one is not None}
 
 
 def refuse_shared_sources(surveys: Sequence[Survey], file: str) -> None:

@@ -5,6 +5,7 @@ from shutil import rmtree
 import pytest
 
 from scoregate.core.progress import Progress
+from scoregate.core.records import parts
 from scoregate.core.store.store import Store
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.replay import open_for_replay, replay
@@ -160,15 +161,31 @@ def half_unasked(why):
 
 @pytest.mark.parametrize("metric", [SCORE, CORRECTED])
 @pytest.mark.parametrize("why", ["added", "split", "limit", "outage"])
-def test_labels_do_not_vouch_for_cases_that_the_queue_never_held(project, why, metric):
+def test_labels_do_not_vouch_for_cases_that_the_queue_never_held(project, monkeypatch, why, metric):
+    monkeypatch.setattr(parts, "PART_BYTES", 6000)
     keys = {"scorers": CORRECTED_BY_PEOPLE, "gates": [{"metric": metric, "at_least": 1.5}]}
     then, request, later = half_unasked(why)
     label(project, project.run(then, request, **keys), as_it_says, sample=40)
-    run = project.run(later, {"shard_size": 30}, **keys)
+    run = project.run(later, **keys)
     assert (run.report.verdict, run.report.systems["default"].metrics[metric].value) == ("unknown", 2)
     assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
     label(project, run, as_it_says, sample=120)
     assert project.run(later, **keys).report.verdict == "fail"
+
+
+@pytest.mark.parametrize(("sample_of", "verdict"), [({"limit": 100}, "unknown"), (None, "fail")])
+def test_nor_do_an_unpaired_baselines(project, sample_of, verdict):
+    """The baseline's mean is 1.5, and that of its first half 1. The candidate's is 1."""
+    keys = {"scorers": PEOPLE, "statistics": {"paired": False}}
+    before, now = answered(*["fair"] * 100, *["good"] * 100), answered(*["fair"] * 100, input="another")
+    record(Store.at(None, project.folder), "v1", project.run(before, **keys))
+    label(project, project.run(before, sample_of, **keys), as_it_says, sample=60)
+    label(project, project.run(now, **keys), as_it_says, sample=40)
+    run = project.run(
+        now, baseline="v1", gates=[{"metric": SCORE, "not_worse_than": "baseline", "within": 0.1}], **keys
+    )
+    assert run.report.verdict == verdict
+    assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
 
 
 def test_a_sample_of_other_cases_under_the_same_name_leaves_no_hole(project):

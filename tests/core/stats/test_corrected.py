@@ -119,20 +119,38 @@ def test_a_rating_off_the_scale_is_missing_evidence_and_an_empty_cell_is_not(pro
     assert gated(project, {"at_least": 0.9}, new={n: other if n % 2 else 1 for n in range(100)}) == verdict
 
 
-def with_failed_calls(project, name, failed, how):
-    """Of 200 answers, the judge gives each a 1, and so do people to every fourth. The last `failed` calls failed."""
-    answers = [{"id": str(n), "text": "t", "said": 1, "rating": None if n % 4 else 1} for n in range(200 - failed)]
-    return project.file(f"{name}.jsonl", answers + [{"id": str(n)} | how for n in range(200 - failed, 200)])
+def two_systems(project, gate, outputs, is_rated, **keys):
+    """The judge gives 400 answers a 1, and so do people where `is_rated`. `outputs` replace some, by system."""
+    answers = [{"text": "t", "said": 1, "rating": 1 if is_rated(n) else None} for n in range(400)]
+    systems = {
+        name: project.file(
+            f"{name}.jsonl", [{"id": str(n)} | outputs.get(name, {}).get(n, answers[n]) for n in range(400)]
+        )
+        for name in ("old", "new")
+    }
+    keys |= {"systems": systems, "baseline": "old", "scorers": SCORERS, "gates": [{"metric": CORRECTED} | gate]}
+    return project.run([{"id": str(n), "late": n >= 380} for n in range(400)], **keys).report.verdict
 
 
-@pytest.mark.parametrize(("failed", "verdict"), [(4, "pass"), (100, "unknown")])
-@pytest.mark.parametrize(
-    "gate",
-    [{"at_least": 0.75}, {"at_least": 0.6, "confident": True}, {"not_worse_than": "baseline", "within": 0.25}],
-)
+WITHIN = {"not_worse_than": "baseline", "within": 0.25}
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(4, "pass"), (200, "unknown")])
+@pytest.mark.parametrize("gate", [{"at_least": 0.75}, {"at_least": 0.6, "confident": True}, WITHIN])
+@pytest.mark.parametrize("is_rated", [lambda n: n % 4 == 0, lambda n: n < 50], ids=["anywhere", "elsewhere"])
 @pytest.mark.parametrize(("paired", "how"), [(True, {"error": "down"}), (False, {"abstained": True})])
-def test_the_ratings_of_the_answers_do_not_speak_for_the_calls_that_failed(project, paired, how, gate, failed, verdict):
-    systems = {"old": with_failed_calls(project, "old", 0, how), "new": with_failed_calls(project, "new", failed, how)}
-    keys = {"systems": systems, "baseline": "old", "scorers": SCORERS, "statistics": {"paired": paired}}
-    run = project.run([{"id": str(n)} for n in range(200)], gates=[{"metric": CORRECTED} | gate], **keys)
-    assert run.report.verdict == verdict
+def test_ratings_do_not_speak_for_the_cases_without_an_answer(project, paired, how, is_rated, gate, failed, verdict):
+    outputs = {"new": dict.fromkeys(range(400 - failed, 400), how)}
+    assert two_systems(project, gate, outputs, is_rated, statistics={"paired": paired}) == verdict
+
+
+def test_nor_do_they_for_the_baselines(project):
+    poor = {n: {"text": "t", "said": 1, "rating": 0} for n in range(50)}
+    outputs = {"old": poor | {n: {"error": "down"} for n in range(200, 400)}, "new": poor}
+    assert two_systems(project, WITHIN, outputs, lambda n: False) == "unknown"
+
+
+@pytest.mark.parametrize(("every", "verdict"), [(4, "pass"), (379, "unknown")])
+def test_a_slice_without_a_rating_could_show_no_loss(project, every, verdict):
+    gate = WITHIN | {"within": "noise", "limit": 0.25, "slices": "all"}
+    assert two_systems(project, gate, {}, lambda n: n < 100 or n % every == 0, slices=["late"]) == verdict

@@ -175,6 +175,7 @@ def test_a_slices_failed_calls_count_in_full_however_small_it_was_in_the_baselin
         ({"split": "training"}, {}, "unknown"),
         ({"limit": 20}, {"limit": 20}, "pass"),
         ({"limit": 99}, {}, "pass"),
+        ({"limit": 30, "sample": 20}, {"limit": 30}, "unknown"),
         ({"sample": 20}, {}, "pass"),
         ({}, {"split": "training"}, "pass"),
     ],
