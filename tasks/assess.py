@@ -149,8 +149,8 @@ def _narrowing(basis: Basis) -> str | None:
     if basis.recorded is None:
         return None
     report, plan = basis.recorded.report, basis.plan
-    if report.limit == report.cases:
-        return f"--limit {report.limit}"
+    if limit := _cut_at(report.limit, report.cases):
+        return f"--limit {limit}"
     if reaches_beyond_the_sample(plan, report):
         return f"--sample {report.sample}"
     return None if report.split in (None, plan.split) else f"--split {report.split}"
@@ -163,10 +163,14 @@ def _why_unlike(basis: Basis, cases: int) -> str | None:
     report, plan = basis.recorded.report, basis.plan
     if report.split not in (None, plan.split):
         return f"the baseline was run with --split {report.split}; record it again from a run like this one"
-    own_cut = plan.limit if plan.limit == cases else None
-    if own_cut != (report.limit if report.limit == report.cases else None):
+    if _cut_at(plan.limit, cases) != _cut_at(report.limit, report.cases):
         return "--limit has left one side only its first cases; make that run again, with --sample or with all cases"
     return None
+
+
+def _cut_at(limit: int | None, cases: int) -> int | None:
+    """A run's `--limit`, unless it had fewer cases than that."""
+    return limit if limit == cases else None
 
 
 def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:

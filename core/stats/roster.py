@@ -1,6 +1,7 @@
 """All cases in play, in the order of their ids, and the slices that they are in."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +57,8 @@ class Roster:
         self._places = cases.select("case", "index")
         self._last_keys = self._last_order = pl.DataFrame()
 
-        members = pl.concat(one.members for one in entries)
-        self.columns: dict[str, int] = dict(members.select("slice", "column").unique().iter_rows())
-        """The one that makes each slice, by its place in the suite."""
-        self._members = _places_by_slice(members, cases)
+        self._memberships = pl.concat(one.members for one in entries)
+        self._members = _places_by_slice(self._memberships, cases)
         self._leavers = _places_by_slice(pl.concat(one.leavers for one in entries), cases)
         is_own = cases["is_own"].to_numpy()
         self.sizes = {name: own for name, places in self._members.items() if (own := int(is_own[places].sum()))}
@@ -68,6 +67,11 @@ class Roster:
         """A case that has been removed since a recorded baseline still counts against the slice that it was in."""
         self.former_slices = list(self._members | self._leavers)
         """With those that only a recorded baseline's cases were in."""
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """The one that makes each slice, by its place in the suite."""
+        return dict(self._memberships.select("slice", "column").unique().iter_rows())
 
     def places_in(self, scope: str) -> Whole:
         """A gate may name a slice in which the run has chosen no case."""

@@ -97,17 +97,24 @@ def test_a_change_is_corrected_by_the_change_in_the_ratings(project):
     assert change.interval == approx(stats.norm.interval(0.95, delta, sqrt(variance)))
 
 
+def verdict_on(project, gate, outputs, **keys):
+    """`outputs` has a list for each system. The last 20 cases are `late`."""
+    systems = {
+        name: project.file(f"{name}.jsonl", [{"id": str(n)} | one for n, one in enumerate(own)])
+        for name, own in outputs.items()
+    }
+    keys |= {"systems": systems, "scorers": SCORERS, "gates": [{"metric": CORRECTED} | gate]}
+    count = len(outputs["new"])
+    cases = [{"id": str(n), "late": n >= count - 20} for n in range(count)]
+    return project.run(cases, **keys, **{"baseline": "old"} if "old" in systems else {}).report.verdict
+
+
 def gated(project, gate, **ratings):
     """The judge gives all 200 answers of each system a 1. `ratings` go by case."""
-    cases = [{"id": str(n)} for n in range(200)]
-    systems = {
-        name: project.file(
-            f"{name}.jsonl", [{"id": str(n), "text": "t", "said": 1, "rating": own.get(n)} for n in range(200)]
-        )
-        for name, own in ratings.items()
+    outputs = {
+        name: [{"text": "t", "said": 1, "rating": own.get(n)} for n in range(200)] for name, own in ratings.items()
     }
-    keys = {"systems": systems, "scorers": SCORERS, "gates": [{"metric": CORRECTED} | gate]}
-    return project.run(cases, **keys, **{"baseline": "old"} if "old" in systems else {}).report.verdict
+    return verdict_on(project, gate, outputs)
 
 
 def test_sides_that_were_rated_on_different_cases_are_no_surer_than_their_ratings(project):
@@ -122,14 +129,8 @@ def test_a_rating_off_the_scale_is_missing_evidence_and_an_empty_cell_is_not(pro
 def two_systems(project, gate, outputs, is_rated, **keys):
     """The judge gives 400 answers a 1, and so do people where `is_rated`. `outputs` replace some, by system."""
     answers = [{"text": "t", "said": 1, "rating": 1 if is_rated(n) else None} for n in range(400)]
-    systems = {
-        name: project.file(
-            f"{name}.jsonl", [{"id": str(n)} | outputs.get(name, {}).get(n, answers[n]) for n in range(400)]
-        )
-        for name in ("old", "new")
-    }
-    keys |= {"systems": systems, "baseline": "old", "scorers": SCORERS, "gates": [{"metric": CORRECTED} | gate]}
-    return project.run([{"id": str(n), "late": n >= 380} for n in range(400)], **keys).report.verdict
+    both = {name: [outputs.get(name, {}).get(n, one) for n, one in enumerate(answers)] for name in ("old", "new")}
+    return verdict_on(project, gate, both, **keys)
 
 
 WITHIN = {"not_worse_than": "baseline", "within": 0.25}
