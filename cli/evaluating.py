@@ -11,6 +11,7 @@ from typer import Option
 
 from scoregate.cli import options
 from scoregate.cli.printing import finish, stdout_kept_clean, tell
+from scoregate.cli.startup import importing
 from scoregate.core.errors import Exit
 from scoregate.core.stopping import Stopper, past_the
 
@@ -55,9 +56,10 @@ def run(
     if dask and (inline or workers):
         raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
     stopper = Stopper(options.span(deadline, "--deadline"))
-    from scoregate.commands.run import run_suite
-    from scoregate.reports.terminal.progress import TerminalProgress
-    from scoregate.tasks.load import RunRequest
+    with importing():
+        from scoregate.commands.run import run_suite
+        from scoregate.reports.terminal.progress import TerminalProgress
+        from scoregate.tasks.load import RunRequest
 
     request = RunRequest(
         suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var)

@@ -10,6 +10,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from scoregate.cli import options
 from scoregate.cli.printing import finish, write, write_json
+from scoregate.cli.startup import importing
 
 if TYPE_CHECKING:
     from scoregate.core.files import Source
@@ -63,7 +64,8 @@ def rank(
         raise BadParameter("it cannot go with --json.", param_hint="--format")
     # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    from scoregate.commands import rank as ranking
+    with importing():
+        from scoregate.commands import rank as ranking
 
     scorer = ranking.ranking_scorer(
         metrics=metric,

@@ -24,7 +24,8 @@ def digest(schema: str, value: Any) -> str:
 
 def digests(schema: str, values: Iterable[Any], has_floats: bool = True) -> list[str]:
     start = f"{schema}\n".encode()
-    return ["sha256:" + sha256(start + canonical(value, has_floats)).hexdigest() for value in values]
+    texts = [start + canonical(value, has_floats) for value in values]
+    return ["sha256:" + sha256(text).hexdigest() for text in texts]
 
 
 def digest_of_pieces(schema: str, pieces: Iterable[str]) -> str:

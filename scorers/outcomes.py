@@ -1,6 +1,7 @@
 """What is reported for every system, whatever its scorers: coverage, latency and cost."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Literal
 
 import polars as pl
@@ -41,10 +42,10 @@ class Outcomes(Scorer):
             "acceptance_coverage": [_accepted(output) for output in outputs],
         }
         for field in _TIMES if self.latency else ():
-            if any(output and getattr(output, field) is not None for output in outputs):
+            if _any_carries(batch, field):
                 latencies = [_carried(output, field, 1, "no_latency") for output in outputs]
                 columns |= {f"{field}/p{q}": latencies for q in _LATENCY_QUANTILES}
-        if self.cost and any(output and output.cost is not None for output in outputs):
+        if self.cost and _any_carries(batch, "cost"):
             columns["cost_per_1000"] = [_carried(output, "cost", 1000, "no_cost") for output in outputs]
         return [batch.measured(metric, measures) for metric, measures in columns.items()]
 
@@ -65,6 +66,10 @@ def _covered(output: Output | None) -> Measure:
 def _accepted(output: Output | None) -> Measure:
     reason = why_unanswered(output)
     return _YES if reason is None else _NO if reason == "abstained" else exclusion(reason)
+
+
+def _any_carries(batch: Batch, field: str) -> bool:
+    return not set(map(attrgetter(field), filter(None, batch.answers))) <= {None}
 
 
 def _carried(output: Output | None, field: str, factor: int, absent: str) -> Measure:

@@ -12,7 +12,7 @@ from scoregate.core.store.store import Store
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.plan import ScoringOptions
 from scoregate.systems.base import LiveSystem
-from scoregate.systems.registry import LIVE_SYSTEMS
+from scoregate.systems.registry import LIVE_SYSTEMS, system_class
 
 DEFAULT_SYSTEM = "default"
 
@@ -21,7 +21,7 @@ def _parse_system(given: Any) -> tuple[Source, ...] | LiveSystem:
     if callable(given):
         given = {"python": given}
     if isinstance(given, Mapping) and (kinds := [kind for kind in LIVE_SYSTEMS if kind in given]):
-        return LIVE_SYSTEMS[kinds[0]].model_validate(given)
+        return system_class(kinds[0]).model_validate(given)
     if given is None or (isinstance(given, list) and not given):
         raise ValueError(f"a system is a file of outputs, a list of such files, or one of {', '.join(LIVE_SYSTEMS)}")
     return _parse_sources(given)

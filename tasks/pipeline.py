@@ -19,13 +19,10 @@ from scoregate.core.wording import to_the_minute
 from scoregate.scorers.asking import AskingScorer
 from scoregate.systems.base import LiveSystem
 from scoregate.tasks.aggregate import AggregateJob, aggregate
-from scoregate.tasks.call.judges import hear_judges
-from scoregate.tasks.call.ledger import Ledger
 from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.load import Loaded
 from scoregate.tasks.pool import Scored, pool_all
 from scoregate.tasks.prepare import Prepared, prepare
-from scoregate.tasks.produce.live import add_live_outputs
 from scoregate.tasks.publish import RunDetails, Staged, publish, stage
 from scoregate.tasks.score.measuring import fitting_shard_size, score_all
 from scoregate.tasks.score.rescoring import RecordedBaseline
@@ -59,6 +56,8 @@ def _staged(loaded: Loaded, engine: Engine, progress: Progress) -> Staged:
     shard_size = attempt.begin(request.shard_size, fitting)
     with timed("produce"):
         if prepared.live:
+            from scoregate.tasks.produce.live import add_live_outputs
+
             files = add_live_outputs(prepared, request.shard_size, engine, progress)
         else:
             files = prepared.files or write_part(inputs.folder, 0, inputs.part(0))
@@ -68,8 +67,12 @@ def _staged(loaded: Loaded, engine: Engine, progress: Progress) -> Staged:
         scoring = scoring_of(loaded, prepared)
         shards = score_all(scoring, shard_size, engine, progress)
     with timed("call"):
-        ledger, usage = Ledger(attempt.work / "calls"), {}
+        usage = {}
         if scoring.judges:
+            from scoregate.tasks.call.judges import hear_judges
+            from scoregate.tasks.call.ledger import Ledger
+
+            ledger = Ledger(attempt.work / "calls")
             usage = hear_judges(scoring, shards, loaded.cache, ledger, request.offline, engine, progress)
     with timed("aggregate"):
         if prepared.held_out is not None:

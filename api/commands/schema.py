@@ -11,7 +11,7 @@ from scoregate.scorers.plugins.installed import plugin_types
 from scoregate.scorers.registry import SCORERS, scorer_class
 from scoregate.suite.model import Suite
 from scoregate.suite.plan import SliceBy
-from scoregate.systems.registry import LIVE_SYSTEMS
+from scoregate.systems.registry import LIVE_SYSTEMS, system_class
 
 
 def suite_schema() -> dict[str, Any]:
@@ -20,7 +20,7 @@ def suite_schema() -> dict[str, Any]:
     scorers += [_of_a_plugin(name) for name in plugin_types() if name not in SCORERS]
     written = {
         "scorers": dict[str, reduce(or_, scorers)],  # type: ignore[misc]
-        "systems": dict[str, reduce(or_, [Source, list[Source], *LIVE_SYSTEMS.values()])],  # type: ignore[misc]
+        "systems": dict[str, reduce(or_, [Source, list[Source], *map(system_class, LIVE_SYSTEMS)])],  # type: ignore[misc]
         "slices": str | list[str] | SliceBy,
     }
     fields: dict[str, Any] = {

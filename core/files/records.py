@@ -55,7 +55,8 @@ class RecordReader:
                     found.example_paths = paths_in(row)
                 found.rows += 1
                 try:
-                    self._add(offset + line, *layout.read(row))
+                    case, output, others, gold_paths = layout.read(row)
+                    self._add(offset + line, case, output, others, gold_paths)
                 except InputError as error:
                     faults.add(line, error)
                 if not found.rows % _ROWS_BETWEEN_LOOKS:

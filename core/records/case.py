@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
 from typing import Any
 from unicodedata import normalize
 
 import orjson
+from msgspec import Struct, field
 
 SPLITS = ("training", "model_selection", "calibration", "final_test")
 GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
@@ -20,11 +20,15 @@ _NUMBERS = (int, float, bool)
 _NO_COLUMNS: Mapping[str, Any] = {}
 
 
-@dataclass(slots=True)
-class Case:
-    """One request with its gold. Its relevance judgments stand in a table beside it."""
+class Record(Struct, forbid_unknown_fields=True, gc=False):
+    """It holds only JSON's values. They make no cycles, so the garbage collector need not watch it."""
 
     id: str
+
+
+class Case(Record):
+    """One request with its gold. Its relevance judgments stand in a table beside it."""
+
     input: Any = None
     expected: Any = None
     expected_top: str | None = None
@@ -60,11 +64,9 @@ class Case:
         return [normalize("NFC", text) for text in texts if text]
 
 
-@dataclass(slots=True)
-class Output:
+class Output(Record):
     """One answer. The entries of its ranking stand in a table beside it; `ranked` says that it gave a list."""
 
-    id: str
     text: str | None = None
     contexts: list[str] | None = None
     ranked: bool = False
@@ -97,8 +99,8 @@ class Output:
 
 # What reading adds to a record takes no name away from the user's columns.
 _ADDED = {"turns", "expected_arguments", "ranked", "wrapped", "thinking", "cut_off", "unread", "unread_place"}
-CASE_FIELDS = frozenset(one.name for one in fields(Case)) - {"columns", *_ADDED}
-OUTPUT_FIELDS = frozenset(one.name for one in fields(Output)) - {"columns", *_ADDED}
+CASE_FIELDS = frozenset(Case.__struct_fields__) - {"columns", *_ADDED}
+OUTPUT_FIELDS = frozenset(Output.__struct_fields__) - {"columns", *_ADDED}
 
 
 def why_unanswered(output: Output | None) -> str | None:

@@ -1,6 +1,6 @@
 """The digests of a table of cases and of the dataset that they make, and the keys by which they are sampled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
@@ -16,19 +16,21 @@ _FIELDS = DEFINING_FIELDS | {"id"}
 _FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
 
-def case_digests(table: pl.DataFrame, records: Iterable[dict[str, Any]], judgments: pl.DataFrame) -> pl.Series:
-    """`records` are the table's, parsed."""
+def case_digests(
+    table: pl.DataFrame, records: Iterable[Iterable[dict[str, Any]]], judgments: pl.DataFrame
+) -> pl.Series:
+    """`records` are the table's, parsed, a few at a time."""
     has_floats = bool(table["record"].str.contains(_FLOAT).any())
     judged = dict(_canonical_judgments(judgments).iter_rows()) if judgments.height else {}
 
-    def identities() -> Iterator[dict[str, Any]]:
-        for record in records:
-            identity = in_any_form(record, _FIELDS)
-            if judged and (relevance := judged.get(record["id"])):
+    found: list[str] = []
+    for some in records:
+        identities = [in_any_form(record, _FIELDS) for record in some]
+        for identity in identities if judged else ():
+            if relevance := judged.get(identity["id"]):
                 identity["relevance"] = orjson.Fragment(relevance)
-            yield identity
-
-    return pl.Series("digest", digests("scoregate.case/1", identities(), has_floats), pl.String)
+        found += digests("scoregate.case/1", identities, has_floats)
+    return pl.Series("digest", found, pl.String)
 
 
 def dataset_digest(of_cases: pl.Series) -> str:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import Literal
 
 import numpy as np
 import orjson
 import polars as pl
+from msgspec import Struct
 
 MEASURES = pl.Schema(
     {
@@ -40,7 +42,7 @@ Role = Literal["main", "secondary", "curve"]
 Reducer = Literal["mean", "geometric", "quantile", "kappa", "qwk", "alpha", "corrected"]
 
 
-class Measure(NamedTuple):
+class Measure(Struct, frozen=True, gc=False):
     """One metric on one case: a numerator and denominator, or the reason why there are none."""
 
     numerator: float | None
@@ -141,12 +143,13 @@ def measure_columns(measures: Sequence[Measure]) -> dict[str, pl.Series]:
     # Most rows are one of a few shared objects, such as a plain pass, and each of those is converted only once.
     identities = np.fromiter(map(id, measures), np.uint64, len(measures))
     _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
-    distinct, columns = map(measures.__getitem__, firsts.tolist()), {}
-    for name, values in zip(Measure._fields, zip(*distinct, strict=True), strict=False):
+    distinct, columns = list(map(measures.__getitem__, firsts.tolist())), {}
+    for name in Measure.__struct_fields__:
+        values = list(map(attrgetter(name), distinct))
         if values.count(None) == len(values):
             continue
         if name == "counts":
-            values = tuple(orjson.dumps(counts).decode() if counts else None for counts in values)
+            values = [orjson.dumps(counts).decode() if counts else None for counts in values]
         kind = pl.String() if name == "excluded" else MEASURES[name]
         columns[name] = pl.Series(values, dtype=kind, strict=False).gather(places)
     return columns

@@ -1,6 +1,6 @@
 """A run's cases are dealt into parts by a hash of their ids, so that all that is known of a case meets in one part."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -17,6 +17,9 @@ PART_BYTES = 64 * 2**20
 """The most that a part is meant to take in memory."""
 
 DOCUMENTS = "documents"
+
+_Slicer = Callable[[int, int], pl.DataFrame]
+"""Gives a table's rows for the cases from one place up to another."""
 
 
 def count_parts(weight: int) -> int:
@@ -55,7 +58,7 @@ class Part:
     """A dataset as it is stored: a few tables, in which a system's repeats stand one after another."""
 
     tables: Mapping[str, pl.DataFrame]
-    _indexes: dict[str, "_ByCase"] = field(default_factory=dict, repr=False)
+    _indexes: dict[str, _Slicer] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -102,10 +105,9 @@ class Part:
         if stop - start == self.tables["cases"].height:
             return self
         if not self._indexes:
-            places = self.tables["cases"].select(value="id").with_row_index("place")
-            self._indexes.update({name: _ByCase(table, places) for name, table in self._of_cases.items()})
-        tables = {name: index.between(start, stop) for name, index in self._indexes.items()}
-        return Part({**self.tables, **tables})
+            ids = self.tables["cases"]["id"]
+            self._indexes.update({name: _slicer(table, ids) for name, table in self._of_cases.items()})
+        return Part({**self.tables, **{name: between(start, stop) for name, between in self._indexes.items()}})
 
     @cached_property
     def _of_cases(self) -> dict[str, pl.DataFrame]:
@@ -128,10 +130,17 @@ def _key(table: pl.DataFrame) -> str:
     return "case" if "case" in table.columns else "id"
 
 
+def _slicer(table: pl.DataFrame, ids: pl.Series) -> _Slicer:
+    if table.is_empty() or table[_key(table)].equals(ids):
+        return lambda start, stop: table[start:stop]
+    return _ByCase(table, ids).between
+
+
 class _ByCase:
     """A table's runs of rows with one case, in the order of the cases."""
 
-    def __init__(self, table: pl.DataFrame, places: pl.DataFrame) -> None:
+    def __init__(self, table: pl.DataFrame, ids: pl.Series) -> None:
+        places = ids.to_frame("value").with_row_index("place")
         runs = table[_key(table)].rle().struct.unnest().with_columns(first=pl.col("len").cum_sum() - pl.col("len"))
         self._table = table
         self._runs = runs.join(places, on="value").select("place", "first", "len").sort("place", "first")

@@ -4,14 +4,15 @@ A record is held as one JSON text in a `record` column, so that a million of the
 Judgments and ranked entries are columns, and never become Python objects.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import orjson
 import polars as pl
+from msgspec.json import Decoder
 
 from scoregate.core.records.case import Case, Output, as_text, in_any_form
 from scoregate.core.records.digesting import case_digests, dataset_digest
@@ -41,6 +42,9 @@ REQUEST = frozenset({"input", "turns", "requested"})
 
 _ROWS_AT_ONCE = 5_000
 _PARSED_AT_ONCE = 256
+_CASE, _OUTPUT = Decoder(Case), Decoder(Output)
+
+_T = TypeVar("_T")
 
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
@@ -53,10 +57,15 @@ def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
 
 
 def parsed(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    """A few texts at a time, and each by itself, so that the same memory serves for all."""
+    return chain.from_iterable(_parsed_in_slices(table, orjson.loads))
+
+
+def _parsed_in_slices(table: pl.DataFrame, parse: Callable[[str], _T]) -> Iterator[Iterator[_T]]:
+    """A few texts at a time, so that the same memory serves for all."""
     texts = table["record"]
-    slices = (texts.slice(start, _PARSED_AT_ONCE).to_list() for start in range(0, len(texts), _PARSED_AT_ONCE))
-    return map(orjson.loads, chain.from_iterable(slices))
+    return (
+        map(parse, texts.slice(start, _PARSED_AT_ONCE).to_list()) for start in range(0, len(texts), _PARSED_AT_ONCE)
+    )
 
 
 def by_repeat(rows: pl.DataFrame, keys: Sequence[Any], columns: Iterable[str] | None = None) -> list[pl.DataFrame]:
@@ -90,7 +99,7 @@ class Cases:
 
     def __iter__(self) -> Iterator[Case]:
         """Parsed anew each time, so they can be handed to users' code."""
-        return (Case(**record) for record in parsed(self.table))
+        return chain.from_iterable(_parsed_in_slices(self.table, _CASE.decode))
 
     @cached_property
     def shared(self) -> list[Case]:
@@ -128,7 +137,7 @@ class Cases:
     @cached_property
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
-        return case_digests(self.table, parsed(self.table), self.judgments)
+        return case_digests(self.table, _parsed_in_slices(self.table, orjson.loads), self.judgments)
 
     def changed_since(self, before: "Cases") -> pl.Series:
         """The ids that both have, with another input or other gold."""
@@ -158,7 +167,7 @@ class Outputs:
     file: str = ""
 
     def __iter__(self) -> Iterator[Output]:
-        return (Output(**record) for record in parsed(self.table))
+        return chain.from_iterable(_parsed_in_slices(self.table, _OUTPUT.decode))
 
     @property
     def ids(self) -> pl.Series:

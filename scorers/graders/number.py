@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from functools import lru_cache
 from itertools import islice
 from typing import Any, ClassVar, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, ValidationInfo, model_validator
 
 from scoregate.core.errors import quoted

@@ -1,10 +1,10 @@
 """The grader of answers that should be JSON."""
 
 import re
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import orjson
+from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from scoregate.core.errors import quoted

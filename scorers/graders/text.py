@@ -1,9 +1,9 @@
 """Graders that look for given words in an answer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from scoregate.core.errors import InputError, quoted

@@ -5,6 +5,7 @@ from math import isfinite
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from scoregate.core.errors import quoted
@@ -92,7 +93,8 @@ class Pluggable(RubricScorer):
         if measure.excluded:
             return measure
         severe = not verdict.passed and verdict.severity in _SEVERITIES
-        return measure._replace(
+        return replace(
+            measure,
             passed=bool(verdict.passed) if self._has_pass_mark else None,
             counts={f"severity:{verdict.severity}": 1} if severe else None,
             detail=_one_line(verdict.detail),
@@ -114,7 +116,7 @@ class Pluggable(RubricScorer):
         passed = (
             measure.numerator >= self.threshold if self.direction == "higher" else measure.numerator <= self.threshold
         )
-        return measure._replace(passed=passed)
+        return replace(measure, passed=passed)
 
 
 def declined(score: Unscored) -> Measure:

@@ -1,11 +1,12 @@
 """A recorded baseline is its outputs. Where its kept scores no longer fit the suite, they are made again."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import polars as pl
+from msgspec.structs import asdict
 
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.case import Case
@@ -194,7 +195,7 @@ def _edited(before: Cases, now: Cases) -> list[tuple[Case, Case]]:
 
 
 def _filled_in(case: Case) -> set[str]:
-    given = {one.name: getattr(case, one.name) for one in fields(case)} | dict(case.columns)
+    given = asdict(case) | dict(case.columns)
     return {name for name, value in given.items() if value not in (None, "", [], {})}
 
 

@@ -10,7 +10,7 @@ from scoregate.core.progress import Progress
 from scoregate.core.records.tables import Cases, record_table
 from scoregate.core.store.folder import Folder
 from scoregate.systems.answers import Wanted, fit_for
-from scoregate.systems.registry import LIVE_SYSTEMS
+from scoregate.systems.registry import LIVE_SYSTEMS, system_class
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.produce.journal import Journal
 from scoregate.tasks.produce.outputs import produce
@@ -18,7 +18,7 @@ from scoregate.tasks.produce.outputs import produce
 
 def repeats_of(folder, options, inputs, engine=None, shard_size=None, **fields):
     """The cases are c0, c1… and all have `fields`."""
-    kind = next(LIVE_SYSTEMS[key] for key in options if key in LIVE_SYSTEMS)
+    kind = next(system_class(key) for key in options if key in LIVE_SYSTEMS)
     cases = Cases(record_table({"id": f"c{index}", "input": one, **fields} for index, one in enumerate(inputs)))
     system, journal = kind(**options).resolve(folder), Journal(Folder.at(folder / "work"), 1)
     journal.show(0, (orjson.dumps(system.visible(case)) for case in cases))

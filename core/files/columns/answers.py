@@ -39,7 +39,7 @@ _BRACKETED = re.compile(r"""\[[/tT\s"']""")
 
 def as_given(value: Any, dialect: Dialect) -> Any:
     """The reader of `text`. It leaves a list or an object for `read_answer`."""
-    return value if isinstance(value, str | dict | list) else kinds.text(value, dialect)
+    return value if type(value) is str or isinstance(value, dict | list) else kinds.text(value, dialect)
 
 
 def read_answer(output: dict[str, Any], cells: bool = False) -> None:

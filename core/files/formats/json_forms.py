@@ -1,6 +1,8 @@
 """JSON Lines, and the shapes in which one JSON value holds many records."""
 
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import chain
 from typing import Any
 
 from scoregate.core.errors import InputError, quoted
@@ -36,11 +38,16 @@ class JsonLines(Table):
         return self._rows(faults, whole=False)
 
     def _rows(self, faults: Faults, whole: bool) -> Iterator[Row]:
-        for first, block in self._file.blocks(_BLOCK_BYTES, whole):
-            lines = block.split(b"\n")[:-1]
-            values = strict_json.parse_ordinary(lines, block)
-            numbered = _one_by_one(lines, first, faults) if values is None else enumerate(values, first)
-            yield from only_objects(numbered, faults)
+        blocks = self._file.blocks(_BLOCK_BYTES, whole)
+        return chain.from_iterable(_rows_in(block, first, faults) for first, block in blocks)
+
+
+def _rows_in(block: bytes, first: int, faults: Faults) -> Iterator[Row]:
+    lines = BytesIO(block).readlines()
+    values = strict_json.parse_ordinary(lines, block)
+    if values is not None and set(map(type, values)) == {dict}:
+        return enumerate(values, first)
+    return only_objects(_one_by_one(lines, first, faults), faults)
 
 
 def _one_by_one(lines: list[bytes], first: int, faults: Faults) -> Iterator[tuple[int, Any]]:
