@@ -1,5 +1,6 @@
 """Goes through a table of ranked rows that can be far larger than memory, a block of whole queries at a time."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -21,6 +22,7 @@ from scoregate.core.records.tables import Outputs
 
 _T = TypeVar("_T")
 
+_BLOCKS_AHEAD = 2
 _MOST_HEAPS = 64
 _HEAP_BYTES = 64 * 2**20
 _ROWS_IN_MEMORY = 500_000
@@ -75,11 +77,11 @@ def _frames(stretches: Stretches, fields: tuple[str, ...], skip_ranks: bool) -> 
 
 
 def _ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same blocks, each one read while the one before it is in use."""
+    """The same blocks, read while those before them are in use."""
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = thread.submit(next, blocks, None)
+        coming = deque(thread.submit(next, blocks, None) for _ in range(_BLOCKS_AHEAD))
+        while (block := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, blocks, None))
             yield block
 
 
@@ -94,26 +96,24 @@ def _apart(blocks: Iterable[Outputs]) -> Iterator[Outputs]:
 
 
 def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same rows, with a query that straddles two frames moved wholly into the first."""
-    held = None
+    """The same rows, with the last query of each frame moved into the next, where it may go on."""
+    held: list[pl.DataFrame] = []
     for frame in frames:
-        if held is not None:
-            start = _leading(frame["query"], held["query"][-1])
-            held, frame = pl.concat([held, frame[:start]]), frame[start:]
-            if frame.is_empty():
-                continue
-            yield held
-        held = frame
-    if held is not None:
-        yield held
+        cut = _start_of_the_last(frame["query"])
+        if cut or (held and held[-1]["query"][-1] != frame["query"][0]):
+            yield pl.concat([*held, frame[:cut]])
+            held.clear()
+        held.append(frame[cut:])
+    if held:
+        yield pl.concat(held)
 
 
-def _leading(queries: pl.Series, query: str) -> int:
-    """How many rows at the start are of this query. They are few as a rule, so the first look is short."""
-    for part in (queries.head(_USUAL_DEPTH), queries):
-        if len(others := (part != query).arg_true()):
-            return int(others[0])
-    return len(queries)
+def _start_of_the_last(queries: pl.Series) -> int:
+    """A query's rows are few as a rule, so the first look is short."""
+    for part in (queries.tail(_USUAL_DEPTH), queries):
+        if len(others := (part != queries[-1]).arg_true()):
+            return len(queries) - len(part) + int(others[-1]) + 1
+    return 0
 
 
 def _visit_in_order(blocks: Iterator[Outputs], visit: Callable[[Outputs], _T]) -> list[_T]:

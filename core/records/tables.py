@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
 import orjson
 import polars as pl
 from msgspec.json import Decoder
@@ -113,11 +114,20 @@ class Cases:
     def among(self, ids: pl.Series) -> Self:
         if (table := rows_among(self.table, "id", ids)).height == len(self) and self.judgments.is_empty():
             return self
-        return replace(self, table=table, judgments=rows_among(self.judgments, "case", table["id"]))
+        return self._only(table)
 
     def slice(self, start: int, stop: int) -> Self:
-        table = self.table[start:stop]
-        return replace(self, table=table, judgments=rows_among(self.judgments, "case", table["id"]))
+        return self._only(self.table[start:stop])
+
+    def _only(self, table: pl.DataFrame) -> Self:
+        """A case's judgments mostly stand together, so each run of them is looked up once."""
+        ids, lengths = self._runs_of_judgments
+        is_kept = np.repeat(ids.is_in(table["id"].implode()).to_numpy(), lengths.to_numpy())
+        return replace(self, table=table, judgments=self.judgments.filter(pl.Series(is_kept)))
+
+    @cached_property
+    def _runs_of_judgments(self) -> pl.DataFrame:
+        return self.judgments["case"].rle().struct.unnest().select("value", "len")
 
     def with_field(self, name: str) -> list[Case]:
         """The cases that have a field, found without parsing the others."""

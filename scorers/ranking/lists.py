@@ -93,7 +93,7 @@ class Lists:
         shift = np.uint64(64 - bits)
         is_gold = np.zeros(1 << bits, dtype=bool)
         is_gold[_pair_hashes(self._gold["index"].to_numpy(), self._gold["item"]) >> shift] = True
-        places = np.flatnonzero(is_gold[(self._hashes >> shift).view(np.int64)].take(self._rows))
+        places = np.flatnonzero(is_gold.take((self._hashes >> shift).view(np.int64)).take(self._rows))
         found = self._entries(places).join(self._gold, on=("index", "item")).sort("index", "place")
         case = found["index"].to_numpy()
         return Graded(case, found["place"].to_numpy() - self._start[case] + 1, found["grade"].to_numpy())
@@ -131,24 +131,12 @@ class Lists:
         return pl.DataFrame({"place": places, "index": self._case[places], "item": items})
 
     def _later_copies(self) -> Whole:
-        hashes = np.sort(self._hashes[self._crowded()])
+        hashes = np.sort(self._hashes)
         repeated = hashes[1:][hashes[1:] == hashes[:-1]]
         if not len(repeated):
             return np.zeros(0, np.int64)
         suspects = self._entries(np.flatnonzero(np.isin(self._hashes, repeated)[self._rows]))
         return suspects.filter(~pl.struct("index", "item").is_first_distinct())["place"].to_numpy()
-
-    def _crowded(self) -> Whole:
-        """The rows that share a slot in their list's hash table, as copies must. That leaves few to be sorted."""
-        bits = (len(self._case) // max(len(self.ids), 1)).bit_length() + 2
-        slots = self._hashes.view(np.int64) & ((1 << bits) - 1)
-        slots += self._case << bits
-        table, rows = np.empty(len(self.ids) << bits, np.uint32), np.arange(len(slots), dtype=np.uint32)
-        table[slots] = rows
-        holders = table.take(slots)
-        is_crowded = holders != rows
-        is_crowded[holders.take(np.flatnonzero(is_crowded))] = True
-        return np.flatnonzero(is_crowded)
 
 
 def _pair_hashes(cases: Whole, items: pl.Series) -> NDArray[np.uint64]:

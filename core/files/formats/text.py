@@ -21,6 +21,7 @@ from scoregate.core.files.formats.packings import MARK_BYTES, PACKINGS, packing_
 HEAD_BYTES = 256 * 1024
 
 _SLICE_BYTES = 256 * 1024
+_LONGEST_USUAL_LINE = 4096
 _SAMPLE_BYTES = limits.MB
 _DOS_END_OF_FILE = b"\x1a"
 _MARKS = (
@@ -124,7 +125,8 @@ class TextFile:
             if not end:
                 pieces.append(chunk)
                 continue
-            block, pieces = _line_feeds(b"".join([*pieces, memoryview(chunk)[:end]])), [chunk[end:]]
+            lines = b"".join([*pieces, memoryview(chunk)[:end]]) if any(pieces) else chunk[:end]
+            block, pieces = _line_feeds(lines), [chunk[end:]]
             yield line, decoder.as_utf8(block, line)
             line += occurrences(block, "\n")
         if rest := b"".join(pieces).removesuffix(_DOS_END_OF_FILE):
@@ -157,9 +159,9 @@ class TextFile:
     def _unpacked(self, size: int) -> Iterator[bytes]:
         unpack, damage = self._packing.load() if self._packing else (None, OSError)
         with self.opened() as file:
-            stream = unpack(file) if unpack else file
+            stream, is_cheap_to_seek = unpack(file) if unpack else file, not (unpack or locations.is_url(self.path))
             try:
-                while chunk := stream.read(size):
+                while chunk := stream.read(_to_a_line_end(file, size) if is_cheap_to_seek else size):
                     if unpack:
                         limits.check_unpacked(stream.tell(), file.tell())
                     yield chunk
@@ -188,6 +190,15 @@ def _start_of_a_line(file: BinaryIO, offset: int) -> int:
             return position + end + 1
         position += len(chunk)
     return position
+
+
+def _to_a_line_end(file: BinaryIO, size: int) -> int:
+    """A little more than `size`, so that the next chunk ends with its line, and makes a block without being copied."""
+    start = file.tell()
+    file.seek(start + size - 1)
+    rest = file.readline(_LONGEST_USUAL_LINE)
+    file.seek(start)
+    return size + max(rest.find(b"\n"), 0)
 
 
 def in_slices(block: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
