@@ -18,7 +18,7 @@ from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import reaches_beyond_the_sample
-from scoregate.tasks.score.results import Metrics
+from scoregate.tasks.score.completing import Metrics
 
 _FEWEST_FOR_A_TABLE, _MOST_FOR_ALL_PAIRS = 3, 26
 

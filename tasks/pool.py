@@ -14,7 +14,8 @@ from scoregate.tasks.assess import Basis, Recorded
 from scoregate.tasks.engine import Engine
 from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.engine.shards import Shard
-from scoregate.tasks.score.results import Results, reported_metrics
+from scoregate.tasks.score.completing import reported_metrics
+from scoregate.tasks.score.results import Results
 from scoregate.tasks.score.scoring import Scoring
 
 

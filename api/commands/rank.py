@@ -31,8 +31,7 @@ from scoregate.suite.warnings import unjudged_run
 from scoregate.tasks.assess import Basis, assess_in_memory
 from scoregate.tasks.ingest.joins import Match, require_a_match
 from scoregate.tasks.ingest.sources import CASES, JUDGMENTS, InMemory, Sources
-from scoregate.tasks.score.finishing import completed, measured
-from scoregate.tasks.score.results import reported_metrics
+from scoregate.tasks.score.completing import completed, measured, reported_metrics
 
 SCORER = "main"
 

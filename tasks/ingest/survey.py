@@ -63,7 +63,7 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
         sources=_sources(cases),
         slices=cases.members(plan.slices.by).select("column", "slice").unique(),
         held_out=held_out.digests,
-        scores_held_out=bool(held_out.ids.is_in(chosen.cases.ids.implode()).any()),
+        scores_held_out=bool(len(held_out) and held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
         notes=[notes_on(chosen.cases, plan)],
         only_named=int(chosen.cases.table["record"].str.contains(f'"{ONLY_NAMED}":true', literal=True).sum()),

@@ -20,7 +20,7 @@ from scoregate.tasks.score.scoring import Scoring
 UNJUDGED = "unjudged"
 """The file of a shard whose judges are yet to be heard."""
 
-_ANSWERS_A_SHARD = 20_000
+_ANSWERS_A_SHARD = 50_000
 _FEWEST_CASES_A_SHARD = 1000
 _RANKED_ROWS_A_SHARD = 2_000_000
 _SHARDS_A_WORKER_FOR_USER_CODE = 8

@@ -1,24 +1,20 @@
 """Reads what the finished shards have stored, a table at a time."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any
 
 import orjson
 import polars as pl
 
-from scoregate.core.records.measures import NO_MEASURES, Metric, MetricPattern, stacked
+from scoregate.core.records.measures import NO_MEASURES, stacked
 from scoregate.core.stats.roster import ENTRY_TABLES, Entries
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack
-from scoregate.scorers.base import Scorer, Scorers
+from scoregate.scorers.base import Scorer
 from scoregate.tasks.engine.shards import Shard
-from scoregate.tasks.score.checking import refuse_endless_names
 from scoregate.tasks.score.finishing import FINISHED, Tally
-
-Metrics = Mapping[str, Sequence[Metric]]
-"""By scorer."""
 
 
 @dataclass(frozen=True)
@@ -71,20 +67,3 @@ class Results:
 
 def _rows(pack: Pack, metric: str) -> pl.DataFrame:
     return next(iter(pack.tables([f"measures/{metric}"]).values()), NO_MEASURES)
-
-
-def reported_metrics(scorers: Scorers, found: Mapping[str, bool]) -> Metrics:
-    """Each scorer's metrics, with the names that the data gave in place of its `*`s."""
-    refuse_endless_names(found)
-    metrics: dict[str, list[Metric]] = {}
-    taken: set[str] = set()
-    for name, scorer in scorers.items():
-        metrics[name] = []
-        for declared in scorer.metrics(name, scorers):
-            for metric in (
-                sorted(filter(declared.covers, found)) if isinstance(declared, MetricPattern) else [declared.name]
-            ):
-                if metric not in taken and (found.get(metric) or not declared.optional):
-                    metrics[name].append(Metric(**asdict(replace(declared, name=metric))))
-                taken.add(metric)
-    return metrics
