@@ -1,6 +1,5 @@
 """The commands that need files but no suite."""
 
-import os
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,7 +9,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from scoregate.cli import options
 from scoregate.cli.printing import finish, write, write_json
-from scoregate.cli.startup import importing
+from scoregate.cli.startup import configure_numpy_and_polars, importing
 
 if TYPE_CHECKING:
     from scoregate.core.files import Source
@@ -62,8 +61,7 @@ def rank(
     """
     if json and format != "terminal":
         raise BadParameter("it cannot go with --json.", param_hint="--format")
-    # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    configure_numpy_and_polars()
     with importing():
         from scoregate.commands import rank as ranking
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from scoregate.core.records.measures import MEASURES
 from scoregate.core.records.tables import MEMBERS
 from scoregate.core.stats.sample import Mask, Whole
 
@@ -47,7 +48,8 @@ class Entries(NamedTuple):
 
 class Roster:
     def __init__(self, entries: Sequence[Entries], min_cases: int = 1) -> None:
-        cases = pl.concat(one.cases for one in entries).sort("case").with_row_index()
+        entered = pl.concat(one.cases for one in entries)
+        cases = entered.with_row_index("row").sort("case").with_row_index()
         self.ids, self.min_cases = cases["case"], min_cases
         self.changed: Mask = cases["is_changed"].to_numpy()
         self.own_cases = int(cases["is_own"].sum())
@@ -55,7 +57,9 @@ class Roster:
         apart = [one.baseline for one in entries if one.baseline]
         self.of_baseline: Roster = Roster(apart, min_cases) if apart else self
         self._places = cases.select("case", "index")
-        self._last_keys = self._last_order = pl.DataFrame()
+        # The rows of one system in one repeat come in the order in which the cases were entered.
+        self._last_keys = entered.select("case", repeat=pl.lit(1, MEASURES["repeat"]))
+        self._last_order = cases.select("row", "index")
 
         self._memberships = pl.concat(one.members for one in entries)
         self._members = _places_by_slice(self._memberships, cases)

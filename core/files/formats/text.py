@@ -207,18 +207,22 @@ def in_slices(block: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
     return (codes[start : start + _SLICE_BYTES + overlap] for start in range(0, len(codes), _SLICE_BYTES))
 
 
-def occurrences(block: bytes, character: str) -> int:
-    """As `bytes.count`, but several times as fast on a large block."""
+def occurrences(block: bytes, text: str) -> int:
+    """As `bytes.count`, for one character or two different ones, but several times as fast on a large block."""
+    sought = text.encode()
     if len(block) < _SLICE_BYTES // 16:
-        return block.count(ord(character))
-    return sum(int(np.count_nonzero(codes == ord(character))) for codes in in_slices(block))
+        return block.count(sought)
+    if len(sought) == 1:
+        found = (codes == sought[0] for codes in in_slices(block))
+    else:
+        found = ((codes[:-1] == sought[0]) & (codes[1:] == sought[1]) for codes in in_slices(block, overlap=1))
+    return sum(int(np.count_nonzero(places)) for places in found)
 
 
 def _line_feeds(block: bytes) -> bytes:
     if b"\r" not in block:
         return block
-    pairs = sum(np.count_nonzero((codes[:-1] == 13) & (codes[1:] == 10)) for codes in in_slices(block, overlap=1))
-    if pairs == occurrences(block, "\r"):
+    if occurrences(block, "\r\n") == occurrences(block, "\r"):
         return block.replace(b"\r", b"")
     # Python's csv module writes \r\r\n on Windows, unless it is told not to.
     return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
