@@ -26,7 +26,7 @@ def most_telling(run: Run, standing: pl.DataFrame, most: int) -> pl.Series:
             found = found.filter(pl.max_horizontal("missing", "loss", "shortfall") > 0)
         return _queue(found, ("missing", "loss", "shortfall"), most, _SHARE_OF_THE_GATES / len(places))
 
-    stands_out = pl.col("missing") | (pl.col("gain") != 0) | (pl.col("shortfall") > 0)
+    stands_out = pl.col("missing") | (pl.col("gain") != 0) | (pl.col("shortfall") != 0)
     overall = totals(standing.lazy().filter(stands_out), run.report, None, None).collect().lazy()
     queues = [behind(*one) for one in places]
     queues += [_queue(overall.filter(pl.col(order) > 0), (order,), most, share) for order, share in _SHARES.items()]
