@@ -1,5 +1,6 @@
 """The commands that need files but no suite."""
 
+import os
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -9,11 +10,12 @@ from typer import Argument, BadParameter, Exit, Option
 
 from scoregate.cli import options
 from scoregate.cli.printing import finish, write, write_json
-from scoregate.cli.startup import configure_numpy_and_polars, importing
+from scoregate.core.collector import collector_paused
 
 if TYPE_CHECKING:
     from scoregate.core.files import Source
 
+_POLARS_ALLOCATOR = "_RJEM_MALLOC_CONF"
 _WITH_OPTIONS = '{"path": "run.csv", "decimal": ","}'
 
 
@@ -61,8 +63,8 @@ def rank(
     """
     if json and format != "terminal":
         raise BadParameter("it cannot go with --json.", param_hint="--format")
-    configure_numpy_and_polars()
-    with importing():
+    _configure_numpy_and_polars()
+    with collector_paused(freeze=True):
         from scoregate.commands import rank as ranking
 
     scorer = ranking.ranking_scorer(
@@ -113,6 +115,15 @@ def agree(
 
     systems = named_after_files([_source(other) for other in others])
     finish(agreeing.agree(_source(first), systems, scale, model).report, json)
+
+
+def _configure_numpy_and_polars() -> None:
+    """Before they are imported, and only where no user's code runs, since that would inherit the settings."""
+    # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # With an arena for each of Polars' threads, the memory that one has freed is of no use to the next.
+    arenas = f"narenas:{max((os.cpu_count() or 1) // 2, 1)}"
+    os.environ[_POLARS_ALLOCATOR] = ",".join(filter(None, (arenas, os.environ.get(_POLARS_ALLOCATOR))))
 
 
 def _source(argument: str) -> "Source":

@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from scoregate.core.collector import collector_paused
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress, log
-from scoregate.flows.local.child import collector_paused
 from scoregate.flows.messages import first_line, without_password
 from scoregate.flows.quiet import quietly
 from scoregate.flows.services import Api, Cluster

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.errors import InputError
-from scoregate.core.gates.thresholds import MIN_COVERAGE
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
@@ -17,7 +16,7 @@ from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.roster import Entries, Roster
-from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.ranking.order import Ties, top_items
 from scoregate.suite.plan import SliceBy

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from scoregate.core.gates import comparisons
 from scoregate.core.gates.gaps import Advisor, advice
 from scoregate.core.gates.gate import Band, Gate
-from scoregate.core.gates.thresholds import MIN_COVERAGE, too_little_coverage
+from scoregate.core.gates.thresholds import too_little_coverage
 from scoregate.core.gates.verdicts import Ruling
 from scoregate.core.records.report import Comparison
 from scoregate.core.stats.comparison import compare_among
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.filling import least_sd
-from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.stats.summary import across_repeats
 from scoregate.core.wording import counted, listed
 

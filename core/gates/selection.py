@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from scoregate.core.gates.thresholds import MIN_COVERAGE
 from scoregate.core.options import Options
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Decision, Selection, Summary, SystemResult
-from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 
 
 class Select(Options):

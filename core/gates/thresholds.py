@@ -9,11 +9,9 @@ from scoregate.core.records.report import Decision, Statistics
 from scoregate.core.stats.filling import filled, reach
 from scoregate.core.stats.intervals import ends_to_rely_on
 from scoregate.core.stats.reducers import reducer_of
-from scoregate.core.stats.sample import ROUNDING, MetricRows, at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, ROUNDING, MetricRows, at_least
 from scoregate.core.stats.summary import why_no_value
 from scoregate.core.wording import figure, listed, roughly
-
-MIN_COVERAGE = 0.95
 
 
 class Bar(NamedTuple):

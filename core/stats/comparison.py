@@ -7,13 +7,12 @@ from scoregate.core.records.report import Comparison, Finding, Interval
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.intervals import z_score
 from scoregate.core.stats.pairing import Pairing
-from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.stats.significance import holm
 from scoregate.core.wording import figure, listed
 
 Key = TypeVar("Key")
 
-LEAST_COVERAGE_FOR_A_WIN = 0.95
 _WORTH_MORE_DRAWS = 0.01
 
 
@@ -46,7 +45,7 @@ def wins(pairs: Iterable[tuple[str, str, Pairing]], tests: int) -> list[tuple[st
     leads, ps, alpha = [], [], 0.0
     for one, other, pairing in pairs:
         alpha, p = pairing.settings.alpha, 1.0
-        if not pairing.unknown and pairing.gain and at_least(pairing.coverage, LEAST_COVERAGE_FOR_A_WIN):
+        if not pairing.unknown and pairing.gain and at_least(pairing.coverage, MIN_COVERAGE):
             # A p below alpha over all tests survives at any place in Holm's order, so its exact value is not needed.
             p = pairing.p_at_most if pairing.p_at_most * tests < alpha else _p_among_many(pairing, tests)
             p = max(p, 2.0 ** (1 - pairing.differing))

@@ -21,6 +21,9 @@ Mask = NDArray[np.bool_]
 ROUNDING = 1e-12
 """Two figures this close, relative to their size, are the same figure."""
 
+MIN_COVERAGE = 0.95
+"""The share of the cases that a win, a selection or a gate with no `min_coverage` of its own must rest on."""
+
 _BY_ROW = ("index", "repeat", "numerator", "denominator", "paired", "reason", "counted")
 
 

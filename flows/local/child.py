@@ -3,7 +3,6 @@
 The child starts importing at once, reads one order, and answers with its address or with why it has none.
 """
 
-import gc
 import json
 import multiprocessing
 import os
@@ -13,8 +12,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 from scoregate.core.errors import RunError
@@ -133,19 +132,3 @@ def end_group() -> NoReturn:
         child.join(_STOP_SECONDS)
     os.killpg(0, signal.SIGKILL)
     os._exit(1)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Importing Prefect makes a million lasting objects, and searching them for garbage takes a third of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            # This counts them all as old, without the two searches that would take them there.
-            gc.freeze()
-            gc.unfreeze()
-        if was_on:
-            gc.enable()

@@ -5,7 +5,6 @@ and needs a `__main__` guard in the script that starts it.
 """
 
 import asyncio
-import gc
 import multiprocessing
 import os
 import sys
@@ -16,8 +15,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from scoregate.core.collector import collector_paused
 from scoregate.flows import LOOPBACK
-from scoregate.flows.local.child import Parent, collector_paused
+from scoregate.flows.local.child import Parent
 from scoregate.flows.quiet import quietly
 
 _ON_LOOPBACK: dict[str, Any] = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
@@ -37,9 +37,8 @@ _SETTINGS: dict[str, Any] = {
 def main(parent: Parent) -> None:
     order = parent.order()
     # Polars starts threads as it is imported, and threads do not survive a fork: each worker imports it for itself.
-    with collector_paused(), quietly():
+    with collector_paused(freeze=True), quietly():
         import_module("scoregate.flows.worker")
-        gc.freeze()
     from dask.system import CPU_COUNT
 
     os.environ.setdefault("POLARS_MAX_THREADS", str(max(1, CPU_COUNT // order["workers"])))

@@ -2,7 +2,6 @@
 
 import asyncio
 import fcntl
-import gc
 import logging
 import os
 import socket
@@ -10,8 +9,9 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from scoregate.core.collector import collector_paused
 from scoregate.flows import LOOPBACK
-from scoregate.flows.local.child import Parent, collector_paused
+from scoregate.flows.local.child import Parent
 
 _USUAL_PORT = 4200
 
@@ -31,12 +31,10 @@ def main(parent: Parent) -> None:
     parent.watch()
     logging.disable()
     warnings.simplefilter("ignore")
-    with collector_paused():
+    with collector_paused(freeze=True):
         import uvicorn
         from prefect.context import refresh_global_settings_context
         from prefect.server.api.server import create_app
-
-        gc.freeze()
 
     order = parent.order()
     listener = _listen(order["port"])
@@ -58,10 +56,9 @@ def main(parent: Parent) -> None:
     refresh_global_settings_context()
 
     async def serve() -> None:
-        with collector_paused():
+        with collector_paused(freeze=True):
             await _migrate(home)
             app = create_app(ephemeral=not order["whole"])
-            gc.freeze()
         async with app.router.lifespan_context(app):
             parent.answer(address=address)
             await uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None)).serve([listener])

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Beats, Interval, Report, Statistics, Summary
-from scoregate.core.stats.comparison import LEAST_COVERAGE_FOR_A_WIN
-from scoregate.core.stats.sample import at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.reports import figures, outline
 
 MEAN = "mean"
@@ -116,7 +115,7 @@ class Table:
         if self.blocks[-1].run == MEAN and len(self.blocks) > 1:
             sentences.append("The mean weighs all runs alike, and is not tested.")
         if any(self.gaps()):
-            least = f"{LEAST_COVERAGE_FOR_A_WIN:.0%}"
+            least = f"{MIN_COVERAGE:.0%}"
             sentences.append(f"{GAP_MARK} marks missing evidence; a letter needs both values for {least} of the cases.")
         return " ".join(sentences)
 
@@ -145,5 +144,5 @@ def _cell(summary: Summary, metric: Metric, beats: Sequence[str]) -> Cell:
     """What the gold leaves out is the same for all systems, and so is no gap."""
     gaps = {reason: cases for reason, cases in summary.excluded.items() if reason not in metric.excuses}
     caveat = figures.caveat(summary.model_copy(update={"excluded": gaps, "ratings": None}))
-    is_thin = not at_least(summary.cases, LEAST_COVERAGE_FOR_A_WIN * (summary.cases + sum(gaps.values())))
+    is_thin = not at_least(summary.cases, MIN_COVERAGE * (summary.cases + sum(gaps.values())))
     return Cell(summary.value, summary.interval, beats, caveat, is_thin)

@@ -15,7 +15,7 @@ from scoregate.core.options import STORED
 from scoregate.core.records.case import Case, Output, as_text
 from scoregate.core.records.verdict import Unscored
 from scoregate.scorers.graders.base import NO_REFERENCE, PASSED, Grade, ReferenceGrader, listed
-from scoregate.scorers.graders.numerals import last_numeral, numerals
+from scoregate.scorers.graders.numerals import WrittenNumber, last_numeral, numerals
 
 # A reference with one of these beside its number, such as `2x`, `1 + i` or `x > 5`, means something else.
 _MATHEMATICS = re.compile(
@@ -71,16 +71,12 @@ class Number(ReferenceGrader):
         return Unscored("no_reference", f"not one number: {listed(references)}") if references else NO_REFERENCE
 
     def grade_text(self, text: str, gold: Sequence[Decimal], output: Output) -> Grade:
-        mark, which = self.decimal or ".", self.which
-        if which == "last" or text.isdecimal():
-            found = last_numeral(text, mark)
-        else:
-            found = list(islice(numerals(text, mark), 1 if which == "first" else None))
+        found = self._numbers(text)
         for _, number in found:
             if number is not None and (number in gold or self._is_close(number, gold)):
                 return PASSED
         unread = ", which cannot be read as one number" if len(found) == 1 and found[0][1] is None else ""
-        return self.failed(f"expected {gold[0]!s}, got {listed([one for one, _ in found]) or 'no number'}{unread}")
+        return self.failed(f"expected {gold[0]}, got {listed([one for one, _ in found]) or 'no number'}{unread}")
 
     def _is_close(self, number: Decimal, references: Sequence[Decimal]) -> bool:
         for reference in references:
@@ -88,6 +84,11 @@ class Number(ReferenceGrader):
             if distance.is_finite() and distance <= _decimal(self.tolerance):
                 return True
         return False
+
+    def _numbers(self, text: str) -> list[WrittenNumber]:
+        if self.which == "last" or text.isdecimal():
+            return last_numeral(text, self.decimal or ".")
+        return list(islice(numerals(text, self.decimal or "."), 1 if self.which == "first" else None))
 
     def _only_number(self, reference: str) -> Decimal | None:
         if reference.isdecimal():

@@ -25,6 +25,13 @@ def test_the_exit_code_is_the_verdict_and_json_is_the_report_alone(project, bar,
     assert done.stdout == (project.folder / "out/report.json").read_text() and "chatter" in done.stderr
 
 
+def test_users_code_runs_with_the_garbage_collector_on(project):
+    project.file("usual.py", "import gc\ndef score(text):\n    return gc.isenabled()\n")
+    suite = project.suite(CASES[:1], scorers={"u": {"type": "python", "function": "usual:score"}})
+    report = json.loads(project.command("run", suite, "--inline", "--json").stdout)
+    assert report["systems"]["default"]["metrics"]["rubric/u"]["value"] == 1
+
+
 def test_bad_input_exits_4_and_wrong_usage_2_without_a_traceback(project):
     project.file("cases.jsonl", '{"id": "1", "text": "a"}\n{"id": "2", "te\n')
     refused = project.command("run", project.suite("cases.jsonl"))

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from scoregate.core.files import read_judgments, scan_outputs, scanning
+from scoregate.core.files import Source, read_judgments, scan_outputs, scanning
 from scoregate.core.files.formats import delimited, trec
 from tests.core.files import saving
 from tests.core.files.saving import cells, lists_of, parquet, read_outputs, xlsx
@@ -188,6 +188,13 @@ def test_a_scan_visits_each_query_once_and_whole(read, small_blocks, header, row
     blocks = scan_outputs(read.source("run", header + "".join(rows)), lists_of, ranks=False)
     assert len(blocks) > 4
     assert sorted(entry for block in blocks for entry in block.items()) == sorted(LONG_LISTS.items())
+
+
+def test_a_scan_of_one_file_for_each_query_holds_one_query_at_a_time(read):
+    for query in "q1", "q2", "q3":
+        path = read.path(f"{query}.run", f"{query} Q0 a 1 2 s\n{query} Q0 b 2 1 s\n")
+    blocks = scan_outputs(Source(path=str(path).replace("q3.run", "q*.run")), lists_of, ranks=False)
+    assert blocks == [{query: ["a", "b"]} for query in ("q1", "q2", "q3")]
 
 
 def test_bad_rows_are_counted_across_blocks(read, small_blocks):

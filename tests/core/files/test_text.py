@@ -1,13 +1,14 @@
 import codecs
 import gzip
 import os
+import random
 import re
 
 import pytest
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source, read_judgments
-from scoregate.core.files.formats.text import TextFile
+from scoregate.core.files.formats.text import TextFile, occurrences
 
 TABLE = "id,question\n1,café – 5 €\n2,Zoë\n"
 CASES = [{"id": "1", "input": "café – 5 €"}, {"id": "2", "input": "Zoë"}]
@@ -58,11 +59,19 @@ def test_files_joined_end_to_end_may_each_have_a_byte_order_mark(read):
     assert read.cases("c.jsonl", lines) == [{"id": "1"}, {"id": "2"}]
 
 
+@pytest.mark.parametrize("packed", [bytes, gzip.compress])
 @pytest.mark.parametrize("size", range(4, 12))
-def test_blocks_never_split_a_character_or_a_line_end(read, size):
-    blocks = list(TextFile(read.path("t", "aé\r\n€€\r\n\r\nlast")).blocks(size))
+def test_blocks_never_split_a_character_or_a_line_end(read, size, packed):
+    blocks = list(TextFile(read.path("t", packed("aé\r\n€€\r\n\r\nlast".encode()))).blocks(size))
     lines = [(first + n, line) for first, block in blocks for n, line in enumerate(block.decode().splitlines())]
     assert lines == [(1, "aé"), (2, "€€"), (3, ""), (4, "last")]
+
+
+@pytest.mark.parametrize("sought", ["\n", "\r\n", "\\u"])
+@pytest.mark.parametrize("shift", [0, 1])
+def test_occurrences_in_a_large_block_are_counted_as_python_counts_them(sought, shift):
+    block = b"u" * shift + sought.encode() * 300_000 + bytes(random.Random(1).choices(b"\r\n\\u", k=10_000))
+    assert occurrences(block, sought) == block.count(sought.encode())
 
 
 def test_a_pipe_can_be_read():
