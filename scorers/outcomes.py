@@ -69,7 +69,8 @@ def _accepted(output: Output | None) -> Measure:
 
 
 def _any_carries(batch: Batch, field: str) -> bool:
-    return not set(map(attrgetter(field), filter(None, batch.answers))) <= {None}
+    values = list(map(attrgetter(field), filter(None, batch.answers)))
+    return values.count(None) < len(values)
 
 
 def _carried(output: Output | None, field: str, factor: int, absent: str) -> Measure:

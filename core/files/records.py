@@ -55,8 +55,7 @@ class RecordReader:
                     found.example_paths = paths_in(row)
                 found.rows += 1
                 try:
-                    case, output, others, gold_paths = layout.read(row)
-                    self._add(offset + line, case, output, others, gold_paths)
+                    self._add(offset + line, *layout.read(row))
                 except InputError as error:
                     faults.add(line, error)
                 if not found.rows % _ROWS_BETWEEN_LOOKS:

@@ -96,24 +96,26 @@ def _apart(blocks: Iterable[Outputs]) -> Iterator[Outputs]:
 
 
 def _whole_queries(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same rows, with the last query of each frame moved into the next, where it may go on."""
-    held: list[pl.DataFrame] = []
+    """The same rows, with a query that straddles two frames moved wholly into the first."""
+    held = None
     for frame in frames:
-        cut = _start_of_the_last(frame["query"])
-        if cut or (held and held[-1]["query"][-1] != frame["query"][0]):
-            yield pl.concat([*held, frame[:cut]])
-            held.clear()
-        held.append(frame[cut:])
-    if held:
-        yield pl.concat(held)
+        if held is not None:
+            start = _leading(frame["query"], held["query"][-1])
+            held, frame = pl.concat([held, frame[:start]]), frame[start:]
+            if frame.is_empty():
+                continue
+            yield held
+        held = frame
+    if held is not None:
+        yield held
 
 
-def _start_of_the_last(queries: pl.Series) -> int:
-    """A query's rows are few as a rule, so the first look is short."""
-    for part in (queries.tail(_USUAL_DEPTH), queries):
-        if len(others := (part != queries[-1]).arg_true()):
-            return len(queries) - len(part) + int(others[-1]) + 1
-    return 0
+def _leading(queries: pl.Series, query: str) -> int:
+    """How many rows at the start are of this query. They are few as a rule, so the first look is short."""
+    for part in (queries.head(_USUAL_DEPTH), queries):
+        if len(others := (part != query).arg_true()):
+            return int(others[0])
+    return len(queries)
 
 
 def _visit_in_order(blocks: Iterator[Outputs], visit: Callable[[Outputs], _T]) -> list[_T]:

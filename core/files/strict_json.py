@@ -40,8 +40,9 @@ def parse_ordinary(texts: list[bytes], together: bytes) -> list[Any] | None:
         written = _written(values, limits.DEPTH + 1)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
-    has_escapes = b"\\" in together and occurrences(together, "\\u")
-    colons = occurrences(together, ":") + (len(_ESCAPED_COLON.findall(together)) if has_escapes else 0)
+    colons = occurrences(together, ":")
+    if b"\\" in together and occurrences(together, "\\u"):
+        colons += len(_ESCAPED_COLON.findall(together))
     is_whole = occurrences(written, ":") == colons and not (b"+" in written and _HUGE_NUMBER.search(written))
     return values if is_whole else None
 

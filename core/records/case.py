@@ -20,13 +20,13 @@ _NUMBERS = (int, float, bool)
 _NO_COLUMNS: Mapping[str, Any] = {}
 
 
-class Record(Struct, forbid_unknown_fields=True, gc=False):
-    """It holds only JSON's values. They make no cycles, so the garbage collector need not watch it."""
+class _Stored(Struct, forbid_unknown_fields=True, gc=False):
+    """A record, as it is decoded. JSON's values make no cycles, so the garbage collector can skip it."""
 
     id: str
 
 
-class Case(Record):
+class Case(_Stored):
     """One request with its gold. Its relevance judgments stand in a table beside it."""
 
     input: Any = None
@@ -64,7 +64,7 @@ class Case(Record):
         return [normalize("NFC", text) for text in texts if text]
 
 
-class Output(Record):
+class Output(_Stored):
     """One answer. The entries of its ranking stand in a table beside it; `ranked` says that it gave a list."""
 
     text: str | None = None

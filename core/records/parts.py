@@ -19,7 +19,7 @@ PART_BYTES = 64 * 2**20
 DOCUMENTS = "documents"
 
 _Slicer = Callable[[int, int], pl.DataFrame]
-"""Gives a table's rows for the cases from one place up to another."""
+"""Gives a table's rows for a stretch of the cases, from its `start` and `stop`."""
 
 
 def count_parts(weight: int) -> int:

@@ -126,8 +126,9 @@ class Cases:
         return replace(self, table=table, judgments=self.judgments.filter(pl.Series(is_kept)))
 
     @cached_property
-    def _runs_of_judgments(self) -> pl.DataFrame:
-        return self.judgments["case"].rle().struct.unnest().select("value", "len")
+    def _runs_of_judgments(self) -> tuple[pl.Series, pl.Series]:
+        runs = self.judgments["case"].rle().struct
+        return runs.field("value"), runs.field("len")
 
     def with_field(self, name: str) -> list[Case]:
         """The cases that have a field, found without parsing the others."""

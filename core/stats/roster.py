@@ -57,7 +57,7 @@ class Roster:
         apart = [one.baseline for one in entries if one.baseline]
         self.of_baseline: Roster = Roster(apart, min_cases) if apart else self
         self._places = cases.select("case", "index")
-        # The rows of one system in one repeat come in the order in which the cases were entered.
+        # A first guess for `placed`, which is right for one system in one repeat.
         self._last_keys = entered.select("case", repeat=pl.lit(1, MEASURES["repeat"]))
         self._last_order = cases.select("row", "index")
 

@@ -1,7 +1,7 @@
 """What all graders share: the order of the exclusions, the rows, the reference and the part of the text to grade."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import polars as pl
@@ -75,22 +75,20 @@ class Grader(RubricScorer):
     @abstractmethod
     def grade(self, output: Output, gold: Any) -> Grade: ...
 
-    def verdicts(self, cases: Iterable[Case], outputs: Iterable[Output | None]) -> Iterator[Grade]:
-        gold_of, grade = self.gold, self.grade
-        for case, output in zip(cases, outputs, strict=True):
-            try:
-                if type(gold := gold_of(case)) is Unscored:
-                    yield gold
-                elif output is None or output.error is not None or output.abstained:
-                    yield self.unanswered(output, gold)
-                else:
-                    yield grade(output, gold)
-            except TimeoutError:
-                yield _TOO_SLOW
-
     def verdict(self, case: Case, output: Output | None) -> Grade:
-        (only,) = self.verdicts([case], [output])
-        return only
+        try:
+            gold = self.gold(case)
+        except TimeoutError:
+            return _TOO_SLOW
+        return gold if type(gold) is Unscored else self.against(gold, output)
+
+    def against(self, gold: Any, output: Output | None) -> Grade:
+        if output is None or output.error is not None or output.abstained:
+            return self.unanswered(output, gold)
+        try:
+            return self.grade(output, gold)
+        except TimeoutError:
+            return _TOO_SLOW
 
     def unanswered(self, output: Output | None, gold: Any) -> Grade:
         reason = why_unanswered(output)
@@ -102,7 +100,7 @@ class Grader(RubricScorer):
         return Verdict(False, score, self.severity, detail)
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
-        verdicts = self.verdicts(batch.cases.shared, batch.answers)
+        verdicts = map(self.verdict, batch.cases.shared, batch.answers)
         rows = [_PASSED_ROW if one is PASSED else _row(one) for one in verdicts]
         return [batch.measured(self.score_metric(name), rows)]
 
@@ -201,5 +199,12 @@ def _row(grade: Grade) -> Measure:
     if isinstance(grade, Unscored):
         return exclusion(grade.reason, grade.detail or None)
     passed, score, severity, detail = grade
-    numerator = float(passed) if score is None else score
-    return Measure(numerator, passed=passed, counts=_FAILURE_COUNTS.get(severity), detail=detail or None)
+    return Measure(
+        float(passed) if score is None else score,
+        1.0,
+        None,
+        passed,
+        None,
+        _FAILURE_COUNTS.get(severity),
+        detail or None,
+    )

@@ -50,14 +50,11 @@ class Checks(Grader):
         except InputError as error:
             # A suite's checks have been tried by now, so this is one that a replayed run kept from an earlier release.
             return Unscored("unscored:scorer_failed", error.cause)
-        golds = [grader.gold(case) for grader in graders]
-        return next(
-            (gold for gold in golds if isinstance(gold, Unscored)), (case, graders) if graders else NO_REFERENCE
-        )
+        golds = [(grader, grader.gold(case)) for grader in graders]
+        return next((gold for _, gold in golds if isinstance(gold, Unscored)), golds or NO_REFERENCE)
 
-    def grade(self, output: Output | None, gold: tuple[Case, Sequence[Grader]]) -> Grade:
-        case, graders = gold
-        grades = [(grader.type, grader.verdict(case, output)) for grader in graders]
+    def grade(self, output: Output | None, gold: Sequence[tuple[Grader, Any]]) -> Grade:
+        grades = [(grader.type, grader.against(its_gold, output)) for grader, its_gold in gold]
         if failures := [(kind, one) for kind, one in grades if isinstance(one, Verdict) and not one.passed]:
             gravest = [level for level in SEVERITIES if any(one.severity == level for _, one in failures)][-1]
             return Verdict(False, 0.0, gravest, "; ".join(f"{kind}: {one.detail}" for kind, one in failures))

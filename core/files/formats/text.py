@@ -159,7 +159,8 @@ class TextFile:
     def _unpacked(self, size: int) -> Iterator[bytes]:
         unpack, damage = self._packing.load() if self._packing else (None, OSError)
         with self.opened() as file:
-            stream, is_cheap_to_seek = unpack(file) if unpack else file, not (unpack or locations.is_url(self.path))
+            stream = unpack(file) if unpack else file
+            is_cheap_to_seek = not (unpack or locations.is_url(self.path))
             try:
                 while chunk := stream.read(_to_a_line_end(file, size) if is_cheap_to_seek else size):
                     if unpack:
