@@ -111,7 +111,7 @@ class Classification(Scorer):
         chances = {self._label(label): chance for label, chance in output.probabilities.items()}
         if len(chances) < len(output.probabilities):
             return _no_forecast("invalid_probabilities", "two labels read the same; `case_sensitive` may part them")
-        if not all(chance is not None and 0 <= chance <= 1 for chance in chances.values()):
+        if not all(0 <= chance <= 1 for chance in chances.values()):
             return _no_forecast("invalid_probabilities", "a probability is not between 0 and 1")
         if round(abs((total := fsum(chances.values())) - 1), 9) > _ROUNDING:
             return _no_forecast("invalid_probabilities", f"the probabilities sum to {total:g}")

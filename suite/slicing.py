@@ -4,7 +4,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.digesting import sample_keys
-from scoregate.core.records.report import Report, Statistics
+from scoregate.core.records.report import Statistics
 from scoregate.core.records.tables import MEMBERS, Cases
 from scoregate.core.stats.roster import Entries
 from scoregate.suite.plan import Plan, SliceBy
@@ -59,13 +59,6 @@ def compared_cases(earlier: Cases, own: Cases, plan: Plan) -> Cases:
             ids = ids.filter(sample_keys(ids, plan.statistics.seed) <= plan.sample_cut)
         ids = pl.concat([ids, own.ids])
     return earlier.among(ids)
-
-
-def reaches_beyond_the_sample(plan: Plan, baseline: Report) -> bool:
-    """Whether the run would pair cases that the baseline's `--sample` has left out."""
-    is_drawn_alike = (plan.statistics.seed, plan.split) == (baseline.statistics.seed, baseline.split)
-    is_within = plan.sample and plan.sample <= baseline.cases and is_drawn_alike and not plan.partial
-    return plan.statistics.paired and baseline.sample == baseline.cases and not is_within
 
 
 def in_split(cases: Cases, split: str) -> Cases:

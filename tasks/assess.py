@@ -16,8 +16,8 @@ from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
+from scoregate.suite.narrowing import Narrowing, option_that_left_out, why_unlike
 from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import reaches_beyond_the_sample
 from scoregate.tasks.score.completing import Metrics
 
 _FEWEST_FOR_A_TABLE, _MOST_FOR_ALL_PAIRS = 3, 26
@@ -94,8 +94,8 @@ class Basis:
 def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     plan, scorers, definitions = basis.plan, basis.scorers, dict(evidence.metrics)
     opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
-    advisor = Advisor(basis.rescored_metrics, _narrowing(basis))
-    unlike = _why_unlike(basis, evidence.roster.own_cases)
+    narrowed_by, unlike = _doubts_about_the_baseline(basis, evidence.roster.own_cases)
+    advisor = Advisor(basis.rescored_metrics, narrowed_by)
     rules = Rules(plan.gates, opaque, plan.looks, plan.only_named, advisor=advisor, unlike_sides=unlike)
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
@@ -145,32 +145,13 @@ def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerId
     return {name: " ".join(one.digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
 
 
-def _narrowing(basis: Basis) -> str | None:
+def _doubts_about_the_baseline(basis: Basis, cases: int) -> tuple[str | None, str | None]:
+    """The option by which a recorded baseline lacks cases, and why unpaired sides cannot be compared."""
     if basis.recorded is None:
-        return None
-    report, plan = basis.recorded.report, basis.plan
-    if limit := _cut_at(report.limit, report.cases):
-        return f"--limit {limit}"
-    if reaches_beyond_the_sample(plan, report):
-        return f"--sample {report.sample}"
-    return None if report.split in (None, plan.split) else f"--split {report.split}"
-
-
-def _why_unlike(basis: Basis, cases: int) -> str | None:
-    """Without pairs, no count shows that one side has only the first cases, or only one split."""
-    if basis.recorded is None or basis.plan.statistics.paired or basis.plan.partial:
-        return None
-    report, plan = basis.recorded.report, basis.plan
-    if report.split not in (None, plan.split):
-        return f"the baseline was run with --split {report.split}; record it again from a run like this one"
-    if _cut_at(plan.limit, cases) != _cut_at(report.limit, report.cases):
-        return "--limit has left one side only its first cases; make that run again, with --sample or with all cases"
-    return None
-
-
-def _cut_at(limit: int | None, cases: int) -> int | None:
-    """A run's `--limit`, unless it had fewer cases than that."""
-    return limit if limit == cases else None
+        return None, None
+    both = Narrowing.of_report(basis.recorded.report), Narrowing.of(basis.plan, cases)
+    paired = basis.plan.statistics.paired
+    return option_that_left_out(*both, paired=paired), None if paired else why_unlike(*both)
 
 
 def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:

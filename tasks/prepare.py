@@ -20,8 +20,9 @@ from scoregate.scorers.base import Scorer
 from scoregate.scorers.doubts import settle
 from scoregate.suite.mistakes import Locator
 from scoregate.suite.model import Suite
+from scoregate.suite.narrowing import Narrowing
 from scoregate.suite.plan import Plan
-from scoregate.suite.slicing import reaches_beyond_the_sample, slice_names
+from scoregate.suite.slicing import slice_names
 from scoregate.suite.validation import check_slices
 from scoregate.systems.answers import Wanted
 from scoregate.systems.base import LiveSystem
@@ -112,7 +113,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     scopes = (scorer.picks_by[0] for scorer in plan.scorers.values() if scorer.picks_by)
     rows.sources.check_case_columns(dict.fromkeys([*plan.slices.by, *scopes]))
     if baseline:
-        _warn_of_other_cases(plan, baseline.report)
+        _warn_of_other_cases(plan, sum(one.cases for one in surveys), baseline.report)
 
     index = Index(
         repeats=rows.sources.repeats | {name: system.repeats for name, system in opened.live.items()},
@@ -167,14 +168,14 @@ def _check_clusters(surveys: Sequence[Survey], column: str, columns: Iterable[st
         log.warning(message, quoted(column), counted(lacking, "case"))
 
 
-def _warn_of_other_cases(plan: Plan, baseline: Report) -> None:
+def _warn_of_other_cases(plan: Plan, cases: int, baseline: Report) -> None:
     if not plan.statistics.paired:
         if plan.limit:
             log.warning("--limit takes the first cases, which may be unlike the others. --sample draws them fairly.")
         return
     if plan.limit and plan.limit < baseline.cases and not plan.partial:
         log.warning("--limit leaves out cases of the baseline. They count as removed, against `min_coverage`.")
-    if reaches_beyond_the_sample(plan, baseline):
+    if Narrowing.of(plan, cases).reaches_beyond(Narrowing.of_report(baseline)):
         message = "The baseline is a sample of %s. The others count as missing from it, against `min_coverage`."
         log.warning(message, counted(baseline.cases, "case"))
 

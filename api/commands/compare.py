@@ -19,6 +19,7 @@ from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.ranking.order import Ties, top_items
+from scoregate.suite.narrowing import Narrowing, why_unlike
 from scoregate.suite.plan import SliceBy
 from scoregate.suite.slicing import entries_of
 from scoregate.tasks.assess import side_of
@@ -39,28 +40,45 @@ def compare_runs(
     roster, cases = Roster(compared), pl.concat(one.cases for one in entries).sort("case")
     systems = [_difference(before, after, pair, roster, corrected, most_cases) for pair in _counterparts(before, after)]
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
-    is_partial, is_paired = before.report.partial or after.report.partial, after.report.statistics.paired
+    reports = before.report, after.report
+    is_in_doubt = _are_unlike(*reports, len(added)) or any(_leaves_doubt(*reports, system) for system in systems)
     return RunDifference(
         before=names[0],
         after=names[1],
-        reproducible=False if verdicts & {"better", "worse"} else None if is_partial or _leave_doubt(systems) else True,
+        reproducible=False if verdicts & {"better", "worse"} else None if is_in_doubt else True,
         cases={
             "added": sorted(added),
             "removed": cases.filter(~pl.col("is_own"))["case"].to_list(),
-            "case_changed": cases.filter("is_changed")["case"].to_list() if is_paired else [],
+            "case_changed": cases.filter("is_changed")["case"].to_list() if after.report.statistics.paired else [],
         },
         settings=_changed_settings(before.report, after.report),
         systems=systems,
     )
 
 
-def _leave_doubt(systems: list[SystemDifference]) -> bool:
-    """Whether a metric that has a value could not be compared, or only on too few of its cases."""
+def _are_unlike(before: Report, after: Report, added: int) -> bool:
+    """Whether they have too little in common to agree, in ways that no metric's coverage shows."""
+    old, new = map(Narrowing.of_report, (before, after))
+    shares_no_scorer = bool(before.scorers or after.scorers) and before.scorers.keys().isdisjoint(after.scorers)
+    if old.is_partial or new.is_partial or shares_no_scorer:
+        return True
+    if after.statistics.paired:
+        return not at_least(after.cases - added, MIN_COVERAGE * after.cases)
+    return bool(why_unlike(old, new) or why_unlike(new, old))
+
+
+def _leaves_doubt(before: Report, after: Report, system: SystemDifference) -> bool:
+    """Whether a metric could not be compared, or only on too few cases. It may well have nothing to measure."""
+
+    def is_due(metric: str) -> bool:
+        summaries = before.systems[system.before].metrics[metric], after.systems[system.after].metrics[metric]
+        excuses = set(after.definitions[metric].excuses)
+        return any(one.value is not None or not excuses.issuperset(one.excluded) for one in summaries)
+
     return any(
-        (comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE))
-        and system.values[metric] != (None, None)
-        for system in systems
+        comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE)
         for metric, comparison in system.metrics.items()
+        if is_due(metric)
     )
 
 

@@ -247,6 +247,11 @@ class Referee:
             return too_few
         contrast = self.evidence.contrast(self.side.system, metric, scope)
         cause = contrast.at_worst.unknown if contrast.due >= self._fewest_for_a_loss else None
+        own = self.evidence.rows(self.side, metric, scope).scorable.case_count
+        if (option := self.rules.advisor.narrowed_by) and contrast.due < self._fewest_for_a_loss <= own:
+            cause = (
+                f"{option} left the baseline {counted(contrast.due, 'case')}; record it again from a run of all cases"
+            )
         return Ruling("unknown", f"no loss could show, since {cause}") if cause else None
 
     @property

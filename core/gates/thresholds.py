@@ -67,7 +67,7 @@ class Bar(NamedTuple):
         return bool(rows.gaps and self.min_coverage is None and rows.metric.limits)
 
     def _too_little(self, rows: MetricRows) -> Ruling | None:
-        return too_little_coverage(len(rows.measured) / len(rows.scorable), self.min_coverage, *_gaps(rows))
+        return too_little_coverage(rows.coverage, self.min_coverage, *_gaps(rows))
 
     def _meets(self, value: float) -> bool:
         if not isfinite(value):

@@ -8,7 +8,7 @@ import numpy as np
 
 from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED
 from scoregate.core.stats.reducers import reducer_of
-from scoregate.core.stats.sample import Mask, MetricRows, exact_sum
+from scoregate.core.stats.sample import Mask, MetricRows, Whole, exact_sum
 
 _BISECTIONS = 60
 
@@ -50,9 +50,21 @@ def _lack_their_rating(rows: MetricRows, beside: MetricRows | None) -> Mask:
     is_unanswered = rows.excluded_as(*NO_ANSWER_REASONS, "abstained") & ~is_rated
     if beside is not None:
         lacking |= is_unanswered & np.isin(rows.index, beside.index[~np.isnan(beside.paired)])
-    drawn, unanswered = int((is_rated | lacking)[~is_unanswered].sum()), int(is_unanswered.sum())
-    share = ceil(unanswered * drawn / max(len(rows) - unanswered, 1))
-    lacking[np.flatnonzero(is_unanswered & ~lacking)[: max(share - int((is_unanswered & lacking).sum()), 0)]] = True
+    is_drawn = is_rated | lacking
+
+    def still_to_draw(units: Whole) -> int:
+        def count(mask: Mask) -> int:
+            return len(np.unique(units[mask]))
+
+        share = ceil(count(is_unanswered) * count(is_drawn & ~is_unanswered) / max(count(~is_unanswered), 1))
+        return max(share - count(is_unanswered & lacking), 0)
+
+    # A mean goes by rows and a change by cases, so the share must hold for both.
+    cases, undrawn = still_to_draw(rows.index), np.flatnonzero(is_unanswered & ~lacking)
+    case = np.unique(rows.index[undrawn], return_inverse=True)[1]
+    turn = np.arange(len(case)) - case.searchsorted(case)
+    in_turn = undrawn[np.lexsort((turn, case >= cases))]
+    lacking[in_turn[: max(cases, still_to_draw(np.arange(len(rows))))]] = True
     return lacking
 
 

@@ -1,16 +1,20 @@
 """The change in a corrected mean: the change in the judge's scores, corrected by the change in the ratings."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from math import erfc, nan, sqrt
+from typing import Self
 
 import numpy as np
 
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.precision import Precision
-from scoregate.core.stats.reducers import Corrected
-from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Sample
+from scoregate.core.stats.reducers import Corrected, levels_to_try
+from scoregate.core.stats.sample import ROUNDING, Mask, MetricRows, Real, Sample, Whole
+
+_MOST_SCORES_TRIED_APART = 6
 
 
 def pairing_of(candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> Pairing:
@@ -27,6 +31,10 @@ class RatedPairing(Pairing, ABC):
     @property
     @abstractmethod
     def _precisions(self) -> list[Precision]: ...
+
+    @cached_property
+    def coverage(self) -> float:
+        return min(super().coverage, *(side.coverage_of_ratings for side in self.shared))
 
     @cached_property
     def interval(self) -> Interval | None:
@@ -63,6 +71,28 @@ class RatedTogether(RatedPairing):
     @cached_property
     def _precisions(self) -> list[Precision]:
         return [Precision(self._change)]
+
+    def _filled(self, high: bool) -> Self:
+        """A missing score of a rated case moves the slope of the change, which neither side shows by itself.
+
+        So each of them in turn takes the level that moves the change most. If they are many, like ratings go together.
+        """
+        best = super()._filled(high)
+        for number, side in enumerate(self.shared if best is not self else ()):
+            ratings = best._sides[number].paired
+            missed = np.flatnonzero((side.scorable.reason != 0) & ~np.isnan(ratings))
+            in_order = missed[np.argsort(ratings[missed], kind="stable")]
+            for rows in filter(len, np.array_split(in_order, _MOST_SCORES_TRIED_APART)):
+                trials = [best._with_scores(number, rows, level) for level in levels_to_try(self.metric)]
+                best = (max if high else min)(best, *trials, key=lambda trial: trial.delta)
+        return best
+
+    def _with_scores(self, number: int, rows: Whole, level: float) -> Self:
+        sides = list(self._sides)
+        numerator = sides[number].numerator.copy()
+        numerator[rows] = level * sides[number].denominator[rows]
+        sides[number] = replace(sides[number], numerator=numerator)
+        return self._of(*sides)
 
     @cached_property
     def _change(self) -> Corrected:

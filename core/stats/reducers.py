@@ -158,7 +158,7 @@ class Corrected(Reducer):
             return super().extreme(paired, high)
         fillings = (
             np.where(is_rated, np.where(paired > sum(limits) / 2, *scores), limits[high])
-            for scores in product(np.linspace(*limits, 5), repeat=2)
+            for scores in product(levels_to_try(self.metric), repeat=2)
         )
         return (max if high else min)(fillings, key=lambda scores: self._with_more(scores, paired).value), paired
 
@@ -242,6 +242,11 @@ _REDUCERS: dict[str, type[Reducer]] = {
 
 def reducer_of(metric: Metric, sample: Sample) -> Reducer:
     return _REDUCERS[metric.reducer](metric, sample)
+
+
+def levels_to_try(metric: Metric) -> Real:
+    """For a missing score that moves a slope, where the ends of the scale need not move the figure most."""
+    return np.linspace(*metric.limits or (nan, nan), 5)
 
 
 def _ratio(part: Real, whole: Real) -> Real:

@@ -137,6 +137,20 @@ class MetricRows:
         """The missing evidence, counted by reason."""
         return {reason: count for reason, count in self.exclusions.items() if reason not in self.metric.excuses}
 
+    @property
+    def coverage(self) -> float:
+        return min(len(self.measured) / max(len(self.scorable), 1), self.coverage_of_ratings)
+
+    @property
+    def coverage_of_ratings(self) -> float:
+        """A corrected mean rests on its few ratings, so a lost one counts against those and not against all rows."""
+        if self.metric.reducer != "corrected":
+            return 1.0
+        rows = self.scorable
+        is_rated = ~np.isnan(rows.paired)
+        due = np.count_nonzero(is_rated | rows.counting(NOT_RATED))
+        return np.count_nonzero(is_rated & (rows.reason == 0)) / due if due else 1.0
+
     def without_stand_ins(self) -> "MetricRows":
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
         return self._with_gaps_for(NO_ANSWER_REASONS, self.reason == 0)

@@ -83,11 +83,11 @@ class TwoSamples(Contrast):
 
     @property
     def coverage(self) -> float:
-        return min(len(side.measured) / max(len(side.scorable), 1) for side in self._sides)
+        return min(side.coverage for side in self._sides)
 
     @property
     def unmeasured(self) -> float:
-        return max(sum(side.gaps.values()) / side.repeats for side in self._sides) if self.due else 0
+        return max((1 - side.coverage) * len(side.scorable) / side.repeats for side in self._sides) if self.due else 0
 
     @property
     def reachable(self) -> float:

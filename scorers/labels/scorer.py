@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr
 
 from scoregate.calls.views import refuse_shown_gold
 from scoregate.core.digests import digest
-from scoregate.core.errors import quoted
+from scoregate.core.errors import InputError, quoted
 from scoregate.core.progress import log
 from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
@@ -59,6 +59,11 @@ class Labelled(DescribedLevels, RubricScorer):
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         refuse_shown_gold(self.show, self.reads_gold)
+        for key, other in context.scorers.items():
+            is_corrected = isinstance(other, RubricScorer) and other.scale.corrected_by == name
+            if is_corrected and self.picks_by not in (None, other.picks_by):
+                cause = f"its labels correct {quoted(key)}, but with `only` they are no sample of all its cases"
+                raise InputError(cause, "Give both the same `only`, or drop it.")
         labels = LabelFolder.of(context.store, name).labels()
         if others := [label for label in labels if label.rubric and label.rubric != self.rubric]:
             message = (

@@ -4,6 +4,7 @@ from shutil import rmtree
 
 import pytest
 
+from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
@@ -200,3 +201,11 @@ def test_a_case_outside_the_scorers_scope_is_no_hole(project):
     keys = {"scorers": {"people": PEOPLE["people"] | {"only": "kind=a"}}, "gates": [{"metric": SCORE, "at_least": 2}]}
     label(project, project.run(cases, **keys), as_it_says, sample=10)
     assert project.run(cases, **keys).report.verdict == "pass"
+
+
+def test_labels_of_some_cases_cannot_correct_a_judge_of_all(project):
+    cases = [case | {"kind": "ab"[n % 2]} for n, case in enumerate(answered(*["good"] * 4, said="good"))]
+    scoped = {name: scorer | {"only": "kind=a"} for name, scorer in CORRECTED_BY_PEOPLE.items()}
+    with pytest.raises(InputError, match="Give both the same `only`"):
+        project.run(cases, scorers=CORRECTED_BY_PEOPLE | {"people": scoped["people"]})
+    assert CORRECTED in project.run(cases, scorers=scoped).report.definitions

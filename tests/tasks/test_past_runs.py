@@ -190,3 +190,27 @@ def test_nights_whose_cases_are_meant_to_differ_get_no_mark(project):
         run_scores(project, {"s": night}, statistics={"paired": False})
     ((earlier, later),) = histories(*store_and_suite(str(project.folder / "suite.yaml"), None), 10)
     assert earlier.dataset != later.dataset and later.changes_since(earlier) == []
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("order", [list, reversed])
+def test_the_first_cases_do_not_show_that_two_runs_agree(project, order, paired):
+    rows = [{"id": n, "text": "a", "expected": "a"} for n in range(40)]
+    keys = {"scorers": {"e": {"type": "exact"}}, "statistics": {"paired": paired}}
+    whole, cut = project.run(rows, **keys), project.run(rows, {"limit": 10}, **keys)
+    assert compared(*order([cut, whole]), corrected=True).reproducible is None
+    assert compared(whole, whole, corrected=True).reproducible is True
+
+
+@pytest.mark.parametrize(
+    ("scorers", "reproducible"),
+    [
+        ([{"e": {"type": "exact"}}] * 2, True),
+        ([{"e": {"type": "column", "from": "said", "kind": "model"}}] * 2, None),
+        ([{"e": {"type": "exact"}}, {"renamed": {"type": "exact"}}], None),
+    ],
+    ids=["no gold", "no scores", "no scorer in common"],
+)
+def test_runs_do_not_agree_for_want_of_scores(project, scorers, reproducible):
+    before, after = (project.run([{"id": 1, "text": "a", "said": "?"}], scorers=one) for one in scorers)
+    assert compared(before, after, corrected=True).reproducible is reproducible

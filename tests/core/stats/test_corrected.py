@@ -1,5 +1,6 @@
 """A judge's mean, corrected by ratings. All scores are synthetic."""
 
+from itertools import product
 from math import sqrt
 
 import numpy as np
@@ -11,7 +12,9 @@ from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Statistics
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.precision import Precision
+from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.reducers import reducer_of
+from scoregate.core.stats.sample import MetricRows
 from tests.support.scores import sample_of
 
 CORRECTED = "model/rubric/judge/corrected"
@@ -155,3 +158,51 @@ def test_nor_do_they_for_the_baselines(project):
 def test_a_slice_without_a_rating_could_show_no_loss(project, every, verdict):
     gate = WITHIN | {"within": "noise", "limit": 0.25, "slices": "all"}
     assert two_systems(project, gate, {}, lambda n: n < 100 or n % every == 0, slices=["late"]) == verdict
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize(("lost", "verdict"), [(2, "pass"), (3, "unknown")])
+@pytest.mark.parametrize("gate", [{"at_least": 0.9}, WITHIN])
+def test_min_coverage_holds_for_the_ratings_by_themselves(project, gate, lost, verdict, paired):
+    """38 of 40 ratings are 95%, and 37 are not, though they lack under 1% of the 400 cases."""
+    off_the_scale = {"new": {n: {"text": "t", "said": 1, "rating": 7} for n in range(lost)}}
+    gate = gate | {"min_coverage": 0.95}
+    assert two_systems(project, gate, off_the_scale, lambda n: n < 40, statistics={"paired": paired}) == verdict
+
+
+@pytest.mark.parametrize(("within", "verdict"), [(0.08, "unknown"), (0.2, "pass")])
+def test_failed_cases_are_rated_in_their_share_however_many_repeats_they_have(project, within, verdict):
+    """A tenth of the cases fail, and people rate only first repeats. The judge says nothing, so the ratings decide."""
+
+    def repeats(name, failed):
+        def row(n, repeat):
+            rating = 1 if n % 4 == 0 and n >= 40 and not repeat else None
+            return {"error": "down"} if n in failed else {"text": "t", "said": 0, "rating": rating}
+
+        return [project.file(f"{name}{r}.jsonl", [{"id": n} | row(n, r) for n in range(400)]) for r in range(3)]
+
+    keys = {"systems": {"old": repeats("old", ()), "new": repeats("new", range(40))}, "scorers": SCORERS}
+    gates = [{"metric": CORRECTED} | WITHIN | {"within": within}]
+    assert project.run([{"id": n} for n in range(400)], baseline="old", gates=gates, **keys).report.verdict == verdict
+
+
+def rows_of(scores, ratings):
+    """A score of NaN is one that the judge missed."""
+    cases, metric = np.arange(len(scores)), Metric("corrected", reducer="corrected")
+    columns = cases, np.ones_like(cases), scores, np.ones(len(cases)), ratings, np.isnan(scores) * 1, cases * 0
+    return MetricRows(metric, 1, *columns, ("", "unscored:judge_failed"), ({},))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_scores_of_two_missed_cases_give_a_worse_change_than_the_worst_filling(seed):
+    rng = np.random.default_rng(seed)
+    truth = np.where(rng.random((2, 200)) < 0.85, rng.choice([0, 0.5, 1, 1], 200), rng.choice([0, 1], (2, 200)))
+    scores = np.where(rng.random((2, 200)) < 0.8, truth, rng.choice([0, 0.5, 1], (2, 200)))
+    ratings, missed = np.where(np.arange(200) < 40, truth, np.nan), (seed % 2, rng.choice(40, 2, replace=False))
+
+    def change(*filling):
+        scores[missed] = filling
+        return pairing_of(*map(rows_of, scores, ratings), np.zeros(200, bool), Statistics())
+
+    worst = min(change(*filling).delta for filling in product([0, 0.5, 1], repeat=2))
+    assert change(np.nan).at_worst.delta <= worst + 1e-9

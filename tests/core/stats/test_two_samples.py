@@ -174,6 +174,10 @@ def test_a_slices_failed_calls_count_in_full_however_small_it_was_in_the_baselin
         ({}, {"limit": 20}, "unknown"),
         ({"split": "training"}, {}, "unknown"),
         ({"limit": 20}, {"limit": 20}, "pass"),
+        ({"limit": 20}, {"limit": 20, "split": "training"}, "unknown"),
+        ({"limit": 20}, {"limit": 20, "sample": 30}, "unknown"),
+        ({"limit": 20}, {"cases": ["a0", "b0"]}, "unknown"),
+        ({}, {"cases": ["a0", "a1", "b0"], "limit": 2}, "pass"),
         ({"limit": 99}, {}, "pass"),
         ({"limit": 30, "sample": 20}, {"limit": 30}, "unknown"),
         ({"sample": 20}, {}, "pass"),
@@ -185,3 +189,16 @@ def test_the_first_cases_or_one_split_are_no_sample_of_all(project, then, now, v
     keys = {"scorers": {"given": SCORER}, **UNPAIRED}
     record(Store.at(None, project.folder), "v1", project.run(rows, then, **keys))
     assert project.run(rows, now, baseline="v1", gates=[NOISE | {"within": 0}], **keys).report.verdict == verdict
+
+
+@pytest.mark.parametrize("within", ["noise", 0.1])
+@pytest.mark.parametrize(("then", "verdict"), [({}, "pass"), ({"sample": 300}, "unknown")])
+def test_a_slice_that_a_sample_may_have_missed_is_not_new(project, within, then, verdict):
+    english, keys = (
+        night([1] * 400, "a", language="en"),
+        {"scorers": {"given": SCORER}, "slices": ["language"], **UNPAIRED},
+    )
+    record(Store.at(None, project.folder), "v1", project.run(english, then, **keys))
+    gates = [NOISE | {"within": within, "slices": "all"}]
+    run = project.run(english + night([0] * 6, "b", language="de"), baseline="v1", gates=gates, **keys)
+    assert run.report.verdict == verdict
