@@ -19,7 +19,7 @@ def conclusion(difference: RunDifference) -> str:
     parts = [f"{counted(verdicts.count(one), 'metric')} {word}" for one, word in words.items() if one in verdicts]
     if difference.reproducible:
         parts.insert(0, "No metric differs" if set(verdicts) == {"identical"} else "No metric is shown to differ")
-    return f"{'; '.join(parts) or 'Too few cases were compared to tell whether the runs agree'}."
+    return f"{'; '.join(parts) or 'Too little was compared to tell whether the runs agree'}."
 
 
 def circumstances(difference: RunDifference) -> list[str]:

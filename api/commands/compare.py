@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.errors import InputError
-from scoregate.core.records.measures import stacked
+from scoregate.core.records.measures import NO_ANSWER_REASONS, stacked
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
 from scoregate.core.stats.comparison import compare
@@ -59,8 +59,7 @@ def compare_runs(
 def _are_unlike(before: Report, after: Report, added: int) -> bool:
     """Whether they have too little in common to agree, in ways that no metric's coverage shows."""
     old, new = map(Narrowing.of_report, (before, after))
-    shares_no_scorer = bool(before.scorers or after.scorers) and before.scorers.keys().isdisjoint(after.scorers)
-    if old.is_partial or new.is_partial or shares_no_scorer:
+    if old.is_partial or new.is_partial or before.scorers.keys() - after.scorers.keys():
         return True
     if after.statistics.paired:
         return not at_least(after.cases - added, MIN_COVERAGE * after.cases)
@@ -72,8 +71,10 @@ def _leaves_doubt(before: Report, after: Report, system: SystemDifference) -> bo
 
     def is_due(metric: str) -> bool:
         summaries = before.systems[system.before].metrics[metric], after.systems[system.after].metrics[metric]
-        excuses = set(after.definitions[metric].excuses)
-        return any(one.value is not None or not excuses.issuperset(one.excluded) for one in summaries)
+        has_failed = any(
+            why in NO_ANSWER_REASONS or why.startswith("unscored:") for one in summaries for why in one.excluded
+        )
+        return has_failed or system.values[metric] != (None, None)
 
     return any(
         comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE)

@@ -67,7 +67,7 @@ class Contest:
             due, lacking, steps = due + added, lacking + added, "record it again from a run of all cases"
         if tolerated and round(lacking) <= tolerated:
             return None
-        return too_little_coverage(pairs / max(due, 1), self.gate.min_coverage, cause, steps)
+        return too_little_coverage(contrast.metric, pairs / max(due, 1), self.gate.min_coverage, cause, steps)
 
     @property
     def _fills(self) -> bool:

@@ -7,7 +7,7 @@ from pydantic import Field
 from scoregate.core.options import Options
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Decision, Selection, Summary, SystemResult
-from scoregate.core.stats.sample import MIN_COVERAGE, at_least
+from scoregate.core.stats.summary import is_thin
 
 
 class Select(Options):
@@ -32,6 +32,4 @@ class Select(Options):
 
 
 def _if_known(summary: Summary, metric: Metric) -> float | None:
-    """A system must not come first for having answered only the easy cases."""
-    missing = sum(count for reason, count in summary.excluded.items() if reason not in metric.excuses)
-    return summary.value if at_least(summary.cases, MIN_COVERAGE * (summary.cases + missing)) else None
+    return None if is_thin(summary, metric) else summary.value

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.verdicts import Ruling
+from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Decision, Statistics
 from scoregate.core.stats.filling import filled, reach
 from scoregate.core.stats.intervals import ends_to_rely_on
@@ -67,7 +68,7 @@ class Bar(NamedTuple):
         return bool(rows.gaps and self.min_coverage is None and rows.metric.limits)
 
     def _too_little(self, rows: MetricRows) -> Ruling | None:
-        return too_little_coverage(rows.coverage, self.min_coverage, *_gaps(rows))
+        return too_little_coverage(rows.metric, rows.coverage, self.min_coverage, *_gaps(rows))
 
     def _meets(self, value: float) -> bool:
         if not isfinite(value):
@@ -89,12 +90,15 @@ def _ends(rows: MetricRows, settings: Statistics) -> tuple[float, float]:
     return (-inf, inf) if why_no_value(reducer, {}) else ends_to_rely_on(reducer, settings)
 
 
-def too_little_coverage(coverage: float, min_coverage: float | None, cause: str, advice: str) -> Ruling | None:
+def too_little_coverage(
+    metric: Metric, coverage: float, min_coverage: float | None, cause: str, advice: str
+) -> Ruling | None:
     needed = MIN_COVERAGE if min_coverage is None else min_coverage
     if at_least(coverage, needed):
         return None
     share, wanted = told_apart(100 * coverage, 100 * needed, False)
-    return Ruling("unknown", f"{cause}, so only {share}% of the cases count, and it takes {wanted}%; {advice}")
+    evidence = "cases or ratings" if metric.reducer == "corrected" else "cases"
+    return Ruling("unknown", f"{cause}, so only {share}% of the {evidence} count, and it takes {wanted}%; {advice}")
 
 
 def told_apart(value: float, bar: float, may_look_equal: bool) -> tuple[str, str]:

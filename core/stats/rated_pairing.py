@@ -34,7 +34,19 @@ class RatedPairing(Pairing, ABC):
 
     @cached_property
     def coverage(self) -> float:
-        return min(super().coverage, *(side.coverage_of_ratings for side in self.shared))
+        candidate, baseline = self.shared
+        of_ratings = min(candidate.coverage_of_ratings(baseline), baseline.coverage_of_ratings(candidate))
+        return min(super().coverage, of_ratings * self._sample_still_shared)
+
+    @property
+    def reachable(self) -> float:
+        return min(super().reachable, self._sample_still_shared)
+
+    @cached_property
+    def _sample_still_shared(self) -> float:
+        """The share of the baseline's rated cases that have been neither changed nor removed."""
+        shared, drawn = (rows.take(rows.is_drawn).case_count for rows in (self.shared[1], self._sides[1].scorable))
+        return shared / drawn if drawn else 1.0
 
     @cached_property
     def interval(self) -> Interval | None:
@@ -79,7 +91,8 @@ class RatedTogether(RatedPairing):
         """
         best = super()._filled(high)
         for number, side in enumerate(self.shared if best is not self else ()):
-            ratings = best._sides[number].paired
+            sample = best._sides[number].sample
+            ratings = _by_case(sample)[1][sample.case]
             missed = np.flatnonzero((side.scorable.reason != 0) & ~np.isnan(ratings))
             in_order = missed[np.argsort(ratings[missed], kind="stable")]
             for rows in filter(len, np.array_split(in_order, _MOST_SCORES_TRIED_APART)):

@@ -139,17 +139,27 @@ class MetricRows:
 
     @property
     def coverage(self) -> float:
-        return min(len(self.measured) / max(len(self.scorable), 1), self.coverage_of_ratings)
+        of_rows = len(self.measured) / max(len(self.scorable), 1)
+        return min(of_rows, self.coverage_of_ratings()) if self.metric.reducer == "corrected" else of_rows
+
+    def coverage_of_ratings(self, beside: "MetricRows | None" = None) -> float:
+        """A corrected mean rests on its few ratings, so a lost one counts against those and not against all rows.
+
+        One is also lost where a row is missing that the other side of a pairing has rated.
+        """
+        rows = self.scorable
+        is_due = rows.is_drawn
+        if beside is not None:
+            repeats = max(rows.repeats, beside.repeats) + 1
+            own, theirs = (side.index.astype(np.int64) * repeats + side.repeat for side in (rows, beside))
+            is_due |= (rows.reason != 0) & np.isin(own, theirs[~np.isnan(beside.paired)])
+        there = np.count_nonzero(~np.isnan(rows.measured.paired))
+        return there / np.count_nonzero(is_due) if is_due.any() else 1.0
 
     @property
-    def coverage_of_ratings(self) -> float:
-        """A corrected mean rests on its few ratings, so a lost one counts against those and not against all rows."""
-        if self.metric.reducer != "corrected":
-            return 1.0
-        rows = self.scorable
-        is_rated = ~np.isnan(rows.paired)
-        due = np.count_nonzero(is_rated | rows.counting(NOT_RATED))
-        return np.count_nonzero(is_rated & (rows.reason == 0)) / due if due else 1.0
+    def is_drawn(self) -> Mask:
+        """For a corrected mean: the rows that have a rating, or await one."""
+        return ~np.isnan(self.paired) | self.counting(NOT_RATED)
 
     def without_stand_ins(self) -> "MetricRows":
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""

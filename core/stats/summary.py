@@ -5,11 +5,12 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from scoregate.core.records.measures import NOT_RATED, Metric
 from scoregate.core.records.report import AcrossRepeats, Confusion, Statistics, Summary
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.precision import Precision
 from scoregate.core.stats.reducers import BeyondChance, Corrected, Reducer, reducer_of
-from scoregate.core.stats.sample import MetricRows
+from scoregate.core.stats.sample import MIN_COVERAGE, MetricRows, at_least
 from scoregate.core.wording import counted, listed
 
 
@@ -38,6 +39,14 @@ def why_no_value(reducer: Reducer, exclusions: dict[str, int]) -> str | None:
     if endless := int(np.isinf(reducer.sample.numerator).sum()):
         return f"it is infinite for {counted(endless, 'case')}, as when a true label has probability 0"
     return reducer.undefined if isnan(reducer.value) else None
+
+
+def is_thin(summary: Summary, metric: Metric) -> bool:
+    """Whether so much of its evidence is missing that it must not come first, as by answering only the easy cases."""
+    missing = sum(count for reason, count in summary.excluded.items() if reason not in metric.excuses)
+    rated = summary.ratings.cases if summary.ratings else summary.cases
+    shares = (summary.cases, missing), (rated, summary.counts.get(NOT_RATED, 0))
+    return not all(at_least(there, MIN_COVERAGE * (there + lacking)) for there, lacking in shares)
 
 
 def across_repeats(rows: MetricRows) -> AcrossRepeats | None:

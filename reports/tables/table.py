@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Beats, Interval, Report, Statistics, Summary
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
+from scoregate.core.stats.summary import is_thin
 from scoregate.reports import figures, outline
 
 MEAN = "mean"
@@ -144,5 +145,4 @@ def _cell(summary: Summary, metric: Metric, beats: Sequence[str]) -> Cell:
     """What the gold leaves out is the same for all systems, and so is no gap."""
     gaps = {reason: cases for reason, cases in summary.excluded.items() if reason not in metric.excuses}
     caveat = figures.caveat(summary.model_copy(update={"excluded": gaps, "ratings": None}))
-    is_thin = not at_least(summary.cases, MIN_COVERAGE * (summary.cases + sum(gaps.values())))
-    return Cell(summary.value, summary.interval, beats, caveat, is_thin)
+    return Cell(summary.value, summary.interval, beats, caveat, is_thin(summary, metric))

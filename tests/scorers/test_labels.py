@@ -209,3 +209,14 @@ def test_labels_of_some_cases_cannot_correct_a_judge_of_all(project):
     with pytest.raises(InputError, match="Give both the same `only`"):
         project.run(cases, scorers=CORRECTED_BY_PEOPLE | {"people": scoped["people"]})
     assert CORRECTED in project.run(cases, scorers=scoped).report.definitions
+
+
+@pytest.mark.parametrize("metric", [SCORE, CORRECTED])
+def test_a_system_whose_new_answers_await_labels_is_not_selected(project, metric):
+    old = answered(*["good", "fair"] * 50, said="good")
+    new = [case | {"text": "bad now"} if n % 2 else case for n, case in enumerate(old)]
+    label(project, project.run(old, scorers=CORRECTED_BY_PEOPLE), as_it_says, sample=40)
+    systems = {"a": project.file("a.jsonl", old), "b": project.file("b.jsonl", new)}
+    report = project.run(old, systems=systems, scorers=CORRECTED_BY_PEOPLE, select={"rank_by": [metric]}).report
+    assert report.systems["b"].metrics[metric].value == 2 > report.systems["a"].metrics[metric].value
+    assert (report.selection.ranked, report.selection.unranked) == (["a"], ["b"])

@@ -136,7 +136,7 @@ def test_reproducible_corrects_for_the_number_of_metrics(project, losses, reprod
 def test_runs_agree_only_if_95_percent_of_their_cases_were_compared(project, lost, reproducible):
     before, after = (run_scores(project, {"s": scores}) for scores in ([1] * 20, [1] * 18 + lost))
     difference = compared(before, after, corrected=True)
-    assert (difference.reproducible, "Too few cases" in conclusion(difference)) == (reproducible, not reproducible)
+    assert (difference.reproducible, "Too little" in conclusion(difference)) == (reproducible, not reproducible)
 
 
 def test_latest_and_previous_are_runs_of_one_suite(project, store):
@@ -209,8 +209,14 @@ def test_the_first_cases_do_not_show_that_two_runs_agree(project, order, paired)
         ([{"e": {"type": "column", "from": "said", "kind": "model"}}] * 2, None),
         ([{"e": {"type": "exact"}}, {"renamed": {"type": "exact"}}], None),
     ],
-    ids=["no gold", "no scores", "no scorer in common"],
+    ids=["no gold", "no scores", "renamed"],
 )
 def test_runs_do_not_agree_for_want_of_scores(project, scorers, reproducible):
     before, after = (project.run([{"id": 1, "text": "a", "said": "?"}], scorers=one) for one in scorers)
     assert compared(before, after, corrected=True).reproducible is reproducible
+
+
+def test_a_family_of_metrics_that_the_suite_does_not_use_leaves_no_doubt(project):
+    run = project.run([{"id": 1, "text": "a"}], scorers={"o": {"type": "origin"}})
+    assert any(one.excluded == {"no_evidence": 1} for one in run.report.systems["default"].metrics.values())
+    assert compared(run, run, corrected=True).reproducible is True

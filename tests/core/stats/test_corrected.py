@@ -15,6 +15,8 @@ from scoregate.core.stats.precision import Precision
 from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.reducers import reducer_of
 from scoregate.core.stats.sample import MetricRows
+from scoregate.core.store.store import Store
+from tests.support.project import record
 from tests.support.scores import sample_of
 
 CORRECTED = "model/rubric/judge/corrected"
@@ -170,6 +172,24 @@ def test_min_coverage_holds_for_the_ratings_by_themselves(project, gate, lost, v
     assert two_systems(project, gate, off_the_scale, lambda n: n < 40, statistics={"paired": paired}) == verdict
 
 
+@pytest.mark.parametrize(("failed", "verdict"), [(range(2), "pass"), (range(3), "unknown"), (range(50, 60), "pass")])
+def test_a_failed_call_loses_the_rating_that_the_other_side_has(project, failed, verdict):
+    outputs = {"new": {n: {"error": "down"} for n in failed}}
+    assert two_systems(project, WITHIN | {"min_coverage": 0.95}, outputs, lambda n: n < 40) == verdict
+
+
+@pytest.mark.parametrize("settings", [{}, {"min_coverage": 0.95}])
+@pytest.mark.parametrize("how", ["removed", "reworded"])
+@pytest.mark.parametrize(("gone", "verdict"), [(range(2), "pass"), (range(3), "unknown"), (range(50, 60), "pass")])
+def test_dropping_rated_cases_counts_against_the_ratings(project, gone, verdict, how, settings):
+    cases = [{"id": n, "input": "q", "text": "t", "said": 1, "rating": 1 if n < 40 else None} for n in range(400)]
+    record(Store.at(None, project.folder), "v1", project.run(cases, scorers=SCORERS))
+    later = [case for case in cases if case["id"] not in gone]
+    later += [cases[n] | {"input": "another"} for n in gone if how == "reworded"]
+    gates = [{"metric": CORRECTED} | WITHIN | settings]
+    assert project.run(later, scorers=SCORERS, baseline="v1", gates=gates).report.verdict == verdict
+
+
 @pytest.mark.parametrize(("within", "verdict"), [(0.08, "unknown"), (0.2, "pass")])
 def test_failed_cases_are_rated_in_their_share_however_many_repeats_they_have(project, within, verdict):
     """A tenth of the cases fail, and people rate only first repeats. The judge says nothing, so the ratings decide."""
@@ -187,18 +207,23 @@ def test_failed_cases_are_rated_in_their_share_however_many_repeats_they_have(pr
 
 
 def rows_of(scores, ratings):
-    """A score of NaN is one that the judge missed."""
-    cases, metric = np.arange(len(scores)), Metric("corrected", reducer="corrected")
-    columns = cases, np.ones_like(cases), scores, np.ones(len(cases)), ratings, np.isnan(scores) * 1, cases * 0
-    return MetricRows(metric, 1, *columns, ("", "unscored:judge_failed"), ({},))
+    """Of 200 cases, with their repeats in turn. A score of NaN is one that the judge missed."""
+    repeats, metric = len(scores) // 200, Metric("corrected", reducer="corrected")
+    cases, repeat = np.divmod(np.arange(len(scores)), repeats)
+    columns = cases, repeat + 1, scores, np.ones(len(cases)), ratings, np.isnan(scores) * 1, cases * 0
+    return MetricRows(metric, repeats, *columns, ("", "unscored:judge_failed"), ({},))
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_no_scores_of_two_missed_cases_give_a_worse_change_than_the_worst_filling(seed):
+@pytest.mark.parametrize("repeats", [1, 2])
+@pytest.mark.parametrize("seed", range(20))
+def test_no_two_missed_scores_give_a_worse_change_than_the_worst_filling(seed, repeats):
+    """People rate the first repeat of 40 cases."""
     rng = np.random.default_rng(seed)
     truth = np.where(rng.random((2, 200)) < 0.85, rng.choice([0, 0.5, 1, 1], 200), rng.choice([0, 1], (2, 200)))
-    scores = np.where(rng.random((2, 200)) < 0.8, truth, rng.choice([0, 0.5, 1], (2, 200)))
-    ratings, missed = np.where(np.arange(200) < 40, truth, np.nan), (seed % 2, rng.choice(40, 2, replace=False))
+    truth, rows = truth.repeat(repeats, axis=1), np.arange(200 * repeats)
+    scores = np.where(rng.random(truth.shape) < 0.8, truth, rng.choice([0, 0.5, 1], truth.shape))
+    ratings = np.where((rows < 40 * repeats) & (rows % repeats == 0), truth, np.nan)
+    missed = seed % 2, rng.choice(40 * repeats, 2, replace=False)
 
     def change(*filling):
         scores[missed] = filling
