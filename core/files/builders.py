@@ -1,40 +1,43 @@
 """Gather records into tables a few thousand at a time, so that a large file never stands in memory as objects."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
 
 import orjson
 import polars as pl
 
 from scoregate.core.files.columns.kinds import RankedList
 from scoregate.core.files.formats.table import ROWS_AT_ONCE
-from scoregate.core.records.tables import RANKED, RECORDS
+from scoregate.core.records.tables import HANDFUL, RANKED, RECORDS
 
 GRADED = pl.Schema({"case": pl.String, "item": pl.String, "grade": pl.Float64})
 ROW = {"row": pl.UInt64()}
 _REPEAT = {"repeat": pl.String()}
 _BYTES_AT_ONCE = 2**20
 
+_T = TypeVar("_T")
+
 
 class Columns:
-    """A frame that grows by appending to `lists`, one for each column. `weight` is about its size in bytes."""
+    """A frame that grows by some rows at a time. `weight` is about its size in bytes."""
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
-        self.lists: list[list[Any]] = [[] for _ in schema]
+        self._lists: list[list[Any]] = [[] for _ in schema]
         self._schema = pl.Schema(schema)
         self._parts: list[pl.DataFrame] = []
         self.weight = 0
 
     def extend(self, *columns: Any) -> None:
-        for values, more in zip(self.lists, columns, strict=True):
+        for values, more in zip(self._lists, columns, strict=True):
             values += more
-        if len(self.lists[0]) >= ROWS_AT_ONCE:
+        if len(self._lists[0]) >= ROWS_AT_ONCE:
             self.flush()
 
     def flush(self) -> None:
-        self._parts.append(pl.DataFrame(dict(zip(self._schema, self.lists, strict=True)), self._schema))
+        self._parts.append(pl.DataFrame(dict(zip(self._schema, self._lists, strict=True)), self._schema))
         self.weight += int(self._parts[-1].estimated_size())
-        for values in self.lists:
+        for values in self._lists:
             values.clear()
 
     def take(self) -> pl.DataFrame:
@@ -49,18 +52,18 @@ class Records(Columns):
 
     def __init__(self, **more: Any) -> None:
         super().__init__({**RECORDS, **ROW, **more})
-        self._ids, self._records, self._rows, *self.more = self.lists
         self._bytes = 0
 
-    def add(self, record: dict[str, Any], row: int) -> None:
-        text = orjson.dumps(record)
-        self._ids.append(record["id"])
-        self._records.append(text.decode())
-        self._rows.append(row)
-        self._bytes += len(text) + 100
+    def add(self, records: Sequence[Mapping[str, Any]], rows: Iterable[int], *more: Iterable[Any]) -> None:
+        texts = [orjson.dumps(record).decode() for record in records]
+        self._bytes += sum(map(len, texts))
+        self.extend([record["id"] for record in records], texts, rows, *more)
         if self._bytes >= _BYTES_AT_ONCE:
-            self._bytes = 0
             self.flush()
+
+    def flush(self) -> None:
+        super().flush()
+        self._bytes = 0
 
 
 class OutputsBuilder:
@@ -71,20 +74,29 @@ class OutputsBuilder:
     def __init__(self) -> None:
         self.records = Records(**_REPEAT, content=pl.UInt8())
         self.ranked = Columns({**RANKED, **_REPEAT})
-        self._repeats, self._contents = self.records.more
 
-    def add(self, output: dict[str, Any], row: int, repeat: str | None = None, content: int = ANSWER) -> None:
-        if "abstained" in output and not output["abstained"]:
-            del output["abstained"]
-        if "ranking" in output and isinstance(ranking := output.pop("ranking"), RankedList):
-            output["ranked"] = True
-            length = len(ranking.items)
-            keys = ranking.scores if ranking.by_score else map(float, range(-1, -length - 1, -1))
-            cases, ranks = [output["id"]] * length, [None] * length
-            self.ranked.extend(cases, ranking.items, keys, ranking.scores, ranks, ranking.origins, [repeat] * length)
-        self._repeats.append(repeat)
-        self._contents.append(content)
-        self.records.add(output, row)
+    def add(
+        self, outputs: list[dict[str, Any]], rows: Iterable[int], repeats: Sequence[str | None], contents: list[int]
+    ) -> None:
+        for output, repeat in zip(outputs, repeats, strict=True):
+            if "abstained" in output and not output["abstained"]:
+                del output["abstained"]
+            if "ranking" in output and isinstance(ranking := output.pop("ranking"), RankedList):
+                output["ranked"] = True
+                self._add_ranking(output["id"], ranking, repeat)
+        self.records.add(outputs, rows, repeats, contents)
+
+    def _add_ranking(self, case: str, ranking: RankedList, repeat: str | None) -> None:
+        length = len(ranking.items)
+        keys = ranking.scores if ranking.by_score else map(float, range(-1, -length - 1, -1))
+        cases, ranks = [case] * length, [None] * length
+        self.ranked.extend(cases, ranking.items, keys, ranking.scores, ranks, ranking.origins, [repeat] * length)
+
+
+def in_handfuls(rows: Iterable[_T]) -> Iterator[list[_T]]:
+    remaining = iter(rows)
+    while some := list(islice(remaining, HANDFUL)):
+        yield some
 
 
 def merged(graded: pl.DataFrame) -> pl.DataFrame:

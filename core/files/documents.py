@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from scoregate.core.errors import InputError
-from scoregate.core.files.builders import Records
+from scoregate.core.files.builders import Records, in_handfuls
 from scoregate.core.files.cells import Dialect, number_in, structure_in
 from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.faults import Faults
@@ -28,8 +28,8 @@ CellReader = Callable[[str, Dialect], Any]
 def document_chunks(stretch: Stretch, most_bytes: int) -> Iterator[pl.DataFrame]:
     names.check_fields(stretch.source.columns, names.DOCUMENT)
     faults, records = Faults(stretch.table.place), Records()
-    for line, document in _documents(stretch.table, stretch.source.columns, faults):
-        records.add(document, stretch.offset + line)
+    for rows in in_handfuls(_documents(stretch.table, stretch.source.columns, faults)):
+        records.add([document for _, document in rows], [stretch.offset + line for line, _ in rows])
         if records.weight > most_bytes:
             yield records.take()
     faults.refuse()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scoregate.core.files import strict_json
-from scoregate.core.files.builders import OutputsBuilder
+from scoregate.core.files.builders import OutputsBuilder, in_handfuls
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.columns.answers import is_a_bad_end, read_wrapper, unfinished
@@ -60,9 +60,11 @@ def listed_record(value: Any) -> dict[str, Any]:
 
 def outputs_table(records: Iterable[Mapping[str, Any]]) -> Outputs:
     builder = OutputsBuilder()
-    for number, record in enumerate(records):
-        fields = {field: value for field, value in record.items() if field != "found"}
-        builder.add(fields | {"ranking": kinds.ranking(record.get("ranking"), Dialect())}, number)
+    for some in in_handfuls(records):
+        outputs = [{field: value for field, value in record.items() if field != "found"} for record in some]
+        for output in outputs:
+            output["ranking"] = kinds.ranking(output.get("ranking"), Dialect())
+        builder.add(outputs, range(len(some)), [None] * len(some), [builder.ANSWER] * len(some))
     return Outputs(builder.records.take().select(*RECORDS), builder.ranked.take().select(*RANKED))
 
 

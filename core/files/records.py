@@ -2,26 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.digests import bare, canonical, digest
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, Records
+from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, Records, in_handfuls
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import is_bare_object
 from scoregate.core.files.columns.layout import Layout, paths_in, without
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.findings import Chunk, Findings, Hints
+from scoregate.core.files.formats.table import Row
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.records.case import DEFINING_FIELDS, in_any_form
 from scoregate.core.records.tables import RANKED, RECORDS, Outputs, by_repeat
 
-_ROWS_BETWEEN_LOOKS = 256
 _ID_DIGITS = 16
 _TWINS_HINT = (
     "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`. "
@@ -30,6 +31,18 @@ _TWINS_HINT = (
 _INPUT = frozenset({"input"})
 _INPUT_AND_GOLD = DEFINING_FIELDS.union(names.GOLD)
 _ANSWER_FIELDS = frozenset(names.ANSWER)
+
+
+class _Identified(Struct, gc=False):
+    """A row whose case has its id. The case `is_new` unless an earlier repeat has given it."""
+
+    number: int
+    repeat: str | None
+    is_new: bool
+    case: dict[str, Any]
+    output: dict[str, Any]
+    others: dict[str, Any]
+    gold_paths: list[str]
 
 
 class RecordReader:
@@ -45,24 +58,24 @@ class RecordReader:
         self._has_unread = False
 
     def chunks(self, stretch: Stretch, found: Findings, most_bytes: int) -> Iterator[Chunk]:
-        table, offset, faults = stretch.table, stretch.offset, Faults(stretch.table.place)
+        table, faults = stretch.table, Faults(stretch.table.place)
         self._stretch, self._found = stretch, found
         self._layout = layout = self.layout(stretch.source, self._hints.columns or table.columns, table.dialect)
         layout.plan(tuple(table.columns))
         try:
-            for line, row in table.rows(faults):
+            for rows in in_handfuls(table.rows(faults)):
                 if not found.rows:
-                    found.example_paths = paths_in(row)
-                found.rows += 1
-                try:
-                    self._add(offset + line, *layout.read(row))
-                except InputError as error:
-                    faults.add(line, error)
-                if not found.rows % _ROWS_BETWEEN_LOOKS:
-                    if self._is_partial and found.needs_one_stream:
-                        return
-                    if sum(builder.weight for builder in self._builders.values()) > most_bytes:
-                        yield self._taken()
+                    found.example_paths = paths_in(rows[0][1])
+                found.rows += len(rows)
+                read = self._identified(rows, faults)
+                if self._wants_cases:
+                    self._add_cases([row for row in read if row.is_new])
+                if self._wants_outputs:
+                    self._add_outputs(read)
+                if self._is_partial and found.needs_one_stream:
+                    return
+                if sum(builder.weight for builder in self._builders.values()) > most_bytes:
+                    yield self._taken()
             faults.refuse()
         finally:
             file = stretch.source.name
@@ -84,37 +97,49 @@ class RecordReader:
     def _taken(self) -> Chunk:
         return {name: builder.take() for name, builder in self._builders.items()}
 
-    def _add(
-        self, row: int, case: dict[str, Any], output: dict[str, Any], others: dict[str, Any], gold_paths: list[str]
-    ) -> None:
-        found, repeat = self._found, case.pop("repeat", None)
-        if case["id"] is None:
-            case["id"] = self._made_up_id(case, repeat)
-        if self._wants_cases and (repeat is None or self._is_new(case, row)):
-            if graded := case.pop("relevance", None):
-                self._judgments.extend([case["id"]] * len(graded), *zip(*graded, strict=True), [row] * len(graded))
-                found.has_judgments = True
-            if others:
-                case["columns"] = others
-            self._cases.add(case, row)
-        if not self._wants_outputs:
-            return
-        output["id"], content = case["id"], OutputsBuilder.ANSWER
-        if len(output) == 1:
-            content = OutputsBuilder.COLUMNS_ONLY if others else OutputsBuilder.NOTHING
-        elif not found.has_answers:
-            found.has_fields, found.has_answers = True, not _ANSWER_FIELDS.isdisjoint(output)
-        if "unread" in output and not self._has_unread:
-            output["unread_place"], self._has_unread = self._stretch.place(row), True
-        if "wrapped" in output and found.first_object is None and is_bare_object(output):
-            found.first_object = row
-        if others:
-            for path in gold_paths:
-                others = without(others, path)
-            output["columns"] = others
-        if repeat not in found.repeats:
-            found.repeats[repeat] = row
-        self._outputs.add(output, row, repeat, content)
+    def _identified(self, rows: list[Row], faults: Faults) -> list[_Identified]:
+        read, offset, identified = self._layout.read, self._stretch.offset, []
+        for line, row in rows:
+            try:
+                case, output, others, gold_paths = read(row)
+                repeat = case.pop("repeat", None)
+                if case["id"] is None:
+                    case["id"] = self._made_up_id(case, repeat)
+                is_new = repeat is None or (self._wants_cases and self._is_new(case, offset + line))
+                identified.append(_Identified(offset + line, repeat, is_new, case, output, others, gold_paths))
+            except InputError as error:
+                faults.add(line, error)
+        return identified
+
+    def _add_cases(self, rows: list[_Identified]) -> None:
+        for row in rows:
+            if graded := row.case.pop("relevance", None):
+                ids, numbers = [row.case["id"]] * len(graded), [row.number] * len(graded)
+                self._judgments.extend(ids, *zip(*graded, strict=True), numbers)
+                self._found.has_judgments = True
+            if row.others:
+                row.case["columns"] = row.others
+        self._cases.add([row.case for row in rows], [row.number for row in rows])
+
+    def _add_outputs(self, rows: list[_Identified]) -> None:
+        found, contents = self._found, [OutputsBuilder.ANSWER] * len(rows)
+        for place, row in enumerate(rows):
+            output = row.output
+            output["id"] = row.case["id"]
+            if len(output) == 1:
+                contents[place] = OutputsBuilder.COLUMNS_ONLY if row.others else OutputsBuilder.NOTHING
+            elif not found.has_answers:
+                found.has_fields, found.has_answers = True, not _ANSWER_FIELDS.isdisjoint(output)
+            if "unread" in output and not self._has_unread:
+                output["unread_place"], self._has_unread = self._stretch.place(row.number), True
+            if "wrapped" in output and found.first_object is None and is_bare_object(output):
+                found.first_object = row.number
+            if row.others:
+                output["columns"] = reduce(without, row.gold_paths, row.others)
+            if row.repeat not in found.repeats:
+                found.repeats[row.repeat] = row.number
+        numbers, repeats = [row.number for row in rows], [row.repeat for row in rows]
+        self._outputs.add([row.output for row in rows], numbers, repeats, contents)
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""

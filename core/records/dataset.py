@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import polars as pl
@@ -12,7 +13,7 @@ from scoregate.core.records.measures import Measure, measure_columns, measure_fr
 from scoregate.core.records.tables import Cases, Documents, Outputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Some cases, with one system's outputs for them in one repeat. Repeats count from 1."""
 
@@ -27,10 +28,11 @@ class Batch:
     @cached_property
     def answers(self) -> list[Output | None]:
         """For every case, in order, its output if it has one."""
-        if self.outputs.ids.equals(self.cases.ids):
-            return list(self.outputs)
-        outputs = {output.id: output for output in self.outputs}
-        return list(map(outputs.get, self.cases.ids.to_list()))
+        return list(chain.from_iterable(self.outputs.in_handfuls(self.cases.ids)))
+
+    def in_handfuls(self) -> Iterator[tuple[list[Case], list[Output | None]]]:
+        """A few cases at a time with their answers, none of which is kept."""
+        return zip(self.cases.in_handfuls(), self.outputs.in_handfuls(self.cases.ids), strict=True)
 
     @cached_property
     def pairs(self) -> list[tuple[Case, Output | None]]:

@@ -41,9 +41,11 @@ MEMBERS = pl.Schema({"case": pl.String, "column": pl.UInt16, "slice": pl.String}
 REQUEST = frozenset({"input", "turns", "requested"})
 """What every system is shown of a case."""
 
+HANDFUL = 128
+"""So many records share the cost of a step, and as objects they still fit a processor's cache."""
+
 _ROWS_AT_ONCE = 5_000
-_PARSED_AT_ONCE = 256
-_CASE, _OUTPUT = Decoder(Case), Decoder(Output)
+_CASE, _OUTPUT, _OUTPUT_IF_ANY = Decoder(Case), Decoder(Output), Decoder(Output | None)
 
 _T = TypeVar("_T")
 
@@ -58,15 +60,12 @@ def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
 
 
 def parsed(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    return chain.from_iterable(_parsed_in_slices(table, orjson.loads))
+    return chain.from_iterable(_parsed_in_handfuls(table["record"], orjson.loads))
 
 
-def _parsed_in_slices(table: pl.DataFrame, parse: Callable[[str], _T]) -> Iterator[Iterator[_T]]:
-    """A few texts at a time, so that the same memory serves for all."""
-    texts = table["record"]
-    return (
-        map(parse, texts.slice(start, _PARSED_AT_ONCE).to_list()) for start in range(0, len(texts), _PARSED_AT_ONCE)
-    )
+def _parsed_in_handfuls(texts: pl.Series, parse: Callable[[str], _T]) -> Iterator[list[_T]]:
+    for start in range(0, len(texts), HANDFUL):
+        yield list(map(parse, texts.slice(start, HANDFUL).to_list()))
 
 
 def by_repeat(rows: pl.DataFrame, keys: Sequence[Any], columns: Iterable[str] | None = None) -> list[pl.DataFrame]:
@@ -100,7 +99,10 @@ class Cases:
 
     def __iter__(self) -> Iterator[Case]:
         """Parsed anew each time, so they can be handed to users' code."""
-        return chain.from_iterable(_parsed_in_slices(self.table, _CASE.decode))
+        return chain.from_iterable(self.in_handfuls())
+
+    def in_handfuls(self) -> Iterator[list[Case]]:
+        return _parsed_in_handfuls(self.table["record"], _CASE.decode)
 
     @cached_property
     def shared(self) -> list[Case]:
@@ -148,7 +150,7 @@ class Cases:
     @cached_property
     def digests(self) -> pl.Series:
         """Each case's digest, over its id, input, gold and judgments, whatever form its file had."""
-        return case_digests(self.table, _parsed_in_slices(self.table, orjson.loads), self.judgments)
+        return case_digests(self.table, _parsed_in_handfuls(self.table["record"], orjson.loads), self.judgments)
 
     def changed_since(self, before: "Cases") -> pl.Series:
         """The ids that both have, with another input or other gold."""
@@ -178,7 +180,15 @@ class Outputs:
     file: str = ""
 
     def __iter__(self) -> Iterator[Output]:
-        return chain.from_iterable(_parsed_in_slices(self.table, _OUTPUT.decode))
+        return chain.from_iterable(_parsed_in_handfuls(self.table["record"], _OUTPUT.decode))
+
+    def in_handfuls(self, ids: pl.Series) -> Iterator[list[Output | None]]:
+        """For each of these ids, in order, its output if it has one."""
+        texts = self.table["record"]
+        if not self.ids.equals(ids):
+            wanted = ids.to_frame("id").join(self.table, on="id", how="left", maintain_order="left")
+            texts = wanted["record"].fill_null("null")
+        return _parsed_in_handfuls(texts, _OUTPUT_IF_ANY.decode)
 
     @property
     def ids(self) -> pl.Series:

@@ -1,10 +1,9 @@
 """What all graders share: the order of the exclusions, the rows, the reference and the part of the text to grade."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
-import polars as pl
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from scoregate.core.errors import quoted
@@ -15,6 +14,7 @@ from scoregate.core.records.case import Case, Output, as_text, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion
 from scoregate.core.records.verdict import Severity, Unscored, Verdict
+from scoregate.scorers.by_answer import AnswerScorer, Measuring
 from scoregate.scorers.graders.normal import plain
 from scoregate.scorers.graders.patterns import SECONDS, Pattern, last_match
 from scoregate.scorers.rubric import PassAt, Rubric, RubricScorer
@@ -54,7 +54,7 @@ Texts = Annotated[
 """One text or a list of them. None may be blank, because a blank is found in every answer."""
 
 
-class Grader(RubricScorer):
+class Grader(RubricScorer, AnswerScorer):
     """Reads what it needs of the case in `gold`, and only then the output in `grade`."""
 
     severity: Severity = Field("med", description="How grave a failure is. Failures are counted as `severity:<level>`.")
@@ -76,19 +76,31 @@ class Grader(RubricScorer):
     def grade(self, output: Output, gold: Any) -> Grade: ...
 
     def verdict(self, case: Case, output: Output | None) -> Grade:
-        try:
-            gold = self.gold(case)
-        except TimeoutError:
-            return _TOO_SLOW
-        return gold if type(gold) is Unscored else self.against(gold, output)
+        return self.against(next(self._golds([case])), output)
 
     def against(self, gold: Any, output: Output | None) -> Grade:
-        if output is None or output.error is not None or output.abstained:
-            return self.unanswered(output, gold)
-        try:
-            return self.grade(output, gold)
-        except TimeoutError:
-            return _TOO_SLOW
+        return next(self._grades([gold], [output]))
+
+    def _golds(self, cases: Iterable[Case]) -> Iterator[Any]:
+        gold = self.gold
+        for case in cases:
+            try:
+                yield gold(case)
+            except TimeoutError:
+                yield _TOO_SLOW
+
+    def _grades(self, golds: Iterable[Any], outputs: Iterable[Output | None]) -> Iterator[Grade]:
+        grade = self.grade
+        for gold, output in zip(golds, outputs, strict=True):
+            if type(gold) is Unscored:
+                yield gold
+            elif output is None or output.error is not None or output.abstained:
+                yield self.unanswered(output, gold)
+            else:
+                try:
+                    yield grade(output, gold)
+                except TimeoutError:
+                    yield _TOO_SLOW
 
     def unanswered(self, output: Output | None, gold: Any) -> Grade:
         reason = why_unanswered(output)
@@ -99,10 +111,11 @@ class Grader(RubricScorer):
     def failed(self, detail: str, score: float = 0.0) -> Verdict:
         return Verdict(False, score, self.severity, detail)
 
-    def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
-        verdicts = map(self.verdict, batch.cases.shared, batch.answers)
-        rows = [_PASSED_ROW if one is PASSED else _row(one) for one in verdicts]
-        return [batch.measured(self.score_metric(name), rows)]
+    def measurings(self, name: str, batch: Batch) -> dict[str, Measuring]:
+        return {self.score_metric(name): self._rows}
+
+    def _rows(self, cases: Sequence[Case], outputs: Sequence[Output | None]) -> list[Measure]:
+        return [_PASSED_ROW if one is PASSED else _row(one) for one in self._grades(self._golds(cases), outputs)]
 
     def __call__(
         self,

@@ -1,5 +1,6 @@
 """Shares the cases out in shards, and has the scorers measure each."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from math import ceil
 
@@ -7,10 +8,12 @@ import polars as pl
 
 from scoregate.core.errors import OUT_OF_MEMORY, RunError, quoted
 from scoregate.core.progress import Progress
+from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion, stacked
 from scoregate.core.store.frames import Pack, pack
 from scoregate.core.store.inputs import Index
 from scoregate.scorers.base import Scorers
+from scoregate.scorers.by_answer import AnswerScorer, measured_together
 from scoregate.tasks.engine import Engine, Lost
 from scoregate.tasks.engine.grouping import MOST_JOBS_A_TASK, grouping
 from scoregate.tasks.engine.shards import Shard, fan_out
@@ -42,10 +45,15 @@ def score(job: ScoreJob) -> None:
     scoring, scorers, kept = job.scoring, job.scoring.scorers, job.scoring.kept
     material = scoring.material(job.shard)
     frames, lost = list[pl.DataFrame](), job.lost
+    in_one_pass: dict[Batch, dict[str, AnswerScorer]] = defaultdict(dict)
     for name, scorer in scorers.items():
         if kept and name in kept.scorers:
             continue
         batches = list(material.batches(name, scorers))
+        if isinstance(scorer, AnswerScorer):
+            for batch in batches:
+                in_one_pass[batch][name] = scorer
+            continue
         measured = (frame for batch in batches for frame in scoring.measure(name, batch))
         if not scorer.runs_user_code:
             frames += measured
@@ -58,6 +66,7 @@ def score(job: ScoreJob) -> None:
                 measured = (batch.measured(metric, [failure]) for batch in batches for metric in metrics)
             folder.write(file, pack({"measures": stacked(measured)}))
         frames.append(Pack(folder, file)["measures"])
+    frames += (frame for batch, sharing in in_one_pass.items() for frame in measured_together(sharing, batch))
     measures = stacked([*frames, kept.rows(scoring.inputs, material)] if kept else frames)
     if scoring.judges:
         scoring.work.write(job.shard.file(UNJUDGED), pack({"measures": measures}))
