@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from scoregate.calls.grouping import bounded_groups
 from scoregate.calls.replies import Reply
-from scoregate.core.digests import bare, canonical, digest, digests
+from scoregate.core.digests import bare, canonical, digest
 from scoregate.core.store.folder import Folder
 
 SCHEMA, PACK_SCHEMA = "scoregate.reply/1", "scoregate.replies/1"
@@ -189,8 +189,8 @@ def _line(key: str, reply: Reply) -> bytes:
 
 def _is_sealed(entry: dict[str, object]) -> bool:
     """A reply without fractions is canonical as orjson writes it, which spares the walk through it."""
-    sealed = [{"key": entry["key"], "reply": entry["reply"]}]
-    return any(entry["digest"] in digests(SCHEMA, sealed, has_floats) for has_floats in (False, True))
+    sealed = {"key": entry["key"], "reply": entry["reply"]}
+    return any(entry["digest"] == digest(SCHEMA, sealed, has_floats) for has_floats in (False, True))
 
 
 def _loose_file(key: str) -> str:

@@ -17,15 +17,15 @@ def canonical(value: Any, has_floats: bool = True) -> bytes:
     return orjson.dumps(_with_canonical_numbers(value) if has_floats else value, None, orjson.OPT_SORT_KEYS)
 
 
-def digest(schema: str, value: Any) -> str:
+def digest(schema: str, value: Any, has_floats: bool = True) -> str:
     """SHA-256 over the schema name, a line feed and the value's canonical JSON."""
-    return digests(schema, [value])[0]
+    return "sha256:" + raw_digests(schema, [value], has_floats)[0].hex()
 
 
-def digests(schema: str, values: Iterable[Any], has_floats: bool = True) -> list[str]:
+def raw_digests(schema: str, values: Iterable[Any], has_floats: bool = True) -> list[bytes]:
+    """The same as 32 bytes each, which sort as the texts do."""
     start = f"{schema}\n".encode()
-    texts = [start + canonical(value, has_floats) for value in values]
-    return ["sha256:" + sha256(text).hexdigest() for text in texts]
+    return [sha256(start + canonical(value, has_floats)).digest() for value in values]
 
 
 def digest_of_pieces(schema: str, pieces: Iterable[str]) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 import orjson
 import polars as pl
 
-from scoregate.core.digests import canonical, digest_of_pieces, digests
+from scoregate.core.digests import canonical, digest_of_pieces, raw_digests
 from scoregate.core.records.case import DEFINING_FIELDS, in_any_form
 
-_DIGESTS_AT_ONCE = 50_000
+_DIGESTS_AT_ONCE = 10_000
 _FIELDS = DEFINING_FIELDS | {"id"}
 _FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 
@@ -19,26 +19,25 @@ _FLOAT = r"[:,\[]\s*-?[0-9]+[.eE]"
 def case_digests(
     table: pl.DataFrame, records: Iterable[Iterable[dict[str, Any]]], judgments: pl.DataFrame
 ) -> pl.Series:
-    """`records` are the table's, parsed, a few at a time."""
+    """`records` are the table's, parsed, a handful at a time. Each digest is 32 bytes."""
     has_floats = bool(table["record"].str.contains(_FLOAT).any())
     judged = dict(_canonical_judgments(judgments).iter_rows()) if judgments.height else {}
 
-    found: list[str] = []
+    found: list[bytes] = []
     for some in records:
         identities = [in_any_form(record, _FIELDS) for record in some]
         for identity in identities if judged else ():
             if relevance := judged.get(identity["id"]):
                 identity["relevance"] = orjson.Fragment(relevance)
-        found += digests("scoregate.case/1", identities, has_floats)
-    return pl.Series("digest", found, pl.String)
+        found += raw_digests("scoregate.case/1", identities, has_floats)
+    return pl.Series("digest", found, pl.Binary)
 
 
 def dataset_digest(of_cases: pl.Series) -> str:
     """Over the sorted list of the cases' digests."""
-    # They sort several times as fast without the prefix that they share.
-    in_order = of_cases.str.strip_prefix("sha256:").sort().to_frame().iter_slices(_DIGESTS_AT_ONCE)
+    in_order = (part.to_series().bin.encode("hex") for part in of_cases.sort().to_frame().iter_slices(_DIGESTS_AT_ONCE))
     pieces = (
-        ("," if number else "") + '"sha256:' + part.to_series().str.join('","sha256:').item() + '"'
+        ("," if number else "") + '"sha256:' + part.str.join('","sha256:').item() + '"'
         for number, part in enumerate(in_order)
     )
     return digest_of_pieces("scoregate.dataset/1", chain("[", pieces, "]"))

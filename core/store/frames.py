@@ -10,15 +10,15 @@ import polars as pl
 from scoregate.core.errors import InputError, RunError
 from scoregate.core.store.folder import Folder
 
-_ROWS_A_GROUP = 20_000
-"""Groups are compressed side by side."""
+_BYTES_A_GROUP = 2**20
+"""Groups of rows are compressed side by side, and small ones can use the same memory in turn."""
 _LENGTH_BYTES = 8
 _USUAL_INDEX_BYTES = 32 * 1024
 
 
 def to_parquet(frame: pl.DataFrame) -> bytes:
-    buffer = BytesIO()
-    frame.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=_ROWS_A_GROUP)
+    buffer, groups = BytesIO(), int(frame.estimated_size()) // _BYTES_A_GROUP + 1
+    frame.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=frame.height // groups + 1)
     return buffer.getvalue()
 
 

@@ -2,18 +2,21 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlencode
 
 import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
 from scoregate.core.errors import shortened
 from scoregate.core.records.case import as_text
+from scoregate.core.versions import our_version
 from scoregate.core.wording import counted, listed, to_the_minute
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.html.axes import change_axis, value_axis
@@ -44,6 +47,21 @@ def asset(name: str) -> Markup:
     return Markup((_FOLDER / name).read_text("utf-8"))
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Jinja's own cache, in a temporary folder that is the user's alone. Where that fails, each process compiles."""
+
+    @classmethod
+    def if_possible(cls) -> Self | None:
+        try:
+            return cls(pattern=f"scoregate-{our_version()}-%s")
+        except (OSError, RuntimeError):
+            return None
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -54,6 +72,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         optimized=False,
+        bytecode_cache=_CompiledTemplates.if_possible(),
     )
     helpers = (asset, as_text, cases_link, change_axis, counted, listed, to_the_minute, value_axis)
     environment.globals |= {helper.__name__: helper for helper in helpers}

@@ -10,7 +10,7 @@ import polars as pl
 
 from scoregate.calls.replies import Reply
 from scoregate.calls.rounds import Answer, Question
-from scoregate.core.digests import canonical, digest, digests
+from scoregate.core.digests import canonical, digest
 from scoregate.core.errors import InputError, quoted
 from scoregate.tasks.score.vectors import with_vector, without_vector
 
@@ -129,7 +129,7 @@ def _line(question: Question, answer: Answer, scorer_digest: str) -> bytes:
     if request.step is None:
         del bundle["step"]
     # Every part is canonical already, which spares the walk through them.
-    bundle["digest"] = digests(SCHEMA, [bundle], has_floats=False)[0]
+    bundle["digest"] = digest(SCHEMA, bundle, has_floats=False)
     return orjson.dumps(bundle, option=orjson.OPT_APPEND_NEWLINE)
 
 
