@@ -10,8 +10,8 @@ import typer
 from typer import Option
 
 from scoregate.cli import options
+from scoregate.cli.importing import importing
 from scoregate.cli.printing import finish, stdout_kept_clean, tell
-from scoregate.core.collector import collector_paused
 from scoregate.core.errors import Exit
 from scoregate.core.stopping import Stopper, past_the
 
@@ -56,7 +56,7 @@ def run(
     if dask and (inline or workers):
         raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
     stopper = Stopper(options.span(deadline, "--deadline"))
-    with collector_paused(freeze=True):
+    with importing():
         from scoregate.commands.run import run_suite
         from scoregate.reports.terminal.progress import TerminalProgress
         from scoregate.tasks.load import RunRequest

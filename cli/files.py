@@ -9,8 +9,8 @@ import orjson
 from typer import Argument, BadParameter, Exit, Option
 
 from scoregate.cli import options
+from scoregate.cli.importing import importing
 from scoregate.cli.printing import finish, write, write_json
-from scoregate.core.collector import collector_paused
 
 if TYPE_CHECKING:
     from scoregate.core.files import Source
@@ -63,8 +63,8 @@ def rank(
     """
     if json and format != "terminal":
         raise BadParameter("it cannot go with --json.", param_hint="--format")
-    _configure_numpy_and_polars()
-    with collector_paused(freeze=True):
+    _configure_polars()
+    with importing():
         from scoregate.commands import rank as ranking
 
     scorer = ranking.ranking_scorer(
@@ -117,10 +117,8 @@ def agree(
     finish(agreeing.agree(_source(first), systems, scale, model).report, json)
 
 
-def _configure_numpy_and_polars() -> None:
-    """Before they are imported, and only where no user's code runs, since that would inherit the settings."""
-    # NumPy's BLAS threads would spin for 2^28 cycles after its import, waiting for work that never comes.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+def _configure_polars() -> None:
+    """Before it is imported, and only where no user's code runs, since that would inherit the setting."""
     # With an arena for each of Polars' threads, the memory that one has freed is of no use to the next.
     arenas = f"narenas:{max((os.cpu_count() or 1) // 2, 1)}"
     os.environ[_POLARS_ALLOCATOR] = ",".join(filter(None, (arenas, os.environ.get(_POLARS_ALLOCATOR))))

@@ -42,6 +42,8 @@ class Dialect:
     """Otherwise, the marks that are taken as decimal where they could also group thousands."""
     commas_anywhere: bool = False
     """1,5 is a number even in a column that is not known to hold numbers."""
+    percentages: bool = False
+    """15% is a number, as it is to a workbook."""
     lists: bool = True
     """A cell such as [3, 1] is a list even in a column that may hold text."""
     padded_objects: bool = False

@@ -12,9 +12,7 @@ from scoregate.core.files.builders import Records, in_handfuls
 from scoregate.core.files.cells import Dialect, number_in, structure_in
 from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.faults import Faults
-from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
-from scoregate.core.files.formats.workbook import Worksheet
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.records.case import dig
 
@@ -71,8 +69,7 @@ def _documents(table: Table, mapped: names.Mapped, faults: Faults) -> Iterator[t
 def _cell_readers(table: Table, columns: list[str]) -> dict[str, CellReader]:
     """A column is numbers, or booleans, only if every cell in it is one, but for those that stand for no value."""
     numbers, booleans = set(columns), set(columns)
-    # To a workbook, 15% is a number.
-    unit = "%" if isinstance(table.whole if isinstance(table, Picked) else table, Worksheet) else ""
+    unit = "%" if table.dialect.percentages else ""
     for _, row in table.rows(Faults(table.place)):
         cells = {column: cell for column in numbers | booleans if not _NO_VALUE.fullmatch(cell := row[column].strip())}
         numbers -= {column for column in numbers & cells.keys() if not _is_numeral(cells[column].removesuffix(unit))}

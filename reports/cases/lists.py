@@ -1,9 +1,8 @@
 """The top of each ranked list with its judgments, as each of the run's ranking scorers sees it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import polars as pl
 
@@ -14,10 +13,12 @@ from scoregate.core.records.run import Run
 from scoregate.core.records.tables import JUDGMENTS
 from scoregate.core.store.folder import Folder
 from scoregate.reports.cases.standings import measures_with_baseline
-from scoregate.scorers.ranking.names import Name
-from scoregate.scorers.ranking.scorer import Ranking, names_in
+
+if TYPE_CHECKING:
+    from scoregate.scorers.ranking.scorer import Ranking
 
 _DEPTHS = range(10, 21)
+_KINDS = ("ranking", "relevance_judge")
 
 Mark = Literal["relevant", "not relevant", "unjudged", "missed"]
 Entry = tuple[int | None, str, Mark, float | None, str | None]
@@ -41,7 +42,8 @@ class Lister(NamedTuple):
     """`cuts` says how far down each of its metrics looks: to a rank, to the number of relevant items, or all."""
 
     name: str
-    scorer: Ranking
+    scorer: "Ranking | None"
+    """None in a run that scores no ranking."""
     cuts: dict[str, int | Literal["relevant"] | None]
     graded_in: str | None = None
     """The metric that has a model's grades in its `detail`."""
@@ -62,9 +64,10 @@ class Lister(NamedTuple):
             return found
         added = pl.DataFrame([(*pair, grade, 1) for pair, (grade, _) in grades.items()], JUDGMENTS, orient="row")
         cases = replace(batch.cases, judgments=pl.concat([batch.cases.judgments, added]))
-        returned, absent = self.scorer.traced(replace(batch, cases=cases), "")
+        scorer = self.scorer or _plain_ranking()
+        returned, absent = scorer.traced(replace(batch, cases=cases), "")
         if self.judged_only:
-            returned = self._judged_alone(returned)
+            returned = _judged_alone(returned, scorer.convention)
 
         def entries(rows: pl.DataFrame) -> list[tuple[str, Entry]]:
             columns = rows.select("query_id", "rank", "document_id", "mark", "grade").iter_rows()
@@ -91,35 +94,42 @@ class Lister(NamedTuple):
             found[case].relevant += missed
         return found
 
-    def _judged_alone(self, returned: pl.DataFrame) -> pl.DataFrame:
-        is_judged = pl.col("grade") >= 0 if self.scorer.convention == "trec" else pl.col("grade").is_not_null()
-        return returned.filter(is_judged).with_columns(rank=pl.int_range(1, pl.len() + 1).over("query_id"))
-
 
 def listers(report: Report, folder: Folder | None = None) -> list[Lister]:
     """One for each way in which a metric reads the lists, and one even where none does.
 
     To make listings, they need the run's `folder`, which has the pairs that a scorer excludes.
     """
-    found = []
-    for kind in "ranking", "relevance_judge":
-        for name, kept in report.scorers.items():
-            if kept.config["type"] == kind:
-                ranking = kept.config.get("ranking", name)
-                scorer = Ranking.as_in(report, ranking).model_copy(update={"duplicates": "keep_first"})
-                by_model = kind != "ranking"
-                graded_in = kept.metrics[0] if by_model else None
-                scorer = scorer.restored(ranking, folder) if folder else scorer
-                found += _listers_of(MODEL_PREFIX * by_model + ranking, scorer, names_in(kept), graded_in)
-    return found or [Lister("", Ranking.model_validate({"convention": "trec", "duplicates": "keep_first"}), {})]
+    names = (name for kind in _KINDS for name, kept in report.scorers.items() if kept.config["type"] == kind)
+    return [lister for name in names for lister in _listers_of(report, name, folder)] or [Lister("", None, {})]
 
 
-def _listers_of(name: str, scorer: Ranking, metrics: Mapping[str, Name], graded_in: str | None) -> list[Lister]:
-    usual, found = (scorer.relevant_at_least, False), dict[tuple[float, bool], Lister]()
-    for metric, parsed in metrics.items():
-        way = usual[0] if parsed.rel is None else parsed.rel, bool(parsed.judged_only)
+def _listers_of(report: Report, name: str, folder: Folder | None) -> list[Lister]:
+    from scoregate.scorers.ranking.scorer import Ranking, names_in
+
+    kept = report.scorers[name]
+    ranking, by_model = kept.config.get("ranking", name), kept.config["type"] != "ranking"
+    scorer = Ranking.as_in(report, ranking).model_copy(update={"duplicates": "keep_first"})
+    scorer = scorer.restored(ranking, folder) if folder else scorer
+    graded_in = kept.metrics[0] if by_model else None
+    usual, found = scorer.relevant_at_least, dict[tuple[float, bool], Lister]()
+    for metric, parsed in names_in(kept).items():
+        least, judged_only = way = usual if parsed.rel is None else parsed.rel, bool(parsed.judged_only)
         if way not in found:
-            title = name + f", relevant from {way[0]:g}" * (way[0] != usual[0]) + ", judged only" * way[1]
-            found[way] = Lister(title, scorer.model_copy(update={"relevant_at_least": way[0]}), {}, graded_in, way[1])
+            title = MODEL_PREFIX * by_model + ranking
+            title += f", relevant from {least:g}" * (least != usual) + ", judged only" * judged_only
+            its_own = scorer.model_copy(update={"relevant_at_least": least})
+            found[way] = Lister(title, its_own, {}, graded_in, judged_only)
         found[way].cuts[metric] = "relevant" if parsed.kind == "rprec" else parsed.k
     return list(found.values())
+
+
+def _plain_ranking() -> "Ranking":
+    from scoregate.scorers.ranking.scorer import Ranking
+
+    return Ranking.model_validate({"convention": "trec", "duplicates": "keep_first"})
+
+
+def _judged_alone(returned: pl.DataFrame, convention: str) -> pl.DataFrame:
+    is_judged = pl.col("grade") >= 0 if convention == "trec" else pl.col("grade").is_not_null()
+    return returned.filter(is_judged).with_columns(rank=pl.int_range(1, pl.len() + 1).over("query_id"))

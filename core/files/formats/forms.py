@@ -17,7 +17,6 @@ from scoregate.core.files.formats.parquet import Parquet
 from scoregate.core.files.formats.table import Table, empty
 from scoregate.core.files.formats.text import Span, TextFile
 from scoregate.core.files.formats.trec import PAIRS, QRELS, RUN, Trec, trec_columns
-from scoregate.core.files.formats.workbook import workbook
 from scoregate.core.files.locations import is_url
 from scoregate.core.files.logs import tools
 from scoregate.core.files.logs.log import Log
@@ -61,6 +60,8 @@ def _as_written(source: Source, holds: Holds, span: Span | None) -> Table:
     if source.format is None and (log := tools.log_in_archive(file)):
         return log
     if source.format == "xlsx" or file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from scoregate.core.files.formats.workbook import workbook
+
         return workbook(file, source, _BARE[holds][0])
     if not file.head.strip():
         if file.is_short:

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
@@ -41,7 +42,7 @@ class Worksheet(Table):
     def __init__(self, cells: pl.DataFrame, header: Header, source: Source) -> None:
         header.check()
         self._cells, self._header, self.columns = cells, header, header.columns
-        self.dialect = header.dialect(_sample(cells), source)
+        self.dialect = replace(header.dialect(_sample(cells), source), percentages=True)
 
     def rows(self, faults: Faults) -> Iterator[Row]:
         return self._header.records(enumerate(map(list, self._cells.iter_rows()), 1), faults)
