@@ -76,7 +76,7 @@ class Number(ReferenceGrader):
             if number is not None and (number in gold or self._is_close(number, gold)):
                 return PASSED
         unread = ", which cannot be read as one number" if len(found) == 1 and found[0][1] is None else ""
-        return self.failed(f"expected {gold[0]}, got {listed([one for one, _ in found]) or 'no number'}{unread}")
+        return self.failed(f"expected {gold[0]!s}, got {listed([one for one, _ in found]) or 'no number'}{unread}")
 
     def _is_close(self, number: Decimal, references: Sequence[Decimal]) -> bool:
         for reference in references:
