@@ -1,7 +1,7 @@
 """Every scorer by its `type`: ours, and else a plugin's. A module is imported only when a suite names it."""
 
 from collections.abc import Mapping
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from scoregate.core.errors import InputError, quoted, suggestion
@@ -45,8 +45,7 @@ SCORERS = {
 def scorer_class(type_name: str) -> type[Scorer]:
     if type_name not in SCORERS:
         raise InputError(f"there is no scorer of type {quoted(type_name)}", suggestion(type_name, SCORERS))
-    module, _, name = SCORERS[type_name].partition(":")
-    found: type[Scorer] = getattr(import_module(f"scoregate.scorers.{module}"), name)
+    found: type[Scorer] = resolve_name(f"scoregate.scorers.{SCORERS[type_name]}")
     return found
 
 

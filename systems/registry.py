@@ -1,6 +1,6 @@
 """Every kind of live system, by the key that marks it in a suite. A module is imported only when a suite names it."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 
 from scoregate.systems.base import LiveSystem
 
@@ -8,6 +8,5 @@ LIVE_SYSTEMS = {"python": "function:PythonSystem", "http": "http:HttpSystem", "o
 
 
 def system_class(kind: str) -> type[LiveSystem]:
-    module, _, name = LIVE_SYSTEMS[kind].partition(":")
-    found: type[LiveSystem] = getattr(import_module(f"scoregate.systems.{module}"), name)
+    found: type[LiveSystem] = resolve_name(f"scoregate.systems.{LIVE_SYSTEMS[kind]}")
     return found

@@ -99,6 +99,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
         jobs = [replace(job, choice=choice._replace(last_row=last_row)) for job in jobs]
     assembled = mapper.map("Joining parts", assemble, jobs)
     surveys = [one.survey for one in assembled]
+    sizes = [one.cases for one in surveys]
     wanted = Wanted(*map(any, zip(*(one.wanted for one in surveys), strict=True)))
     found = {"absent": _absent(surveys, opened) or None, "only_named": sum(one.only_named for one in surveys) or None}
     plan = plan.model_copy(update={"sample_cut": choice.sample_cut, "scorers": _informed(plan, surveys), **found})
@@ -113,11 +114,11 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     scopes = (scorer.picks_by[0] for scorer in plan.scorers.values() if scorer.picks_by)
     rows.sources.check_case_columns(dict.fromkeys([*plan.slices.by, *scopes]))
     if baseline:
-        _warn_of_other_cases(plan, sum(one.cases for one in surveys), baseline.report)
+        _warn_of_other_cases(plan, sum(sizes), baseline.report)
 
     index = Index(
         repeats=rows.sources.repeats | {name: system.repeats for name, system in opened.live.items()},
-        parts=[one.cases for one in surveys],
+        parts=sizes,
         has_documents=rows.documents is not None,
     )
     inputs = StoredInputs(attempt.staged, index)

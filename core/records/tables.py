@@ -123,6 +123,8 @@ class Cases:
 
     def _only(self, table: pl.DataFrame) -> Self:
         """A case's judgments mostly stand together, so each run of them is looked up once."""
+        if self.judgments.is_empty():
+            return replace(self, table=table)
         ids, lengths = self._runs_of_judgments
         is_kept = np.repeat(ids.is_in(table["id"].implode()).to_numpy(), lengths.to_numpy())
         return replace(self, table=table, judgments=self.judgments.filter(pl.Series(is_kept)))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -56,6 +57,10 @@ class _CompiledTemplates(FileSystemBytecodeCache):
             return cls(pattern=f"scoregate-{our_version()}-%s")
         except (OSError, RuntimeError):
             return None
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().load_bytecode(bucket)
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):

@@ -43,7 +43,9 @@ def ordered(ranked: pl.DataFrame, ties: Ties, by_rank: bool = False) -> Ordered:
     tied[:-1] |= as_previous[1:]
     deciding = ["rank"] * by_rank + ["item"] * (ties != "given")
     if deciding and len(places := np.flatnonzero(tied)):
-        groups = ranked.select(deciding)[rows[places]].with_columns(group=np.cumsum(~as_previous[places]))
+        # Column by column, since a frame would first be copied whole.
+        keys_of_ties = {column: ranked[column].gather(rows[places]) for column in deciding}
+        groups = pl.DataFrame({"group": np.cumsum(~as_previous[places]), **keys_of_ties})
         descending = [False, *(column == "item" and ties == "id_desc" for column in deciding)]
         order = pl.arg_sort_by("group", *deciding, descending=descending, maintain_order=True)
         rows[places] = rows[places][groups.select(order).to_series().to_numpy()]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -100,3 +101,32 @@ def test_every_help_has_an_example():
     root = get_command(app)
     commands = [root, *root.commands.values(), *root.commands["baseline"].commands.values()]
     assert [command.name for command in commands if "Example: scoregate" not in command.help] == []
+
+
+def test_users_code_sees_no_setting_that_the_command_made_for_its_own_imports(project):
+    project.file("mine.py", "import os\ndef score(case, output):\n    return 'OPENBLAS_THREAD_TIMEOUT' in os.environ\n")
+    suite = project.suite(CASES[:1], scorers={"sees": {"type": "python", "function": "mine:score"}})
+    bare = {name: value for name, value in os.environ.items() if name != "OPENBLAS_THREAD_TIMEOUT"}
+    for env, seen in (bare, 0), (bare | {"OPENBLAS_THREAD_TIMEOUT": "20"}, 1):
+        (system,) = json.loads(project.command("run", suite, "--inline", "--json", env=env).stdout)["systems"].values()
+        assert system["metrics"]["rubric/sees"]["value"] == seen
+
+
+def test_the_page_is_the_same_with_its_templates_compiled_kept_damaged_or_impossible_to_keep(project):
+    suite, temporary = project.suite(CASES, scorers=EXACT), project.folder / "tmp"
+    temporary.mkdir()
+
+    def metrics_on_the_page():
+        options = ("--inline", "--out", "out", "--overwrite")
+        assert project.command("run", suite, *options, env=os.environ | {"TMPDIR": str(temporary)}).returncode == 0
+        return (project.folder / "out/report.html").read_text().split('<section id="metrics"')[1].split("</section>")[0]
+
+    first = metrics_on_the_page()
+    (cache,) = temporary.iterdir()
+    assert "rubric/e" in first and any(cache.iterdir()) and metrics_on_the_page() == first
+    for file in cache.iterdir():
+        file.write_bytes(file.read_bytes()[:30])
+    assert metrics_on_the_page() == first
+    shutil.rmtree(cache)
+    cache.touch()
+    assert metrics_on_the_page() == first

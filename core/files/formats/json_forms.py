@@ -45,9 +45,7 @@ class JsonLines(Table):
 def _rows_in(block: bytes, first: int, faults: Faults) -> Iterator[Row]:
     lines = BytesIO(block).readlines()
     values = strict_json.parse_ordinary(lines, block)
-    if values is not None and set(map(type, values)) == {dict}:
-        return enumerate(values, first)
-    return only_objects(_one_by_one(lines, first, faults), faults)
+    return only_objects(_one_by_one(lines, first, faults) if values is None else enumerate(values, first), faults)
 
 
 def _one_by_one(lines: list[bytes], first: int, faults: Faults) -> Iterator[tuple[int, Any]]:

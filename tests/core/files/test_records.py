@@ -1,6 +1,8 @@
 import pytest
 
+from scoregate.core.errors import InputError
 from scoregate.core.files import output_record, outputs_table
+from scoregate.core.records.tables import HANDFUL
 from tests.core.files.saving import lists_of, read_cases, read_outputs, records_of
 
 ALIASES = {
@@ -178,3 +180,9 @@ def test_an_attribute_is_a_number_or_boolean_only_if_its_whole_column_is(read):
 def test_each_document_needs_an_id_of_its_own(read):
     assert read.refusal("documents", "d.csv", "id,text\na,x\n,y\n").startswith("line 3: the document has no id")
     assert read.refusal("documents", "d.csv", "id,text\na,x\na,y\n").startswith("line 3: the id 'a' is also")
+
+
+def test_bad_rows_are_counted_and_named_in_order_however_far_apart(read):
+    rows = [{"id": n, "latency_ms": "slow" if n in (1, HANDFUL, HANDFUL + 1, 900) else 5} for n in range(1, 1000)]
+    with pytest.raises(InputError, match=f"line 1: .*4 rows are bad; next come line {HANDFUL}; line {HANDFUL + 1}; "):
+        read.both("c.jsonl", rows)
