@@ -15,9 +15,11 @@ Measuring = Callable[[Sequence[Case], Sequence[Output | None]], list[Measure]]
 
 
 class AnswerScorer(Scorer):
+    """A run calls `measurings` in place of `measure`, and with the same scorer for every system and baseline."""
+
     @abstractmethod
     def measurings(self, name: str, batch: Batch) -> dict[str, Measuring]:
-        """By metric, for those that have rows in this batch."""
+        """By metric, for those that have rows in this batch. Metrics with the same rows can share one."""
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         return measured_together({name: self}, batch)
@@ -26,8 +28,8 @@ class AnswerScorer(Scorer):
 def measured_together(scorers: Mapping[str, AnswerScorer], batch: Batch) -> list[pl.DataFrame]:
     """All scorers take a few records before the next are parsed, so the records stay in the processor's cache."""
     measurings = {metric: how for name, one in scorers.items() for metric, how in one.measurings(name, batch).items()}
-    measures: dict[str, list[Measure]] = {metric: [] for metric in measurings}
+    measures: dict[Measuring, list[Measure]] = {how: [] for how in measurings.values()}
     for cases, outputs in batch.in_handfuls():
-        for metric, measuring in measurings.items():
-            measures[metric] += measuring(cases, outputs)
-    return [batch.measured(metric, rows) for metric, rows in measures.items()]
+        for how, so_far in measures.items():
+            so_far += how(cases, outputs)
+    return [batch.measured(metric, measures[how]) for metric, how in measurings.items()]

@@ -1,22 +1,19 @@
 """Gather records into tables a few thousand at a time, so that a large file never stands in memory as objects."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import orjson
 import polars as pl
 
 from scoregate.core.files.columns.kinds import RankedList
 from scoregate.core.files.formats.table import ROWS_AT_ONCE
-from scoregate.core.records.tables import HANDFUL, RANKED, RECORDS
+from scoregate.core.records.tables import RANKED, RECORDS
 
 GRADED = pl.Schema({"case": pl.String, "item": pl.String, "grade": pl.Float64})
 ROW = {"row": pl.UInt64()}
 _REPEAT = {"repeat": pl.String()}
 _BYTES_AT_ONCE = 2**20
-
-_T = TypeVar("_T")
 
 
 class Columns:
@@ -91,12 +88,6 @@ class OutputsBuilder:
         keys = ranking.scores if ranking.by_score else map(float, range(-1, -length - 1, -1))
         cases, ranks = [case] * length, [None] * length
         self.ranked.extend(cases, ranking.items, keys, ranking.scores, ranks, ranking.origins, [repeat] * length)
-
-
-def in_handfuls(rows: Iterable[_T]) -> Iterator[list[_T]]:
-    remaining = iter(rows)
-    while some := list(islice(remaining, HANDFUL)):
-        yield some
 
 
 def merged(graded: pl.DataFrame) -> pl.DataFrame:

@@ -7,14 +7,16 @@ from typing import Any
 
 import polars as pl
 
+from scoregate.core.batching import batched
 from scoregate.core.errors import InputError
-from scoregate.core.files.builders import Records, in_handfuls
+from scoregate.core.files.builders import Records
 from scoregate.core.files.cells import Dialect, number_in, structure_in
 from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.table import Table
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.records.case import dig
+from scoregate.core.records.tables import HANDFUL
 
 # A code such as 007 or +4722 is no number, and neither is a word such as "nan".
 _NUMERAL = re.compile(r"[-−]?(?!0\d)[.,]?\d[\d.,．' \xa0\u202f]*(?:[eE][+-]?\d{1,2})?")
@@ -26,7 +28,7 @@ CellReader = Callable[[str, Dialect], Any]
 def document_chunks(stretch: Stretch, most_bytes: int) -> Iterator[pl.DataFrame]:
     names.check_fields(stretch.source.columns, names.DOCUMENT)
     faults, records = Faults(stretch.table.place), Records()
-    for rows in in_handfuls(_documents(stretch.table, stretch.source.columns, faults)):
+    for rows in batched(_documents(stretch.table, stretch.source.columns, faults), HANDFUL):
         records.add([document for _, document in rows], [stretch.offset + line for line, _ in rows])
         if records.weight > most_bytes:
             yield records.take()

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from scoregate.core.batching import batched
 from scoregate.core.files import strict_json
-from scoregate.core.files.builders import OutputsBuilder, in_handfuls
+from scoregate.core.files.builders import OutputsBuilder
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import kinds, names
 from scoregate.core.files.columns.answers import is_a_bad_end, read_wrapper, unfinished
@@ -13,7 +14,7 @@ from scoregate.core.files.columns.layout import Layout
 from scoregate.core.files.columns.tool_calls import call_within
 from scoregate.core.files.columns.wrappers import ending_of, only_text, wrapper_in
 from scoregate.core.records.case import as_text, column_key
-from scoregate.core.records.tables import RANKED, RECORDS, Outputs
+from scoregate.core.records.tables import HANDFUL, RANKED, RECORDS, Outputs
 
 # A reply's own id, and what it echoes of the request, are ordinary columns.
 _NOT_READ: names.Mapped = dict.fromkeys([*names.IDENTITY, *names.CASE])
@@ -60,11 +61,11 @@ def listed_record(value: Any) -> dict[str, Any]:
 
 def outputs_table(records: Iterable[Mapping[str, Any]]) -> Outputs:
     builder = OutputsBuilder()
-    for some in in_handfuls(records):
+    for some in batched(records, HANDFUL):
         outputs = [{field: value for field, value in record.items() if field != "found"} for record in some]
         for output in outputs:
             output["ranking"] = kinds.ranking(output.get("ranking"), Dialect())
-        builder.add(outputs, range(len(some)), [None] * len(some), [builder.ANSWER] * len(some))
+        builder.add(outputs, [0] * len(some), [None] * len(some), [builder.ANSWER] * len(some))
     return Outputs(builder.records.take().select(*RECORDS), builder.ranked.take().select(*RANKED))
 
 

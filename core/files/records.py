@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
+from scoregate.core.batching import batched
 from scoregate.core.digests import bare, canonical, digest
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, Records, in_handfuls
+from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, Records
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import is_bare_object
@@ -21,7 +22,7 @@ from scoregate.core.files.formats.table import Row
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.records.case import DEFINING_FIELDS, in_any_form
-from scoregate.core.records.tables import RANKED, RECORDS, Outputs, by_repeat
+from scoregate.core.records.tables import HANDFUL, RANKED, RECORDS, Outputs, by_repeat
 
 _ID_DIGITS = 16
 _TWINS_HINT = (
@@ -63,15 +64,11 @@ class RecordReader:
         self._layout = layout = self.layout(stretch.source, self._hints.columns or table.columns, table.dialect)
         layout.plan(tuple(table.columns))
         try:
-            for rows in in_handfuls(table.rows(faults)):
-                if not found.rows:
-                    found.example_paths = paths_in(rows[0][1])
-                found.rows += len(rows)
-                read = self._identified(rows, faults)
+            for rows in batched(self._identified(table.rows(faults), faults), HANDFUL):
                 if self._wants_cases:
-                    self._add_cases([row for row in read if row.is_new])
+                    self._add_cases([row for row in rows if row.is_new])
                 if self._wants_outputs:
-                    self._add_outputs(read)
+                    self._add_outputs(rows)
                 if self._is_partial and found.needs_one_stream:
                     return
                 if sum(builder.weight for builder in self._builders.values()) > most_bytes:
@@ -97,19 +94,21 @@ class RecordReader:
     def _taken(self) -> Chunk:
         return {name: builder.take() for name, builder in self._builders.items()}
 
-    def _identified(self, rows: list[Row], faults: Faults) -> list[_Identified]:
-        read, offset, identified = self._layout.read, self._stretch.offset, []
+    def _identified(self, rows: Iterable[Row], faults: Faults) -> Iterator[_Identified]:
+        read, offset, found = self._layout.read, self._stretch.offset, self._found
         for line, row in rows:
+            if not found.rows:
+                found.example_paths = paths_in(row)
+            found.rows += 1
             try:
                 case, output, others, gold_paths = read(row)
                 repeat = case.pop("repeat", None)
                 if case["id"] is None:
                     case["id"] = self._made_up_id(case, repeat)
                 is_new = repeat is None or (self._wants_cases and self._is_new(case, offset + line))
-                identified.append(_Identified(offset + line, repeat, is_new, case, output, others, gold_paths))
+                yield _Identified(offset + line, repeat, is_new, case, output, others, gold_paths)
             except InputError as error:
                 faults.add(line, error)
-        return identified
 
     def _add_cases(self, rows: list[_Identified]) -> None:
         for row in rows:

@@ -15,7 +15,10 @@ from scoregate.core.records.tables import Cases, Documents, Outputs
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some cases, with one system's outputs for them in one repeat. Repeats count from 1."""
+    """Some cases, with one system's outputs for them in one repeat. Repeats count from 1.
+
+    It is equal only to itself, so it can be a key.
+    """
 
     system: str
     repeat: int
@@ -28,11 +31,11 @@ class Batch:
     @cached_property
     def answers(self) -> list[Output | None]:
         """For every case, in order, its output if it has one."""
-        return list(chain.from_iterable(self.outputs.in_handfuls(self.cases.ids)))
+        return list(chain.from_iterable(self.outputs.answers_to(self.cases.ids)))
 
     def in_handfuls(self) -> Iterator[tuple[list[Case], list[Output | None]]]:
         """A few cases at a time with their answers, none of which is kept."""
-        return zip(self.cases.in_handfuls(), self.outputs.in_handfuls(self.cases.ids), strict=True)
+        return zip(self.cases.in_handfuls(), self.outputs.answers_to(self.cases.ids), strict=True)
 
     @cached_property
     def pairs(self) -> list[tuple[Case, Output | None]]:

@@ -7,7 +7,7 @@ Judgments and ranked entries are columns, and never become Python objects.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ import orjson
 import polars as pl
 from msgspec.json import Decoder
 
+from scoregate.core.batching import batched
 from scoregate.core.records.case import Case, Output, as_text, in_any_form
 from scoregate.core.records.digesting import case_digests, dataset_digest
 
@@ -52,8 +53,8 @@ _T = TypeVar("_T")
 
 def record_table(records: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
     """The table of records that are given as the keyword arguments of `Case` or `Output`."""
-    remaining, parts = iter(records), [RECORDS.to_frame()]
-    while chunk := list(islice(remaining, _ROWS_AT_ONCE)):
+    parts = [RECORDS.to_frame()]
+    for chunk in batched(records, _ROWS_AT_ONCE):
         columns = {"id": [one["id"] for one in chunk], "record": [orjson.dumps(one).decode() for one in chunk]}
         parts.append(pl.DataFrame(columns, schema=RECORDS))
     return pl.concat(parts)
@@ -184,8 +185,8 @@ class Outputs:
     def __iter__(self) -> Iterator[Output]:
         return chain.from_iterable(_parsed_in_handfuls(self.table["record"], _OUTPUT.decode))
 
-    def in_handfuls(self, ids: pl.Series) -> Iterator[list[Output | None]]:
-        """For each of these ids, in order, its output if it has one."""
+    def answers_to(self, ids: pl.Series) -> Iterator[list[Output | None]]:
+        """For each of these ids, in order, its output if it has one, a handful at a time."""
         texts = self.table["record"]
         if not self.ids.equals(ids):
             wanted = ids.to_frame("id").join(self.table, on="id", how="left", maintain_order="left")

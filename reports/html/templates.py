@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -59,7 +58,8 @@ class _CompiledTemplates(FileSystemBytecodeCache):
             return None
 
     def load_bytecode(self, bucket: Bucket) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):
+        # Unpickling a damaged file can raise anything.
+        with suppress(Exception):
             super().load_bytecode(bucket)
 
     def dump_bytecode(self, bucket: Bucket) -> None:

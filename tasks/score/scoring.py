@@ -35,7 +35,7 @@ class Material:
 
     @cached_property
     def _batches(self) -> list[Batch]:
-        """The same for all scorers, so that each output is parsed once."""
+        """The same for all scorers, so that they can share the parsing."""
         return list(self.dataset.batches())
 
     def batches(self, name: str, scorers: Scorers) -> Iterator[Batch]:

@@ -124,8 +124,9 @@ def test_the_page_is_the_same_with_its_templates_compiled_kept_damaged_or_imposs
     first = metrics_on_the_page()
     (cache,) = temporary.iterdir()
     assert "rubric/e" in first and any(cache.iterdir()) and metrics_on_the_page() == first
-    for file in cache.iterdir():
-        file.write_bytes(file.read_bytes()[:30])
+    for number, file in enumerate(cache.iterdir()):
+        whole = file.read_bytes()
+        file.write_bytes(whole[:30] + b"\xff" * (number % 2) + whole[31:] * (number % 2))
     assert metrics_on_the_page() == first
     shutil.rmtree(cache)
     cache.touch()

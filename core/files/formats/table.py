@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 import polars as pl
 
+from scoregate.core.batching import batched
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns.kinds import is_nothing, spelt
@@ -70,7 +70,7 @@ def only_objects(values: Iterable[tuple[int, Any]], faults: Faults) -> Iterator[
 
 def frames_of(rows: Iterator[Row], wanted: Wanted) -> Iterator[pl.DataFrame]:
     paths = {field: ".".join(filter(None, place)) for field, place in wanted.items()}
-    while chunk := list(islice(rows, ROWS_AT_ONCE)):
+    for chunk in batched(rows, ROWS_AT_ONCE):
         columns = {field: [_cell(row, path, field) for _, row in chunk] for field, path in paths.items()}
         frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
         yield frame.insert_column(0, pl.Series("line", [number for number, _ in chunk], pl.UInt32))

@@ -186,3 +186,8 @@ def test_bad_rows_are_counted_and_named_in_order_however_far_apart(read):
     rows = [{"id": n, "latency_ms": "slow" if n in (1, HANDFUL, HANDFUL + 1, 900) else 5} for n in range(1, 1000)]
     with pytest.raises(InputError, match=f"line 1: .*4 rows are bad; next come line {HANDFUL}; line {HANDFUL + 1}; "):
         read.both("c.jsonl", rows)
+
+
+def test_a_row_that_ends_the_reading_does_not_hide_a_bad_one_before_it(read):
+    with pytest.raises(InputError, match=r"line 2: in `latency_ms`.*2 rows are bad; next come line 3: a quoted cell"):
+        read.both("c.csv", 'id,expected,text,latency_ms\n1,a,a,slow\n2,a,"a"x,1\n')
