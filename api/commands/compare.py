@@ -59,7 +59,8 @@ def compare_runs(
 def _are_unlike(before: Report, after: Report, added: int) -> bool:
     """Whether they have too little in common to agree, in ways that no metric's coverage shows."""
     old, new = map(Narrowing.of_report, (before, after))
-    if old.is_partial or new.is_partial or before.scorers.keys() - after.scorers.keys():
+    has_lost = before.scorers.keys() - after.scorers.keys() or before.definitions.keys() - after.definitions.keys()
+    if old.is_partial or new.is_partial or has_lost:
         return True
     if after.statistics.paired:
         return not at_least(after.cases - added, MIN_COVERAGE * after.cases)
@@ -76,8 +77,10 @@ def _leaves_doubt(before: Report, after: Report, system: SystemDifference) -> bo
         )
         return has_failed or system.values[metric] != (None, None)
 
+    # Few pairs that differ show agreement, but a small sample shows nothing.
+    no_answers = ("unknown",) if after.statistics.paired else ("unknown", "underpowered")
     return any(
-        comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE)
+        comparison.verdict in no_answers or not at_least(comparison.coverage or 0, MIN_COVERAGE)
         for metric, comparison in system.metrics.items()
         if is_due(metric)
     )

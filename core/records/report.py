@@ -55,6 +55,8 @@ class Ratings(Document):
     cases: int
     worth: int
     slope: float
+    lost: IfAny[int] = None
+    """How many more cases have a rating, but no score to go with it."""
 
 
 class Summary(Document):

@@ -71,6 +71,11 @@ class Contrast(ABC):
 
     @property
     @abstractmethod
+    def towards_a_loss(self) -> int:
+        """How many of the cases that it takes to prove a loss are there already."""
+
+    @property
+    @abstractmethod
     def size(self) -> str:
         """What is compared, in words."""
 

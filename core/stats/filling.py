@@ -49,6 +49,7 @@ def _lack_their_rating(rows: MetricRows, beside: MetricRows | None) -> Mask:
     is_rated, lacking = ~np.isnan(rows.paired), rows.counting(NOT_RATED)
     is_unanswered = rows.excluded_as(*NO_ANSWER_REASONS, "abstained") & ~is_rated
     if beside is not None:
+        lacking |= rows.missing_where_rated(beside) & ~is_rated
         lacking |= is_unanswered & np.isin(rows.index, beside.index[~np.isnan(beside.paired)])
     is_drawn = is_rated | lacking
 

@@ -73,6 +73,10 @@ class Pairing(Contrast):
         return f"only {few}, and it takes {needed} to tell", 2.0 ** (1 - differing)
 
     @property
+    def towards_a_loss(self) -> int:
+        return 0 if self.unknown else int((self.case_gains < 0).sum())
+
+    @property
     def size(self) -> str:
         return counted(self.pairs, "case") + f" in {counted(self._units, 'cluster')}" * (self._clusters is not None)
 

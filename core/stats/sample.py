@@ -148,13 +148,16 @@ class MetricRows:
         One is also lost where a row is missing that the other side of a pairing has rated.
         """
         rows = self.scorable
-        is_due = rows.is_drawn
-        if beside is not None:
-            repeats = max(rows.repeats, beside.repeats) + 1
-            own, theirs = (side.index.astype(np.int64) * repeats + side.repeat for side in (rows, beside))
-            is_due |= (rows.reason != 0) & np.isin(own, theirs[~np.isnan(beside.paired)])
+        is_due = rows.is_drawn if beside is None else rows.is_drawn | rows.missing_where_rated(beside)
         there = np.count_nonzero(~np.isnan(rows.measured.paired))
         return there / np.count_nonzero(is_due) if is_due.any() else 1.0
+
+    def missing_where_rated(self, beside: "MetricRows") -> Mask:
+        """The excluded rows whose case and repeat the other side of a pairing has rated."""
+        repeats = max(self.repeats, beside.repeats) + 1
+        own, theirs = (side.index.astype(np.int64) * repeats + side.repeat for side in (self, beside))
+        mask: Mask = (self.reason != 0) & np.isin(own, theirs[~np.isnan(beside.paired)])
+        return mask
 
     @property
     def is_drawn(self) -> Mask:

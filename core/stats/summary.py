@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from scoregate.core.records.measures import NOT_RATED, Metric
-from scoregate.core.records.report import AcrossRepeats, Confusion, Statistics, Summary
+from scoregate.core.records.report import AcrossRepeats, Confusion, Ratings, Statistics, Summary
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.precision import Precision
 from scoregate.core.stats.reducers import BeyondChance, Corrected, Reducer, reducer_of
@@ -29,7 +29,7 @@ def summarise(rows: MetricRows, settings: Statistics, withheld: str | None = Non
         counts=rows.counts,
         across_repeats=None if unknown else across_repeats(rows),
         confusion=_confusion(reducer),
-        ratings=Precision(reducer).ratings if isinstance(reducer, Corrected) and not unknown else None,
+        ratings=_ratings(reducer, rows) if isinstance(reducer, Corrected) and not unknown else None,
     )
 
 
@@ -44,8 +44,8 @@ def why_no_value(reducer: Reducer, exclusions: dict[str, int]) -> str | None:
 def is_thin(summary: Summary, metric: Metric) -> bool:
     """Whether so much of its evidence is missing that it must not come first, as by answering only the easy cases."""
     missing = sum(count for reason, count in summary.excluded.items() if reason not in metric.excuses)
-    rated = summary.ratings.cases if summary.ratings else summary.cases
-    shares = (summary.cases, missing), (rated, summary.counts.get(NOT_RATED, 0))
+    rated, lost = (summary.ratings.cases, summary.ratings.lost or 0) if summary.ratings else (summary.cases, 0)
+    shares = (summary.cases, missing), (rated, lost + summary.counts.get(NOT_RATED, 0))
     return not all(at_least(there, MIN_COVERAGE * (there + lacking)) for there, lacking in shares)
 
 
@@ -58,6 +58,12 @@ def across_repeats(rows: MetricRows) -> AcrossRepeats | None:
         return None
     sd = stdev(values) if len(values) > 1 else None
     return AcrossRepeats(mean=fmean(values), sd=sd, min=min(values), max=max(values))
+
+
+def _ratings(corrected: Corrected, rows: MetricRows) -> Ratings:
+    ratings, rows = Precision(corrected).ratings, rows.scorable
+    lost = rows.take(~np.isnan(rows.paired)).case_count - ratings.cases
+    return ratings.model_copy(update={"lost": lost or None})
 
 
 def _confusion(reducer: Reducer) -> Confusion | None:

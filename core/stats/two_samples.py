@@ -68,6 +68,10 @@ class TwoSamples(Contrast):
         )
 
     @property
+    def towards_a_loss(self) -> int:
+        return min(self._cases)
+
+    @property
     def size(self) -> str:
         clusters = f", in {self.candidate.sample.cases:,} and {self.baseline.sample.cases:,} clusters"
         own, theirs = self._cases

@@ -60,7 +60,7 @@ def finish(
     else:
         entries = entries_of(dataset.cases, plan.slices, plan.statistics)
     for name, scorer in plan.scorers.items():
-        exhibits = scorer.exhibits(name, dataset, rescoring.pairs if rescoring else None)
+        exhibits = scorer.exhibits(name, dataset, rescoring.recorded.dataset if rescoring else None)
         tables |= {f"exhibits/{name}/{kind}": rows for kind, rows in exhibits.items()}
     everything = {
         "tally": pl.DataFrame({"json": [orjson.dumps(tuple(tally))]}),

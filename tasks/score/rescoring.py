@@ -17,7 +17,7 @@ from scoregate.core.records.run import Run
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, parsed, record_table
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.base import Scorer, Scorers
-from scoregate.scorers.rubric import RubricScorer
+from scoregate.scorers.rubric import ONE_NOT_RATED, RubricScorer, rubric_scorer
 
 _KEY = (*ROW_KEY, "metric")
 _IN_THE_GOLD = pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
@@ -134,7 +134,26 @@ class Rescoring:
             for metric in (one for one in scorer.metrics(key, scorers) if not isinstance(one, MetricPattern)):
                 absent = keys.join(rows_of(rows, metric.name), on=ROW_KEY, how="anti")
                 frames.append(conformed(absent.with_columns(metric=pl.lit(metric.name), excluded=reason)))
-        return stacked(frames)
+        return self._with_lost_ratings(stacked(frames), scorers)
+
+    def _with_lost_ratings(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
+        """A case that is no pair is not scored again. Its row must still show whether people were to rate it."""
+        is_lost = ~_is_in(self.pairs.cases.ids) | (pl.col("excluded") == "case_changed")
+        for metric in (one for key, scorer in scorers.items() for one in scorer.metrics(key, scorers)):
+            if metric.reducer == "corrected":
+                is_unrated = (pl.col("metric") == metric.name) & is_lost & pl.col("paired").is_null()
+                drawn = self._drawn(metric.sources[0], rows.filter(is_unrated)["case"], scorers)
+                is_drawn = is_unrated & pl.struct(drawn.columns).is_in(drawn.to_struct().implode())
+                rows = rows.with_columns(counts=pl.when(is_drawn).then(pl.lit(ONE_NOT_RATED)).otherwise("counts"))
+        return rows
+
+    def _drawn(self, name: str, ids: pl.Series, scorers: Scorers) -> pl.DataFrame:
+        """The answers to these cases that have or await a rating: then or, where asking is free, by now."""
+        rater, recorded = rubric_scorer(name, scorers), self.recorded.dataset
+        batches = () if rater.runs_user_code else recorded.narrowed_to(recorded.cases.among(ids)).batches()
+        today = (frame for batch in map(rater.scoped, batches) for frame in rater.measure(name, batch))
+        ratings = rater.ratings(name, stacked([self._kept, *today]))
+        return ratings.filter(pl.any_horizontal(pl.col("paired", "counts").is_not_null())).select("case", "repeat")
 
     def _lost_gold(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
         """To take a case's gold away, or to take it out of scope, is to take the case away."""

@@ -220,3 +220,15 @@ def test_a_system_whose_new_answers_await_labels_is_not_selected(project, metric
     report = project.run(old, systems=systems, scorers=CORRECTED_BY_PEOPLE, select={"rank_by": [metric]}).report
     assert report.systems["b"].metrics[metric].value == 2 > report.systems["a"].metrics[metric].value
     assert (report.selection.ranked, report.selection.unranked) == (["a"], ["b"])
+
+
+@pytest.mark.parametrize(("gone", "verdict"), [(2, "pass"), (3, "unknown")])
+def test_cases_that_were_labelled_after_the_baseline_was_recorded_cannot_be_dropped_either(project, gone, verdict):
+    cases = answered(*["good"] * 400, said="good")
+    record(Store.at(None, project.folder), "v1", before := project.run(cases, scorers=CORRECTED_BY_PEOPLE))
+    dropped = {item.subject.case for item in label(project, before, as_it_says, sample=40)[:gone]}
+    gates = [{"metric": CORRECTED, "not_worse_than": "baseline", "within": 0.5}]
+    later = [case for case in cases if case["id"] not in dropped]
+    run = project.run(later, scorers=CORRECTED_BY_PEOPLE, baseline="v1", gates=gates)
+    assert run.report.verdict == verdict
+    assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []

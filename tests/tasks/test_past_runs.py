@@ -220,3 +220,19 @@ def test_a_family_of_metrics_that_the_suite_does_not_use_leaves_no_doubt(project
     run = project.run([{"id": 1, "text": "a"}], scorers={"o": {"type": "origin"}})
     assert any(one.excluded == {"no_evidence": 1} for one in run.report.systems["default"].metrics.values())
     assert compared(run, run, corrected=True).reproducible is True
+
+
+@pytest.mark.parametrize("change", ["cut", "cost", "kind"])
+def test_runs_do_not_agree_if_the_later_one_lacks_a_metric(project, change):
+    def run(k=10, cost=1, kind="deterministic"):
+        rows = [{"id": 1, "relevance": ["d"], "ranking": ["d"], "said": 1, "cost": cost}]
+        search = {"type": "ranking", "convention": "trec", "metrics": [f"ndcg@{k}"]}
+        return project.run(rows, scorers={"search": search, "said": {"type": "column", "from": "said", "kind": kind}})
+
+    before, after = run(), run(**{"cut": {"k": 5}, "cost": {"cost": None}, "kind": {"kind": "model"}}[change])
+    assert [compared(before, one, corrected=True).reproducible for one in (run(), after)] == [True, None]
+
+
+def test_unpaired_runs_do_not_agree_if_one_is_too_small_to_differ(project):
+    before, after = (run_scores(project, {"s": scores}, statistics={"paired": False}) for scores in ([1] * 50, [0] * 5))
+    assert compared(before, after, corrected=True).reproducible is None

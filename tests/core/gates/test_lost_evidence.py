@@ -87,6 +87,17 @@ def test_min_coverage_holds_in_each_slice_once_its_gaps_could_prove_a_loss(proje
     assert run_scores(project, systems, gates=gates, **keys).report.verdict == verdict
 
 
+@pytest.mark.parametrize("how", ["removed", "failed"])
+@pytest.mark.parametrize(("worse", "lost", "verdict"), [(3, 2, "pass"), (3, 3, "unknown"), (5, 1, "unknown")])
+def test_a_slices_lost_cases_add_to_those_that_got_worse(gate, worse, lost, how, verdict):
+    """It takes six to prove a loss."""
+    then = languages(400, german=10)
+    now = [case | {"text": "b"} for case in then[:worse]] + then[worse + lost :]
+    now += [case | {"error": "down"} for case in then[worse : worse + lost] if how == "failed"]
+    clause = NOISE | {"slices": "all", "min_coverage": 0.95}
+    assert gate(then, now, clause, slices=["lang"]).verdict == verdict
+
+
 @pytest.mark.parametrize("narrowing", [{"limit": 2}, {"split": "training"}])
 def test_the_cases_that_a_baselines_run_left_out_were_not_added_since(gate, narrowing):
     then = [case | {"split": "training" if n < 2 else None} for n, case in enumerate(cases(10))]

@@ -179,15 +179,35 @@ def test_a_failed_call_loses_the_rating_that_the_other_side_has(project, failed,
 
 
 @pytest.mark.parametrize("settings", [{}, {"min_coverage": 0.95}])
-@pytest.mark.parametrize("how", ["removed", "reworded"])
+@pytest.mark.parametrize("judge", [{}, {"version": "2"}], ids=["same judge", "new judge"])
+@pytest.mark.parametrize("how", ["removed", "reworded", "out of scope"])
 @pytest.mark.parametrize(("gone", "verdict"), [(range(2), "pass"), (range(3), "unknown"), (range(50, 60), "pass")])
-def test_dropping_rated_cases_counts_against_the_ratings(project, gone, verdict, how, settings):
-    cases = [{"id": n, "input": "q", "text": "t", "said": 1, "rating": 1 if n < 40 else None} for n in range(400)]
-    record(Store.at(None, project.folder), "v1", project.run(cases, scorers=SCORERS))
+def test_dropping_rated_cases_counts_against_the_ratings(project, gone, verdict, how, judge, settings):
+    case = {"input": "q", "kind": "a", "text": "t", "said": 1}
+    cases = [case | {"id": n, "rating": 1 if n < 40 else None} for n in range(400)]
+    scorers = {name: scorer | {"only": "kind=a"} for name, scorer in SCORERS.items()}
+    record(Store.at(None, project.folder), "v1", project.run(cases, scorers=scorers))
     later = [case for case in cases if case["id"] not in gone]
-    later += [cases[n] | {"input": "another"} for n in gone if how == "reworded"]
+    edit = {"input": "another"} if how == "reworded" else {"kind": "b"}
+    later += [cases[n] | edit for n in gone if how != "removed"]
+    scorers["judge"] |= judge
     gates = [{"metric": CORRECTED} | WITHIN | settings]
-    assert project.run(later, scorers=SCORERS, baseline="v1", gates=gates).report.verdict == verdict
+    assert project.run(later, scorers=scorers, baseline="v1", gates=gates).report.verdict == verdict
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(range(15), "unknown"), (range(50, 65), "pass")])
+def test_an_answer_that_loses_both_its_score_and_its_rating_takes_the_worst_rating(project, lost, verdict):
+    """15 of 40 ratings at 0 would be a loss of 0.375. 15 of 400 scores are none to speak of."""
+    assert two_systems(project, WITHIN, {"new": {n: {"text": "t"} for n in lost}}, lambda n: n < 40) == verdict
+
+
+@pytest.mark.parametrize(("missed", "ranked"), [(2, ["patchy", "whole"]), (3, ["whole"])])
+def test_a_system_is_not_selected_if_the_judge_missed_over_5_percent_of_its_rated_answers(project, missed, ranked):
+    whole = [{"id": n, "text": "t", "said": 1, "rating": int(n > 0) if n < 40 else None} for n in range(400)]
+    patchy = [row | {"said": None, "rating": 0} if row["id"] < missed else row for row in whole]
+    systems = {"whole": project.file("whole.jsonl", whole), "patchy": project.file("patchy.jsonl", patchy)}
+    report = project.run(whole, systems=systems, scorers=SCORERS, select={"rank_by": [CORRECTED]}).report
+    assert (report.selection.ranked, report.systems["patchy"].metrics[CORRECTED].ratings.lost) == (ranked, missed)
 
 
 @pytest.mark.parametrize(("within", "verdict"), [(0.08, "unknown"), (0.2, "pass")])

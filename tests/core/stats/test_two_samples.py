@@ -156,8 +156,10 @@ def test_a_slice_is_new_only_to_a_baseline_that_has_its_column(against, columns,
     assert against(night([1] * 400, "a", **columns), now, **keys).report.verdict == verdict
 
 
-@pytest.mark.parametrize(("failed", "verdict"), [(5, "pass"), (6, "unknown")])
+@pytest.mark.parametrize(("failed", "verdict"), [(2, "pass"), (3, "unknown")])
 def test_a_slices_failed_calls_count_in_full_however_small_it_was_in_the_baseline(against, failed, verdict):
+    """40 of 42 are 95%, and 40 of 43 are not."""
+
     def timed(german, english):
         rows = night(german, "de", language="de") + night(english, "en", language="en")
         return [row if "error" in row else row | {"latency_ms": 100} for row in rows]
