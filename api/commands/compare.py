@@ -1,7 +1,7 @@
 """`scoregate compare`: two finished runs, system by system and case by case."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -41,7 +41,8 @@ def compare_runs(
     systems = [_difference(before, after, pair, roster, corrected, most_cases) for pair in _counterparts(before, after)]
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
     reports = before.report, after.report
-    is_in_doubt = _are_unlike(*reports, len(added)) or any(_leaves_doubt(*reports, system) for system in systems)
+    lost = _lost_metrics(*reports, systems)
+    is_in_doubt = lost or _are_unlike(*reports, len(added)) or any(_leaves_doubt(*reports, one) for one in systems)
     return RunDifference(
         before=names[0],
         after=names[1],
@@ -51,16 +52,26 @@ def compare_runs(
             "removed": cases.filter(~pl.col("is_own"))["case"].to_list(),
             "case_changed": cases.filter("is_changed")["case"].to_list() if after.report.statistics.paired else [],
         },
-        settings=_changed_settings(before.report, after.report),
+        settings=_changed_settings(*reports) + [f"metric {metric} is no longer reported" for metric in lost],
         systems=systems,
     )
+
+
+def _lost_metrics(before: Report, after: Report, systems: Sequence[SystemDifference]) -> list[str]:
+    """Those of a removed scorer go without saying, and the points of a curve come and go."""
+    of_removed = {metric for name, one in before.scorers.items() if name not in after.scorers for metric in one.metrics}
+    return [
+        name
+        for name, metric in before.definitions.items()
+        if name not in after.definitions and name not in of_removed and metric.role != "curve"
+        if any(before.systems[system.before].metrics[name].value is not None for system in systems)
+    ]
 
 
 def _are_unlike(before: Report, after: Report, added: int) -> bool:
     """Whether they have too little in common to agree, in ways that no metric's coverage shows."""
     old, new = map(Narrowing.of_report, (before, after))
-    has_lost = before.scorers.keys() - after.scorers.keys() or before.definitions.keys() - after.definitions.keys()
-    if old.is_partial or new.is_partial or has_lost:
+    if old.is_partial or new.is_partial or before.scorers.keys() - after.scorers.keys():
         return True
     if after.statistics.paired:
         return not at_least(after.cases - added, MIN_COVERAGE * after.cases)
@@ -77,10 +88,11 @@ def _leaves_doubt(before: Report, after: Report, system: SystemDifference) -> bo
         )
         return has_failed or system.values[metric] != (None, None)
 
-    # Few pairs that differ show agreement, but a small sample shows nothing.
-    no_answers = ("unknown",) if after.statistics.paired else ("unknown", "underpowered")
+    # Every case counts for coverage, so this says that a whole run is too small a sample to differ.
+    if not after.statistics.paired and system.metrics["coverage"].verdict == "underpowered":
+        return True
     return any(
-        comparison.verdict in no_answers or not at_least(comparison.coverage or 0, MIN_COVERAGE)
+        comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE)
         for metric, comparison in system.metrics.items()
         if is_due(metric)
     )

@@ -56,8 +56,8 @@ class Contest:
             return [self._whatever_is_missing(clause) for clause in self._clauses()]
         return [clause(self._as_measured) for clause in self._clauses()]
 
-    def too_few_pairs(self, tolerated: int = 0) -> Ruling | None:
-        """Missing evidence that will be filled in does not count. Nor do a `tolerated` few cases."""
+    def too_few_pairs(self, fewest_for_a_loss: int = 0) -> Ruling | None:
+        """Missing evidence that will be filled in does not count. Nor do cases too few to complete a proven loss."""
         contrast, (cause, steps) = self._contrast, self._shortfall()
         due, pairs = contrast.due, contrast.due * (contrast.reachable if self._fills else contrast.coverage)
         lacking = due - pairs if self._fills else contrast.unmeasured
@@ -65,7 +65,7 @@ class Contest:
         if (option := self.advisor.narrowed_by) and (added := contrast.exclusions.get("case_added")):
             cause = f"the baseline was run with {option}, and lacks {counted(added, 'case')} of this run"
             due, lacking, steps = due + added, lacking + added, "record it again from a run of all cases"
-        if tolerated and round(lacking) <= tolerated:
+        if round(lacking) + (contrast.at_worst if self._fills else contrast).towards_a_loss < fewest_for_a_loss:
             return None
         return too_little_coverage(contrast.metric, pairs / max(due, 1), self.gate.min_coverage, cause, steps)
 

@@ -243,9 +243,9 @@ class Referee:
         contest = Contest(self.evidence, self.side.system, metric, scope, gate, self.rules.advisor)
         if gate.min_coverage is None and (doubt := self._loss_in_the_gaps(metric, scope)):
             return Ruling("unknown", doubt)
-        contrast = self.evidence.contrast(self.side.system, metric, scope)
-        if too_few := contest.too_few_pairs(tolerated=max(self._fewest_for_a_loss - 1 - contrast.towards_a_loss, 0)):
+        if too_few := contest.too_few_pairs(self._fewest_for_a_loss):
             return too_few
+        contrast = self.evidence.contrast(self.side.system, metric, scope)
         cause = contrast.at_worst.unknown if contrast.due >= self._fewest_for_a_loss else None
         own = self.evidence.rows(self.side, metric, scope).scorable.case_count
         if (option := self.rules.advisor.narrowed_by) and contrast.due < self._fewest_for_a_loss <= own:

@@ -56,7 +56,7 @@ class Ratings(Document):
     worth: int
     slope: float
     lost: IfAny[int] = None
-    """How many more cases have a rating, but no score to go with it."""
+    """How many cases have a rating with no score to go with it."""
 
 
 class Summary(Document):

@@ -94,8 +94,18 @@ class Pairing(Contrast):
     @cached_property
     def coverage(self) -> float:
         """The pairs over the cases that are due. A case counts by the measured share of its repeats."""
-        shares = [self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._sides]
-        return exact_sum(np.minimum(shares[0], shares[1])[self.paired]) / max(self.due, 1)
+        return exact_sum(self._measured_shares) / max(self.due, 1)
+
+    @property
+    def unmeasured(self) -> float:
+        """One missing repeat can turn a whole case."""
+        return max(super().unmeasured, self.due - int((self._measured_shares == 1).sum()))
+
+    @cached_property
+    def _measured_shares(self) -> Real:
+        own, theirs = (self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._sides)
+        shares: Real = np.minimum(own, theirs)[self.paired]
+        return shares
 
     @property
     def reachable(self) -> float:

@@ -153,9 +153,9 @@ class MetricRows:
         return there / np.count_nonzero(is_due) if is_due.any() else 1.0
 
     def missing_where_rated(self, beside: "MetricRows") -> Mask:
-        """The excluded rows whose case and repeat the other side of a pairing has rated."""
-        repeats = max(self.repeats, beside.repeats) + 1
-        own, theirs = (side.index.astype(np.int64) * repeats + side.repeat for side in (self, beside))
+        """The excluded rows whose case and repeat the other side of a pairing has rated. Extra repeats begin again."""
+        repeats = min(self.repeats, beside.repeats)
+        own, theirs = (side.index.astype(np.int64) * repeats + side.repeat % repeats for side in (self, beside))
         mask: Mask = (self.reason != 0) & np.isin(own, theirs[~np.isnan(beside.paired)])
         return mask
 

@@ -62,7 +62,7 @@ def across_repeats(rows: MetricRows) -> AcrossRepeats | None:
 
 def _ratings(corrected: Corrected, rows: MetricRows) -> Ratings:
     ratings, rows = Precision(corrected).ratings, rows.scorable
-    lost = rows.take(~np.isnan(rows.paired)).case_count - ratings.cases
+    lost = rows.take((rows.reason != 0) & ~np.isnan(rows.paired)).case_count
     return ratings.model_copy(update={"lost": lost or None})
 
 

@@ -148,12 +148,16 @@ class Rescoring:
         return rows
 
     def _drawn(self, name: str, ids: pl.Series, scorers: Scorers) -> pl.DataFrame:
-        """The answers to these cases that have or await a rating: then or, where asking is free, by now."""
-        rater, recorded = rubric_scorer(name, scorers), self.recorded.dataset
-        batches = () if rater.runs_user_code else recorded.narrowed_to(recorded.cases.among(ids)).batches()
-        today = (frame for batch in map(rater.scoped, batches) for frame in rater.measure(name, batch))
-        ratings = rater.ratings(name, stacked([self._kept, *today]))
-        return ratings.filter(pl.any_horizontal(pl.col("paired", "counts").is_not_null())).select("case", "repeat")
+        """The answers to these cases that have or await a rating, or that only code or a model could rule out."""
+        rater, recorded, key = rubric_scorer(name, scorers), self.recorded.dataset, ("case", "repeat")
+        cases = recorded.cases.among(ids)
+        batches = () if rater.runs_user_code else recorded.narrowed_to(cases).batches()
+        today = stacked(frame for batch in map(rater.scoped, batches) for frame in rater.measure(name, batch))
+        kept, anew = (rater.ratings(name, rows) for rows in (self._kept, today))
+        rated = pl.concat([kept, anew]).filter(pl.any_horizontal(pl.col("paired", "counts").is_not_null()))
+        in_scope = rows_of(self._kept, "coverage").filter(_is_in(rater.ids_in_scope(cases)))
+        in_doubt = in_scope.join(anew, on=key, how="anti") if name in self.baseline.outdated else in_scope.clear()
+        return pl.concat([rated.select(key), in_doubt.select(key)])
 
     def _lost_gold(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
         """To take a case's gold away, or to take it out of scope, is to take the case away."""

@@ -231,8 +231,28 @@ def test_runs_do_not_agree_if_the_later_one_lacks_a_metric(project, change):
 
     before, after = run(), run(**{"cut": {"k": 5}, "cost": {"cost": None}, "kind": {"kind": "model"}}[change])
     assert [compared(before, one, corrected=True).reproducible for one in (run(), after)] == [True, None]
+    assert any(line.endswith("is no longer reported") for line in compared(before, after, corrected=True).settings)
 
 
 def test_unpaired_runs_do_not_agree_if_one_is_too_small_to_differ(project):
     before, after = (run_scores(project, {"s": scores}, statistics={"paired": False}) for scores in ([1] * 50, [0] * 5))
     assert compared(before, after, corrected=True).reproducible is None
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_reliability_bin_that_empties_or_is_small_leaves_no_doubt(project, paired):
+    def run(*confidences):
+        rows = [
+            {"id": n, "expected": "a", "text": "a", "probabilities": {"a": p, "b": round(1 - p, 2)}}
+            for n, p in enumerate([*confidences, *[0.95] * 200])
+        ]
+        return project.run(rows, scorers={"c": {"type": "classification"}}, statistics={"paired": paired})
+
+    assert compared(run(0.55, 0.75), run(0.95, 0.75), corrected=True).reproducible is True
+
+
+def test_a_metric_that_only_another_system_had_is_not_lost(project):
+    rows = [{"id": 1, "text": "a"}]
+    free, paid = project.file("free.jsonl", rows), project.file("paid.jsonl", [rows[0] | {"cost": 1}])
+    both, alone = (project.run(rows, systems=systems) for systems in ({"s": free, "paid": paid}, {"s": free}))
+    assert compared(both, alone, corrected=True).reproducible is True

@@ -98,6 +98,21 @@ def test_a_slices_lost_cases_add_to_those_that_got_worse(gate, worse, lost, how,
     assert gate(then, now, clause, slices=["lang"]).verdict == verdict
 
 
+@pytest.mark.parametrize(("failed", "verdict"), [(2, "pass"), (3, "unknown")])
+def test_a_slices_failed_calls_add_to_its_removed_cases(gate, failed, verdict):
+    then = languages(400, german=20)
+    now = [case | {"error": "down"} for case in then[:failed]] + then[failed + 3 :]
+    assert gate(then, now, NOISE | {"slices": "all"}, slices=["lang"]).verdict == verdict
+
+
+@pytest.mark.parametrize(("patchy", "verdict"), [(5, "pass"), (6, "unknown")])
+def test_in_a_slice_a_case_with_one_repeat_missing_could_be_a_loss(project, patchy, verdict):
+    keys = {"cases": [{"lang": "de" if n < 10 else "en"} for n in range(200)], "slices": ["lang"]}
+    gates = [{"metric": METRIC, "slices": "all", "min_coverage": 0.95, **NOISE}]
+    systems = {"old": [1] * 200, "new": ([1] * 200, [None] * patchy + [1] * (200 - patchy))}
+    assert run_scores(project, systems, gates=gates, **keys).report.verdict == verdict
+
+
 @pytest.mark.parametrize("narrowing", [{"limit": 2}, {"split": "training"}])
 def test_the_cases_that_a_baselines_run_left_out_were_not_added_since(gate, narrowing):
     then = [case | {"split": "training" if n < 2 else None} for n, case in enumerate(cases(10))]

@@ -201,6 +201,26 @@ def test_an_answer_that_loses_both_its_score_and_its_rating_takes_the_worst_rati
     assert two_systems(project, WITHIN, {"new": {n: {"text": "t"} for n in lost}}, lambda n: n < 40) == verdict
 
 
+@pytest.mark.parametrize(("gone", "verdict"), [(range(2), "pass"), (range(3), "unknown"), (range(50, 60), "pass")])
+def test_cases_that_a_new_rater_in_code_would_have_rated_cannot_be_dropped(project, gone, verdict):
+    cases = [{"id": n, "input": "q", "drawn": n < 40, "text": "t", "said": 1} for n in range(400)]
+    judge = {key: value for key, value in SCORERS["judge"].items() if key != "corrected_by"}
+    record(Store.at(None, project.folder), "v1", project.run(cases, scorers={"judge": judge}))
+    project.file("rater.py", "def rate(case, output):\n    return 1\n")
+    scorers = SCORERS | {"people": {"type": "python", "function": "rater:rate", "version": "1", "only": "drawn=true"}}
+    later, gates = [case for case in cases if case["id"] not in gone], [{"metric": CORRECTED} | WITHIN]
+    assert project.run(later, scorers=scorers, baseline="v1", gates=gates).report.verdict == verdict
+
+
+def test_a_rating_is_missed_also_in_a_repeat_that_the_other_side_does_not_have(project):
+    old = [{"id": n, "text": "t", "said": 1, "rating": 1 if n < 40 else None} for n in range(400)]
+    second = [{"id": row["id"], "text": "t"} if row["id"] < 15 else row for row in old]
+    new = [row | {"repeat": repeat} for repeat, rows in enumerate((old, second), 1) for row in rows]
+    systems = {"old": project.file("old.jsonl", old), "new": project.file("new.jsonl", new)}
+    gates = [{"metric": CORRECTED} | WITHIN | {"within": 0.1}]
+    assert project.run(old, systems=systems, baseline="old", scorers=SCORERS, gates=gates).report.verdict == "unknown"
+
+
 @pytest.mark.parametrize(("missed", "ranked"), [(2, ["patchy", "whole"]), (3, ["whole"])])
 def test_a_system_is_not_selected_if_the_judge_missed_over_5_percent_of_its_rated_answers(project, missed, ranked):
     whole = [{"id": n, "text": "t", "said": 1, "rating": int(n > 0) if n < 40 else None} for n in range(400)]
