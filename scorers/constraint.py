@@ -11,15 +11,13 @@ from scoregate.core.errors import quoted
 from scoregate.core.options import AS_JSON, Options
 from scoregate.core.records.case import Case, Output, as_text, dig, why_unanswered
 from scoregate.core.records.dataset import Batch
-from scoregate.core.records.measures import Measure, Metric, exclusion
+from scoregate.core.records.measures import UNCHECKED, Measure, Metric, exclusion
 from scoregate.core.records.tables import Cases
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.equality import is_number, same
 from scoregate.scorers.ranking.order import Ties, top_items
 
 Catalogue = Mapping[str, Mapping[str, Any]]
-
-_UNKNOWN = ("type_mismatch", "unknown_attribute")
 
 
 class PathPrefix(Options):
@@ -128,9 +126,10 @@ class Constraint(Scorer):
         if self.aggregate == "share_at_k":
             if not checked:
                 return exclusion("no_checked_items", counts=unknown)
-            return Measure((checked - len(failing)) / checked, passed=not failing, counts=unknown, detail=detail)
+            share, of_all = (checked - len(failing)) / checked, checked / len(attributes) if unknown else None
+            return Measure(share, passed=not failing, paired=of_all, counts=unknown, detail=detail)
         if unknown and not failing:
-            return exclusion(min(unknown, key=_UNKNOWN.index), counts=unknown)
+            return exclusion(min(unknown, key=UNCHECKED.index), counts=unknown)
         return Measure(float(not failing), passed=not failing, counts=unknown, detail=detail)
 
     def _satisfies(self, value: Any, reference: Any) -> bool | None:

@@ -80,4 +80,14 @@ class Plan(ScoringOptions):
     """The cases that a partial run was asked for, and that the suite no longer has."""
     only_named: IfAny[int] = None
     """How many cases come from a log that gives only their ids."""
+    short_rows: IfAny[dict[str, int]] = None
+    """By field or column, how many failed rows lack it though all answered ones have it."""
+    stale_outputs: IfAny[int] = None
+    """How many outputs repeat another input than their case's, in the files where they are over 5%."""
     outputs_from: IfAny[str] = None
+
+    @property
+    def case_columns(self) -> list[str]:
+        """Those by which it slices, or a scorer picks its cases."""
+        scopes = (scorer.picks_by[0] for scorer in self.scorers.values() if scorer.picks_by)
+        return list(dict.fromkeys([*self.slices.by, *scopes]))

@@ -12,7 +12,7 @@ from scoregate.core.progress import log
 from scoregate.core.records.case import Case, as_text, column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs
-from scoregate.scorers.base import Scorers
+from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.doubts import Doubt
 
 _LIKE_CONTEXTS = re.compile("context|passage|chunk|retriev|snippet|^(source)?(docs|documents|sources|nodes)$")
@@ -58,16 +58,30 @@ def _has_a_judged_item(outputs: Outputs, cases: Cases) -> bool:
     )
 
 
+def doubts_about_the_scope(name: str, scorer: Scorer, cases: Cases) -> Iterator[Doubt]:
+    if scorer.picks_by is None:
+        return
+    (column, value), start = scorer.picks_by, f"The scorer {name} has `only: {scorer.only}`"
+    labels = {label for case in cases.shared for label in case.labels(column)}
+    yield Doubt.unless(value in labels, f"{start}, which no case matches.")
+    for twin in sorted(label for label in labels - {value} if _folded(label) == _folded(value)):
+        yield Doubt(f"twin {twin}", f"{start}, which leaves out {quoted(twin)}. If they are one, spell them alike.")
+
+
 def warn_of_twin_slices(slices: Iterable[str]) -> None:
     """Once for each column."""
     firsts: dict[tuple[str, str], str] = {}
     twins: dict[str, tuple[str, str]] = {}
     for name in slices:
         column, _, label = name.partition("=")
-        if (first := firsts.setdefault((column, normalize("NFKC", label).casefold()), name)) != name:
+        if (first := firsts.setdefault((column, _folded(label)), name)) != name:
             twins.setdefault(column, (quoted(first), quoted(name)))
     for pair in twins.values():
         log.warning("The slices %s and %s differ only in case or width. If they are one, spell them alike.", *pair)
+
+
+def _folded(label: str) -> str:
+    return normalize("NFKC", label).casefold()
 
 
 def _spelt_lists(cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:

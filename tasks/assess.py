@@ -15,7 +15,7 @@ from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, 
 from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
-from scoregate.core.wording import listed
+from scoregate.core.wording import counted, listed
 from scoregate.suite.narrowing import Narrowing, option_that_left_out, why_unlike
 from scoregate.suite.plan import Plan
 from scoregate.tasks.score.completing import Metrics
@@ -96,7 +96,7 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
     narrowed_by, unlike = _doubts_about_the_baseline(basis, evidence.roster.own_cases)
     advisor = Advisor(basis.rescored_metrics, narrowed_by)
-    rules = Rules(plan.gates, opaque, plan.looks, plan.only_named, advisor=advisor, unlike_sides=unlike)
+    rules = Rules(plan.gates, opaque, plan.looks, *_doubts_about_the_inputs(plan), advisor=advisor, unlike_sides=unlike)
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
@@ -143,6 +143,22 @@ def side_of(report: Report, system: str | None = None) -> Side:
 def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerIdentity]) -> dict[str, str]:
     """By metric. Coverage, latency and cost have no settings, and so an empty digest."""
     return {name: " ".join(one.digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
+
+
+def _doubts_about_the_inputs(plan: Plan) -> tuple[str | None, str | None]:
+    """Why some cases would be wrongly excused, and why no pass holds at all."""
+    bare = unfit = None
+    if plan.only_named:
+        bare = f"the log of the cases has only the ids of {plan.only_named:,}; take the cases from a finished run"
+    elif short := plan.short_rows:
+        lacking = ", and ".join(f"{quoted(key)} in {counted(count, 'failed row')}" for key, count in short.items())
+        bare = (
+            f"the file lacks {lacking}, though all answered rows have it; add it, or keep the cases in their own file"
+        )
+        unfit = bare if "split" in short else None
+    if plan.stale_outputs:
+        unfit = f"the input of {counted(plan.stale_outputs, 'output')} is not that of the case; run the system again"
+    return bare, unfit
 
 
 def _doubts_about_the_baseline(basis: Basis, cases: int) -> tuple[str | None, str | None]:

@@ -32,7 +32,9 @@ from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assembl
 from scoregate.tasks.ingest.choice import Choice
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
+from scoregate.tasks.ingest.short_rows import short_rows
 from scoregate.tasks.ingest.sources import InMemory, Sources
+from scoregate.tasks.ingest.stale_outputs import too_many_stale
 from scoregate.tasks.ingest.survey import Survey, refuse_shared_sources
 
 
@@ -101,7 +103,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     surveys = [one.survey for one in assembled]
     sizes = [one.cases for one in surveys]
     wanted = Wanted(*map(any, zip(*(one.wanted for one in surveys), strict=True)))
-    found = {"absent": _absent(surveys, opened) or None, "only_named": sum(one.only_named for one in surveys) or None}
+    found = _findings(surveys, opened, rows.sources)
     plan = plan.model_copy(update={"sample_cut": choice.sample_cut, "scorers": _informed(plan, surveys), **found})
     _hear(surveys, opened, wanted)
     if column := plan.statistics.cluster_by:
@@ -111,8 +113,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
-    scopes = (scorer.picks_by[0] for scorer in plan.scorers.values() if scorer.picks_by)
-    rows.sources.check_case_columns(dict.fromkeys([*plan.slices.by, *scopes]))
+    rows.sources.check_case_columns(plan.case_columns)
     if baseline:
         _warn_of_other_cases(plan, sum(sizes), baseline.report)
 
@@ -138,6 +139,17 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
         attempt=attempt,
         earlier_outputs=opened.earlier_outputs,
     )
+
+
+def _findings(surveys: Sequence[Survey], opened: Opened, sources: Sources) -> dict[str, object]:
+    """What the plan keeps of the surveys, since the gates need it and the stored inputs do not show it."""
+    echoes = (echo for one in surveys for echo in one.echoes)
+    return {
+        "absent": _absent(surveys, opened) or None,
+        "only_named": sum(one.only_named for one in surveys) or None,
+        "short_rows": short_rows([one.filled for one in surveys]) or None,
+        "stale_outputs": too_many_stale(echoes, sources.naming_the_input_alike) or None,
+    }
 
 
 def _informed(plan: Plan, surveys: Sequence[Survey]) -> dict[str, Scorer]:

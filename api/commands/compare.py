@@ -71,7 +71,9 @@ def _lost_metrics(before: Report, after: Report, systems: Sequence[SystemDiffere
 def _are_unlike(before: Report, after: Report, added: int) -> bool:
     """Whether they have too little in common to agree, in ways that no metric's coverage shows."""
     old, new = map(Narrowing.of_report, (before, after))
-    if old.is_partial or new.is_partial or before.scorers.keys() - after.scorers.keys():
+    then, now = before.systems.keys(), after.systems.keys()
+    has_a_renamed_system = then & now and then - now and now - then
+    if old.is_partial or new.is_partial or has_a_renamed_system or before.scorers.keys() - after.scorers.keys():
         return True
     if after.statistics.paired:
         return not at_least(after.cases - added, MIN_COVERAGE * after.cases)

@@ -69,11 +69,16 @@ class OutputsBuilder:
     ANSWER, COLUMNS_ONLY, NOTHING = range(3)
 
     def __init__(self) -> None:
-        self.records = Records(**_REPEAT, content=pl.UInt8())
+        self.records = Records(**_REPEAT, content=pl.UInt8(), input=pl.String())
         self.ranked = Columns({**RANKED, **_REPEAT})
 
     def add(
-        self, outputs: list[dict[str, Any]], rows: Iterable[int], repeats: Sequence[str | None], contents: list[int]
+        self,
+        outputs: list[dict[str, Any]],
+        rows: Iterable[int],
+        repeats: Sequence[str | None],
+        contents: list[int],
+        inputs: Sequence[str | None] = (),
     ) -> None:
         for output, repeat in zip(outputs, repeats, strict=True):
             if "abstained" in output and not output["abstained"]:
@@ -81,7 +86,7 @@ class OutputsBuilder:
             if "ranking" in output and isinstance(ranking := output.pop("ranking"), RankedList):
                 output["ranked"] = True
                 self._add_ranking(output["id"], ranking, repeat)
-        self.records.add(outputs, rows, repeats, contents)
+        self.records.add(outputs, rows, repeats, contents, inputs or [None] * len(outputs))
 
     def _add_ranking(self, case: str, ranking: RankedList, repeat: str | None) -> None:
         length = len(ranking.items)

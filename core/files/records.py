@@ -15,7 +15,7 @@ from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, 
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import is_bare_object
-from scoregate.core.files.columns.layout import Layout, paths_in, without
+from scoregate.core.files.columns.layout import REPEATED_INPUT, Layout, paths_in, without
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.findings import Chunk, Findings, Hints
 from scoregate.core.files.formats.table import Row
@@ -138,7 +138,8 @@ class RecordReader:
             if row.repeat not in found.repeats:
                 found.repeats[row.repeat] = row.number
         numbers, repeats = [row.number for row in rows], [row.repeat for row in rows]
-        self._outputs.add([row.output for row in rows], numbers, repeats, contents)
+        inputs = () if self._wants_cases else [row.case.get(REPEATED_INPUT) for row in rows]
+        self._outputs.add([row.output for row in rows], numbers, repeats, contents, inputs)
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
         """A digest of the input. Rows that share one are told apart by their gold, and then by their order."""
@@ -205,5 +206,8 @@ def outputs_by_repeat(chunk: Chunk, found: Findings, file: str) -> list[Outputs]
         fullest_left_out = OutputsBuilder.COLUMNS_ONLY if found.has_answers else OutputsBuilder.NOTHING
         table = table.filter(pl.col("content") < fullest_left_out)
     keys = sorted(found.repeats, key=repeat_order)
-    tables, lists = by_repeat(table, keys, RECORDS), by_repeat(chunk["ranked"], keys, RANKED)
-    return [Outputs(one, ranked, file) for one, ranked in zip(tables, lists, strict=True)]
+    tables, lists = by_repeat(table, keys, [*RECORDS, "input"]), by_repeat(chunk["ranked"], keys, RANKED)
+    return [
+        Outputs(one[RECORDS.names()], ranked, file, one["id", "input"] if one["input"].count() else None)
+        for one, ranked in zip(tables, lists, strict=True)
+    ]

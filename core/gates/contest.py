@@ -65,9 +65,11 @@ class Contest:
         if (option := self.advisor.narrowed_by) and (added := contrast.exclusions.get("case_added")):
             cause = f"the baseline was run with {option}, and lacks {counted(added, 'case')} of this run"
             due, lacking, steps = due + added, lacking + added, "record it again from a run of all cases"
-        if round(lacking) + (contrast.at_worst if self._fills else contrast).towards_a_loss < fewest_for_a_loss:
-            return None
-        return too_little_coverage(contrast.metric, pairs / max(due, 1), self.gate.min_coverage, cause, steps)
+        doubt = too_little_coverage(contrast.metric, pairs / max(due, 1), self.gate.min_coverage, cause, steps)
+        if doubt is None or round(lacking) >= fewest_for_a_loss:
+            return doubt
+        as_it_may_be = contrast.at_worst if self._fills else contrast
+        return doubt if round(lacking) + as_it_may_be.towards_a_loss >= fewest_for_a_loss else None
 
     @property
     def _fills(self) -> bool:

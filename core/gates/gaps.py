@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED
+from scoregate.core.records.measures import GOLD_REASONS, NO_CLAIMS, NOT_RATED, PARTLY_CHECKED
 from scoregate.core.wording import listed
 
 _RECORD_AGAIN = "record the baseline again"
@@ -22,13 +22,17 @@ _ADVICE = {
     "no_judged_items": "judge more items",
     "no_checked_items": "give the items their attributes",
     "unknown_attribute": "give the items their attributes",
+    PARTLY_CHECKED: "give every item the attribute, of the same kind as the reference",
     "type_mismatch": "give the attribute and the reference the same kind",
     "too_few_repeats": "run more repeats",
     "no_baseline_answer": f"mend the baseline, or {_RECORD_AGAIN}",
-    "no_claims": "read the candidate's claims in those cases, or gate with `at_least`",
     "case_changed": _RECORD_AGAIN,
     "case_removed": f"score all of the baseline's cases, with no --limit, or {_RECORD_AGAIN}",
     **dict.fromkeys(GOLD_REASONS, f"give those cases their gold back, or {_RECORD_AGAIN}"),
+}
+_WHERE_THE_BASELINE_IS_SILENT = {
+    NO_CLAIMS: "read the candidate's claims in those cases, or gate with `at_least`",
+    "abstained": "read the candidate's answers in those cases, or gate with a fixed bar",
 }
 
 
@@ -48,8 +52,10 @@ class Advisor:
         return where, ", and ".join(dict.fromkeys(steps))
 
     def _for_the_baseline(self, metric: str, reason: str) -> str:
+        if reason in _WHERE_THE_BASELINE_IS_SILENT:
+            return _WHERE_THE_BASELINE_IS_SILENT[reason]
         step = advice(reason)
-        if self.rescored is None or reason == "no_claims":
+        if self.rescored is None:
             return f"{_MEND_THE_SYSTEM} that is the baseline" if step == _MEND_THE_SYSTEM else step
         lies_in_the_outputs = step == _MEND_THE_SYSTEM or reason in ("too_few_repeats", "unscored:scores_missing")
         return step if metric in self.rescored and not lies_in_the_outputs else _RECORD_AGAIN

@@ -33,8 +33,10 @@ class Rules:
     """The metrics of opaque scorers."""
     looks: int | None = None
     """How often the held-out cases have been scored, this run included; None if it scored none."""
-    only_named: int | None = None
-    """How many cases are known by their ids alone."""
+    bare_cases: str | None = None
+    """Why some cases seem to have no gold and to be in no slice, and so would be excused."""
+    unfit_inputs: str | None = None
+    """Why no pass can rest on the outputs."""
     no_baseline: str = "the suite names no baseline; add `baseline:`"
     advisor: Advisor = field(default_factory=Advisor)
     unlike_sides: str | None = None
@@ -103,6 +105,8 @@ class Referee:
     def _on_the_metric(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         """Where unjudged items are dropped, junk costs nothing. So a pass must also hold with them counted."""
         rulings = self._clauses(gate, metric, scope, sweeping)
+        if all_of(rulings).verdict == "pass" and (doubt := self._doubt_about_the_inputs(metric, scope)):
+            return [Ruling("unknown", doubt)]
         drops_items = metric in self.evidence.metrics and self.evidence.metrics[metric].judged_share
         if not drops_items or all_of(rulings).verdict != "pass":
             return rulings
@@ -125,7 +129,7 @@ class Referee:
         if doubt := self._why_unknown(metric, scope):
             return [*rulings, Ruling("unknown", doubt)]
         clauses = [*self._thresholds(gate, metric, scope), *self._comparisons(gate, metric, scope, sweeping)]
-        if doubt := self._too_few_judged(gate, metric, scope) or self._cases_unknown(metric, scope):
+        if doubt := self._too_few_judged(gate, metric, scope):
             clauses = [Ruling("unknown", doubt) if ruling.verdict == "pass" else ruling for ruling in clauses]
         return rulings + clauses
 
@@ -142,12 +146,11 @@ class Referee:
             return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, rows.gaps))
         return summary.unknown
 
-    def _cases_unknown(self, metric: str, scope: str | None) -> str | None:
-        """A case that is only named has no gold and is in no slice, and so would be excused."""
-        count = self.rules.only_named
-        if count and (scope or not GOLD_REASONS.isdisjoint(self.evidence.rows(self.side, metric).exclusions)):
-            return f"the log of the cases has only the ids of {count:,}; take the cases from a finished run"
-        return None
+    def _doubt_about_the_inputs(self, metric: str, scope: str | None) -> str | None:
+        rules = self.rules
+        if rules.bare_cases and (scope or GOLD_REASONS & self.evidence.rows(self.side, metric).exclusions.keys()):
+            return rules.bare_cases
+        return rules.unfit_inputs
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         is_floor_alone = not gate.compares and gate.at_most is None

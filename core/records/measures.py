@@ -35,6 +35,9 @@ NO_ANSWER_REASONS = frozenset({"missing_output", "system_error", "not_a_ranking"
 NO_CLAIMS = "no_claims"
 NOT_RATED = "not_rated"
 """Counts an answer that has no usable label, though people were asked about its case."""
+UNCHECKED = ("type_mismatch", "unknown_attribute")
+"""Count the items that a constraint could not check. Under `share_at_k`, `paired` has the share of the others."""
+PARTLY_CHECKED = "partly_checked"
 MODEL_PREFIX = "model/"
 
 Direction = Literal["higher", "lower"]

@@ -56,7 +56,7 @@ class Ratings(Document):
     worth: int
     slope: float
     lost: IfAny[int] = None
-    """How many cases have a rating with no score to go with it."""
+    """How many cases have a rating with no score to go with it. A case counts by the share of its rated repeats."""
 
 
 class Summary(Document):

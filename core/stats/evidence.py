@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.errors import quoted
-from scoregate.core.records.measures import NO_CLAIMS, Metric
+from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Beats, Comparison, Statistics, Summary
 from scoregate.core.stats.comparison import compare, compare_among, compare_slices, wins
 from scoregate.core.stats.contrast import Contrast
@@ -100,17 +100,9 @@ class Evidence:
         return rows.with_unjudged_as_irrelevant() if self.unjudged_is_irrelevant else rows
 
     def baseline_rows(self, metric: str, scope: str | None = None) -> MetricRows:
+        """As comparisons see them: no candidate gains from a list that the baseline did not give."""
         assert self.baseline is not None
-        return self._as_the_baseline(self.rows(self.baseline, metric, scope))
-
-    def _as_the_baseline(self, rows: MetricRows) -> MetricRows:
-        """As comparisons see them: no candidate gains from a list that the baseline did not give.
-
-        Nor may it make false claims unseen in a pair where the baseline made none, so that counts as a gap.
-        """
-        rows = rows.without_stand_ins()
-        excused = tuple(reason for reason in rows.metric.excused if reason != NO_CLAIMS or not self.settings.paired)
-        return replace(rows, metric=replace(rows.metric, excused=excused))
+        return self.rows(self.baseline, metric, scope).without_stand_ins()
 
     def forget_rows(self) -> None:
         """Frees the memory of all but the figures."""
@@ -146,7 +138,7 @@ class Evidence:
             return TwoSamples(self.rows(side, metric, scope), self.baseline_rows(metric, scope), self.settings)
         places, changed = (None, self.roster.changed) if scope is None else self.roster.compared_in(scope)
         own, theirs = (self._as_scored(one, metric, places).with_unrated_as_gaps() for one in (side, self.baseline))
-        return pairing_of(own, self._as_the_baseline(theirs), changed, self.settings)
+        return pairing_of(own, theirs.without_stand_ins().with_gaps_where_silent(own), changed, self.settings)
 
     def between(self, system: str, other: str, metric: str) -> Comparison:
         """One candidate against another, on the cases that both have been given."""

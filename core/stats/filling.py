@@ -21,6 +21,8 @@ def filled(rows: MetricRows, *, high: bool, beside: MetricRows | None = None) ->
     """
     if rows.metric.reducer == "corrected" and rows.metric.limits:
         rows = _with_ratings_of(rows.metric.limits[high], rows, beside)
+    if rows.metric.limits:
+        rows = rows.with_unchecked_items_at(rows.metric.limits[high])
     if not rows.gaps:
         return rows
     rows = rows.scorable

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
-from math import ceil, comb, sqrt
+from math import ceil, comb, log2, sqrt
 from typing import Any, Self
 
 import numpy as np
@@ -74,7 +74,14 @@ class Pairing(Contrast):
 
     @property
     def towards_a_loss(self) -> int:
-        return 0 if self.unknown else int((self.case_gains < 0).sum())
+        """A further case can at most halve a one-sided p. So losses that wins outweigh count for less."""
+        if self.unknown:
+            return 0
+        losses = int((self.case_gains < 0).sum())
+        if not losses or not self._swappable or self._clusters is not None or (self._measured_shares < 1).any():
+            return losses
+        one_sided = self.p() / 2 if self.gain < 0 else 0.5
+        return losses if one_sided <= 2.0**-losses else ceil(-log2(one_sided))
 
     @property
     def size(self) -> str:
@@ -103,7 +110,10 @@ class Pairing(Contrast):
 
     @cached_property
     def _measured_shares(self) -> Real:
-        own, theirs = (self._count(side.measured) / np.maximum(self._count(side.scorable), 1) for side in self._sides)
+        own, theirs = (
+            self._count(side.measured, side.measured.checked) / np.maximum(self._count(side.scorable), 1)
+            for side in self._sides
+        )
         shares: Real = np.minimum(own, theirs)[self.paired]
         return shares
 
@@ -251,9 +261,9 @@ class Pairing(Contrast):
         reach = z_score(self.settings.alpha) * sqrt(variance)
         return centre - reach, centre + reach
 
-    def _count(self, rows: MetricRows) -> Real:
+    def _count(self, rows: MetricRows, weights: Real | None = None) -> Real:
         """How many of these rows each case on the roster has."""
-        return np.bincount(rows.index, minlength=len(self._changed)).astype(np.float64)
+        return np.bincount(rows.index, weights, len(self._changed)).astype(np.float64)
 
     @staticmethod
     def _contributions(reducer: Reducer, rows: MetricRows) -> Real:

@@ -12,7 +12,7 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED, Metric
+from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED, PARTLY_CHECKED, UNCHECKED, Metric
 
 Real = NDArray[np.float64]
 Whole = NDArray[np.integer[Any]]
@@ -135,11 +135,27 @@ class MetricRows:
     @cached_property
     def gaps(self) -> dict[str, int]:
         """The missing evidence, counted by reason."""
-        return {reason: count for reason, count in self.exclusions.items() if reason not in self.metric.excuses}
+        gaps = {reason: count for reason, count in self.exclusions.items() if reason not in self.metric.excuses}
+        return gaps | ({PARTLY_CHECKED: partly} if (partly := int(np.count_nonzero(self.checked < 1))) else {})
+
+    @cached_property
+    def checked(self) -> Real:
+        """How much of each row's evidence its value rests on. It is 1 but where a constraint met unknown items."""
+        shares, has_one = np.ones(len(self)), ~np.isnan(self.paired)
+        if has_one.any():
+            has_one &= self.counting(*UNCHECKED)
+            shares[has_one] = self.paired[has_one]
+        return shares
+
+    def with_unchecked_items_at(self, level: float) -> "MetricRows":
+        if PARTLY_CHECKED not in self.gaps:
+            return self
+        numerator = self.numerator * self.checked + level * (1 - self.checked)
+        return replace(self, numerator=numerator, paired=np.full(len(self), np.nan))
 
     @property
     def coverage(self) -> float:
-        of_rows = len(self.measured) / max(len(self.scorable), 1)
+        of_rows = exact_sum(self.measured.checked) / max(len(self.scorable), 1)
         return min(of_rows, self.coverage_of_ratings()) if self.metric.reducer == "corrected" else of_rows
 
     def coverage_of_ratings(self, beside: "MetricRows | None" = None) -> float:
@@ -168,6 +184,17 @@ class MetricRows:
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
         return self._with_gaps_for(NO_ANSWER_REASONS, self.reason == 0)
 
+    def with_gaps_where_silent(self, beside: "MetricRows") -> "MetricRows":
+        """For a baseline: where it alone abstained or claimed nothing, the candidate could err unseen.
+
+        So the metric's own excuses end for those cases. Its other rows with such an excuse are left out.
+        """
+        if not self.metric.excused:
+            return self
+        is_exposed = np.isin(self.index, beside.scorable.index) & ~np.isin(self.index, self.scorable.index)
+        rows = self.take(is_exposed | ~self.excluded_as(*self.metric.excused))
+        return replace(rows, metric=replace(self.metric, excused=()))
+
     def with_unrated_as_gaps(self) -> "MetricRows":
         """Labels outlast a run only where the answer stays the same. Those are no fair sample of the new answers."""
         is_awaited = any(NOT_RATED in one for one in self.count_sets)
@@ -183,8 +210,8 @@ class MetricRows:
         mask: Mask = np.array([reason in reasons for reason in self.reasons])[self.reason]
         return mask
 
-    def counting(self, name: str) -> Mask:
-        mask: Mask = np.array([name in counts for counts in self.count_sets])[self.counted]
+    def counting(self, *names: str) -> Mask:
+        mask: Mask = np.array([not counts.keys().isdisjoint(names) for counts in self.count_sets])[self.counted]
         return mask
 
     def with_unjudged_as_irrelevant(self) -> "MetricRows":

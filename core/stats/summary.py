@@ -1,6 +1,6 @@
 """Pools the rows of one metric into its entry in the report."""
 
-from math import isnan
+from math import ceil, isnan
 from statistics import fmean, stdev
 
 import numpy as np
@@ -10,7 +10,7 @@ from scoregate.core.records.report import AcrossRepeats, Confusion, Ratings, Sta
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.precision import Precision
 from scoregate.core.stats.reducers import BeyondChance, Corrected, Reducer, reducer_of
-from scoregate.core.stats.sample import MIN_COVERAGE, MetricRows, at_least
+from scoregate.core.stats.sample import MIN_COVERAGE, MetricRows, at_least, exact_sum
 from scoregate.core.wording import counted, listed
 
 
@@ -62,7 +62,9 @@ def across_repeats(rows: MetricRows) -> AcrossRepeats | None:
 
 def _ratings(corrected: Corrected, rows: MetricRows) -> Ratings:
     ratings, rows = Precision(corrected).ratings, rows.scorable
-    lost = rows.take((rows.reason != 0) & ~np.isnan(rows.paired)).case_count
+    rated = rows.take(~np.isnan(rows.paired))
+    lost_shares = 1 / np.bincount(rated.index)[rated.index[rated.reason != 0]]
+    lost = ceil(round(exact_sum(lost_shares), 9))
     return ratings.model_copy(update={"lost": lost or None})
 
 

@@ -60,7 +60,8 @@ class AssembledPart(NamedTuple):
 def assemble(job: AssemblyJob) -> AssembledPart:
     as_read, matches = job.rows.joined(job.number)
     chosen = job.supply.with_documents(job.choice.applied(as_read), job.number)
-    found = survey(InputPart(as_read, chosen, job.supply.documents), matches, job.plan, job.is_frozen)
+    inputs = InputPart(as_read, chosen, job.supply.documents)
+    found = survey(inputs, matches, job.rows.sources, job.plan, job.is_frozen)
     if job.choice.ids is not None:
         found.named = rows_among(as_read.cases.table, "id", job.choice.ids)["id"].to_list()
     if job.supply.baseline and not job.plan.statistics.paired and found.notes[0]:

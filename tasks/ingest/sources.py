@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Self
 
 from scoregate.core.errors import InputError
+from scoregate.core.files.columns import names
 from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
 from scoregate.core.files.siblings import check_column
+from scoregate.core.files.source import IN_MEMORY
+from scoregate.core.records.case import column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Documents
@@ -79,6 +82,22 @@ class Sources:
     def case_columns(self) -> list[str]:
         found = self.readings[CASES].found if CASES in self.readings else None
         return sorted(set().union(*found.other_columns.values())) if found else []
+
+    @property
+    def beside_the_cases(self) -> list[str]:
+        """The systems whose outputs are in the file of the cases."""
+        file = self.readings[CASES].name if CASES in self.readings else IN_MEMORY
+        roles = {CASES, *(role for role, one in self.readings.items() if one.name == file != IN_MEMORY)}
+        return [name for name, own in self.systems.items() if roles.intersection(own)]
+
+    @property
+    def naming_the_input_alike(self) -> set[str]:
+        """The files that have a column with the name under which the cases keep their input."""
+        keys = {
+            role: set(map(column_key, names.called(names.CASE["input"], reading.found.seen if reading.found else ())))
+            for role, reading in self.readings.items()
+        }
+        return {self.readings[role].name for role, own in keys.items() if own & keys.get(CASES, set())}
 
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):

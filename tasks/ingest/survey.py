@@ -9,13 +9,16 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.logs.log import ONLY_NAMED
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, parsed
-from scoregate.scorers.base import InputPart, Scorer
+from scoregate.scorers.base import InputPart
 from scoregate.scorers.doubts import Doubt
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import in_split
-from scoregate.suite.warnings import doubts_about_outputs
+from scoregate.suite.warnings import doubts_about_outputs, doubts_about_the_scope
 from scoregate.systems.answers import Wanted
 from scoregate.tasks.ingest.joins import Match
+from scoregate.tasks.ingest.short_rows import Filled, filled_in
+from scoregate.tasks.ingest.sources import Sources
+from scoregate.tasks.ingest.stale_outputs import Echo, echoes
 
 _WANTED = ("tool_calls", "columns")
 _UNREAD_HINT = (
@@ -38,6 +41,8 @@ class Survey:
     scores_held_out: bool
     digests: tuple[pl.Series, pl.Series] | None
     """Those of all cases and of the chosen ones, where the suite is `frozen`."""
+    filled: Filled
+    echoes: list[Echo]
     named: list[str] = field(default_factory=list)
     """Those that it has of the cases that were asked for by id."""
     without_cluster: int = 0
@@ -52,7 +57,7 @@ class Survey:
     about_outputs: list[Doubt] = field(default_factory=list)
 
 
-def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -> Survey:
+def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, is_frozen: bool) -> Survey:
     cases, chosen, scorers = part.as_read.cases, part.chosen, plan.scorers
     held_out = in_split(cases, "final_test")
     found = Survey(
@@ -65,6 +70,8 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
         held_out=held_out.digests,
         scores_held_out=bool(len(held_out) and held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
+        filled=filled_in(part.as_read, sources.beside_the_cases, [*plan.case_columns, *["split"] * bool(plan.split)]),
+        echoes=list(echoes(chosen)),
         notes=[notes_on(chosen.cases, plan)],
         only_named=int(chosen.cases.table["record"].str.contains(f'"{ONLY_NAMED}":true', literal=True).sum()),
         unread=next(_unread_calls(part.as_read), None),
@@ -73,7 +80,7 @@ def survey(part: InputPart, matches: list[Match], plan: Plan, is_frozen: bool) -
         found.without_cluster = _without_cluster(chosen.cases, column)
     for name, scorer in scorers.items():
         try:
-            found.doubts[name] = [*scorer.inspect(name, part, scorers), *_empty_scope(name, scorer, cases)]
+            found.doubts[name] = [*scorer.inspect(name, part, scorers), *doubts_about_the_scope(name, scorer, cases)]
         except InputError as refusal:
             found.refusals[name] = refusal
     if not found.refusals:
@@ -115,9 +122,3 @@ def _unread_calls(dataset: Dataset) -> Iterator[InputError]:
         for record in parsed(outputs.table.filter(pl.col("record").str.contains('"unread_place":', literal=True))):
             if "unread_place" in record:
                 yield InputError(record["unread"], _UNREAD_HINT, outputs.file, record["unread_place"])
-
-
-def _empty_scope(name: str, scorer: Scorer, cases: Cases) -> Iterator[Doubt]:
-    if scorer.only:
-        message = f"The scorer {name} has `only: {scorer.only}`, which no case matches."
-        yield Doubt.unless(len(scorer.ids_in_scope(cases)), message)

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from scoregate.core.gates.gate import Gate
-from scoregate.core.records.measures import NO_ANSWER_REASONS
-from scoregate.core.records.report import Report
+from scoregate.core.records.measures import NO_ANSWER_REASONS, UNCHECKED
+from scoregate.core.records.report import Report, Summary
 
 
 class Correction(NamedTuple):
@@ -60,9 +60,7 @@ def of_value(report: Report, metric: str) -> Correction | None:
 
 def of_comparison(report: Report, metric: str) -> Correction | None:
     """The correction that bears on the comparisons of a metric in a run, given its report under today's rules."""
-    used = report.baseline
-    summaries = report.systems[used.name].metrics if used and used.kind == "system" else used and used.metrics
-    summary = (summaries or {}).get(metric)
+    summary = _of_the_baseline(report, metric)
     return STAND_INS if summary and not NO_ANSWER_REASONS.isdisjoint(summary.counts) else of_value(report, metric)
 
 
@@ -77,7 +75,11 @@ def of_gate(report: Report, gate: Gate) -> Correction | None:
         reasons = {reason for figure in (*figures, *comparisons) if figure for reason in figure.excluded}
         if correction := of_comparison(report, metric.name):
             return correction
-        if reasons.difference(metric.excuses, ("case_added", "case_changed", "case_removed")):
+        if (
+            reasons.difference(metric.excuses, ("case_added", "case_changed", "case_removed"))
+            or any(one.excluded.keys() & metric.excused for one in comparisons if one)
+            or any(one.counts.keys() & UNCHECKED for one in (*figures, _of_the_baseline(report, metric.name)) if one)
+        ):
             return MISSING_EVIDENCE
         if "case_added" in reasons:
             return ADDED_CASES
@@ -88,6 +90,12 @@ def of_gate(report: Report, gate: Gate) -> Correction | None:
     if is_recorded and any(one.slice or one.slices for one in gate.family()):
         return SLICES
     return UNJUDGED_ITEMS if any(metric.judged_share for metric in metrics) else None
+
+
+def _of_the_baseline(report: Report, metric: str) -> Summary | None:
+    used = report.baseline
+    summaries = report.systems[used.name].metrics if used and used.kind == "system" else used and used.metrics
+    return (summaries or {}).get(metric)
 
 
 def _numbers(version: str) -> list[int]:

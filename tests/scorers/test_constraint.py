@@ -113,3 +113,36 @@ def test_ties_decide_what_is_in_the_top(project, ties, value):
 )
 def test_a_rule_that_no_item_could_meet_is_refused(project, options, cause):
     assert cause in project.refusal(listing(["cheap"]), scorers={"c": PRICE | options})
+
+
+@pytest.mark.parametrize(
+    ("clause", "verdict"),
+    [
+        ({"at_least": 1 / 3}, "pass"),
+        ({"at_least": 0.34}, "unknown"),
+        ({"at_least": 0.67}, "fail"),
+        ({"at_most": 2 / 3}, "pass"),
+        ({"at_most": 0.66}, "unknown"),
+        ({"at_least": 0.5, "min_coverage": 0.66}, "pass"),
+        ({"at_least": 0.5, "min_coverage": 0.67}, "unknown"),
+    ],
+)
+@pytest.mark.parametrize("unknown", ["stranger", "bare", "text"])
+def test_a_bar_must_be_met_however_the_unknown_items_had_turned_out(project, unknown, clause, verdict):
+    """Of three items one is fine and one is not. So the share is 1/2 as measured, and 1/3 or 2/3 in truth."""
+    gates = [{"metric": "constraint/c"} | clause]
+    assert project.run(listing(["cheap", "dear", unknown]), scorers={"c": PRICE}, gates=gates).report.verdict == verdict
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize(("within", "verdict"), [(0.33, "unknown"), (0.34, "pass")])
+@pytest.mark.parametrize(
+    ("old", "new"), [(["cheap", "edge", "more"], ["cheap", "edge", "bare"]), (["dear", "bare", "pricey"], ["dear"])]
+)
+def test_unknown_items_on_either_side_could_hide_a_loss(project, old, new, within, verdict, paired):
+    """Both sides look level, and one item in three is unknown."""
+    cases = [case | {"items": ITEMS | {"more": {"price": 1}, "pricey": {"price": 8}}} for case in listing(None)]
+    systems = {name: project.file(f"{name}.jsonl", listing(one)) for name, one in {"old": old, "new": new}.items()}
+    gates = [{"metric": "constraint/c", "not_worse_than": "baseline", "within": within}]
+    keys = {"baseline": "old", "scorers": {"c": PRICE}, "gates": gates, "statistics": {"paired": paired}}
+    assert project.run(cases, systems=systems, **keys).report.verdict == verdict

@@ -256,3 +256,9 @@ def test_a_metric_that_only_another_system_had_is_not_lost(project):
     free, paid = project.file("free.jsonl", rows), project.file("paid.jsonl", [rows[0] | {"cost": 1}])
     both, alone = (project.run(rows, systems=systems) for systems in ({"s": free, "paid": paid}, {"s": free}))
     assert compared(both, alone, corrected=True).reproducible is True
+
+
+@pytest.mark.parametrize(("later", "reproducible"), [(("a", "b", "c"), True), (("a", "c"), None), (("a",), True)])
+def test_runs_do_not_agree_if_one_of_several_systems_has_another_name(project, later, reproducible):
+    before, after = (run_scores(project, dict.fromkeys(names, [1] * 9)) for names in (("a", "b"), later))
+    assert compared(before, after, corrected=True).reproducible is reproducible

@@ -12,6 +12,9 @@ from scoregate.core.files.columns.fields import READERS, Reader, other_cell
 from scoregate.core.files.columns.tool_calls import CALL_COLUMNS
 from scoregate.core.records.case import column_key, dig
 
+REPEATED_INPUT = "repeated_input"
+"""In a file of outputs alone, the text that a row with an id gives as its case's input."""
+
 _PLANS_KEPT = 10_000
 
 Step = tuple[str, str, Reader]
@@ -112,6 +115,9 @@ class Layout:
         found = names.resolve(wanted, self._mapped, keys)
         places = found | ({"expected_arguments": found["expected_tools"]} if "expected_tools" in found else {})
         steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in places.items()]
+        if "input" not in wanted:
+            free = sorted(set(keys).difference(column for column, _ in found.values()))
+            steps += [(REPEATED_INPUT, column, _text_alone) for column in self._input_columns(free)[:1]]
         # A column `turns` may also count them, for slices.
         used = {column for column, rest in found.values() if not rest and column_key(column) != "turns"}.union(dropped)
         plan = RowPlan(
@@ -137,6 +143,11 @@ class Layout:
         # Beside an output, `label` is as likely to be a rating of it as the reference.
         return wanted, [key for tiers in unmapped for key in names.called(tiers, keys) if column_key(key) != "label"]
 
+    def _input_columns(self, columns: list[str]) -> list[str]:
+        if "input" not in self._mapped:
+            return names.called(self._names["input"], columns)
+        return [column for column in columns if column_key(column) == column_key(self._mapped["input"] or "")]
+
     def _reader(self, field: str, column: str, rest: str) -> Reader:
         is_logged = field == "messages" and field not in self._mapped and column_key(column) == "turns"
         reader = logged_turns if is_logged else READERS[field]
@@ -154,6 +165,10 @@ class Layout:
             return None if inner is None else reader(inner, dialect)
 
         return read_within
+
+
+def _text_alone(value: Any, dialect: Dialect) -> str | None:
+    return value if type(value) is str else None
 
 
 def paths_in(value: Any) -> list[str]:

@@ -187,3 +187,28 @@ def test_a_sample_that_is_drawn_from_fewer_cases_reaches_beyond_the_baselines(pr
     keys = {"scorers": EXACT, "baseline": "v1", "gates": [{"metric": RIGHT} | NO_LOSS]}
     (gate,) = project.run(rows, {"sample": 20} | narrowing, **keys).report.systems["default"].gates
     assert gate.verdict == "unknown" and "was run with --sample 20" in gate.reason
+
+
+@pytest.mark.parametrize(("said", "verdict"), [("b", "unknown"), ("a", "pass"), (None, "pass")])
+def test_errors_where_the_baseline_abstained_are_not_left_out_of_a_comparison(gate, said, verdict):
+    silent = {"text": None, "abstained": True}
+    then = [case | silent for case in cases(100)[:5]] + cases(100)[5:]
+    now = [case | ({"text": said} if said else silent) for case in cases(100)[:5]] + cases(100)[5:]
+    clause = NO_LOSS | {"metric": "classification/c/error_among_accepted"}
+    assert gate(then, now, clause, scorers={"c": {"type": "classification"}}).verdict == verdict
+
+
+def test_a_system_that_abstains_in_some_repeats_is_level_with_itself(gate):
+    first = [case | {"repeat": 1, "text": "b"} for case in cases(10)]
+    rows = first + [case | {"repeat": 2, "text": None, "abstained": True} for case in first]
+    clause = NO_LOSS | {"metric": "classification/c/error_among_accepted"}
+    assert gate(rows, rows, clause, scorers={"c": {"type": "classification"}}).verdict == "pass"
+
+
+@pytest.mark.parametrize(("better", "verdict"), [(0, "unknown"), (1, "pass")])
+def test_a_lost_case_cannot_complete_a_loss_that_a_win_outweighs(project, better, verdict):
+    """Six losses in a row have p = 2/64. Beside a large win, at least a quarter of all swaps are as bad."""
+    keys = {"cases": [{"lang": "de" if n < 10 else "en"} for n in range(200)], "slices": ["lang"]}
+    gates = [{"metric": METRIC, "slices": "all", "min_coverage": 0.95, **NOISE}]
+    new = [None] + [0.49] * 5 + [0.9] * better + [0.5] * (194 - better)
+    assert run_scores(project, {"old": [0.5] * 200, "new": new}, gates=gates, **keys).report.verdict == verdict

@@ -271,3 +271,14 @@ def test_no_two_missed_scores_give_a_worse_change_than_the_worst_filling(seed, r
 
     worst = min(change(*filling).delta for filling in product([0, 0.5, 1], repeat=2))
     assert change(np.nan).at_worst.delta <= worst + 1e-9
+
+
+@pytest.mark.parametrize(("missed", "ranked"), [(6, ["patchy"]), (7, [])])
+def test_a_lost_repeat_is_only_its_share_of_a_lost_rating(project, missed, ranked):
+    """40 cases are rated in three repeats, and 5% of 120 is 6."""
+    cases = [{"id": n, "text": "t", "said": 1, "rating": 1 if n < 40 else None} for n in range(100)]
+    rows = [case | {"repeat": repeat} for case in cases for repeat in (1, 2, 3)]
+    rows = [row | {"said": None} if row["repeat"] == 3 and row["id"] < missed else row for row in rows]
+    systems = {"patchy": project.file("patchy.jsonl", rows)}
+    report = project.run(cases, systems=systems, scorers=SCORERS, select={"rank_by": [CORRECTED]}).report
+    assert report.selection.ranked == ranked
