@@ -9,13 +9,13 @@ import polars as pl
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns.conversations import are_messages
-from scoregate.core.records.case import CASE_FIELDS, GOLD_FIELDS, OUTPUT_FIELDS, Case, Output, column_key, dig
+from scoregate.core.records.case import CASE_FIELDS, GOLD, OUTPUT_FIELDS, Case, Output, column_key, dig
 
 _OPEN_FIELDS = ("id", "input", "requested")
 _CASE_FIELDS = (*_OPEN_FIELDS, *sorted(CASE_FIELDS.difference(_OPEN_FIELDS)))
 _OUTPUT_FIELDS = tuple(sorted(OUTPUT_FIELDS))
 _ANSWER_FIELDS = tuple(sorted({*OUTPUT_FIELDS, "thinking"} - {"id", "latency_ms", "ttft_ms", "cost"}))
-_GOLD = frozenset(map(column_key, {*GOLD_FIELDS, "relevance"}.difference(_OPEN_FIELDS)))
+_GOLD = frozenset(map(column_key, set(GOLD).difference(_OPEN_FIELDS)))
 
 
 class HiddenField(Exception):

@@ -82,12 +82,15 @@ class Plan(ScoringOptions):
     """How many cases come from a log that gives only their ids."""
     short_rows: IfAny[dict[str, int]] = None
     """By field or column, how many failed rows lack it though all answered ones have it."""
-    stale_outputs: IfAny[int] = None
-    """How many outputs repeat another input than their case's, in the files where they are over 5%."""
+    stale_outputs: IfAny[dict[str, int]] = None
+    """By system, how many outputs repeat another input than their case's."""
     outputs_from: IfAny[str] = None
 
     @property
+    def scope_columns(self) -> list[str]:
+        """Those by which a scorer picks its cases."""
+        return [scorer.picks_by[0] for scorer in self.scorers.values() if scorer.picks_by]
+
+    @property
     def case_columns(self) -> list[str]:
-        """Those by which it slices, or a scorer picks its cases."""
-        scopes = (scorer.picks_by[0] for scorer in self.scorers.values() if scorer.picks_by)
-        return list(dict.fromkeys([*self.slices.by, *scopes]))
+        return list(dict.fromkeys([*self.slices.by, *self.scope_columns]))

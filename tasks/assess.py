@@ -9,13 +9,14 @@ import polars as pl
 from scoregate.core.errors import quoted
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.referee import Referee, Rules
+from scoregate.core.gates.unfit import UnfitInputs
 from scoregate.core.gates.verdicts import worst
 from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
 from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, Selection, SliceResult, SystemResult
 from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
-from scoregate.core.wording import counted, listed
+from scoregate.core.wording import listed
 from scoregate.suite.narrowing import Narrowing, option_that_left_out, why_unlike
 from scoregate.suite.plan import Plan
 from scoregate.tasks.score.completing import Metrics
@@ -96,7 +97,7 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
     narrowed_by, unlike = _doubts_about_the_baseline(basis, evidence.roster.own_cases)
     advisor = Advisor(basis.rescored_metrics, narrowed_by)
-    rules = Rules(plan.gates, opaque, plan.looks, *_doubts_about_the_inputs(plan), advisor=advisor, unlike_sides=unlike)
+    rules = Rules(plan.gates, opaque, plan.looks, _unfit_inputs(basis), advisor=advisor, unlike_sides=unlike)
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
@@ -145,20 +146,13 @@ def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerId
     return {name: " ".join(one.digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
 
 
-def _doubts_about_the_inputs(plan: Plan) -> tuple[str | None, str | None]:
-    """Why some cases would be wrongly excused, and why no pass holds at all."""
-    bare = unfit = None
-    if plan.only_named:
-        bare = f"the log of the cases has only the ids of {plan.only_named:,}; take the cases from a finished run"
-    elif short := plan.short_rows:
-        lacking = ", and ".join(f"{quoted(key)} in {counted(count, 'failed row')}" for key, count in short.items())
-        bare = (
-            f"the file lacks {lacking}, though all answered rows have it; add it, or keep the cases in their own file"
-        )
-        unfit = bare if "split" in short else None
-    if plan.stale_outputs:
-        unfit = f"the input of {counted(plan.stale_outputs, 'output')} is not that of the case; run the system again"
-    return bare, unfit
+def _unfit_inputs(basis: Basis) -> UnfitInputs:
+    plan = basis.plan
+    recorded = basis.recorded.report.systems.values() if basis.recorded else ()
+    stale = (plan.stale_outputs or {}) | {
+        str(plan.baseline): one.stale_outputs for one in recorded if one.stale_outputs
+    }
+    return UnfitInputs(plan.only_named, plan.short_rows or {}, set(plan.scope_columns), stale)
 
 
 def _doubts_about_the_baseline(basis: Basis, cases: int) -> tuple[str | None, str | None]:
@@ -190,6 +184,7 @@ def _result(evidence: Evidence, side: Side, rules: Rules, plan: Plan, scored: Se
         repeats=side.repeats,
         verdict=worst([*(gate.verdict for gate in gates), "unknown" if silence else "pass"]),
         unknown=silence,
+        stale_outputs=(plan.stale_outputs or {}).get(side.system),
         about=plan.about.get(side.system),
         metrics={metric: evidence.summary(side, metric) for metric in evidence.metrics},
         slices=_slices(evidence, side, list(evidence.metrics)),

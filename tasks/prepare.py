@@ -34,7 +34,7 @@ from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.short_rows import short_rows
 from scoregate.tasks.ingest.sources import InMemory, Sources
-from scoregate.tasks.ingest.stale_outputs import too_many_stale
+from scoregate.tasks.ingest.stale_outputs import stale_outputs
 from scoregate.tasks.ingest.survey import Survey, refuse_shared_sources
 
 
@@ -147,8 +147,8 @@ def _findings(surveys: Sequence[Survey], opened: Opened, sources: Sources) -> di
     return {
         "absent": _absent(surveys, opened) or None,
         "only_named": sum(one.only_named for one in surveys) or None,
-        "short_rows": short_rows([one.filled for one in surveys]) or None,
-        "stale_outputs": too_many_stale(echoes, sources.naming_the_input_alike) or None,
+        "short_rows": short_rows([one.gaps for one in surveys]) or None,
+        "stale_outputs": stale_outputs(echoes, sources.naming_the_input_plainly) or None,
     }
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError
 from scoregate.core.records.measures import NO_ANSWER_REASONS, stacked
-from scoregate.core.records.report import Report
+from scoregate.core.records.report import Report, Summary
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.evidence import Evidence
@@ -83,18 +83,23 @@ def _are_unlike(before: Report, after: Report, added: int) -> bool:
 def _leaves_doubt(before: Report, after: Report, system: SystemDifference) -> bool:
     """Whether a metric could not be compared, or only on too few cases. It may well have nothing to measure."""
 
+    def summaries(metric: str) -> tuple[Summary, Summary]:
+        return before.systems[system.before].metrics[metric], after.systems[system.after].metrics[metric]
+
     def is_due(metric: str) -> bool:
-        summaries = before.systems[system.before].metrics[metric], after.systems[system.after].metrics[metric]
-        has_failed = any(
-            why in NO_ANSWER_REASONS or why.startswith("unscored:") for one in summaries for why in one.excluded
-        )
+        reasons = (why for one in summaries(metric) for why in one.excluded)
+        has_failed = any(why in NO_ANSWER_REASONS or why.startswith("unscored:") for why in reasons)
         return has_failed or system.values[metric] != (None, None)
+
+    def least_coverage(metric: str) -> float:
+        """Items that neither run could check do not stand between them."""
+        return MIN_COVERAGE * (1 - min(one.unchecked or 0 for one in summaries(metric)))
 
     # Every case counts for coverage, so this says that a whole run is too small a sample to differ.
     if not after.statistics.paired and system.metrics["coverage"].verdict == "underpowered":
         return True
     return any(
-        comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, MIN_COVERAGE)
+        comparison.verdict == "unknown" or not at_least(comparison.coverage or 0, least_coverage(metric))
         for metric, comparison in system.metrics.items()
         if is_due(metric)
     )

@@ -29,6 +29,7 @@ from scoregate.core.files.siblings import check_siblings
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch, Stretches
 from scoregate.core.progress import log
+from scoregate.core.records.case import GOLD
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, by_repeat
 
 _CHUNK_BYTES = 16 * 2**20
@@ -163,7 +164,7 @@ class Reading:
         for file, unfound in found.unfound.items():
             for name, path in unfound.items():
                 # One of several files may well have no error or cost. If it had no gold, its cases could not fail.
-                if name in names.GOLD or all(name in one for one in found.unfound.values()):
+                if name in GOLD or all(name in one for one in found.unfound.values()):
                     others = (one for one in (*found.seen, *found.example_paths) if one != path)
                     raise names.no_such_column(name, path, list(others)).at(file)
         if None in found.repeats and len(found.repeats) > 1:

@@ -15,13 +15,14 @@ from scoregate.core.files.builders import GRADED, ROW, Columns, OutputsBuilder, 
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import is_bare_object
-from scoregate.core.files.columns.layout import REPEATED_INPUT, Layout, paths_in, without
+from scoregate.core.files.columns.layout import REPEATED_INPUTS, Layout, paths_in, without
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.findings import Chunk, Findings, Hints
 from scoregate.core.files.formats.table import Row
+from scoregate.core.files.logs.log import SAMPLE_DIGEST
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch
-from scoregate.core.records.case import DEFINING_FIELDS, in_any_form
+from scoregate.core.records.case import DEFINING_FIELDS, GOLD, as_text, in_any_form
 from scoregate.core.records.tables import HANDFUL, RANKED, RECORDS, Outputs, by_repeat
 
 _ID_DIGITS = 16
@@ -30,7 +31,7 @@ _TWINS_HINT = (
     "If the file holds several systems or filters, pick one with `where`."
 )
 _INPUT = frozenset({"input"})
-_INPUT_AND_GOLD = DEFINING_FIELDS.union(names.GOLD)
+_INPUT_AND_GOLD = DEFINING_FIELDS.union(GOLD)
 _ANSWER_FIELDS = frozenset(names.ANSWER)
 
 
@@ -138,7 +139,7 @@ class RecordReader:
             if row.repeat not in found.repeats:
                 found.repeats[row.repeat] = row.number
         numbers, repeats = [row.number for row in rows], [row.repeat for row in rows]
-        inputs = () if self._wants_cases else [row.case.get(REPEATED_INPUT) for row in rows]
+        inputs = () if self._wants_cases else list(map(_repeated_inputs, rows))
         self._outputs.add([row.output for row in rows], numbers, repeats, contents, inputs)
 
     def _made_up_id(self, case: dict[str, Any], repeat: str | None) -> str:
@@ -169,6 +170,12 @@ class RecordReader:
             cause = f"the case {quoted(case['id'])} has another input or gold in an earlier repeat"
             raise InputError(cause, "Make its repeats agree, or keep the cases in a file of their own.")
         return first_row == row
+
+
+def _repeated_inputs(row: _Identified) -> str | None:
+    """A log's prompt varies with its settings, and its samples are told apart by their digest."""
+    values = row.case.get(REPEATED_INPUTS)
+    return as_text(values) if values and SAMPLE_DIGEST not in row.others else None
 
 
 def _gold(case: dict[str, Any]) -> dict[str, Any]:
@@ -208,6 +215,6 @@ def outputs_by_repeat(chunk: Chunk, found: Findings, file: str) -> list[Outputs]
     keys = sorted(found.repeats, key=repeat_order)
     tables, lists = by_repeat(table, keys, [*RECORDS, "input"]), by_repeat(chunk["ranked"], keys, RANKED)
     return [
-        Outputs(one[RECORDS.names()], ranked, file, one["id", "input"] if one["input"].count() else None)
+        Outputs(one[RECORDS.names()], ranked, file, one["id", "input"].drop_nulls() if one["input"].count() else None)
         for one, ranked in zip(tables, lists, strict=True)
     ]

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns import names
 from scoregate.core.progress import log
-from scoregate.core.records.case import column_key
+from scoregate.core.records.case import GOLD, column_key
 
 
 def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
@@ -15,7 +15,7 @@ def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, s
     Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
     """
     for field in (*names.CASE, *names.ANSWER):
-        _check(field, [file for file in fields if field in fields[file]], other_columns, field in names.GOLD)
+        _check(field, [file for file in fields if field in fields[file]], other_columns, field in GOLD)
 
 
 def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:

@@ -8,8 +8,8 @@ from scoregate.core.gates.contest import Contest
 from scoregate.core.gates.gaps import Advisor
 from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.thresholds import Bar, told_apart
+from scoregate.core.gates.unfit import UnfitInputs
 from scoregate.core.gates.verdicts import Ruling, all_of, any_of
-from scoregate.core.records.measures import GOLD_REASONS
 from scoregate.core.records.report import Comparison, GateResult, Place
 from scoregate.core.stats.comparison import compare, compare_among
 from scoregate.core.stats.contrast import Contrast
@@ -33,10 +33,7 @@ class Rules:
     """The metrics of opaque scorers."""
     looks: int | None = None
     """How often the held-out cases have been scored, this run included; None if it scored none."""
-    bare_cases: str | None = None
-    """Why some cases seem to have no gold and to be in no slice, and so would be excused."""
-    unfit_inputs: str | None = None
-    """Why no pass can rest on the outputs."""
+    inputs: UnfitInputs = field(default_factory=UnfitInputs)
     no_baseline: str = "the suite names no baseline; add `baseline:`"
     advisor: Advisor = field(default_factory=Advisor)
     unlike_sides: str | None = None
@@ -105,7 +102,7 @@ class Referee:
     def _on_the_metric(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         """Where unjudged items are dropped, junk costs nothing. So a pass must also hold with them counted."""
         rulings = self._clauses(gate, metric, scope, sweeping)
-        if all_of(rulings).verdict == "pass" and (doubt := self._doubt_about_the_inputs(metric, scope)):
+        if all_of(rulings).verdict == "pass" and (doubt := self._doubt_about_the_inputs(gate, metric, scope)):
             return [Ruling("unknown", doubt)]
         drops_items = metric in self.evidence.metrics and self.evidence.metrics[metric].judged_share
         if not drops_items or all_of(rulings).verdict != "pass":
@@ -146,11 +143,15 @@ class Referee:
             return "no case was measured {}; {}".format(*self.rules.advisor.gaps(metric, rows.gaps))
         return summary.unknown
 
-    def _doubt_about_the_inputs(self, metric: str, scope: str | None) -> str | None:
-        rules = self.rules
-        if rules.bare_cases and (scope or GOLD_REASONS & self.evidence.rows(self.side, metric).exclusions.keys()):
-            return rules.bare_cases
-        return rules.unfit_inputs
+    def _doubt_about_the_inputs(self, gate: Gate, metric: str, scope: str | None) -> str | None:
+        if not (inputs := self.rules.inputs):
+            return None
+        rows, baseline = self.evidence.rows(self.side, metric, scope), self.evidence.baseline
+        doubt = inputs.wrongly_excused(rows, scope and scope.partition("=")[0], gate.min_coverage)
+        doubt = doubt or inputs.too_stale(self.side.system, rows)
+        if doubt or not (gate.compares and baseline):
+            return doubt
+        return inputs.too_stale(baseline.system, self.evidence.rows(baseline, metric, scope))
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         is_floor_alone = not gate.compares and gate.at_most is None

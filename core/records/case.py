@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 SPLITS = ("training", "model_selection", "calibration", "final_test")
 GOLD_FIELDS = ("expected", "expected_top", "expected_below", "items", "requested", "fields", "expected_tools", "checks")
+GOLD = (*GOLD_FIELDS, "relevance")
 
 DEFINING_FIELDS = frozenset({"input", "turns", "expected_arguments", *GOLD_FIELDS})
 """A case in which one of these differs is another case."""

@@ -72,6 +72,8 @@ class Summary(Document):
     across_repeats: IfAny[AcrossRepeats] = None
     confusion: IfAny[Confusion] = None
     ratings: IfAny[Ratings] = None
+    unchecked: IfAny[float] = None
+    """The mean share of a measured case's items that a constraint could not check."""
 
 
 class Comparison(Document):
@@ -124,6 +126,8 @@ class SystemResult(Document):
     verdict: Decision
     unknown: IfAny[str] = None
     """Why no gate can vouch for this system: it answered no case."""
+    stale_outputs: IfAny[int] = None
+    """How many of its outputs repeat another input than their case's."""
     about: IfAny[dict[str, Any]] = None
     metrics: dict[str, Summary]
     slices: dict[str, SliceResult] = {}

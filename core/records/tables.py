@@ -182,7 +182,7 @@ class Outputs:
     ranked: pl.DataFrame = field(default_factory=RANKED.to_frame)
     file: str = ""
     inputs: pl.DataFrame | None = None
-    """Each `id` with its `input`, if the file repeats those. They are checked against the cases, and not stored."""
+    """Each `id` with a JSON list of what its row repeats as the `input`. It is checked, and not stored."""
 
     def __iter__(self) -> Iterator[Output]:
         return chain.from_iterable(_parsed_in_handfuls(self.table["record"], _OUTPUT.decode))

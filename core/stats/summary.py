@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from scoregate.core.records.measures import NOT_RATED, Metric
+from scoregate.core.records.measures import NOT_RATED, PARTLY_CHECKED, Metric
 from scoregate.core.records.report import AcrossRepeats, Confusion, Ratings, Statistics, Summary
 from scoregate.core.stats.intervals import interval_of
 from scoregate.core.stats.precision import Precision
@@ -29,6 +29,7 @@ def summarise(rows: MetricRows, settings: Statistics, withheld: str | None = Non
         counts=rows.counts,
         across_repeats=None if unknown else across_repeats(rows),
         confusion=_confusion(reducer),
+        unchecked=exact_sum(1 - rows.checked) / len(rows.measured) if PARTLY_CHECKED in rows.gaps else None,
         ratings=_ratings(reducer, rows) if isinstance(reducer, Corrected) and not unknown else None,
     )
 
@@ -45,7 +46,8 @@ def is_thin(summary: Summary, metric: Metric) -> bool:
     """Whether so much of its evidence is missing that it must not come first, as by answering only the easy cases."""
     missing = sum(count for reason, count in summary.excluded.items() if reason not in metric.excuses)
     rated, lost = (summary.ratings.cases, summary.ratings.lost or 0) if summary.ratings else (summary.cases, 0)
-    shares = (summary.cases, missing), (rated, lost + summary.counts.get(NOT_RATED, 0))
+    unchecked = summary.cases * (summary.unchecked or 0)
+    shares = (summary.cases - unchecked, missing + unchecked), (rated, lost + summary.counts.get(NOT_RATED, 0))
     return not all(at_least(there, MIN_COVERAGE * (there + lacking)) for there, lacking in shares)
 
 

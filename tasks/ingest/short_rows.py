@@ -1,75 +1,74 @@
 """Where one file holds cases and outputs, a failed call's row may lack its gold too, and would so be excused."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
 import polars as pl
 
 from scoregate.core.files.columns.names import ANSWER
-from scoregate.core.records.case import GOLD_FIELDS, Case
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs
 
-_RELEVANCE = "relevance"
-_HOLDS_AN_ANSWER = f'"(?:ranked|abstained|{"|".join(ANSWER)})":(?:[^"]|"[^"])'
+_HOLDS_AN_ANSWER = rf'"(?:ranked|abstained|{"|".join(ANSWER)})":(?:true|"[^"]|\[[^\]]|\{{[^}}])'
 _TOO_RARE_FOR_LUCK = 0.05
 
 
-class Filled(NamedTuple):
-    """The gold fields and the columns in which the rows of one part have a value."""
+class SharedFile(NamedTuple):
+    """A file of cases that holds outputs too."""
+
+    systems: Mapping[str, bool]
+    """Those whose outputs it holds, and whether any has an answer and not just columns, such as a score."""
+    gold: Sequence[str]
+    """The gold fields that it has a column for."""
+
+
+class Gaps(NamedTuple):
+    """The rows of one part, and by field or column how many of the answered and the failed ones have no value."""
 
     answered: int
-    in_all_answered: frozenset[str]
-    in_the_failed: Counter[frozenset[str]]
+    failed: int
+    in_the_answered: Counter[str]
+    in_the_failed: Counter[str]
 
 
-def filled_in(dataset: Dataset, systems: Collection[str], columns: Sequence[str]) -> Filled:
-    """`systems` have their outputs in the file of the cases, and the suite picks or groups cases by `columns`."""
-    own = [_answered(outputs) for system in systems for outputs in dataset.systems[system]]
-    if not own:
-        return Filled(0, frozenset(), Counter())
-    answered, failed = (cases := dataset.cases), []
-    if not own[0].equals(cases.ids):
-        answered = cases.among(pl.concat(own))
-        failed = _of_each(cases.among(cases.ids.filter(~cases.ids.is_in(answered.ids.implode()))), columns)
-    in_all = (key for first in _of_each(answered.slice(0, 1), columns) for key in first if _all_have(answered, key))
-    return Filled(len(answered), frozenset(in_all), Counter(failed))
+def gaps_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: str | None) -> Gaps:
+    """The suite picks or groups cases by `columns`. A row without a split may well be of the chosen one."""
+    if not file.systems:
+        return Gaps(0, 0, Counter(), Counter())
+    cases = dataset.cases
+    if split:
+        others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
+        cases, columns = cases.among(cases.ids.filter(~cases.ids.is_in(others.implode()))), [*columns, "split"]
+    answers = pl.concat(_answered(one, has) for name, has in file.systems.items() for one in dataset.systems[name])
+    is_answered = cases.ids.is_not_null() if answers.equals(cases.ids) else cases.ids.is_in(answers.implode())
+    lacks = {field: _lack_gold(cases, field) for field in file.gold}
+    lacks |= {name: pl.Series([not case.labels(name) for case in cases.shared], dtype=pl.Boolean) for name in columns}
+    sides = is_answered, ~is_answered
+    answered, failed = (Counter({key: int((mask & side).sum()) for key, mask in lacks.items()}) for side in sides)
+    return Gaps(int(is_answered.sum()), len(cases) - int(is_answered.sum()), answered, failed)
 
 
-def short_rows(parts: Sequence[Filled]) -> dict[str, int]:
+def short_rows(parts: Sequence[Gaps]) -> dict[str, int]:
     """By field or column, how many failed rows lack what all answered ones have, if that can hardly be chance."""
-    usual = [part.in_all_answered for part in parts if part.answered]
-    failed = sum((part.in_the_failed for part in parts), Counter[frozenset[str]]())
-    failures, rows, short = failed.total(), failed.total() + sum(part.answered for part in parts), {}
-    for key in sorted(frozenset.intersection(*usual)) if usual else ():
-        lacking = sum(count for keys, count in failed.items() if key not in keys)
-        if prod((failures - drawn) / (rows - drawn) for drawn in range(lacking)) <= _TOO_RARE_FOR_LUCK:
-            short[key] = lacking
-    return short
+    failed, rows = sum(part.failed for part in parts), sum(part.failed + part.answered for part in parts)
+    lacking = sum((part.in_the_failed for part in parts), Counter[str]())
+    return {
+        key: count
+        for key, count in sorted(lacking.items())
+        if not any(part.in_the_answered[key] for part in parts)
+        and prod((failed - drawn) / (rows - drawn) for drawn in range(count)) <= _TOO_RARE_FOR_LUCK
+    }
 
 
-def _answered(outputs: Outputs) -> pl.Series:
+def _answered(outputs: Outputs, has_answers: bool) -> pl.Series:
     failed = pl.Series([output.id for output in outputs.naming("error") if output.error is not None], dtype=pl.String)
-    return outputs.ids.filter(
-        outputs.table["record"].str.contains(_HOLDS_AN_ANSWER) & ~outputs.ids.is_in(failed.implode())
-    )
+    ids = outputs.ids.filter(outputs.table["record"].str.contains(_HOLDS_AN_ANSWER)) if has_answers else outputs.ids
+    return ids.filter(~ids.is_in(failed.implode()))
 
 
-def _of_each(cases: Cases, columns: Sequence[str]) -> list[frozenset[str]]:
-    judged = set(cases.judgments["case"].unique()) if cases.judgments_file == cases.file else set()
-
-    def filled(case: Case) -> frozenset[str]:
-        gold = (name for name in GOLD_FIELDS if getattr(case, name) is not None)
-        return frozenset([*gold, *filter(case.labels, columns), *[_RELEVANCE] * (case.id in judged)])
-
-    return list(map(filled, cases))
-
-
-def _all_have(cases: Cases, key: str) -> bool:
-    if key == _RELEVANCE:
-        return bool(cases.ids.is_in(cases.judgments["case"].implode()).all())
-    if key in GOLD_FIELDS:
-        return bool(cases.table["record"].str.contains(f'"{key}":', literal=True).all())
-    return all(case.labels(key) for case in cases.shared)
+def _lack_gold(cases: Cases, field: str) -> pl.Series:
+    if field == "relevance":
+        return ~cases.ids.is_in(cases.judgments["case"].implode())
+    return ~cases.table["record"].str.contains(f'"{field}":', literal=True)

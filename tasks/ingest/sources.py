@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from os.path import normpath
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +11,7 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
 from scoregate.core.files.siblings import check_column
-from scoregate.core.files.source import IN_MEMORY
-from scoregate.core.records.case import column_key
+from scoregate.core.records.case import GOLD, column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Documents
@@ -23,6 +23,7 @@ from scoregate.tasks.ingest.joins import (
     with_judgments,
     with_unfinished_conversations,
 )
+from scoregate.tasks.ingest.short_rows import SharedFile
 
 CASES, JUDGMENTS = "cases", "judgments"
 
@@ -84,20 +85,24 @@ class Sources:
         return sorted(set().union(*found.other_columns.values())) if found else []
 
     @property
-    def beside_the_cases(self) -> list[str]:
-        """The systems whose outputs are in the file of the cases."""
-        file = self.readings[CASES].name if CASES in self.readings else IN_MEMORY
-        roles = {CASES, *(role for role, one in self.readings.items() if one.name == file != IN_MEMORY)}
-        return [name for name, own in self.systems.items() if roles.intersection(own)]
+    def shared_file(self) -> SharedFile:
+        if (cases := self.readings.get(CASES)) is None or cases.found is None:
+            return SharedFile({}, ())
+        has_answers = {
+            role: one.found.has_answers for role, one in self.readings.items() if one.found and _is_alike(one, cases)
+        }
+        systems = {name: has_answers[role] for name, own in self.systems.items() for role in own if role in has_answers}
+        return SharedFile(systems, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
 
     @property
-    def naming_the_input_alike(self) -> set[str]:
-        """The files that have a column with the name under which the cases keep their input."""
+    def naming_the_input_plainly(self) -> set[str]:
+        """The files that have a column `input` or `question`, or one under whose name the cases keep their input."""
         keys = {
             role: set(map(column_key, names.called(names.CASE["input"], reading.found.seen if reading.found else ())))
             for role, reading in self.readings.items()
         }
-        return {self.readings[role].name for role, own in keys.items() if own & keys.get(CASES, set())}
+        plain = names.keys("input user_input question").union(keys.get(CASES, ()))
+        return {self.readings[role].name for role, own in keys.items() if own & plain}
 
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
@@ -133,6 +138,13 @@ class Sources:
             for batch in dataset.batches():
                 refuse_other_samples(cases, batch.outputs)
         return dataset, matches
+
+
+def _is_alike(one: Reading, other: Reading) -> bool:
+    """Whether both read the same rows."""
+    a, b = one.stretches.all[0].source, other.stretches.all[0].source
+    is_one_file = a.data is None and normpath(a.path) == normpath(b.path)
+    return one is other or (is_one_file and (a.sheet, a.where) == (b.sheet, b.where))
 
 
 @dataclass(frozen=True)

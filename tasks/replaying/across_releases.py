@@ -88,6 +88,8 @@ def _corrected_rule(path: Path, report: Report, plan: Plan, written_by: str | No
             correction = corrections.of_comparison(report, metric)
         case ("systems", _, "gates", number, _) if int(number) <= len(plan.gates):
             correction = corrections.of_gate(report, plan.gates[int(number) - 1])
+        case ("selection", *_) if any(one.unchecked for s in report.systems.values() for one in s.metrics.values()):
+            correction = corrections.MISSING_EVIDENCE
         case ("baseline", "metrics", *_) if plan.split:
             correction = corrections.BASELINES_SPLIT
         case (*_, "metrics", metric, "value"):

@@ -146,3 +146,12 @@ def test_unknown_items_on_either_side_could_hide_a_loss(project, old, new, withi
     gates = [{"metric": "constraint/c", "not_worse_than": "baseline", "within": within}]
     keys = {"baseline": "old", "scorers": {"c": PRICE}, "gates": gates, "statistics": {"paired": paired}}
     assert project.run(cases, systems=systems, **keys).report.verdict == verdict
+
+
+def test_a_system_is_not_selected_for_the_few_items_that_could_be_checked(project):
+    lists = {"junk": ["cheap", "stranger", "bare"], "fair": ["cheap", "edge", "dear"]}
+    systems = {name: project.file(f"{name}.jsonl", listing(one)) for name, one in lists.items()}
+    keys = {"systems": systems, "scorers": {"c": PRICE}, "select": {"rank_by": ["constraint/c"]}}
+    report = project.run(listing(None), **keys).report
+    assert report.selection.ranked == ["fair"]
+    assert report.systems["junk"].metrics["constraint/c"].unchecked == pytest.approx(2 / 3)

@@ -251,6 +251,13 @@ def test_a_reliability_bin_that_empties_or_is_small_leaves_no_doubt(project, pai
     assert compared(run(0.55, 0.75), run(0.95, 0.75), corrected=True).reproducible is True
 
 
+def test_a_run_agrees_with_itself_though_a_constraint_left_items_unchecked(project):
+    rule = {"type": "constraint", "attribute": "price", "against": {"value": 1}}
+    rows = [{"id": 1, "items": {"a": {"price": 1}, "b": {"price": 1}}}]
+    whole, half = (project.run([rows[0] | {"ranking": ["a", last]}], scorers={"c": rule}) for last in "bx")
+    assert [compared(one, half, corrected=True).reproducible for one in (half, whole)] == [True, None]
+
+
 def test_a_metric_that_only_another_system_had_is_not_lost(project):
     rows = [{"id": 1, "text": "a"}]
     free, paid = project.file("free.jsonl", rows), project.file("paid.jsonl", [rows[0] | {"cost": 1}])

@@ -10,10 +10,10 @@ from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.files.columns.conversations import logged_turns
 from scoregate.core.files.columns.fields import READERS, Reader, other_cell
 from scoregate.core.files.columns.tool_calls import CALL_COLUMNS
-from scoregate.core.records.case import column_key, dig
+from scoregate.core.records.case import GOLD, column_key, dig
 
-REPEATED_INPUT = "repeated_input"
-"""In a file of outputs alone, the text that a row with an id gives as its case's input."""
+REPEATED_INPUTS = "repeated_inputs"
+"""In a file of outputs alone, the values that a row with an id has in the columns that are named as the input."""
 
 _PLANS_KEPT = 10_000
 
@@ -29,6 +29,7 @@ class RowPlan(NamedTuple):
     gold_paths: list[str]
     call_columns: list[str]
     """Those left over that are named as if they held tool calls."""
+    input_columns: list[str]
 
 
 class Layout:
@@ -72,6 +73,8 @@ class Layout:
             raise InputError(f"in `{column}`, {error.cause}", error.hint if field in self._mapped else hint) from None
         if plan.output:
             read_answer(output, self._cells_hold_lists)
+        if plan.input_columns:
+            case[REPEATED_INPUTS] = [row[column] for column in plan.input_columns if row[column] not in (None, "")]
         for column in plan.call_columns:
             if row[column] and row[column] not in ("[]", "{}") and not output.get("tool_calls"):
                 output.setdefault("unread", f"the column {quoted(column)} may hold a tool call")
@@ -115,17 +118,15 @@ class Layout:
         found = names.resolve(wanted, self._mapped, keys)
         places = found | ({"expected_arguments": found["expected_tools"]} if "expected_tools" in found else {})
         steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in places.items()]
-        if "input" not in wanted:
-            free = sorted(set(keys).difference(column for column, _ in found.values()))
-            steps += [(REPEATED_INPUT, column, _text_alone) for column in self._input_columns(free)[:1]]
         # A column `turns` may also count them, for slices.
         used = {column for column, rest in found.values() if not rest and column_key(column) != "turns"}.union(dropped)
         plan = RowPlan(
             [step for step in steps if step[0] not in names.OUTPUT],
             [step for step in steps if step[0] in names.OUTPUT],
             sorted(key for key in keys if key not in used),
-            [path for field, path in self._mapped.items() if path and field in names.GOLD],
+            [path for field, path in self._mapped.items() if path and field in GOLD],
             [key for key in keys if key not in used and column_key(key) in CALL_COLUMNS and self._outputs],
+            [] if "input" in wanted else self._input_columns(set(keys).difference(one for one, _ in found.values())),
         )
         self.fields.update(found if self._cases else found.keys() - names.CASE)
         self.others.update(plan.others)
@@ -139,11 +140,11 @@ class Layout:
         if "id" not in names.resolve(names.IDENTITY, self._mapped, keys):
             wanted |= {field: self._names[field] for field in ("input", "turns")}
         self.unfound = {field: path for field, path in self.unfound.items() if field not in names.CASE.keys() - wanted}
-        unmapped = (self._names[field] for field in ("input", *names.GOLD) if field not in self._mapped)
+        unmapped = (self._names[field] for field in ("input", *GOLD) if field not in self._mapped)
         # Beside an output, `label` is as likely to be a rating of it as the reference.
         return wanted, [key for tiers in unmapped for key in names.called(tiers, keys) if column_key(key) != "label"]
 
-    def _input_columns(self, columns: list[str]) -> list[str]:
+    def _input_columns(self, columns: Collection[str]) -> list[str]:
         if "input" not in self._mapped:
             return names.called(self._names["input"], columns)
         return [column for column in columns if column_key(column) == column_key(self._mapped["input"] or "")]
@@ -165,10 +166,6 @@ class Layout:
             return None if inner is None else reader(inner, dialect)
 
         return read_within
-
-
-def _text_alone(value: Any, dialect: Dialect) -> str | None:
-    return value if type(value) is str else None
 
 
 def paths_in(value: Any) -> list[str]:

@@ -15,7 +15,6 @@ _STEP = re.compile(r"[.\[]")
 _DOCUMENT = "doc_id docid document_id corpus_id"
 _DOCUMENT_OR_ELSE = "document doc docno item item_id pid passage_id product_id"
 RELEVANT = "relevant is_relevant"
-GOLD = (*GOLD_FIELDS, "relevance")
 
 IDENTITY: Names = {"id": ("id _id query_id qid q_id case_id",), "repeat": ("repeat",)}
 CASE: Names = {
