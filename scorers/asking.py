@@ -46,6 +46,11 @@ class AskingScorer(Endpoint, Scorer):
     def policy(self) -> Policy:
         return Policy.of(self)
 
+    @property
+    def requests_an_answer(self) -> int:
+        """About how many, for sizing shards."""
+        return 1
+
     def cost(self, input_tokens: float, output_tokens: float) -> float | None:
         return self.price.of(input_tokens, output_tokens, in_a_batch=self.batch) if self.price else None
 

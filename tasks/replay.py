@@ -169,7 +169,8 @@ def _recomputed(
 ) -> tuple[StoredRun, list[str]]:
     """The steps of a run, with the bundles in place of the judges. Also returns what is wrong with those."""
     inputs, scorers, problems = scoring.inputs, scoring.plan.scorers, []
-    size = fitting_shard_size(inputs.index, 0, scorers if kept.rescore else {}, engine.workers)
+    running = {name: one for name, one in scorers.items() if kept.rescore or not one.runs_user_code}
+    size = fitting_shard_size(inputs.index, 0, running, engine.workers)
     shards, mapper = score_all(scoring, size, engine, progress), Mapper.over(len(inputs.parts), engine, progress)
     if scoring.judges:
         digests = {name: one.digest(scorers) for name, one in scoring.judges.items()}

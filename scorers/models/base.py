@@ -73,6 +73,10 @@ class ModelJudge(AskingScorer):
     @abstractmethod
     def default_prompt(self) -> str: ...
 
+    @property
+    def requests_an_answer(self) -> int:
+        return self.samples
+
     def columns_seen(self, case: Case) -> Any:
         names = {name for template in self._templates.values() for name in template.names}
         if self.reads_gold and "case" in names:

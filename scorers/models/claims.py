@@ -81,6 +81,10 @@ class Claims(ModelJudge):
         return tuple(share for share in SHARES if share in shares)
 
     @property
+    def requests_an_answer(self) -> int:
+        return len(self.shares) * (1 + self.samples)
+
+    @property
     def described_levels(self) -> Mapping[str, str | None]:
         return LEVELS
 

@@ -55,6 +55,10 @@ class Pairwise(JudgeOfAnswers):
     needs_baseline = True
 
     @property
+    def requests_an_answer(self) -> int:
+        return 2 * self.samples
+
+    @property
     def described_levels(self) -> Mapping[str, str | None]:
         return _LEVELS
 

@@ -54,6 +54,10 @@ class RelevanceJudge(JudgeWithLevels):
     pools_systems = True
 
     @property
+    def requests_an_answer(self) -> int:
+        return self.depth * self.samples
+
+    @property
     def default_prompt(self) -> str:
         return _PROMPT
 

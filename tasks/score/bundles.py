@@ -29,6 +29,7 @@ _IDENTITY = pl.Schema(
     }
 )
 _LINES_AT_ONCE = 1000
+_THROUGH_THE_CASE = re.compile(rb'\{"schema":"[^"]*","system":"[^"\\]*","repeat":\d+,"case":"([^"\\]*)"')
 _DAMAGED = "judge_not_reproduced", "the bundle was edited or damaged"
 Identity = tuple[Any, ...]
 
@@ -64,8 +65,10 @@ class BundleFile:
         self._unasked: dict[Identity, tuple[int, bytes, list[Any]]] = {}
         self._problems: list[str] = []
         for number, line in enumerate(content.split(b"\n"), 1):
-            if line.strip():
-                self._read(number, line, is_mine)
+            # All shards go through the one file, so each parses only the lines that may be its own.
+            start = _THROUGH_THE_CASE.match(line)
+            if is_mine(start[1].decode(errors="replace")) if start else line.strip():
+                self._read(number, line, is_mine, is_claimed=bool(start))
 
     def answer(self, question: Question) -> Answer:
         """A question whose bundle has a problem gets no reply."""
@@ -84,13 +87,13 @@ class BundleFile:
         places = (self._place(number, identity) for identity, (number, _, _) in self._unasked.items())
         return self._problems + [f"{place}: judge_not_reproduced: no score asks for it" for place in places]
 
-    def _read(self, number: int, line: bytes, is_mine: Callable[[object], bool]) -> None:
+    def _read(self, number: int, line: bytes, is_mine: Callable[[object], bool], is_claimed: bool) -> None:
         try:
             bundle = orjson.loads(line)
             identity = (*(bundle[name] for name in _IDENTITY.names()[:-1]), bundle.get("step"))
             is_repeated = identity in self._unasked
         except (ValueError, TypeError, KeyError):
-            if is_mine(None):
+            if is_claimed or is_mine(None):
                 self._problems.append(f"{self._file}, line {number}: judge_not_reproduced: the line is no bundle")
             return
         if not is_mine(bundle["case"]):

@@ -12,6 +12,7 @@ from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import Measure, exclusion, stacked
 from scoregate.core.store.frames import Pack, pack
 from scoregate.core.store.inputs import Index
+from scoregate.scorers.asking import AskingScorer
 from scoregate.scorers.base import Scorers
 from scoregate.scorers.by_answer import AnswerScorer, measured_together
 from scoregate.tasks.engine import Engine, Lost
@@ -24,7 +25,9 @@ UNJUDGED = "unjudged"
 """The file of a shard whose judges are yet to be heard."""
 
 _ANSWERS_A_SHARD = 50_000
-_FEWEST_CASES_A_SHARD = 1000
+_REQUESTS_A_SHARD = 10_000
+"""A shard holds all its requests and replies as objects, some 15 kB for each."""
+_FEWEST_CASES_A_SHARD, _FEWEST_CASES_FOR_JUDGES = 1000, 100
 _RANKED_ROWS_A_SHARD = 2_000_000
 _SHARDS_A_WORKER_FOR_USER_CODE = 8
 _FEWEST_CASES_FOR_USER_CODE = 10
@@ -110,11 +113,13 @@ def fitting_shard_size(index: Index, ranked_rows: int, scorers: Scorers, workers
     cases, answers = sum(index.parts), sum(index.parts) * sum(index.repeats.values())
     for_user_code = min(workers * _SHARDS_A_WORKER_FOR_USER_CODE, cases // _FEWEST_CASES_FOR_USER_CODE)
     has_user_code = any(one.runs_user_code for one in scorers.values())
+    requests = answers * sum(one.requests_an_answer for one in scorers.values() if isinstance(one, AskingScorer))
     shards = max(
         workers,
         for_user_code if has_user_code else 0,
         # Each repeat costs a shard the same however few cases it has.
         min(answers / _ANSWERS_A_SHARD, cases / _FEWEST_CASES_A_SHARD),
+        min(requests / _REQUESTS_A_SHARD, cases / _FEWEST_CASES_FOR_JUDGES),
         ranked_rows / _RANKED_ROWS_A_SHARD,
     )
     if shards < len(index.parts) and not has_user_code:

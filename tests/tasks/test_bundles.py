@@ -10,8 +10,11 @@ import pytest
 
 from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress
+from scoregate.core.store.inputs import Index
+from scoregate.scorers.registry import scorer_from
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.replay import open_for_replay, replay
+from scoregate.tasks.score import measuring
 from tests.support.chat_server import ChatServer, obedient, problem, says
 from tests.support.project import Project
 
@@ -157,3 +160,29 @@ def test_an_intact_bundle_of_another_run_is_named(runs, replayed_with, source, w
 def test_a_bundle_of_another_judge_is_refused(runs, replayed_with):
     with pytest.raises(InputError, match=r"bundles/j.jsonl, line 1: judge-mismatch: .* case 'bad'"):
         replayed_with(lines_of(runs["other judge"]))
+
+
+@pytest.mark.parametrize(
+    ("edit", "problems"),
+    [
+        (lambda line: [json.dumps(json.loads(line))], 0),
+        (lambda line: [line[:200]], 2),
+        (lambda line: [line[:20]], 2),
+        (lambda line: [line, line], 1),
+        (lambda line: [line, line.replace('"case":"good"', '"case":"other"')], 1),
+    ],
+    ids=["spaced", "cut late", "cut early", "doubled", "stray"],
+)
+def test_each_problem_is_named_once_though_every_shard_reads_the_file(runs, replayed_with, monkeypatch, edit, problems):
+    """A line that is cut off is no bundle, and leaves one missing."""
+    monkeypatch.setattr(measuring, "_FEWEST_CASES_FOR_JUDGES", 1)
+    monkeypatch.setattr(measuring, "_REQUESTS_A_SHARD", 1)
+    first, second = lines_of(runs["ours"])
+    assert len(replayed_with([first, *edit(second)])) == problems
+
+
+@pytest.mark.parametrize(("options", "cases"), [({}, 10_000), ({"samples": 5}, 2_000), ({"samples": 99}, 102)])
+def test_a_shard_is_sized_for_about_ten_thousand_requests(options, cases):
+    judge = {"type": "judge", "model": "m", "base_url": "http://127.0.0.1:9", "rubric": "?", "levels": ["no", "yes"]}
+    index = Index(repeats={"app": 1}, parts=[1_000_000], has_documents=False)
+    assert measuring.fitting_shard_size(index, 0, {"j": scorer_from(judge | options, None)}, workers=1) == cases
