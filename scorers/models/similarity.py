@@ -41,6 +41,10 @@ class Similarity(AskingScorer):
     def wire(self) -> Wire:
         return "embeddings"
 
+    @property
+    def requests_an_answer(self) -> int:
+        return 2
+
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [Metric(f"model/similarity/{name}", bounds=(-1.0, 1.0))]
 

@@ -47,6 +47,7 @@ class Bundled:
                 content = b""
             vectors = read_vectors(scoring.inputs.folder, name, shard.part) if judge.wire == "embeddings" else {}
             bundles = BundleFile(file, content, self.digests[name], is_mine, vectors)
-            hearings[name] = hear(inquiries(name, scoring, material), partial(answers, bundles))
+            # The exchanges have their bundles already, so none are made of them.
+            hearings[name] = Hearing(hear(inquiries(name, scoring, material), partial(answers, bundles)).findings, [])
             problems += bundles.problems()
         return hearings, Heard(REQUESTS.to_frame(), problems)
