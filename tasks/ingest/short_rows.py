@@ -24,7 +24,7 @@ class SharedFile(NamedTuple):
     """The gold fields that it has a column for."""
 
 
-class Gaps(NamedTuple):
+class Blanks(NamedTuple):
     """The rows of one part, and by field or column how many of the answered and the failed ones have no value."""
 
     answered: int
@@ -33,10 +33,10 @@ class Gaps(NamedTuple):
     in_the_failed: Counter[str]
 
 
-def gaps_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: str | None) -> Gaps:
+def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: str | None) -> Blanks:
     """The suite picks or groups cases by `columns`. A row without a split may well be of the chosen one."""
     if not file.systems:
-        return Gaps(0, 0, Counter(), Counter())
+        return Blanks(0, 0, Counter(), Counter())
     cases = dataset.cases
     if split:
         others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
@@ -47,10 +47,10 @@ def gaps_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: s
     lacks |= {name: pl.Series([not case.labels(name) for case in cases.shared], dtype=pl.Boolean) for name in columns}
     sides = is_answered, ~is_answered
     answered, failed = (Counter({key: int((mask & side).sum()) for key, mask in lacks.items()}) for side in sides)
-    return Gaps(int(is_answered.sum()), len(cases) - int(is_answered.sum()), answered, failed)
+    return Blanks(int(is_answered.sum()), len(cases) - int(is_answered.sum()), answered, failed)
 
 
-def short_rows(parts: Sequence[Gaps]) -> dict[str, int]:
+def short_rows(parts: Sequence[Blanks]) -> dict[str, int]:
     """By field or column, how many failed rows lack what all answered ones have, if that can hardly be chance."""
     failed, rows = sum(part.failed for part in parts), sum(part.failed + part.answered for part in parts)
     lacking = sum((part.in_the_failed for part in parts), Counter[str]())

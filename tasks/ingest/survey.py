@@ -16,7 +16,7 @@ from scoregate.suite.slicing import in_split
 from scoregate.suite.warnings import doubts_about_outputs, doubts_about_the_scope
 from scoregate.systems.answers import Wanted
 from scoregate.tasks.ingest.joins import Match
-from scoregate.tasks.ingest.short_rows import Gaps, gaps_in
+from scoregate.tasks.ingest.short_rows import Blanks, blanks_in
 from scoregate.tasks.ingest.sources import Sources
 from scoregate.tasks.ingest.stale_outputs import Echo, echoes
 
@@ -41,7 +41,7 @@ class Survey:
     scores_held_out: bool
     digests: tuple[pl.Series, pl.Series] | None
     """Those of all cases and of the chosen ones, where the suite is `frozen`."""
-    gaps: Gaps
+    blanks: Blanks
     echoes: list[Echo]
     named: list[str] = field(default_factory=list)
     """Those that it has of the cases that were asked for by id."""
@@ -70,7 +70,7 @@ def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, 
         held_out=held_out.digests,
         scores_held_out=bool(len(held_out) and held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
-        gaps=gaps_in(part.as_read, sources.shared_file, plan.case_columns, plan.split),
+        blanks=blanks_in(part.as_read, sources.shared_file, plan.case_columns, plan.split),
         echoes=list(echoes(chosen)),
         notes=[notes_on(chosen.cases, plan)],
         only_named=int(chosen.cases.table["record"].str.contains(f'"{ONLY_NAMED}":true', literal=True).sum()),

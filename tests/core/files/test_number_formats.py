@@ -1,5 +1,6 @@
 import io
 import random
+from zipfile import ZipFile
 
 import pytest
 import xlsxwriter
@@ -80,3 +81,13 @@ def test_formatted_ids_costs_latencies_and_attributes_keep_their_values(read):
 def test_a_column_scorer_reads_a_percentage(project):
     cases = project.file("c.xlsx", formatted(["id", "share"], ["a", (0.855, 9)]))
     assert project.metrics(cases, scorers={"s": {"type": "column", "from": "share"}})["rubric/s"].value == 0.855
+
+
+def test_styles_in_an_unknown_encoding_are_refused_as_damage(project):
+    with (
+        ZipFile(io.BytesIO(formatted(["id", "text"], ["a", "b"]))) as sound,
+        ZipFile(damaged := io.BytesIO(), "w") as copy,
+    ):
+        for name in sound.namelist():
+            copy.writestr(name, sound.read(name).replace(b"UTF-8", b"UTF-88" if "styles" in name else b"UTF-8"))
+    assert "cut off or damaged" in project.refusal(project.file("c.xlsx", damaged.getvalue()))
