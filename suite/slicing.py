@@ -5,7 +5,7 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.digesting import sample_keys
 from scoregate.core.records.report import Statistics
-from scoregate.core.records.tables import MEMBERS, Cases
+from scoregate.core.records.tables import MEMBERS, Cases, ids_without
 from scoregate.core.stats.roster import Entries
 from scoregate.suite.plan import Plan, SliceBy
 
@@ -30,7 +30,7 @@ def entries_of(
         groups, entries = [cases], Entries.of(cases.ids)
         entries = entries._replace(baseline=None if earlier is None else entries_of(earlier, rule, settings))
     else:
-        groups = [cases, earlier.among(earlier.ids.filter(~earlier.ids.is_in(cases.ids.implode())))]
+        groups = [cases, earlier.among(ids_without(earlier.ids, cases.ids))]
         entries = Entries.of(cases.ids, groups[1].ids, changed)
         leavers = earlier.among(cases.ids).members(rule.by).join(cases.members(rule.by), on=MEMBERS.names(), how="anti")
         entries = entries._replace(leavers=leavers)
@@ -50,9 +50,7 @@ def compared_cases(earlier: Cases, own: Cases, plan: Plan) -> Cases:
     chosen = earlier if plan.split is None else in_split(earlier, plan.split)
     ids = chosen.ids
     if plan.partial:
-        same = (
-            own.ids if plan.statistics.paired else own.ids.filter(~own.ids.is_in(own.reworded_since(earlier).implode()))
-        )
+        same = own.ids if plan.statistics.paired else ids_without(own.ids, own.reworded_since(earlier))
         ids = ids.filter(ids.is_in(same.implode()) | ids.is_in(plan.absent or []))
     if plan.statistics.paired:
         if plan.sample_cut is not None:

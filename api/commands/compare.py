@@ -12,6 +12,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.records.measures import NO_ANSWER_REASONS, stacked
 from scoregate.core.records.report import Report, Summary
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
+from scoregate.core.records.tables import ids_without
 from scoregate.core.stats.comparison import compare
 from scoregate.core.stats.evidence import Evidence
 from scoregate.core.stats.pairing import Pairing
@@ -36,7 +37,7 @@ def compare_runs(
         old, new = before.inputs.cases(number, parts), after.inputs.cases(number, parts)
         entries.append(Entries.of(new.ids, old.ids, changed := new.changed_since(old)))
         compared.append(entries_of(new, SliceBy(), after.report.statistics, old, changed))
-        added += new.ids.filter(~new.ids.is_in(old.ids.implode())).to_list()
+        added += ids_without(new.ids, old.ids).to_list()
     roster, cases = Roster(compared), pl.concat(one.cases for one in entries).sort("case")
     systems = [_difference(before, after, pair, roster, corrected, most_cases) for pair in _counterparts(before, after)]
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}

@@ -17,7 +17,7 @@ from scoregate.core.progress import Progress
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import RECORDS, Cases, Outputs
+from scoregate.core.records.tables import RECORDS, Cases, Outputs, ids_without
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.base import InputPart, Scorers
 from scoregate.scorers.doubts import Doubt, settle
@@ -169,7 +169,7 @@ def _scan(
     listed = pl.concat([block.ids for block in blocks])
     require_a_match([Match.of(listed, cases.ids, run.name, "query")])
     settle(doubts)
-    unlisted = cases.among(cases.ids.filter(~cases.ids.is_in(listed.implode())))
+    unlisted = cases.among(ids_without(cases.ids, listed))
     return [*blocks, scored(unlisted, Outputs(_NO_OUTPUTS, file=run.name))] if len(unlisted) else blocks
 
 

@@ -102,10 +102,11 @@ class Referee:
     def _on_the_metric(self, gate: Gate, metric: str, scope: str | None, sweeping: bool) -> list[Ruling]:
         """Where unjudged items are dropped, junk costs nothing. So a pass must also hold with them counted."""
         rulings = self._clauses(gate, metric, scope, sweeping)
-        if all_of(rulings).verdict == "pass" and (doubt := self._doubt_about_the_inputs(gate, metric, scope)):
+        if all_of(rulings).verdict != "pass":
+            return rulings
+        if doubt := self._doubt_about_the_inputs(gate, metric, scope):
             return [Ruling("unknown", doubt)]
-        drops_items = metric in self.evidence.metrics and self.evidence.metrics[metric].judged_share
-        if not drops_items or all_of(rulings).verdict != "pass":
+        if not self.evidence.metrics[metric].judged_share:
             return rulings
         if (strictly := all_of(self._strict._clauses(gate, metric, scope, sweeping))).verdict != "pass":
             doubt = f"with unjudged items counted as not relevant, it gives: {strictly.reason}"

@@ -83,6 +83,10 @@ def rows_among(frame: pl.DataFrame, column: str, ids: pl.Series) -> pl.DataFrame
     return frame.filter(pl.col(column).is_in(ids.implode())) if frame.height else frame
 
 
+def ids_without(ids: pl.Series, others: pl.Series) -> pl.Series:
+    return ids.filter(~ids.is_in(others.implode()))
+
+
 @dataclass(frozen=True)
 class Cases:
     """Cases in their file's order, with their judgments. The two `file`s are for messages.

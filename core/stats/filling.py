@@ -19,10 +19,10 @@ def filled(rows: MetricRows, *, high: bool, beside: MetricRows | None = None) ->
     A filled row weighs as much as an average measured one. Where one value is made from all of a case's repeats, one
     missing repeat leaves the whole case open. `beside` is the other side of a pairing.
     """
-    if rows.metric.reducer == "corrected" and rows.metric.limits:
-        rows = _with_ratings_of(rows.metric.limits[high], rows, beside)
-    if rows.metric.limits:
-        rows = rows.with_unchecked_items_at(rows.metric.limits[high])
+    if limits := rows.metric.limits:
+        if rows.metric.reducer == "corrected":
+            rows = _with_ratings_of(limits[high], rows, beside)
+        rows = rows.with_unchecked_items_at(limits[high])
     if not rows.gaps:
         return rows
     rows = rows.scorable

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.records.measures import MEASURES
-from scoregate.core.records.tables import MEMBERS
+from scoregate.core.records.tables import MEMBERS, ids_without
 from scoregate.core.stats.sample import Mask, Whole
 
 ENTRY_TABLES = ("entries", "members", "leavers", "baseline-entries", "baseline-members")
@@ -40,7 +40,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(cls, own: pl.Series, earlier: pl.Series | None = None, changed: pl.Series | None = None) -> "Entries":
-        removed = own.clear() if earlier is None else earlier.filter(~earlier.is_in(own.implode()))
+        removed = own.clear() if earlier is None else ids_without(earlier, own)
         ids = pl.concat([own.rename("case"), removed.rename("case")])
         is_changed = np.zeros(len(ids), bool) if changed is None else ids.is_in(changed.implode())
         return cls(pl.DataFrame({"case": ids, "is_own": np.arange(len(ids)) < len(own), "is_changed": is_changed}))

@@ -7,7 +7,7 @@ import polars as pl
 from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import Cases
+from scoregate.core.records.tables import Cases, ids_without
 from scoregate.reports import outline
 
 SECOND_SIDE = 128
@@ -53,7 +53,7 @@ def states(run: Run) -> pl.DataFrame:
     report, own, earlier = run.report, run.dataset.cases, run.recorded_baseline.dataset.cases
     compared = (one for system in report.systems.values() for one in system.versus_baseline.values())
     reasons, found = {reason for one in compared for reason in one.excluded}, {}
-    new = own.ids.filter(~own.ids.is_in(earlier.ids.implode()))
+    new = ids_without(own.ids, earlier.ids)
     if not report.statistics.paired:
         found["other"] = pl.concat([own.reworded_since(earlier), new])
     if "case_changed" in reasons:
@@ -62,7 +62,7 @@ def states(run: Run) -> pl.DataFrame:
         found["added"] = new
     # Which of the baseline's cases a sample or a choice of cases would have taken, the report does not say.
     if "case_removed" in reasons and not (report.sample or report.partial):
-        gone = earlier.among(earlier.ids.filter(~earlier.ids.is_in(own.ids.implode())))
+        gone = earlier.among(ids_without(earlier.ids, own.ids))
         found["removed"] = pl.Series([case.id for case in gone if report.split in (None, case.split)], dtype=pl.String)
     frames = (ids.to_frame("case").with_columns(state=pl.lit(state)) for state, ids in found.items())
     return pl.concat([_STATES.to_frame(), *frames])

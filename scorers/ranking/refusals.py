@@ -5,7 +5,7 @@ from typing import SupportsInt
 import polars as pl
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.records.tables import Cases, Catalogue, Outputs
+from scoregate.core.records.tables import Cases, Catalogue, Outputs, ids_without
 from scoregate.scorers.ranking.rows import Rows
 
 _OTHER_CONVENTION = "Mend the file, or choose the convention `judged` or `trec`."
@@ -21,18 +21,18 @@ def require_complete_judgments(cases: Cases, documents: Catalogue | None) -> pl.
 
     whole = judgments.group_by("case").len().filter(pl.col("len") == len(items))["case"]
     settled = pl.concat([whole, pl.Series([case.id for case in cases.with_field("expected_top")], dtype=pl.String)])
-    if len(short := cases.ids.filter(~cases.ids.is_in(settled.implode()))):
+    if len(short := ids_without(cases.ids, settled)):
         if items.is_empty():
             raise InputError("`complete` needs judgments, and there are none", _OTHER_CONVENTION, file)
         judged = judgments.filter(pl.col("case") == short[0])["item"]
-        missing = items.filter(~items.is_in(judged.implode())).to_frame("item").with_columns(case=pl.lit(short[0]))
+        missing = ids_without(items, judged).to_frame("item").with_columns(case=pl.lit(short[0]))
         _refuse_any(missing, file, "has no judgment")
     return items
 
 
 def require_complete_lists(cases: Cases, outputs: Outputs, items: pl.Series) -> None:
     """Only known queries and documents, and ranks that run 1, 2, 3."""
-    if len(strangers := outputs.ids.filter(~outputs.ids.is_in(cases.ids.implode()))):
+    if len(strangers := ids_without(outputs.ids, cases.ids)):
         place = f"query {quoted(strangers[0])}"
         raise InputError("it has a list but is an unknown query", _OTHER_CONVENTION, outputs.file, place)
     ranked = outputs.ranked

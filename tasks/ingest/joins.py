@@ -10,7 +10,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns.conversations import recorded_messages, stops_early
 from scoregate.core.files.logs.log import SAMPLE_DIGEST, another_sample
 from scoregate.core.progress import log
-from scoregate.core.records.tables import Cases, Outputs, parsed, record_table
+from scoregate.core.records.tables import Cases, Outputs, ids_without, parsed, record_table
 from scoregate.core.wording import counted
 
 _ROW_BITS = 52
@@ -28,7 +28,7 @@ class Match(NamedTuple):
 
     @classmethod
     def of(cls, ids: pl.Series, known: pl.Series, file: str, noun: str) -> Self:
-        strays = ids.clear() if ids.equals(known) else ids.filter(~ids.is_in(known.implode()))
+        strays = ids.clear() if ids.equals(known) else ids_without(ids, known)
         return cls(file, noun, len(ids), len(strays), next(iter(strays[:1]), None), next(iter(known[:1]), None))
 
 

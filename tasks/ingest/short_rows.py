@@ -9,7 +9,7 @@ import polars as pl
 
 from scoregate.core.files.columns.names import ANSWER
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.tables import Cases, Outputs
+from scoregate.core.records.tables import Cases, Outputs, ids_without
 
 _HOLDS_AN_ANSWER = rf'"(?:ranked|abstained|{"|".join(ANSWER)})":(?:true|"[^"]|\[[^\]]|\{{[^}}])'
 _TOO_RARE_FOR_LUCK = 0.05
@@ -40,8 +40,9 @@ def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split:
     cases = dataset.cases
     if split:
         others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
-        cases, columns = cases.among(cases.ids.filter(~cases.ids.is_in(others.implode()))), [*columns, "split"]
+        cases, columns = cases.among(ids_without(cases.ids, others)), [*columns, "split"]
     answers = pl.concat(_answered(one, has) for name, has in file.systems.items() for one in dataset.systems[name])
+    # Mostly every row is answered, which spares the search.
     is_answered = cases.ids.is_not_null() if answers.equals(cases.ids) else cases.ids.is_in(answers.implode())
     lacks = {field: _lack_gold(cases, field) for field in file.gold}
     lacks |= {name: pl.Series([not case.labels(name) for case in cases.shared], dtype=pl.Boolean) for name in columns}
@@ -65,7 +66,7 @@ def short_rows(parts: Sequence[Blanks]) -> dict[str, int]:
 def _answered(outputs: Outputs, has_answers: bool) -> pl.Series:
     failed = pl.Series([output.id for output in outputs.naming("error") if output.error is not None], dtype=pl.String)
     ids = outputs.ids.filter(outputs.table["record"].str.contains(_HOLDS_AN_ANSWER)) if has_answers else outputs.ids
-    return ids.filter(~ids.is_in(failed.implode()))
+    return ids_without(ids, failed)
 
 
 def _lack_gold(cases: Cases, field: str) -> pl.Series:

@@ -67,7 +67,9 @@ class BundleFile:
         for number, line in enumerate(content.split(b"\n"), 1):
             # All shards go through the one file, so each parses only the lines that may be its own.
             start = _THROUGH_THE_CASE.match(line)
-            if is_mine(start[1].decode(errors="replace")) if start else line.strip():
+            if start and not is_mine(start[1].decode(errors="replace")):
+                continue
+            if line.strip():
                 self._read(number, line, is_mine, is_claimed=bool(start))
 
     def answer(self, question: Question) -> Answer:

@@ -14,7 +14,7 @@ from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, MetricPattern, conformed, rows_of, stacked
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, parsed, record_table
+from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, ids_without, parsed, record_table
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import ONE_NOT_RATED, RubricScorer, rubric_scorer
@@ -65,7 +65,7 @@ class Rescoring:
     def of(cls, baseline: RecordedBaseline, recorded: Run, dataset: Dataset, scorers: Scorers) -> Self:
         before, (kept,) = recorded.dataset.cases, recorded.dataset.systems.values()
         reworded = dataset.cases.reworded_since(before)
-        cases = dataset.cases.among(_without(before.ids, reworded))
+        cases = dataset.cases.among(ids_without(before.ids, reworded))
         documents = _with_those_since_removed(dataset.documents, recorded.dataset.documents)
         repeats = [outputs.among(cases.ids) for outputs in kept]
         read_anew = [_read_anew(outputs) if baseline.reread else RECORDS.to_frame() for outputs in repeats]
@@ -73,7 +73,7 @@ class Rescoring:
             replace(one, table=one.table.update(new, on="id")) for one, new in zip(repeats, read_anew, strict=True)
         ]
         pairs = Dataset(cases, {baseline.name: repeats}, documents)
-        with_new_gold = _without(dataset.cases.changed_since(before), reworded)
+        with_new_gold = ids_without(dataset.cases.changed_since(before), reworded)
 
         edited = _edited(before, cases)
         emptied = [pl.Series("id", [new.id for old, new in edited if _filled_in(old) - _filled_in(new)], pl.String)]
@@ -81,18 +81,18 @@ class Rescoring:
         for key, scorer in scorers.items():
             now, then = scorer.ids_in_scope(cases), scorer.ids_in_scope(before.among(cases.ids))
             seen_otherwise = (new.id for old, new in edited if scorer.columns_seen(old) != scorer.columns_seen(new))
-            emptied.append(_without(then, now))
+            emptied.append(ids_without(then, now))
             causes = [emptied[-1], pl.Series("id", seen_otherwise, pl.String)]
             if scorer.depends_on_gold:
                 causes.append(with_new_gold)
             altered[key] = then.filter(then.is_in(pl.concat(causes).implode()))
-            causes += [_without(now, then), *(one["id"] for one in read_anew)]
+            causes += [ids_without(now, then), *(one["id"] for one in read_anew)]
             if scorer.reads("documents", cases):
                 causes.append(_with_edited_documents(pairs, recorded.dataset.documents))
             ids = cases.ids if key in baseline.outdated else pl.concat(causes).unique().sort()
             if len(ids) or key in baseline.incomplete:
                 due[key] = ids
-        without_relevant = _without(_with_relevant(before.among(cases.ids)), _with_relevant(cases))
+        without_relevant = ids_without(_with_relevant(before.among(cases.ids)), _with_relevant(cases))
         emptied.append(without_relevant.rename("id"))
         return cls(baseline, recorded, pairs, reworded, altered, without_relevant, pl.concat(emptied), due)
 
@@ -247,11 +247,7 @@ def _read_anew(outputs: Outputs) -> pl.DataFrame:
 def _with_those_since_removed(today: Documents | None, then: Documents | None) -> Documents | None:
     if today is None or then is None:
         return today
-    return replace(today, table=pl.concat([today.table, then.among(_without(then.ids, today.ids)).table]))
-
-
-def _without(ids: pl.Series, others: pl.Series) -> pl.Series:
-    return ids.filter(~ids.is_in(others.implode()))
+    return replace(today, table=pl.concat([today.table, then.among(ids_without(then.ids, today.ids)).table]))
 
 
 def _is_in(ids: pl.Series) -> pl.Expr:

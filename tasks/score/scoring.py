@@ -9,7 +9,7 @@ import polars as pl
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
-from scoregate.core.records.tables import Cases, rows_among
+from scoregate.core.records.tables import Cases, ids_without, rows_among
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table
 from scoregate.core.store.inputs import StoredInputs
@@ -103,7 +103,7 @@ class Scoring:
             excerpt = self.baseline.run.part(shard.part, len(self.inputs.parts))
             if len(strangers):
                 earlier = excerpt.part.tables["cases"]["id"]
-                mine = earlier.filter(~earlier.is_in(strangers.implode()))
+                mine = ids_without(earlier, strangers)
                 excerpt = excerpt.among(dataset.cases.ids if shard.start else mine)
             recorded = self.baseline.run.in_memory(excerpt)
             held_to = dataset if self.plan.statistics.paired else self._its_own(recorded.dataset.cases, dataset)

@@ -1,7 +1,5 @@
 """Inputs that can be scored, but show that the scores do not mean what a gate would take them to."""
 
-import csv
-import io
 import json
 from datetime import date
 
@@ -12,6 +10,7 @@ import scoregate
 from scoregate.core.files.logs.log import SAMPLE_DIGEST
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
+from tests.core.files.saving import cells, delimited
 from tests.support.project import record
 
 EXACT, BAR = {"e": {"type": "exact"}}, {"metric": "rubric/e", "at_least": 0.9}
@@ -38,18 +37,11 @@ def failed(**more):
     return [{"id": f"f{n}", "input": "q", "error": "down", **more} for n in range(2)]
 
 
-def as_csv(rows):
-    writer = csv.DictWriter(text := io.StringIO(), list({key: None for row in rows for key in row}))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
-
-
 @pytest.mark.parametrize("loss", [{}, {"error": None, "contexts": []}], ids=["error", "no answer"])
 @pytest.mark.parametrize("form", ["jsonl", "csv", "named twice"])
 def test_failed_rows_are_not_excused_by_lacking_the_gold_that_all_others_have(gate, project, form, loss):
     rows = answered() + failed(**loss)
-    file = project.file("rows.csv", as_csv(rows)) if form == "csv" else project.file("rows.jsonl", rows)
+    file = project.file("rows.csv", delimited(cells(rows))) if form == "csv" else project.file("rows.jsonl", rows)
     result = gate(file, **{"systems": {"new": f"./{file}"}} if form == "named twice" else {})
     assert result.verdict == "unknown" and "lacks 'expected' in 2 failed rows" in result.reason
 

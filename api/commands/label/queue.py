@@ -14,6 +14,7 @@ from scoregate.core.records.digesting import sample_keys
 from scoregate.core.records.labels import Subject
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
+from scoregate.core.records.tables import ids_without
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.labels.scorer import Labelled
 from scoregate.scorers.labels.subjects import answers_in
@@ -52,7 +53,7 @@ def all_batches(run: Run) -> Iterator[Batch]:
     yield from run.dataset.batches()
     if run.recorded_baseline and run.report.baseline and run.report.statistics.paired:
         own, earlier = run.dataset.cases, run.recorded_baseline.dataset
-        same = own.among(own.ids.filter(~own.ids.is_in(own.reworded_since(earlier.cases).implode())))
+        same = own.among(ids_without(own.ids, own.reworded_since(earlier.cases)))
         for batch in earlier.narrowed_to(same.among(earlier.cases.ids)).batches():
             yield replace(batch, system=run.report.baseline.name)
 
