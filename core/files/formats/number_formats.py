@@ -28,7 +28,10 @@ _MICROSECONDS_A_DAY = 86_400 * 10**6
 
 def spellings(styles: bytes) -> dict[bytes, Spelling]:
     """For each style that hides what was typed, by its number, the function that gives it back."""
-    root = ElementTree.fromstring(styles)
+    try:
+        root = ElementTree.fromstring(styles)
+    except LookupError as unknown_encoding:
+        raise ElementTree.ParseError(unknown_encoding) from None
     own = {one.get("numFmtId", ""): one.get("formatCode", "") for one in root.iterfind("{*}numFmts/{*}numFmt")}
     codes = _BUILT_IN | own
     found = (_spelling(codes.get(style.get("numFmtId", ""), "")) for style in root.iterfind("{*}cellXfs/{*}xf"))

@@ -34,7 +34,7 @@ _STYLED_NUMBER = re.compile(
     rb"(?P<between>>\s*(?:<(?:\w+:)?f\b[^<>]*>(?:[^<]*</(?:\w+:)?f>)?\s*)?<(?:\w+:)?v>)(?P<value>[^<]+)"
 )
 _STYLES = "xl/styles.xml"
-_DAMAGED = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, ValueError, LookupError)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, OSError, RuntimeError, ValueError)
 _SAMPLE_ROWS = 1000
 
 
