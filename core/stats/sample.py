@@ -187,11 +187,12 @@ class MetricRows:
     def with_gaps_where_silent(self, beside: "MetricRows") -> "MetricRows":
         """For a baseline: where it alone abstained or claimed nothing, the candidate could err unseen.
 
-        So the metric's own excuses end for those cases. Its other rows with such an excuse are left out.
+        So the metric's own excuses end for those cases, and for those since removed. Its other such rows are left out.
         """
         if not self.metric.excused:
             return self
-        is_exposed = np.isin(self.index, beside.scorable.index) & ~np.isin(self.index, self.scorable.index)
+        is_excused = np.isin(self.index, np.setdiff1d(beside.index, beside.scorable.index))
+        is_exposed = ~is_excused & ~np.isin(self.index, self.scorable.index)
         rows = self.take(is_exposed | ~self.excluded_as(*self.metric.excused))
         return replace(rows, metric=replace(self.metric, excused=()))
 

@@ -198,6 +198,22 @@ def test_errors_where_the_baseline_abstained_are_not_left_out_of_a_comparison(ga
     assert gate(then, now, clause, scorers={"c": {"type": "classification"}}).verdict == verdict
 
 
+def test_removing_the_cases_on_which_the_baseline_abstained_hides_no_errors(gate):
+    then = [case | {"text": None, "abstained": True} for case in cases(100)[:6]] + cases(100)[6:]
+    clause = NO_LOSS | {"metric": "classification/c/error_among_accepted"}
+    result = gate(then, then[6:], clause, scorers={"c": {"type": "classification"}})
+    assert result.verdict == "unknown" and "6 case_removed" in result.reason
+
+
+def test_errors_in_the_repeats_in_which_the_baseline_abstained_count_in_full(gate):
+    """The baseline errs in 1 of 19 answers, and the candidate in 2 of 20."""
+    now = [case | {"repeat": n, "text": "ba"[case["id"] != "c0"]} for n in (1, 2) for case in cases(10)]
+    then = [now[0] | {"text": None, "abstained": True}, *now[1:]]
+    clause = NO_LOSS | {"metric": "classification/c/error_among_accepted"}
+    result = gate(then, now, clause, scorers={"c": {"type": "classification"}})
+    assert result.verdict == "fail" and f"behind by {2 / 20 - 1 / 19:.4}" in result.reason
+
+
 def test_a_system_that_abstains_in_some_repeats_is_level_with_itself(gate):
     first = [case | {"repeat": 1, "text": "b"} for case in cases(10)]
     rows = first + [case | {"repeat": 2, "text": None, "abstained": True} for case in first]
