@@ -36,7 +36,13 @@ def pair_columns(table: Table, fields: names.Names, mapped: names.Mapped) -> dic
 
 
 def pair_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
-    """Frames of `row` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
+    """Frames of `row` and the wanted fields."""
+    row = pl.col("line").cast(pl.UInt64) + stretch.offset
+    return (frame.with_columns(row).rename({"line": "row"}) for frame in checked_frames(stretch, wanted))
+
+
+def checked_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    """Frames of `line` and the wanted fields. Once a row is bad, the rest is read only to count the others."""
     table, faults = stretch.table, Faults(stretch.table.place)
     frames = frames_of(_checked(stretch, wanted, faults), wanted) if table.is_ragged else table.frames(wanted, faults)
     for given in frames:
@@ -45,7 +51,6 @@ def pair_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
         frame = given.with_columns(_typed(given[field], table, wanted[field][0]) for field in wanted)
         _note_bad_rows(frame, given, table.dialect, faults)
         if not faults and (frame.height or "grade" in wanted):
-            frame = frame.with_columns(pl.col("line").cast(pl.UInt64) + stretch.offset).rename({"line": "row"})
             yield frame.cast({"rank": pl.Int64}) if "rank" in wanted else frame
     faults.refuse()
 

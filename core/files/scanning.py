@@ -13,7 +13,7 @@ import polars as pl
 from scoregate.core.errors import InputError, RunError
 from scoregate.core.files.faults import naming
 from scoregate.core.files.formats.picked import no_rows
-from scoregate.core.files.pairs import pair_frames
+from scoregate.core.files.pairs import checked_frames, pair_frames
 from scoregate.core.files.rankings import as_outputs, ranking_columns
 from scoregate.core.files.reading import Reading, differing_forms
 from scoregate.core.files.source import Source
@@ -61,14 +61,14 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
 
 
 def _frames(stretches: Stretches, fields: tuple[str, ...], skip_ranks: bool) -> Iterator[pl.DataFrame]:
+    # Only the refusals of a repeated rank and of a query in two files need a row's number in the whole source.
+    frames_of = pair_frames if "score" not in fields or stretches.all[0].is_one_of_several else checked_frames
     is_empty = True
     for stretch in stretches.all:
         with naming(stretch.source.name):
             if tuple(wanted := ranking_columns(stretch) or {}) != fields:
                 raise differing_forms(stretches.all[0].source.name, stretch.source.name)
-            for frame in pair_frames(
-                stretch, {f: place for f, place in wanted.items() if f != "rank" or not skip_ranks}
-            ):
+            for frame in frames_of(stretch, {f: place for f, place in wanted.items() if f != "rank" or not skip_ranks}):
                 is_empty = False
                 yield frame
         stretch.close()

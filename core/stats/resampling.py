@@ -38,13 +38,16 @@ class WeightedSum:
 
     def __init__(self, values: Real) -> None:
         largest = float(np.abs(values).max(initial=0))
-        self._shift = 61 - (len(values) + 2).bit_length() - frexp(largest)[1]
+        # Beside the cases, a resample may draw two pseudo-cases.
+        most_drawn = len(values) + 2
+        self._shift = 61 - most_drawn.bit_length() - frexp(largest)[1]
+        self._count_type = np.min_scalar_type(most_drawn)
         self._whole = np.rint(np.ldexp(values, self._shift)).astype(np.int64)
         self._is_constant = len(values) and not np.ptp(self._whole)
 
     def __call__(self, weights: Weights) -> Real:
         if self._is_constant:
-            totals = weights.sum(axis=1, dtype=np.uint32).astype(np.int64) * self._whole[0]
+            totals = weights.sum(axis=1, dtype=self._count_type).astype(np.int64) * self._whole[0]
         else:
             totals = np.einsum("ij,j->i", weights, self._whole)
         sums: Real = np.ldexp(totals.astype(np.float64), -self._shift)

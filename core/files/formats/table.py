@@ -17,7 +17,7 @@ Row = tuple[int, dict[str, Any]]
 Wanted = Mapping[str, tuple[str, str]]
 
 ROWS_AT_ONCE = 20_000
-BLOCK_BYTES = 12 * 2**20
+BLOCK_BYTES = 16 * 2**20
 # Polars raises OSError for a text that happens to start as packed data does, such as with x^.
 UNPARSED = (pl.exceptions.PolarsError, OSError)
 
