@@ -10,7 +10,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.gates.gate import Gate
 from scoregate.core.gates.selection import Select
 from scoregate.core.options import Options
-from scoregate.core.records.report import IfAny, Statistics
+from scoregate.core.records.report import IfAny, StaleOutputs, Statistics
 from scoregate.scorers.base import Scorer
 from scoregate.scorers.registry import SCORERS, scorer_from
 
@@ -81,9 +81,9 @@ class Plan(ScoringOptions):
     only_named: IfAny[int] = None
     """How many cases come from a log that gives only their ids."""
     short_rows: IfAny[dict[str, int]] = None
-    """By field or column, how many failed rows lack it though all answered ones have it."""
-    stale_outputs: IfAny[dict[str, int]] = None
-    """By system, how many outputs repeat another input than their case's."""
+    """By field or column, how many failed rows lack it though the answered ones have it."""
+    stale_outputs: IfAny[dict[str, StaleOutputs]] = None
+    """By system."""
     outputs_from: IfAny[str] = None
 
     @property

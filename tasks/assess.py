@@ -94,10 +94,12 @@ class Basis:
 
 def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     plan, scorers, definitions = basis.plan, basis.scorers, dict(evidence.metrics)
-    opaque = {metric.name for metric in basis.metrics if any(one.opaque for one in _behind(metric, scorers))}
+    behind = {metric.name: _behind(metric, scorers) for metric in basis.metrics}
+    opaque = {metric for metric, names in behind.items() if any(scorers[name].opaque for name in names)}
+    relative = {metric for metric, names in behind.items() if any(plan.scorers[name].needs_baseline for name in names)}
     narrowed_by, unlike = _doubts_about_the_baseline(basis, evidence.roster.own_cases)
     advisor = Advisor(basis.rescored_metrics, narrowed_by)
-    rules = Rules(plan.gates, opaque, plan.looks, _unfit_inputs(basis), advisor=advisor, unlike_sides=unlike)
+    rules = Rules(plan.gates, opaque, relative, plan.looks, _unfit_inputs(basis), advisor=advisor, unlike_sides=unlike)
     if plan.baseline is not None:
         hint = f"record it with `scoregate baseline record RUN {plan.baseline}`"
         rules = replace(rules, no_baseline=f"the baseline {quoted(plan.baseline)} is not in the store; {hint}")
@@ -143,7 +145,7 @@ def side_of(report: Report, system: str | None = None) -> Side:
 
 def scorer_digests(metrics: Mapping[str, Metric], scorers: Mapping[str, ScorerIdentity]) -> dict[str, str]:
     """By metric. Coverage, latency and cost have no settings, and so an empty digest."""
-    return {name: " ".join(one.digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
+    return {name: " ".join(scorers[one].digest for one in _behind(metric, scorers)) for name, metric in metrics.items()}
 
 
 def _unfit_inputs(basis: Basis) -> UnfitInputs:
@@ -164,9 +166,9 @@ def _doubts_about_the_baseline(basis: Basis, cases: int) -> tuple[str | None, st
     return option_that_left_out(*both, paired=paired), None if paired else why_unlike(*both)
 
 
-def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[ScorerIdentity]:
-    own = [one for one in scorers.values() if metric.name in one.metrics]
-    return own + [scorers[source] for source in metric.sources]
+def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[str]:
+    """The scorers whose scores enter it."""
+    return [*(name for name, one in scorers.items() if metric.name in one.metrics), *metric.sources]
 
 
 def _definitions(plan: Plan, metrics: Sequence[Metric]) -> dict[str, Metric]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scoregate.core.errors import InputError
+from scoregate.core.errors import InputError, quoted
+from scoregate.core.progress import log
 from scoregate.core.records.measures import NO_ANSWER_REASONS, stacked
 from scoregate.core.records.report import Report, Summary
 from scoregate.core.records.run import ChangedCase, Run, RunDifference, SystemDifference
@@ -19,6 +20,7 @@ from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.store.runs import StoredRun
+from scoregate.core.wording import counted
 from scoregate.scorers.ranking.order import Ties, top_items
 from scoregate.suite.narrowing import Narrowing, why_unlike
 from scoregate.suite.plan import SliceBy
@@ -43,6 +45,8 @@ def compare_runs(
     verdicts = {comparison.verdict for system in systems for comparison in system.metrics.values()}
     reports = before.report, after.report
     lost = _lost_metrics(*reports, systems)
+    for name, report in zip(names, reports, strict=True):
+        _warn_of_stale_outputs(name, report)
     is_in_doubt = lost or _are_unlike(*reports, len(added)) or any(_leaves_doubt(*reports, one) for one in systems)
     return RunDifference(
         before=names[0],
@@ -56,6 +60,13 @@ def compare_runs(
         settings=_changed_settings(*reports) + [f"metric {metric} is no longer reported" for metric in lost],
         systems=systems,
     )
+
+
+def _warn_of_stale_outputs(run: str, report: Report) -> None:
+    for system, result in report.systems.items():
+        if stale := result.stale_outputs:
+            message = "In %s, the input is not that of the case in %s of %s, such as %s."
+            log.warning(message, run, counted(stale.count, "output"), quoted(system), quoted(stale.cases[0]))
 
 
 def _lost_metrics(before: Report, after: Report, systems: Sequence[SystemDifference]) -> list[str]:

@@ -52,6 +52,11 @@ class Reading:
     def name(self) -> str:
         return self.stretches.name
 
+    @property
+    def source(self) -> Source:
+        """The options, with the path of the first file."""
+        return self.stretches.all[0].source
+
     def read(self, stretches: Sequence[Stretch], keep: Callable[[Chunk], object]) -> Findings:
         """Hands over the rows of some consecutive stretches, a chunk at a time."""
         reader, findings = self._reader(is_partial=len(stretches) < len(self.stretches.all)), []
@@ -78,8 +83,7 @@ class Reading:
             return replace(self, stretches=self.stretches.uncut())
         if found.needs_one_stream:
             return replace(self, hints=replace(hints, in_one_stream=True))
-        source = self.stretches.all[0].source
-        if found.meanings and found.meanings != {self._reader().layout(source, found.seen, Dialect()).meanings}:
+        if found.meanings and found.meanings != {self._reader().layout(self.source, found.seen, Dialect()).meanings}:
             return replace(self, hints=replace(hints, columns=tuple(found.seen)))
         if not found.shared_inputs <= hints.shared_inputs:
             return replace(self, hints=replace(hints, shared_inputs=hints.shared_inputs | found.shared_inputs))
@@ -160,7 +164,7 @@ class Reading:
         if len(found.forms) > 1:
             raise differing_forms(*sorted(found.forms.values())[:2])
         if not found.rows:
-            raise no_rows(self.stretches.all[0].source.where)
+            raise no_rows(self.source.where)
         for file, unfound in found.unfound.items():
             for name, path in unfound.items():
                 # One of several files may well have no error or cost. If it had no gold, its cases could not fail.

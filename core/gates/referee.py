@@ -31,6 +31,8 @@ class Rules:
     gates: Sequence[Gate] = ()
     opaque: Set[str] = frozenset()
     """The metrics of opaque scorers."""
+    relative: Set[str] = frozenset()
+    """The metrics that are scored against the baseline's outputs, such as a win rate."""
     looks: int | None = None
     """How often the held-out cases have been scored, this run included; None if it scored none."""
     inputs: UnfitInputs = field(default_factory=UnfitInputs)
@@ -147,12 +149,16 @@ class Referee:
     def _doubt_about_the_inputs(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         if not (inputs := self.rules.inputs):
             return None
-        rows, baseline = self.evidence.rows(self.side, metric, scope), self.evidence.baseline
+        evidence, baseline = self.evidence, self.evidence.baseline
+        rows, cases = evidence.rows(self.side, metric, scope), evidence.cases_with_gold(self.side, metric, scope)
         doubt = inputs.wrongly_excused(rows, scope and scope.partition("=")[0], gate.min_coverage)
-        doubt = doubt or inputs.too_stale(self.side.system, rows)
-        if doubt or not (gate.compares and baseline):
+        if (doubt := doubt or inputs.too_stale(self.side.system, cases)) or baseline is None:
             return doubt
-        return inputs.too_stale(baseline.system, self.evidence.rows(baseline, metric, scope))
+        if metric in self.rules.relative:
+            return inputs.too_stale(baseline.system, cases)
+        if gate.compares:
+            return inputs.too_stale(baseline.system, evidence.cases_with_gold(baseline, metric, scope))
+        return None
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         is_floor_alone = not gate.compares and gate.at_most is None

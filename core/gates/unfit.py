@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import GOLD
 from scoregate.core.records.measures import GOLD_REASONS
+from scoregate.core.records.report import StaleOutputs
 from scoregate.core.stats.sample import MIN_COVERAGE, MetricRows, at_least
 from scoregate.core.wording import counted
 
@@ -18,8 +21,8 @@ class UnfitInputs:
     """By field or column, how many failed rows lack it."""
     scope_columns: Set[str] = frozenset()
     """Those that a scorer's `only` names."""
-    stale_outputs: Mapping[str, int] = field(default_factory=dict)
-    """By system, how many outputs answer another input."""
+    stale_outputs: Mapping[str, StaleOutputs] = field(default_factory=dict)
+    """By system."""
 
     def __bool__(self) -> bool:
         return bool(self.only_named or self.short_rows or self.stale_outputs)
@@ -29,20 +32,22 @@ class UnfitInputs:
         excuses = GOLD_REASONS & rows.exclusions.keys()
         if self.only_named and (slice_column or excuses):
             return f"the log of the cases has only the ids of {self.only_named:,}; take the cases from a finished run"
-        telling = {"split", slice_column, *(GOLD if excuses else ())}
+        telling = {"split", slice_column, *(GOLD if excuses - {"out_of_scope"} else ())}
         telling.update(self.scope_columns if "out_of_scope" in excuses else ())
         for key, count in self.short_rows.items():
             coverage = rows.coverage * len(rows.scorable) / (len(rows.scorable) + count * rows.repeats)
             if key in telling and (min_coverage is None or not at_least(coverage, min_coverage)):
-                cause = (
-                    f"the file lacks {quoted(key)} in {counted(count, 'failed row')}, though all answered rows have it"
-                )
+                cause = f"the file lacks {quoted(key)} in {counted(count, 'failed row')}, unlike the answered ones"
                 return f"{cause}; add it, or keep the cases in their own file"
         return None
 
-    def too_stale(self, system: str, rows: MetricRows) -> str | None:
-        """All of a system's stale outputs are taken to be among these rows."""
-        stale = self.stale_outputs.get(system)
-        if stale and not at_least(1 - stale / max(len(rows.scorable), 1), MIN_COVERAGE):
-            return f"in {counted(stale, 'output')} of {quoted(system)}, the input is not that of the case; run it again"
-        return None
+    def too_stale(self, system: str, cases: pl.Series) -> str | None:
+        """`cases` has the id of each row that a gate rests on. Stale outputs that are not listed may all be there."""
+        if (known := self.stale_outputs.get(system)) is None:
+            return None
+        unlisted = known.count - len(known.cases)
+        stale = min(int(pl.Series(known.cases).is_in(cases.implode()).sum()) + unlisted, len(cases))
+        if at_least(1 - stale / max(len(cases), 1), MIN_COVERAGE):
+            return None
+        outputs = "up to " * bool(unlisted) + counted(stale, "output")
+        return f"in {outputs} of {quoted(system)}, the input is not that of the case; run it again"

@@ -121,13 +121,20 @@ class SliceResult(Document):
     versus_baseline: IfAny[dict[str, Comparison]] = None
 
 
+class StaleOutputs(Document):
+    """Those that repeat another input than their case's."""
+
+    count: int
+    cases: list[str]
+    """The case of each, in the order of the ids. A long list is cut off."""
+
+
 class SystemResult(Document):
     repeats: int
     verdict: Decision
     unknown: IfAny[str] = None
     """Why no gate can vouch for this system: it answered no case."""
-    stale_outputs: IfAny[int] = None
-    """How many of its outputs repeat another input than their case's."""
+    stale_outputs: IfAny[StaleOutputs] = None
     about: IfAny[dict[str, Any]] = None
     metrics: dict[str, Summary]
     slices: dict[str, SliceResult] = {}

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from scoregate.core.errors import quoted
-from scoregate.core.records.measures import Metric
+from scoregate.core.records.measures import GOLD_REASONS, Metric
 from scoregate.core.records.report import Beats, Comparison, Statistics, Summary
 from scoregate.core.stats.comparison import compare, compare_among, compare_slices, wins
 from scoregate.core.stats.contrast import Contrast
@@ -81,6 +81,12 @@ class Evidence:
     def rows(self, side: Side, metric: str, scope: str | None = None) -> MetricRows:
         """As gates and comparisons see them."""
         return self._as_scored(side, metric, self._places(side, scope)).with_unrated_as_gaps()
+
+    def cases_with_gold(self, side: Side, metric: str, scope: str | None) -> pl.Series:
+        """The id of each row that the gold does not excuse."""
+        ids, places, rows = self.roster_of(side).ids, self._places(side, scope), self.rows(side, metric, scope)
+        index = rows.index[~rows.excluded_as(*GOLD_REASONS)]
+        return ids.gather(index if places is None else places[index])
 
     def _places(self, side: Side, scope: str | None) -> Whole | None:
         return None if scope is None else self.roster_of(side).places_in(scope)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import prod
+from math import lgamma, log
 from typing import NamedTuple
 
 import polars as pl
@@ -10,16 +10,19 @@ import polars as pl
 from scoregate.core.files.columns.names import ANSWER
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs, ids_without
+from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 
 _HOLDS_AN_ANSWER = rf'"(?:ranked|abstained|{"|".join(ANSWER)})":(?:true|"[^"]|\[[^\]]|\{{[^}}])'
 _TOO_RARE_FOR_LUCK = 0.05
+_TOO_RARE_BESIDE_OTHERS = 0.001
+"""Where answered rows lack a value too, honest files often have failed ones that do."""
 
 
 class SharedFile(NamedTuple):
     """A file of cases that holds outputs too."""
 
-    systems: Mapping[str, bool]
-    """Those whose outputs it holds, and whether any has an answer and not just columns, such as a score."""
+    repeats: Mapping[tuple[str, int], bool]
+    """Those that it holds, by system and place, and whether any has an answer and not just columns, such as a score."""
     gold: Sequence[str]
     """The gold fields that it has a column for."""
 
@@ -35,16 +38,16 @@ class Blanks(NamedTuple):
 
 def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: str | None) -> Blanks:
     """The suite picks or groups cases by `columns`. A row without a split may well be of the chosen one."""
-    if not file.systems:
+    if not file.repeats:
         return Blanks(0, 0, Counter(), Counter())
     cases = dataset.cases
     if split:
         others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
         cases, columns = cases.among(ids_without(cases.ids, others)), [*columns, "split"]
-    answers = pl.concat(_answered(one, has) for name, has in file.systems.items() for one in dataset.systems[name])
+    answers = pl.concat(_answered(dataset.systems[name][place], has) for (name, place), has in file.repeats.items())
     # Mostly every row is answered, which spares the search.
     is_answered = cases.ids.is_not_null() if answers.equals(cases.ids) else cases.ids.is_in(answers.implode())
-    lacks = {field: _lack_gold(cases, field) for field in file.gold}
+    lacks = {field: _lack_gold(cases, field, is_answered) for field in file.gold}
     lacks |= {name: pl.Series([not case.labels(name) for case in cases.shared], dtype=pl.Boolean) for name in columns}
     sides = is_answered, ~is_answered
     answered, failed = (Counter({key: int((mask & side).sum()) for key, mask in lacks.items()}) for side in sides)
@@ -52,15 +55,22 @@ def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split:
 
 
 def short_rows(parts: Sequence[Blanks]) -> dict[str, int]:
-    """By field or column, how many failed rows lack what all answered ones have, if that can hardly be chance."""
-    failed, rows = sum(part.failed for part in parts), sum(part.failed + part.answered for part in parts)
+    """By field or column, how many failed rows lack what nearly all answered ones have, if that is hardly chance."""
+    answered, failed = sum(part.answered for part in parts), sum(part.failed for part in parts)
+    others = sum((part.in_the_answered for part in parts), Counter[str]())
     lacking = sum((part.in_the_failed for part in parts), Counter[str]())
-    return {
-        key: count
-        for key, count in sorted(lacking.items())
-        if not any(part.in_the_answered[key] for part in parts)
-        and prod((failed - drawn) / (rows - drawn) for drawn in range(count)) <= _TOO_RARE_FOR_LUCK
-    }
+
+    def is_telling(count: int, others: int) -> bool:
+        # At most this is the chance that so many of the rows without a value are failed ones (a union bound).
+        chance = _log_ways(count + others, count) + _log_ways(failed, count) - _log_ways(failed + answered, count)
+        limit = _TOO_RARE_BESIDE_OTHERS if others else _TOO_RARE_FOR_LUCK
+        return at_least(answered - others, MIN_COVERAGE * answered) and at_least(log(limit), chance)
+
+    return {key: count for key, count in sorted(lacking.items()) if is_telling(count, others[key])}
+
+
+def _log_ways(things: int, chosen: int) -> float:
+    return lgamma(things + 1) - lgamma(chosen + 1) - lgamma(things - chosen + 1)
 
 
 def _answered(outputs: Outputs, has_answers: bool) -> pl.Series:
@@ -69,7 +79,10 @@ def _answered(outputs: Outputs, has_answers: bool) -> pl.Series:
     return ids_without(ids, failed)
 
 
-def _lack_gold(cases: Cases, field: str) -> pl.Series:
+def _lack_gold(cases: Cases, field: str, is_answered: pl.Series) -> pl.Series:
     if field == "relevance":
         return ~cases.ids.is_in(cases.judgments["case"].implode())
-    return ~cases.table["record"].str.contains(f'"{field}":', literal=True)
+    # The name may also stand in an error's details, so the failed rows are parsed.
+    is_named = cases.table["record"].str.contains(f'"{field}":', literal=True)
+    having = [case.id for case in Cases(cases.table.filter(~is_answered)).with_field(field)]
+    return ~(is_named & (is_answered | cases.ids.is_in(having)))

@@ -1,14 +1,15 @@
 """A suite's files, and how the rows that are read from them come together."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from os.path import normpath
+from os.path import realpath
 from pathlib import Path
 from typing import Self
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.columns import names
-from scoregate.core.files.findings import Chunk
+from scoregate.core.files.findings import Chunk, Findings
 from scoregate.core.files.reading import Reading
 from scoregate.core.files.siblings import check_column
 from scoregate.core.records.case import GOLD, column_key
@@ -36,6 +37,8 @@ class Sources:
 
     readings: Mapping[str, Reading]
     systems: Mapping[str, tuple[str, ...]]
+    shared: frozenset[str] = frozenset()
+    """The roles that read the same rows as the cases."""
 
     @classmethod
     def of(cls, suite: Suite, folder: Path) -> Self:
@@ -51,7 +54,8 @@ class Sources:
             readings, systems[name] = readings | own, tuple(own)
         if suite.documents is not None:
             readings[DOCUMENTS] = Reading.of(suite.documents.beside(folder), "documents")
-        return cls(readings, systems or {DEFAULT_SYSTEM: (CASES,)})
+        shared = (role for role, one in readings.items() if CASES in readings and _is_alike(one, readings[CASES]))
+        return cls(readings, systems or {DEFAULT_SYSTEM: (CASES,)}, frozenset(shared))
 
     def weight(self, *roles: str) -> int:
         """About how many bytes the rows of these roles take in memory, or those of all."""
@@ -67,8 +71,12 @@ class Sources:
 
     @property
     def repeats(self) -> dict[str, int]:
-        founds = {name: [self.readings[role].found for role in roles] for name, roles in self.systems.items()}
-        return {name: sum(len(found.repeats) for found in each if found) for name, each in founds.items()}
+        return {name: len(self._repeats_of(name)) for name in self.systems}
+
+    def _repeats_of(self, system: str) -> list[tuple[str, Findings]]:
+        """For each, the role that holds it and what was found there."""
+        roles = self.systems[system]
+        return [(role, found) for role in roles if (found := self.readings[role].found) for _ in found.repeats]
 
     @property
     def matched(self) -> dict[str, dict[str, int | None]]:
@@ -89,20 +97,24 @@ class Sources:
         if (cases := self.readings.get(CASES)) is None or cases.found is None:
             return SharedFile({}, ())
         has_answers = {
-            role: one.found.has_answers for role, one in self.readings.items() if one.found and _is_alike(one, cases)
+            (name, repeat): found.has_answers
+            for name in self.systems
+            for repeat, (role, found) in enumerate(self._repeats_of(name))
+            if role in self.shared
         }
-        systems = {name: has_answers[role] for name, own in self.systems.items() for role in own if role in has_answers}
-        return SharedFile(systems, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
+        return SharedFile(has_answers, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
 
     @property
     def naming_the_input_plainly(self) -> set[str]:
-        """The files that have a column `input` or `question`, or one under whose name the cases keep their input."""
+        """The files whose input is mapped, or is in a column `input`, `question` or one named as in the cases."""
         keys = {
             role: set(map(column_key, names.called(names.CASE["input"], reading.found.seen if reading.found else ())))
             for role, reading in self.readings.items()
         }
         plain = names.keys("input user_input question").union(keys.get(CASES, ()))
-        return {self.readings[role].name for role, own in keys.items() if own & plain}
+        return {
+            one.name for role, one in self.readings.items() if keys[role] & plain or one.source.columns.get("input")
+        }
 
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
@@ -141,10 +153,17 @@ class Sources:
 
 
 def _is_alike(one: Reading, other: Reading) -> bool:
-    """Whether both read the same rows."""
-    a, b = one.stretches.all[0].source, other.stretches.all[0].source
-    is_one_file = a.data is None and normpath(a.path) == normpath(b.path)
-    return one is other or (is_one_file and (a.sheet, a.where) == (b.sheet, b.where))
+    """Whether both read the same rows. A sheet goes unnamed only where there is no other."""
+    a, b = one.source, other.source
+    is_one_sheet = a.sheet == b.sheet or None in (a.sheet, b.sheet)
+    return realpath(a.path) == realpath(b.path) and is_one_sheet and a.where == b.where and _is_same(a.data, b.data)
+
+
+def _is_same(data: object, other: object) -> bool:
+    """Lists of records are copied as a suite is read. Arrays in them refuse to say whether they are equal."""
+    with suppress(ValueError, TypeError):
+        return data is other or (isinstance(data, list) and isinstance(other, list) and data == other)
+    return False
 
 
 @dataclass(frozen=True)

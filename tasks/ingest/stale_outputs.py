@@ -1,22 +1,26 @@
 """Outputs that repeat an input which is not their case's: the cases were edited or numbered anew since."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import orjson
+import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.files.cells import structure_in
+from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.progress import log
 from scoregate.core.records.case import as_text
 from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.report import StaleOutputs
 from scoregate.core.records.tables import parsed
 from scoregate.core.wording import counted
 
-_MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?truncated\W?)?$|\Wtruncated\W$")
+_MOST_LISTED = 1000
+_MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?truncated\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|[nrt])?")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
 
 
@@ -26,46 +30,53 @@ class Echo(NamedTuple):
     system: str
     file: str
     any_is_equal: bool
-    stale: int
-    first_stale: str
+    stale: StaleOutputs
 
 
-def echoes(dataset: Dataset) -> Iterator[Echo]:
-    inputs: dict[str, Any] | None = None
-    for batch in dataset.batches():
-        if batch.outputs.inputs is None:
-            continue
-        inputs = inputs or {case["id"]: case.get("input") for case in parsed(dataset.cases.table)}
+def echoes(as_read: Dataset, chosen: pl.Series) -> Iterator[Echo]:
+    """Only the `chosen` cases can be stale, but any case can show that a column holds the input."""
+    if not (batches := [batch for batch in as_read.batches() if batch.outputs.inputs is not None]):
+        return
+    inputs, counting = {case["id"]: case.get("input") for case in parsed(as_read.cases.table)}, set(chosen.to_list())
+    for batch in batches:
+        assert batch.outputs.inputs is not None
         any_is_equal, stale = False, []
         for case, columns in batch.outputs.inputs.iter_rows():
             if (wanted := inputs.get(case)) is not None:
                 if wanted in (given := orjson.loads(columns)):
                     any_is_equal = True
-                elif not any(_could_be(one, wanted) for one in given):
+                elif case in counting and not any(_could_be(one, wanted) for one in given):
                     stale.append(case)
-        yield Echo(batch.system, batch.outputs.file, any_is_equal, len(stale), min(stale, default=""))
+        found = StaleOutputs(count=len(stale), cases=sorted(stale)[:_MOST_LISTED])
+        yield Echo(batch.system, batch.outputs.file, any_is_equal, found)
 
 
-def stale_outputs(parts: Iterable[Echo], named_plainly: Collection[str]) -> dict[str, int]:
-    """Warns of them, and counts them by system.
+def stale_outputs(parts: Iterable[Echo], named_plainly: Collection[str]) -> dict[str, StaleOutputs]:
+    """Warns of them, and gathers them by system.
 
     A column such as `prompt` may be something else, unless it equals some input or its file is `named_plainly`.
     """
     by_file: dict[tuple[str, str], list[Echo]] = {}
     for part in parts:
         by_file.setdefault((part.system, part.file), []).append(part)
-    counts: Counter[str] = Counter()
+    by_system: dict[str, list[StaleOutputs]] = {}
     for (system, file), own in sorted(by_file.items()):
-        if (stale := sum(part.stale for part in own)) and (file in named_plainly or any(p.any_is_equal for p in own)):
-            counts[system] += stale
+        stale = _together([part.stale for part in own])
+        if stale.count and (file in named_plainly or any(part.any_is_equal for part in own)):
+            by_system.setdefault(system, []).append(stale)
             log.warning(
                 "%s: in %s the input is not that of the case, such as %s. Run the system again or, if that column is "
                 "no copy of the input, say `columns: {input: null}`.",
                 file,
-                counted(stale, "output"),
-                quoted(min(part.first_stale for part in own if part.stale)),
+                counted(stale.count, "output"),
+                quoted(stale.cases[0]),
             )
-    return dict(counts)
+    return {system: _together(files) for system, files in by_system.items()}
+
+
+def _together(some: Sequence[StaleOutputs]) -> StaleOutputs:
+    cases = sorted(case for one in some for case in one.cases)
+    return StaleOutputs(count=sum(one.count for one in some), cases=cases[:_MOST_LISTED])
 
 
 def _could_be(given: Any, wanted: Any) -> bool:
@@ -74,6 +85,8 @@ def _could_be(given: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict | list) and type(given) is not type(wanted):
         # Nothing says how such an input was made into a prompt.
         return True
+    if isinstance(wanted, dict) and (shared := given.keys() & wanted.keys()):
+        return all(_could_be(given[key], wanted[key]) for key in shared)
     own, needed = list(_texts_in(given)), list(_texts_in(wanted))
     if all(any(text in one for one in own) for text in needed) or set(own) <= set(needed):
         return True
@@ -83,9 +96,10 @@ def _could_be(given: Any, wanted: Any) -> bool:
 
 
 def _texts_in(value: Any) -> Iterator[str]:
-    """Without case and white space."""
+    """Without case, white space and the escapes of a text that was logged as code."""
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts_in(inner)
     elif value is not None:
-        yield "".join(normalize("NFKC", as_text(value)).casefold().split())
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", as_text(value))
+        yield "".join(normalize("NFKC", without_surrogates(text)).casefold().split())

@@ -3,15 +3,18 @@
 import json
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
 import scoregate
+from scoregate.commands.compare import compare_runs
 from scoregate.core.files.logs.log import SAMPLE_DIGEST
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
-from tests.core.files.saving import cells, delimited
-from tests.support.project import record
+from scoregate.tasks.ingest import stale_outputs
+from tests.core.files.saving import cells, delimited, xlsx
+from tests.support.project import record, stored
 
 EXACT, BAR = {"e": {"type": "exact"}}, {"metric": "rubric/e", "at_least": 0.9}
 
@@ -108,10 +111,52 @@ def test_a_failed_case_without_gold_is_excused_where_the_cases_have_their_own_fi
     assert gate(rows, systems={"new": project.file("new.jsonl", rows)}).verdict == "pass"
 
 
-def test_records_in_memory_are_not_taken_for_one_file(project):
-    rows = answered() + failed()
-    suite = {"cases": rows, "systems": {"new": rows.copy()}, "scorers": EXACT, "gates": [BAR]}
+@pytest.mark.parametrize("form", [list, pl.DataFrame])
+def test_the_same_records_in_memory_are_one_file_and_others_are_not(project, form):
+    def verdict(cases, outputs):
+        suite = {"cases": cases, "systems": {"new": outputs}, "scorers": EXACT, "gates": [BAR]}
+        return scoregate.run(suite, store=project.folder, inline=True).verdict
+
+    rows = form([row | {"id": str(row["id"])} for row in answered() + failed()])
+    assert (verdict(rows, rows), verdict(rows, rows[::-1])) == ("unknown", "pass")
+
+
+def test_records_with_arrays_are_told_apart(project):
+    cases, outputs = ([{"id": 1, "row": np.arange(size), "expected": "a", "text": "a"}] for size in (2, 3))
+    suite = {"cases": cases, "systems": {"new": outputs}, "scorers": EXACT, "gates": [BAR]}
     assert scoregate.run(suite, store=project.folder, inline=True).verdict == "pass"
+
+
+def test_a_link_is_the_file_that_it_leads_to(gate, project):
+    file = project.file("rows.jsonl", answered() + failed())
+    (project.folder / "latest.jsonl").symlink_to(file)
+    assert "lacks 'expected'" in gate("latest.jsonl", systems={"new": file}).reason
+
+
+def test_a_workbooks_only_sheet_is_the_same_with_or_without_its_name(gate, project):
+    file = project.file("rows.xlsx", xlsx(Results=cells(answered() + failed())))
+    assert "lacks 'expected'" in gate(file, systems={"new": {"path": file, "sheet": "Results"}}).reason
+
+
+def test_an_answer_in_another_files_repeat_does_not_make_a_short_row_whole(gate, project):
+    first, second = project.file("1.jsonl", answered() + failed()), answered() + failed(error=None, text="b")
+    assert "lacks 'expected'" in gate(first, systems={"new": [project.file("2.jsonl", second), first]}).reason
+
+
+def test_the_name_of_the_gold_in_an_errors_details_is_no_gold(gate):
+    assert "lacks 'expected' in 2" in gate(answered() + failed(details={"expected": "string"})).reason
+
+
+@pytest.mark.parametrize(("open_cases", "verdict"), [(1, "unknown"), (2, "pass")])
+def test_a_few_answered_rows_without_gold_do_not_excuse_many_failed_ones(gate, open_cases, verdict):
+    """One of 21 is under 5%, and two of 22 are more. With one, the chance is at most 7 / C(27, 6), or 0.00002."""
+    short = [{"id": f"f{n}", "error": "down"} for n in range(6)]
+    assert gate(answered() + short + [{"id": f"o{n}", "text": "b"} for n in range(open_cases)]).verdict == verdict
+
+
+def test_the_reason_names_the_column_that_put_the_rows_out_of_scope(gate):
+    scorers = {"e": {"type": "exact", "only": "kind=a"}}
+    assert "lacks 'kind'" in gate(answered(kind="a") + failed(), scorers=scorers).reason
 
 
 def test_short_rows_leave_a_failure_and_a_gate_that_needs_no_gold_as_they_are(gate):
@@ -148,6 +193,7 @@ def said_by_a_user(text):
         ("n - 1.5", "n + 15"),
         ("दिन", "दान"),
         ({"question": "One?", "lang": "en"}, {"question": "Two?", "lang": "en"}),
+        ({"from": "Oslo", "to": "Rome"}, {"from": "Rome", "to": "Oslo"}),
         (said_by_a_user("One?"), said_by_a_user("Two?")),
     ],
 )
@@ -156,15 +202,48 @@ def test_an_edit_of_the_cases_is_noticed_though_no_input_matches(gate, project, 
     assert "in 40 outputs of 'new'" in gate(answered(40, input=now), systems=systems).reason
 
 
-def test_a_few_stale_outputs_could_be_all_of_a_slice(gate, project):
-    cases = [case | {"lang": "de" if case["id"] < 2 else "en"} for case in answered(40)]
+@pytest.mark.parametrize(
+    ("scope", "most_listed", "verdict"),
+    [(None, 2, "pass"), ("lang=de", 2, "unknown"), ("lang=fr", 2, "pass"), ("lang=fr", 1, "unknown")],
+)
+def test_stale_outputs_count_in_their_own_slice_and_unlisted_ones_in_any(
+    gate, project, monkeypatch, scope, most_listed, verdict
+):
+    monkeypatch.setattr(stale_outputs, "_MOST_LISTED", most_listed)
+    cases = [case | {"lang": {0: "de", 1: "de", 39: "fr"}.get(case["id"], "en")} for case in answered(40)]
     keys = {"systems": outputs(project, "input", lambda n, asked: "Alt?" if n < 2 else asked), "slices": ["lang"]}
-    assert [gate(cases, BAR | scope, **keys).verdict for scope in ({}, {"slice": "lang=de"})] == ["pass", "unknown"]
+    assert gate(cases, BAR | {"slice": scope}, **keys).verdict == verdict
+
+
+def test_stale_outputs_do_not_count_where_the_gold_excuses_them(gate, project):
+    cases = [case | {"expected": None if case["id"] < 9 else "a"} for case in answered(40)]
+    systems = outputs(project, "input", lambda n, asked: "Alt?" if n < 9 else asked)
+    assert gate(cases, systems=systems).verdict == "pass"
+
+
+def test_the_rows_of_another_split_show_that_a_column_holds_the_input(gate, project):
+    cases = [case | {"split": "final_test" if case["id"] < 9 else "training"} for case in answered(40)]
+    systems = outputs(project, "query", lambda n, asked: "Alt?" if n < 9 else asked)
+    assert "in 9 outputs" in gate(cases, request={"split": "final_test"}, systems=systems).reason
+
+
+@pytest.mark.parametrize(("case", "verdict"), [("0", "unknown"), ("1", "pass")])
+def test_a_recorded_baselines_stale_outputs_count_only_among_the_chosen_cases(gate, project, case, verdict):
+    systems = outputs(project, "input", lambda n, asked: asked if n else "Alt?")
+    record(Store.at(None, project.folder), "v1", project.run(answered(40), systems=systems, scorers=EXACT))
+    clause = {"metric": "rubric/e", "not_worse_than": "baseline", "within": 0}
+    assert gate(answered(40), clause, {"cases": [case]}, baseline="v1").verdict == verdict
 
 
 def test_another_candidates_stale_outputs_do_not_count(gate, project):
     systems = outputs(project, "input", lambda n, asked: "Alt?") | {"next": project.file("next.jsonl", answered(40))}
     assert gate(answered(40), systems=systems).verdict == "pass"
+
+
+def test_compare_warns_of_stale_outputs(project, caplog):
+    run = project.run(answered(40), systems=outputs(project, "input", lambda n, asked: "Alt?"), scorers=EXACT)
+    compare_runs(stored(run), stored(run), ("before", "after"), corrected=False, most_cases=1)
+    assert "In before, the input is not that of the case in 40 outputs of 'new'" in caplog.text
 
 
 def test_a_recorded_baseline_stays_stale(gate, project):
@@ -181,6 +260,9 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         ("Wie groß?", {"input": json.dumps(said_by_a_user("Wie groß?"))}),
         ("Wie groß?", {"input": "Wie gr... [truncated]"}),
         ("Wie groß?", {"input": "Wie gr"}),
+        ("Wie groß?", {"input": "Wie [...]"}),
+        ('Wie\n"groß" 🐘?', {"input": json.dumps('Wie\n"groß" 🐘?')}),
+        ('It\'s\n"big"', {"input": "HumanMessage(content={!r})".format('It\'s\n"big"')}),
         ({"question": "How?", "lang": "fr"}, {"input": "In French: How?"}),
         ({"question": "How?", "lang": "fr"}, {"input": {"question": "How?"}}),
         ({"question": "How?", "lang": "fr"}, {"input": "{'lang': 'fr', 'question': 'How?'}"}),
@@ -223,9 +305,15 @@ def test_an_input_in_another_form_is_not_stale(gate, project, caplog, column, sa
     assert not caplog.text
 
 
-def test_a_mapped_input_is_checked_too(gate, project):
-    systems = outputs(project, "frage", lambda n, asked: asked if n % 2 else "Alt", {"columns": {"input": "frage"}})
-    assert "in 20 outputs of 'new'" in gate(answered(40), systems=systems).reason
+@pytest.mark.parametrize(
+    ("path", "holding"),
+    [("sent", str), ("sent.frage", lambda text: {"frage": text}), ("sent[0]", lambda text: json.dumps([text]))],
+)
+@pytest.mark.parametrize("stale", [20, 40])
+def test_a_mapped_input_is_checked_too(gate, project, path, holding, stale):
+    options = {"columns": {"input": path}}
+    systems = outputs(project, "sent", lambda n, asked: holding("Alt" if n < stale else asked), options)
+    assert f"in {stale} outputs of 'new'" in gate(answered(40), systems=systems).reason
 
 
 def test_only_warns_once_of_a_value_that_differs_only_in_case(gate, caplog):

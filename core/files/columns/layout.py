@@ -29,7 +29,8 @@ class RowPlan(NamedTuple):
     gold_paths: list[str]
     call_columns: list[str]
     """Those left over that are named as if they held tool calls."""
-    input_columns: list[str]
+    repeated_inputs: list[tuple[str, str]]
+    """Each a column, and any path within it."""
 
 
 class Layout:
@@ -73,8 +74,9 @@ class Layout:
             raise InputError(f"in `{column}`, {error.cause}", error.hint if field in self._mapped else hint) from None
         if plan.output:
             read_answer(output, self._cells_hold_lists)
-        if plan.input_columns:
-            case[REPEATED_INPUTS] = [row[column] for column in plan.input_columns if row[column] not in (None, "")]
+        if plan.repeated_inputs:
+            given = (dig(_opened(row[column]), rest) if rest else row[column] for column, rest in plan.repeated_inputs)
+            case[REPEATED_INPUTS] = [value for value in given if value not in (None, "")]
         for column in plan.call_columns:
             if row[column] and row[column] not in ("[]", "{}") and not output.get("tool_calls"):
                 output.setdefault("unread", f"the column {quoted(column)} may hold a tool call")
@@ -126,7 +128,7 @@ class Layout:
             sorted(key for key in keys if key not in used),
             [path for field, path in self._mapped.items() if path and field in GOLD],
             [key for key in keys if key not in used and column_key(key) in CALL_COLUMNS and self._outputs],
-            [] if "input" in wanted else self._input_columns(set(keys).difference(one for one, _ in found.values())),
+            [] if "input" in wanted else self._repeated_inputs(keys, found.values()),
         )
         self.fields.update(found if self._cases else found.keys() - names.CASE)
         self.others.update(plan.others)
@@ -144,10 +146,11 @@ class Layout:
         # Beside an output, `label` is as likely to be a rating of it as the reference.
         return wanted, [key for tiers in unmapped for key in names.called(tiers, keys) if column_key(key) != "label"]
 
-    def _input_columns(self, columns: Collection[str]) -> list[str]:
-        if "input" not in self._mapped:
-            return names.called(self._names["input"], columns)
-        return [column for column in columns if column_key(column) == column_key(self._mapped["input"] or "")]
+    def _repeated_inputs(self, keys: Collection[str], taken: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        if "input" in self._mapped:
+            return [place] if (path := self._mapped["input"]) and (place := names.locate(path, keys)) else []
+        free = set(keys).difference(column for column, _ in taken)
+        return [(column, "") for column in names.called(self._names["input"], free)]
 
     def _reader(self, field: str, column: str, rest: str) -> Reader:
         is_logged = field == "messages" and field not in self._mapped and column_key(column) == "turns"
@@ -159,13 +162,16 @@ class Layout:
             return reader
 
         def read_within(value: Any, dialect: Dialect) -> Any:
-            outer = structure_in(value) if type(value) is str else value
-            inner = dig(outer, rest)
+            inner = dig(outer := _opened(value), rest)
             if field in self.unfound and (inner is not None or column_key(rest) in map(column_key, paths_in(outer))):
                 del self.unfound[field]
             return None if inner is None else reader(inner, dialect)
 
         return read_within
+
+
+def _opened(value: Any) -> Any:
+    return structure_in(value) if type(value) is str else value
 
 
 def paths_in(value: Any) -> list[str]:

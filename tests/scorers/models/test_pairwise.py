@@ -52,6 +52,15 @@ def test_a_case_scores_the_mean_of_both_orders(project, ahead, behind):
     assert not re.search("ancient|modern", str([call.body for call in calls]))
 
 
+@pytest.mark.parametrize(("asked", "decision"), [("q0", "pass"), ("Another question", "unknown")])
+def test_no_bar_is_met_by_beating_a_baseline_that_answered_other_inputs(project, asked, decision):
+    systems = {"old": [{"id": "0", "input": asked, "text": "1"}], "new": outputs("2")}
+    systems = {name: project.file(f"{name}.jsonl", rows) for name, rows in systems.items()}
+    with ChatServer(by_number) as server:
+        keys = {"scorers": {"p": server.scorer("pairwise")}, "gates": [{"metric": WIN_RATE, "at_least": 0.5}]}
+        assert project.run(outputs("1"), systems=systems, baseline="old", **keys).report.verdict == decision
+
+
 def test_equal_answers_tie_with_no_call_and_say_nothing_of_the_judge(project):
     _, metrics, calls = duel(project, by_number, "11", "12")
     assert (metrics[WIN_RATE].value, len(calls)) == (0.75, 2)
