@@ -147,7 +147,7 @@ def _findings(surveys: Sequence[Survey], opened: Opened, sources: Sources) -> di
     return {
         "absent": _absent(surveys, opened) or None,
         "only_named": sum(one.only_named for one in surveys) or None,
-        "short_rows": short_rows([one.blanks for one in surveys]) or None,
+        "short_rows": short_rows([one.blanks for one in surveys], _cases_file(opened)) or None,
         "stale_outputs": stale_outputs(echoes, sources.naming_the_input_plainly) or None,
     }
 

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import lgamma, log
+from math import exp, lgamma
 from typing import NamedTuple
 
 import polars as pl
 
+from scoregate.core.errors import quoted
 from scoregate.core.files.columns.names import ANSWER
+from scoregate.core.progress import log
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs, ids_without
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
+from scoregate.core.wording import counted
 
 _HOLDS_AN_ANSWER = rf'"(?:ranked|abstained|{"|".join(ANSWER)})":(?:true|"[^"]|\[[^\]]|\{{[^}}])'
 _TOO_RARE_FOR_LUCK = 0.05
@@ -54,19 +57,23 @@ def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split:
     return Blanks(int(is_answered.sum()), len(cases) - int(is_answered.sum()), answered, failed)
 
 
-def short_rows(parts: Sequence[Blanks]) -> dict[str, int]:
-    """By field or column, how many failed rows lack what nearly all answered ones have, if that is hardly chance."""
+def short_rows(parts: Sequence[Blanks], file: str) -> dict[str, int]:
+    """Warns of failed rows that lack what nearly all answered ones have, and counts them by field or column."""
     answered, failed = sum(part.answered for part in parts), sum(part.failed for part in parts)
     others = sum((part.in_the_answered for part in parts), Counter[str]())
     lacking = sum((part.in_the_failed for part in parts), Counter[str]())
 
     def is_telling(count: int, others: int) -> bool:
         # At most this is the chance that so many of the rows without a value are failed ones (a union bound).
-        chance = _log_ways(count + others, count) + _log_ways(failed, count) - _log_ways(failed + answered, count)
+        ways = _log_ways(count + others, count) + _log_ways(failed, count) - _log_ways(failed + answered, count)
         limit = _TOO_RARE_BESIDE_OTHERS if others else _TOO_RARE_FOR_LUCK
-        return at_least(answered - others, MIN_COVERAGE * answered) and at_least(log(limit), chance)
+        return at_least(answered - others, MIN_COVERAGE * answered) and at_least(limit, exp(min(ways, 0)))
 
-    return {key: count for key, count in sorted(lacking.items()) if is_telling(count, others[key])}
+    short = {key: count for key, count in sorted(lacking.items()) if is_telling(count, others[key])}
+    for key, count in short.items():
+        message = "%s lacks %s in %s, unlike the answered ones. Add it, or figures may leave those failures out."
+        log.warning(message, file, quoted(key), counted(count, "failed row"))
+    return short
 
 
 def _log_ways(things: int, chosen: int) -> float:

@@ -127,6 +127,11 @@ def test_records_with_arrays_are_told_apart(project):
     assert scoregate.run(suite, store=project.folder, inline=True).verdict == "pass"
 
 
+def test_short_rows_get_a_warning_also_without_a_gate(project, caplog):
+    project.run(answered() + failed(), scorers=EXACT)
+    assert "cases.jsonl lacks 'expected' in 2 failed rows" in caplog.text
+
+
 def test_a_link_is_the_file_that_it_leads_to(gate, project):
     file = project.file("rows.jsonl", answered() + failed())
     (project.folder / "latest.jsonl").symlink_to(file)
