@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product, starmap
+
+import polars as pl
 
 from scoregate.core.gates.contest import Contest
 from scoregate.core.gates.gaps import Advisor
@@ -149,16 +152,23 @@ class Referee:
     def _doubt_about_the_inputs(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         if not (inputs := self.rules.inputs):
             return None
-        evidence, baseline = self.evidence, self.evidence.baseline
-        rows, cases = evidence.rows(self.side, metric, scope), evidence.cases_with_gold(self.side, metric, scope)
-        doubt = inputs.wrongly_excused(rows, scope and scope.partition("=")[0], gate.min_coverage)
-        if (doubt := doubt or inputs.too_stale(self.side.system, cases)) or baseline is None:
+        rows = self.evidence.rows(self.side, metric, scope)
+        if doubt := inputs.wrongly_excused(rows, scope and scope.partition("=")[0], gate.min_coverage):
             return doubt
-        if metric in self.rules.relative:
-            return inputs.too_stale(baseline.system, cases)
-        if gate.compares:
-            return inputs.too_stale(baseline.system, evidence.cases_with_gold(baseline, metric, scope))
-        return None
+        grounds = self._grounds(gate, metric, scope) if inputs.stale_outputs else ()
+        return next(filter(None, starmap(inputs.too_stale, grounds)), None)
+
+    def _grounds(self, gate: Gate, metric: str, scope: str | None) -> Iterator[tuple[Side, pl.Series]]:
+        """Whose outputs a gate that has passed rests on, and in which cases."""
+        evidence, own = self.evidence, self.side
+        both = [own, *filter(None, [evidence.baseline])]
+        if gate.at_least is not None or gate.at_most is not None:
+            sides = both if metric in self.rules.relative else [own]
+            yield from product(sides, evidence.cases_behind(own, metric, scope))
+        if gate.compares and evidence.settings.paired:
+            yield from product(both, [evidence.pairs(own.system, metric, scope)])
+        elif gate.compares:
+            yield from ((side, cases) for side in both for cases in evidence.cases_behind(side, metric, scope))
 
     def _too_few_judged(self, gate: Gate, metric: str, scope: str | None) -> str | None:
         is_floor_alone = not gate.compares and gate.at_most is None

@@ -82,11 +82,19 @@ class Evidence:
         """As gates and comparisons see them."""
         return self._as_scored(side, metric, self._places(side, scope)).with_unrated_as_gaps()
 
-    def cases_with_gold(self, side: Side, metric: str, scope: str | None) -> pl.Series:
-        """The id of each row that the gold does not excuse."""
+    def cases_behind(self, side: Side, metric: str, scope: str | None) -> list[pl.Series]:
+        """The ids of those that the gold does not excuse, and of those that were measured."""
         ids, places, rows = self.roster_of(side).ids, self._places(side, scope), self.rows(side, metric, scope)
-        index = rows.index[~rows.excluded_as(*GOLD_REASONS)]
-        return ids.gather(index if places is None else places[index])
+        ids = ids if places is None else ids.gather(places)
+        return [
+            ids.gather(np.unique(one)) for one in (rows.index[~rows.excluded_as(*GOLD_REASONS)], rows.measured.index)
+        ]
+
+    def pairs(self, system: str, metric: str, scope: str | None) -> pl.Series:
+        """The ids of the cases that a paired comparison has on both sides."""
+        pairing, ids = self.contrast(system, metric, scope), self.roster.ids
+        assert isinstance(pairing, Pairing)
+        return (ids if scope is None else ids.gather(self.roster.compared_in(scope)[0])).filter(pairing.paired)
 
     def _places(self, side: Side, scope: str | None) -> Whole | None:
         return None if scope is None else self.roster_of(side).places_in(scope)

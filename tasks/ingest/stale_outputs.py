@@ -20,7 +20,7 @@ from scoregate.core.wording import counted
 
 _MOST_LISTED = 1000
 _MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?truncated\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|[nrt])?")
+_ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|["'\\nrt])""")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
 
 
@@ -45,7 +45,7 @@ def echoes(as_read: Dataset, chosen: pl.Series) -> Iterator[Echo]:
             if (wanted := inputs.get(case)) is not None:
                 if wanted in (given := orjson.loads(columns)):
                     any_is_equal = True
-                elif case in counting and not any(_could_be(one, wanted) for one in given):
+                elif case in counting and not any(_could_be(one, wanted) for one in _readings(given)):
                     stale.append(case)
         found = StaleOutputs(count=len(stale), cases=sorted(stale)[:_MOST_LISTED])
         yield Echo(batch.system, batch.outputs.file, any_is_equal, found)
@@ -79,14 +79,24 @@ def _together(some: Sequence[StaleOutputs]) -> StaleOutputs:
     return StaleOutputs(count=sum(one.count for one in some), cases=cases[:_MOST_LISTED])
 
 
+def _readings(values: list[Any]) -> Iterator[Any]:
+    """As they stand, and then without the escapes of a text that was logged as code."""
+    yield from values
+    for text in (one for one in values if isinstance(one, str) and "\\" in one):
+        yield without_surrogates(_ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text))
+
+
 def _could_be(given: Any, wanted: Any) -> bool:
     """Whether it holds the input, is some of its parts, or is its start, cut off in mid-sentence."""
     given, wanted = (structure_in(one) if isinstance(one, str) else one for one in (given, wanted))
     if isinstance(wanted, dict | list) and type(given) is not type(wanted):
         # Nothing says how such an input was made into a prompt.
         return True
-    if isinstance(wanted, dict) and (shared := given.keys() & wanted.keys()):
-        return all(_could_be(given[key], wanted[key]) for key in shared)
+    if isinstance(wanted, int | float) and isinstance(given, int | float):
+        return given == wanted
+    has_the_same_keys = isinstance(wanted, dict) and given.keys() == wanted.keys()
+    if has_the_same_keys and not all(_could_be(given[key], wanted[key]) for key in wanted):
+        return False
     own, needed = list(_texts_in(given)), list(_texts_in(wanted))
     if all(any(text in one for one in own) for text in needed) or set(own) <= set(needed):
         return True
@@ -96,10 +106,9 @@ def _could_be(given: Any, wanted: Any) -> bool:
 
 
 def _texts_in(value: Any) -> Iterator[str]:
-    """Without case, white space and the escapes of a text that was logged as code."""
+    """Without case and white space."""
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts_in(inner)
     elif value is not None:
-        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", as_text(value))
-        yield "".join(normalize("NFKC", without_surrogates(text)).casefold().split())
+        yield "".join(normalize("NFKC", as_text(value)).casefold().split())

@@ -159,6 +159,11 @@ def test_a_few_answered_rows_without_gold_do_not_excuse_many_failed_ones(gate, o
     assert gate(answered() + short + [{"id": f"o{n}", "text": "b"} for n in range(open_cases)]).verdict == verdict
 
 
+def test_rows_without_their_gold_are_short_of_a_column_that_few_others_have(gate):
+    rows = answered(40)[:20] + answered(40, kind="a")[20:] + failed()
+    assert "lacks 'expected'" in gate(rows, scorers={"e": {"type": "exact", "only": "kind=a"}}).reason
+
+
 def test_the_reason_names_the_column_that_put_the_rows_out_of_scope(gate):
     scorers = {"e": {"type": "exact", "only": "kind=a"}}
     assert "lacks 'kind'" in gate(answered(kind="a") + failed(), scorers=scorers).reason
@@ -198,6 +203,11 @@ def said_by_a_user(text):
         ("n - 1.5", "n + 15"),
         ("दिन", "दान"),
         ({"question": "One?", "lang": "en"}, {"question": "Two?", "lang": "en"}),
+        (r"Split on '\t'.", r"Split on '\n'."),
+        (r"Does a\.b match?", "Does a.b match?"),
+        ({"query": "One?", "lang": "en"}, {"question": "Two?", "lang": "en"}),
+        ({"a": 15, "b": -3}, {"a": 5, "b": 3}),
+        ({"country": "Niger", "lang": "en"}, {"country": "Nigeria", "lang": "en"}),
         ({"from": "Oslo", "to": "Rome"}, {"from": "Rome", "to": "Oslo"}),
         (said_by_a_user("One?"), said_by_a_user("Two?")),
     ],
@@ -224,6 +234,25 @@ def test_stale_outputs_do_not_count_where_the_gold_excuses_them(gate, project):
     cases = [case | {"expected": None if case["id"] < 9 else "a"} for case in answered(40)]
     systems = outputs(project, "input", lambda n, asked: "Alt?" if n < 9 else asked)
     assert gate(cases, systems=systems).verdict == "pass"
+
+
+@pytest.mark.parametrize("stale", [range(2), range(2, 40)], ids=["the accepted", "the abstentions"])
+def test_stale_outputs_count_among_the_measured_cases_and_among_all(gate, project, stale):
+    rows = [
+        case | {"input": "Alt?"} if case["id"] in stale else case
+        for case in answered(2) + answered(40, text=None, abstained=True)[2:]
+    ]
+    clause = {"metric": "classification/c/error_among_accepted", "at_most": 0.05}
+    keys = {"systems": {"new": project.file("new.jsonl", rows)}, "scorers": {"c": {"type": "classification"}}}
+    assert f"in {len(stale)} outputs" in gate(answered(40), clause, **keys).reason
+
+
+@pytest.mark.parametrize(("stale", "verdict"), [(range(2), "unknown"), (range(20, 40), "pass")])
+def test_a_comparison_counts_the_stale_outputs_of_its_pairs(gate, project, stale, verdict):
+    record(Store.at(None, project.folder), "v1", project.run(answered(20), scorers=EXACT))
+    systems = outputs(project, "input", lambda n, asked: "Alt?" if n in stale else asked)
+    clause = {"metric": "rubric/e", "not_worse_than": "baseline", "within": 0}
+    assert gate(answered(40), clause, systems=systems, baseline="v1").verdict == verdict
 
 
 def test_the_rows_of_another_split_show_that_a_column_holds_the_input(gate, project):
@@ -266,6 +295,9 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         ("Wie groß?", {"input": "Wie gr... [truncated]"}),
         ("Wie groß?", {"input": "Wie gr"}),
         ("Wie groß?", {"input": "Wie [...]"}),
+        ("Wie groß?", {"input": r"Wie\xa0gro\u00DF?"}),
+        (r"What is \Theta(n)?", {"input": r"what is \theta(n)?"}),
+        ({"question": "How?", "context": "A"}, {"input": {"question": "How?", "context": "B", "given": "A"}}),
         ('Wie\n"groß" 🐘?', {"input": json.dumps('Wie\n"groß" 🐘?')}),
         ('It\'s\n"big"', {"input": "HumanMessage(content={!r})".format('It\'s\n"big"')}),
         ({"question": "How?", "lang": "fr"}, {"input": "In French: How?"}),

@@ -55,6 +55,7 @@ def test_a_case_scores_the_mean_of_both_orders(project, ahead, behind):
 @pytest.mark.parametrize(("asked", "decision"), [("q0", "pass"), ("Another question", "unknown")])
 def test_no_bar_is_met_by_beating_a_baseline_that_answered_other_inputs(project, asked, decision):
     systems = {"old": [{"id": "0", "input": asked, "text": "1"}], "new": outputs("2")}
+    systems["new"] = [systems["new"][0] | {"repeat": repeat} for repeat in range(20)]  # These dilute nothing.
     systems = {name: project.file(f"{name}.jsonl", rows) for name, rows in systems.items()}
     with ChatServer(by_number) as server:
         keys = {"scorers": {"p": server.scorer("pairwise")}, "gates": [{"metric": WIN_RATE, "at_least": 0.5}]}
