@@ -96,7 +96,8 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     plan, scorers, definitions = basis.plan, basis.scorers, dict(evidence.metrics)
     behind = {metric.name: _behind(metric, scorers) for metric in basis.metrics}
     opaque = {metric for metric, names in behind.items() if any(scorers[name].opaque for name in names)}
-    relative = {metric for metric, names in behind.items() if any(plan.scorers[name].needs_baseline for name in names)}
+    comparing = {name for name, scorer in plan.scorers.items() if scorer.needs_baseline}
+    relative = {metric for metric, names in behind.items() if comparing.intersection(names)}
     narrowed_by, unlike = _doubts_about_the_baseline(basis, evidence.roster.own_cases)
     advisor = Advisor(basis.rescored_metrics, narrowed_by)
     rules = Rules(plan.gates, opaque, relative, plan.looks, _unfit_inputs(basis), advisor=advisor, unlike_sides=unlike)
