@@ -2,20 +2,19 @@
 
 import glob
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from scoregate.core.errors import InputError, suggestion
+from scoregate.core.files.markers import check_markers, is_a_part
 from scoregate.core.files.source import Source
 
 _REMOTE_BLOCK_BYTES = 4 * 2**20
-_NO_PART = re.compile(r"\..*|_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
 
 
 def is_url(location: str) -> bool:
@@ -73,8 +72,9 @@ def _local_sizes(source: Source) -> dict[str, int | None]:
     else:
         found = Path(path).stat()
         return {path: found.st_size if stat.S_ISREG(found.st_mode) else None}
-    matches = glob.glob(pattern, root_dir=base or None, recursive=True)  # noqa: PTH207 (Path's takes no absolute pattern)
-    paths = (Path(base, match) for match in matches if _is_a_part(match, pattern))
+    matches = partial(glob.glob, root_dir=base or None, recursive=True)
+    check_markers(pattern, matches)
+    paths = (Path(base, match) for match in matches(pattern) if is_a_part(match, pattern))
     sizes: dict[str, int | None] = {}
     for one in (path for path in paths if not path.is_dir()):
         if not one.exists():
@@ -89,21 +89,13 @@ def _remote_sizes(url: str) -> dict[str, int | None]:
     if glob.has_magic(url) and urlsplit(url).scheme not in ("http", "https"):
         found = system.glob(url, detail=True)
     elif (about := system.info(url))["type"] == "directory":
-        found = system.find(url, detail=True)
+        found, pattern = system.find(url, detail=True), f"{pattern.rstrip('/')}/**"
     else:
         return {url: about.get("size")}
-    files = {path: about for path, about in found.items() if about["type"] == "file" and _is_a_part(path, pattern)}
-    return {system.unstrip_protocol(path): about["size"] for path, about in files.items()}
-
-
-def _is_a_part(path: str, pattern: str) -> bool:
-    """Hidden files and Spark's markers are none, unless the pattern spells their start."""
-    asked = pattern.split("/")
-    return all(
-        any(one[:1] == name[0] and fnmatchcase(name, one) for one in asked)
-        for name in path.split("/")
-        if _NO_PART.fullmatch(name)
-    )
+    check_markers(pattern, system.glob)
+    # On S3, an empty object whose key ends in a slash stands for a folder.
+    files = (path for path, about in found.items() if about["type"] == "file" and not path.endswith("/"))
+    return {system.unstrip_protocol(path): found[path]["size"] for path in files if is_a_part(path, pattern)}
 
 
 def _file_system(url: str) -> Any:

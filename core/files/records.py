@@ -27,7 +27,7 @@ from scoregate.core.records.tables import HANDFUL, RANKED, RECORDS, Outputs, by_
 
 _ID_DIGITS = 16
 _TWINS_HINT = (
-    "Give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`. "
+    "Remove a copy, give each row an id of its own, number the rows in `repeat`, or set `columns: {id: null}`. "
     "If the file holds several systems or filters, pick one with `where`."
 )
 _INPUT = frozenset({"input"})

@@ -141,7 +141,7 @@ class Folder:
         with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:
                 return {name: Path(self._path(name)).stat().st_mtime for name in self.names()}
-            listed = {about["name"].rpartition("/")[2]: about for about in self._remote().ls(self.location)}
+            listed = {one["name"].rpartition("/")[2]: one for one in self._remote().ls(self.location, detail=True)}
             times = {name: about.get("LastModified") or about.get("mtime") for name, about in listed.items()}
             return {name: time.timestamp() if isinstance(time, datetime) else 0 for name, time in times.items()}
         return {}

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+import scoregate
 from scoregate.calls.cache import CacheWriter, ReplyCache, request_key
 from scoregate.calls.replies import Reply
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.store import new_id
+from scoregate.core.store.store import Store, new_id
 from scoregate.flows import services
 from scoregate.flows.launch import run_as_flow
 from scoregate.tasks.load import RunRequest, load
@@ -58,6 +59,22 @@ def test_cached_replies_on_s3_take_under_one_request_for_a_hundred(moto, bucket)
     cache.tidy()
     assert cache.found([*replies, *(request_key("elsewhere", "{}", n) for n in range(3000))]) == replies
     assert requests_so_far() - before < 3000 / 100
+
+
+def test_every_command_finds_the_recent_runs_of_a_store_on_s3(project, bucket):
+    from s3fs import S3FileSystem
+
+    s3, rows = S3FileSystem(), project.folder / project.file("rows.jsonl", graded(2))
+    s3.put_file(rows, f"{bucket}/logs/day=1/part-0")
+    for marker in ("team/logs/", "team/logs/day=1/"):
+        s3.call_s3("put_object", Bucket="evals", Key=marker)
+    suite = project.suite(f"{bucket}/logs", scorers=EXACT)
+    first, second = (scoregate.run(suite, store=bucket, inline=True) for _ in range(2))
+    store = Store.at(bucket)
+    assert [str(store.locate(one)) for one in ("previous", "latest")] == [str(first.folder), str(second.folder)]
+    for command in ("show latest", "compare previous latest", "baseline record latest v1", "prune --keep 1"):
+        done = project.command(*command.split(), "--store", bucket)
+        assert done.returncode == 0, done.stderr
 
 
 def test_a_long_pause_on_a_worker_is_named_while_it_lasts(project, cluster, caplog):

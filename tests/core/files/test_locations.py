@@ -71,9 +71,53 @@ def test_parts_are_read_in_the_order_of_their_names_without_markers(project, pat
     project.file("logs/part-2.jsonl.gz", gzip.compress(lines("c")))
     project.file("logs/part-1.jsonl", lines("b", "a"))
     project.file("logs/sub/part-0.csv", "id,text\nd,x\n")
-    for marker in ("_SUCCESS", ".part-1.crc", "_temporary/part-9.jsonl"):
+    for marker in (
+        "_SUCCESS",
+        ".part-1.crc",
+        "_temporary/0/_temporary/part-9.jsonl",
+        "_spark_metadata/0",
+        "sub_$folder$",
+    ):
         project.file(f"logs/{marker}", "junk")
     assert ids_in(path, project.folder) == ["b", "a", "c", "d"]
+
+
+@pytest.fixture(params=["local", "remote"])
+def saved(request, tmp_path):
+    """Saves a row in each of some files, and returns the path of their folder."""
+    root = f"memory://{tmp_path.name}" if request.param == "remote" else str(tmp_path)
+
+    def save(*names):
+        for name in names:
+            with fsspec.open(f"{root}/{name}", "wb") as file:
+                file.write(lines(name))
+        return root
+
+    return save
+
+
+@pytest.mark.parametrize("path", ["out", "out/", "out/**", "out/*/part-*", "out/**/part-*", "o*/day=1/part-*"])
+@pytest.mark.parametrize("job", ["out", "out/day=1"])
+def test_the_parts_of_a_job_are_refused_until_it_has_finished(saved, tmp_path, path, job):
+    root = saved("out/day=1/part-0", f"{job}/_temporary/0/_temporary/attempt/part-1", "other/_SUCCESS")
+    with pytest.raises(InputError, match=r"has not finished: there is \S*_temporary, and no _SUCCESS"):
+        ids_in(f"{root}/{path}", tmp_path)
+    saved(f"{job}/_SUCCESS")
+    assert ids_in(f"{root}/{path}", tmp_path) == ["out/day=1/part-0"]
+
+
+def test_another_days_unfinished_job_counts_only_if_the_path_takes_in_that_day(saved, tmp_path):
+    root = saved("out/day=1/part-0", "out/day=2/_temporary/0/part-0")
+    assert ids_in(f"{root}/out/day=1", tmp_path) == ["out/day=1/part-0"]
+    with pytest.raises(InputError, match="day=2/_temporary"):
+        ids_in(f"{root}/out/day=*/part-*", tmp_path)
+
+
+@pytest.mark.parametrize("path", ["table", "table/part-*"])
+def test_a_delta_table_is_refused_since_its_old_files_stay(saved, tmp_path, path):
+    root = saved("table/part-0", "table/_delta_log/0.json")
+    with pytest.raises(InputError, match="it is a Delta table"):
+        ids_in(f"{root}/{path}", tmp_path)
 
 
 @pytest.mark.parametrize("path", ["_data", "_data/*.jsonl", "_d*/*"])

@@ -1,0 +1,38 @@
+"""What batch jobs leave beside their parts: files that hold no rows, and signs that the parts are not the whole."""
+
+import glob
+import re
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+
+from scoregate.core.errors import InputError
+
+_NO_PART = re.compile(r"\..*|_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)")
+
+
+def is_a_part(path: str, pattern: str) -> bool:
+    """Hidden files and markers are none, unless the pattern spells their start."""
+    asked = pattern.split("/")
+    return not path.endswith("_$folder$") and all(
+        any(one[:1] == name[0] and fnmatchcase(name, one) for one in asked)
+        for name in path.split("/")
+        if _NO_PART.fullmatch(name)
+    )
+
+
+def check_markers(pattern: str, matches: Callable[[str], Iterable[str]]) -> None:
+    """Looks into each folder that a pattern searches. `matches` gives the paths that a pattern names."""
+    steps = pattern.split("/")
+    first = next(place for place, step in enumerate(steps) if glob.has_magic(step))
+    folders = ("/".join([*steps[:end], "_*"]) for end in range(first, len(steps) + (steps[-1] == "**")))
+    found = {path.rstrip("/") for folder in folders for path in matches(folder)}
+    for path in sorted(found):
+        folder, slash, name = path.rpartition("/")
+        if not is_a_part(folder, pattern) or name in steps:
+            continue
+        if name == "_temporary" and f"{folder}{slash}_SUCCESS" not in found:
+            cause = f"the job that writes it has not finished: there is {path}, and no _SUCCESS beside it"
+            raise InputError(cause, "Wait for the job, or run it again. If all parts are there, remove that folder.")
+        if name == "_delta_log":
+            cause = f"it is a Delta table, and only {path} says which of its files still count"
+            raise InputError(cause, "Export the table's rows as Parquet or JSON Lines.")
