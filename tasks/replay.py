@@ -24,6 +24,7 @@ from scoregate.core.store.runs import (
     REPORT,
     RESCORED,
     StoredRun,
+    altered_files,
     measure_tables,
     measures_file,
     read_manifest,
@@ -99,15 +100,12 @@ def open_for_replay(
     faults = []
     if expect is not None and expect.strip().lower().removeprefix("sha256:") != checksum:
         faults.append(f"{MANIFEST}: its digest is sha256:{checksum}, not the expected one")
-    for name, recorded in manifest.files.items():
-        found = None if ".." in name.split("/") else folder.checksum(name)
-        if found != recorded:
-            fault = f"{name}: {'it is missing' if found is None else 'it has changed since the run'}"
-            # A rendering is no evidence, and may be left behind, unless the whole folder is being vouched for.
-            if name.startswith(_EVIDENCE) or expect is not None:
-                faults.append(fault)
-            else:
-                log.warning("%s. Replay does not read it.", fault)
+    for name, fault in altered_files(folder, manifest.files):
+        # A rendering is no evidence, and may be left behind, unless the whole folder is being vouched for.
+        if name.startswith(_EVIDENCE) or expect is not None:
+            faults.append(f"{name}: {fault}")
+        else:
+            log.warning("%s: %s. Replay does not read it.", name, fault)
     return RunToReplay(folder, manifest, f"sha256:{checksum}", faults, rescore)
 
 

@@ -7,7 +7,7 @@ from io import BytesIO
 import orjson
 import polars as pl
 
-from scoregate.core.errors import InputError, RunError
+from scoregate.core.errors import RESUME, InputError, RunError
 from scoregate.core.store.folder import Folder
 
 _BYTES_A_GROUP = 2**20
@@ -65,7 +65,12 @@ class Pack:
             return {}
         start, stop = min(spans.values())[0], sum(max(spans.values()))
         content = self._head[start:stop] if stop <= len(self._head) else self._read(start, stop - start)
-        return {name: pl.read_ipc_stream(content[at - start : at - start + size]) for name, (at, size) in spans.items()}
+        if len(content) < stop - start:
+            raise self._damaged()
+        try:
+            return {name: pl.read_ipc_stream(content[at - start : at - start + n]) for name, (at, n) in spans.items()}
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise self._damaged() from error
 
     @cached_property
     def _head(self) -> bytes:
@@ -75,7 +80,13 @@ class Pack:
     def _index(self) -> dict[str, tuple[int, int]]:
         end = _LENGTH_BYTES + int.from_bytes(self._head[:_LENGTH_BYTES])
         written = (self._head if end <= len(self._head) else self._read(0, end))[_LENGTH_BYTES:end]
-        return {name: (end + offset, size) for name, (offset, size) in orjson.loads(written).items()}
+        try:
+            return {name: (end + offset, size) for name, (offset, size) in orjson.loads(written).items()}
+        except orjson.JSONDecodeError as error:
+            raise self._damaged() from error
+
+    def _damaged(self) -> RunError:
+        return RunError(f"{self._folder / self._name} is cut off or damaged. Remove it. {RESUME}")
 
     def _read(self, start: int, length: int) -> bytes:
         if (content := self._folder.read(self._name, start, length)) is None:

@@ -1,6 +1,6 @@
 """A finished run or a recorded baseline in its folder. Its evidence is read by parts, and only when asked for."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,7 +17,7 @@ from scoregate.core.records.tables import rows_among
 from scoregate.core.store.documents import read_document, required
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table, to_parquet
-from scoregate.core.store.inputs import INDEX, Index, StoredInputs, write_part
+from scoregate.core.store.inputs import INDEX, Checksums, Index, StoredInputs, write_part
 
 MANIFEST, REPORT, BASELINE = "run.json", "report.json", "inputs/baseline"
 EXCLUSIONS = "inputs/exclude"
@@ -143,6 +143,13 @@ class StoredRun:
         """All that a recorded baseline consists of."""
         return [*self.inputs.files(), *self._exclusion_files(), *self.measure_files(), REPORT]
 
+    def require_intact(self) -> None:
+        """Of the files that a baseline is made from. One that is recorded already has no checksums."""
+        if manifest := read_document(self.folder, MANIFEST, Manifest):
+            needed = {name: manifest.files[name] for name in self.files() if name in manifest.files}
+            for name, fault in altered_files(self.folder, needed):
+                raise InputError(fault, "Restore it from a copy, or record another run.", str(self.folder / name))
+
     def _exclusion_files(self) -> list[str]:
         return [f"{EXCLUSIONS}/{file}" for file in sorted((self.inputs.folder / EXCLUSIONS).names())]
 
@@ -162,6 +169,13 @@ class StoredRun:
         index = Index(repeats={system: was.repeats[system]}, parts=was.parts, has_documents=was.has_documents)
         folder.write(INDEX, index.to_json())
         folder.write(REPORT, report.to_json())
+
+
+def altered_files(folder: Folder, checksums: Checksums) -> Iterator[tuple[str, str]]:
+    """Each of a run's files that is not as the run left it, with what is wrong."""
+    for name, recorded in checksums.items():
+        if (found := None if ".." in name.split("/") else folder.checksum(name)) != recorded:
+            yield name, "it is missing" if found is None else "it has changed since the run"
 
 
 def read_manifest(folder: Folder) -> Manifest:

@@ -188,6 +188,7 @@ class Store:
         if name in _RECENT or not _BASELINE_NAME.fullmatch(name):
             hint = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
             raise InputError(f"{quoted(name)} cannot name a baseline", hint)
+        run.require_intact()
         before = None
         with suppress(InputError):
             before = self.baseline_entry(name)

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from scoregate.core.errors import RunError
+from scoregate.core.errors import InputError, RunError
 from scoregate.core.progress import Progress
+from scoregate.core.store.store import Store
 from scoregate.tasks.engine import Inline, Lost
 from scoregate.tasks.load import RunRequest, load
 from scoregate.tasks.pipeline import execute
+from tests.support.project import record
 
 EXACT = {"e": {"type": "exact"}}
 CASES = [{"id": f"c{n}", "expected": "a", "text": "ab"[n % 2], "latency_ms": n} for n in range(10)]
@@ -96,6 +98,28 @@ def test_a_resumed_run_scores_only_the_shards_that_were_left(project, out):
     resumed = run_on(engine := Watched(), suite, out=out, resume=True)
     assert engine.shards == ["5-6", "7-8", "9-10"]
     assert resumed.report == project.run(CASES, scorers=EXACT).report
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+def test_a_shard_that_was_cut_off_is_named_and_is_scored_again_once_removed(project, share):
+    suite = project.suite(CASES, scorers=EXACT)
+    with pytest.raises(KeyboardInterrupt):
+        run_on(Watched(interrupt_the_third), suite, shard_size=2)
+    (shard,) = project.folder.rglob("1-2.out")
+    shard.write_bytes(shard.read_bytes()[: int(share * shard.stat().st_size)])
+    with pytest.raises(RunError, match=r"1-2\.out is cut off or damaged\. Remove it"):
+        run_on(Inline(), suite, resume=True)
+    shard.unlink()
+    assert run_on(Inline(), suite, resume=True).report.systems["default"].metrics["rubric/e"].value == 0.5
+
+
+@pytest.mark.parametrize("file", ["measures.parquet", "report.json", "inputs/parts/0000/outputs-1.parquet"])
+def test_a_run_whose_evidence_has_changed_is_not_recorded_as_a_baseline(project, file):
+    run, other = (project.run(cases, scorers=EXACT) for cases in (CASES, CASES[:4]))
+    Path(run.location, file).write_bytes(Path(other.location, file).read_bytes())
+    with pytest.raises(InputError, match=f"{file}: it has changed since the run"):
+        record(store := Store.at(None, project.folder), "v1", run)
+    assert store.baselines() == []
 
 
 def test_a_case_that_kills_every_worker_costs_only_its_own_python_score(project):
