@@ -114,7 +114,7 @@ def check(
 def views(
     suite: options.SuiteFile,
     scorer: Annotated[str, Option(metavar="NAME", help="An external scorer of the suite.")],
-    out: Annotated[Path, Option(metavar="FILE", help="Where to write the views document.")],
+    out: Annotated[Path, Option(metavar="FILE", parser=options.local_path, help="Where to write the views document.")],
     system: Annotated[str, Option(metavar="NAME", help="The system whose outputs are to be scored.")] = "default",
     split: options.Split = None,
     limit: options.Limit = None,

@@ -8,7 +8,17 @@ from typer import Argument, BadParameter, Option
 
 from scoregate.core.wording import HOW_TO_GIVE_A_SPAN, span_in
 
-SuiteFile = Annotated[Path, Argument(metavar="SUITE", help="The suite: YAML or JSON.", show_default=False)]
+
+def local_path(given: str | Path) -> Path:
+    """As a `Path`, the URL s3://team/sheet.csv would name a folder `s3:` on this machine."""
+    if "://" in str(given):
+        raise BadParameter("this must be a path on this machine, and not a URL.")
+    return Path(given)
+
+
+SuiteFile = Annotated[
+    Path, Argument(metavar="SUITE", parser=local_path, help="The suite: YAML or JSON.", show_default=False)
+]
 PastRun = Annotated[str, Argument(metavar="RUN", help="A run's folder or id, `latest` or `previous`.")]
 
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on stdout.")]

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from scoregate.cli import options
+
 _MOST_CASES = 10_000
 
 Run = Annotated[str | None, Argument(metavar="[RUN]", help="A run's folder or id, a baseline, `latest` or `previous`.")]
@@ -32,7 +34,9 @@ def label(
     run: Run = None,
     scorer: Annotated[str | None, Option(metavar="NAME", help="A `labels` or `ranking` scorer of the run.")] = None,
     sample: Annotated[int, Option(metavar="N", min=1, max=_MOST_CASES, help="How many cases, or unjudged pairs.")] = 50,
-    out: Annotated[Path | None, Option(metavar="FILE", help="The sheet to write, as CSV.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", parser=options.local_path, help="The sheet to write, as CSV.")
+    ] = None,
     sheet: Annotated[str | None, Option("--import", metavar="FILE", help="A sheet to read labels from.")] = None,
     rater: Annotated[
         str | None, Option(metavar="NAME", help="Who labels it. A new sheet leaves out what they have labelled.")

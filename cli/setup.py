@@ -79,7 +79,7 @@ def serve(
 
 
 def init(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="[DIR]", parser=options.local_path, help="Where to put it.")] = Path(),
     kind: Annotated[
         Literal["basic", "rag", "agent"], Option(help="`basic` passes offline. The others have judges.")
     ] = "basic",

@@ -22,7 +22,10 @@ def is_url(location: str) -> bool:
 
 
 def files_of(source: Source) -> list[tuple[Source, int | None]]:
-    """The files of a source in the order of their names, with their sizes. A pipe, or data in memory, has no size."""
+    """The files of a source in the order of their names, with their sizes. A pipe, or data in memory, has no size.
+
+    A name that exists is never a pattern, whatever brackets it holds.
+    """
     if source.data is not None:
         return [(source, None)]
     with _readable(source.path):
@@ -63,7 +66,6 @@ def unreadable(location: str, error: Exception) -> InputError:
 
 
 def _local_sizes(source: Source) -> dict[str, int | None]:
-    """A name that exists is never a pattern, whatever brackets it holds."""
     path, base = source.path, source.base
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for an overlong name)
         base, pattern = path, "**"
@@ -72,9 +74,9 @@ def _local_sizes(source: Source) -> dict[str, int | None]:
     else:
         found = Path(path).stat()
         return {path: found.st_size if stat.S_ISREG(found.st_mode) else None}
-    matches = partial(glob.glob, root_dir=base or None, recursive=True)
-    check_markers(pattern, matches)
-    paths = (Path(base, match) for match in matches(pattern) if is_a_part(match, pattern))
+    check_markers(base and f"{base.rstrip('/')}/", pattern, partial(glob.glob, recursive=True))
+    matches = glob.glob(pattern, root_dir=base or None, recursive=True)  # noqa: PTH207 (Path's takes no absolute pattern)
+    paths = (Path(base, match) for match in matches if is_a_part(match, pattern))
     sizes: dict[str, int | None] = {}
     for one in (path for path in paths if not path.is_dir()):
         if not one.exists():
@@ -86,13 +88,14 @@ def _local_sizes(source: Source) -> dict[str, int | None]:
 def _remote_sizes(url: str) -> dict[str, int | None]:
     system = _file_system(url)
     pattern = system._strip_protocol(url)
-    if glob.has_magic(url) and urlsplit(url).scheme not in ("http", "https"):
+    if glob.has_magic(url) and urlsplit(url).scheme not in ("http", "https") and not system.exists(url):
         found = system.glob(url, detail=True)
+        check_markers("", pattern, system.glob)
     elif (about := system.info(url))["type"] == "directory":
-        found, pattern = system.find(url, detail=True), f"{pattern.rstrip('/')}/**"
+        found = system.find(url, detail=True)
+        check_markers(f"{pattern.rstrip('/')}/", "**", system.glob)
     else:
         return {url: about.get("size")}
-    check_markers(pattern, system.glob)
     # On S3, an empty object whose key ends in a slash stands for a folder.
     files = (path for path, about in found.items() if about["type"] == "file" and not path.endswith("/"))
     return {system.unstrip_protocol(path): found[path]["size"] for path in files if is_a_part(path, pattern)}

@@ -20,15 +20,20 @@ def is_a_part(path: str, pattern: str) -> bool:
     )
 
 
-def check_markers(pattern: str, matches: Callable[[str], Iterable[str]]) -> None:
-    """Looks into each folder that a pattern searches. `matches` gives the paths that a pattern names."""
-    steps = pattern.split("/")
-    first = next(place for place, step in enumerate(steps) if glob.has_magic(step))
+def check_markers(root: str, pattern: str, matches: Callable[[str], Iterable[str]]) -> None:
+    """Looks into each folder that a pattern searches, and into those above a partition such as `day=1`.
+
+    `root` is what stands before the pattern, and `matches` gives the paths that a pattern names.
+    """
+    steps = (glob.escape(root) + pattern).split("/")
+    first = root.count("/") + next(place for place, step in enumerate(pattern.split("/")) if glob.has_magic(step))
+    while first and "=" in steps[first - 1]:
+        first -= 1
     folders = ("/".join([*steps[:end], "_*"]) for end in range(first, len(steps) + (steps[-1] == "**")))
     found = {path.rstrip("/") for folder in folders for path in matches(folder)}
     for path in sorted(found):
         folder, slash, name = path.rpartition("/")
-        if not is_a_part(folder, pattern) or name in steps:
+        if not is_a_part(folder, "/".join(steps)) or name in steps:
             continue
         if name == "_temporary" and f"{folder}{slash}_SUCCESS" not in found:
             cause = f"the job that writes it has not finished: there is {path}, and no _SUCCESS beside it"

@@ -1,6 +1,7 @@
 """A local or remote folder whose files are written whole or not at all."""
 
 import errno
+import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from scoregate.core.errors import RunError, ScoregateError
+from scoregate.core.errors import InputError, RunError, ScoregateError
 
 _PARTIAL = ".partial"
 _CHUNK_BYTES = 8 * 2**20
@@ -119,10 +120,8 @@ class Folder:
     def names(self) -> list[str]:
         """The files and folders directly inside, sorted; none if the folder is not there."""
         with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
-            if self.is_local:
-                names = os.listdir(self.location)  # noqa: PTH208 - a cache may hold 100,000 files
-            else:
-                names = [path.rstrip("/").rpartition("/")[2] for path in self._remote().ls(self.location, detail=False)]
+            # A cache may hold 100,000 files, which is too many to make a Path of each.
+            names = os.listdir(self.location) if self.is_local else self._listing()  # noqa: PTH208
             return sorted(name for name in names if not name.endswith(_PARTIAL))
         return []
 
@@ -133,7 +132,7 @@ class Folder:
         with self._plainly("list", self.location), suppress(FileNotFoundError):
             own = self._remote()._strip_protocol(self.location) + "/"
             paths = (path.removeprefix(own) for path in self._remote().find(self.location))
-            return sorted(path for path in paths if path.count("/") == 1)
+            return sorted(path for path in paths if path.count("/") == 1 and not path.endswith("/"))
         return []
 
     def times(self) -> dict[str, float]:
@@ -141,8 +140,7 @@ class Folder:
         with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:
                 return {name: Path(self._path(name)).stat().st_mtime for name in self.names()}
-            listed = {one["name"].rpartition("/")[2]: one for one in self._remote().ls(self.location, detail=True)}
-            times = {name: about.get("LastModified") or about.get("mtime") for name, about in listed.items()}
+            times = {name: about.get("LastModified") or about.get("mtime") for name, about in self._listing().items()}
             return {name: time.timestamp() if isinstance(time, datetime) else 0 for name, time in times.items()}
         return {}
 
@@ -196,6 +194,12 @@ class Folder:
     def _path(self, name: str) -> str:
         return f"{self.location}/{name}"
 
+    def _listing(self) -> dict[str, dict[str, Any]]:
+        """By name. Some tools mark a folder on S3 with an empty object, which is then listed inside it."""
+        own = self._remote()._strip_protocol(self.location)
+        listed = {about["name"].rstrip("/"): about for about in self._remote().ls(self.location, detail=True)}
+        return {path.rpartition("/")[2]: about for path, about in listed.items() if path != own}
+
     def _remote(self) -> Any:
         from fsspec.core import url_to_fs
 
@@ -204,6 +208,8 @@ class Folder:
 
     @contextmanager
     def _plainly(self, action: str, path: str) -> Iterator[None]:
+        if action in ("write", "remove") and not self.is_local and glob.has_magic(path):
+            raise InputError("fsspec would take its *, ? or [ for a pattern", "Choose a name without them.", path)
         # Each fsspec backend raises the errors of its own client library.
         failures = OSError if self.is_local else Exception
         try:

@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import Field, PrivateAttr, model_validator
 
 from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.files.locations import is_url
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import stacked
 from scoregate.core.records.verdict import Unscored
@@ -75,8 +76,10 @@ class External(Program):
 
     def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
         files = (*(self.scores or {}).values(), *(self.command or ()))
+        urls = filter(is_url, (self.scores or {}).values())
         here = (self._folder / file for file in files if os.path.isfile(self._folder / file))  # noqa: PTH113 - never raises
-        return [*super().dependencies(name, scorers), [Folder.at(file.parent).checksum(file.name) for file in here]]
+        places = [*((Folder.at(file.parent), file.name) for file in here), *map(_place_of, urls)]
+        return [*super().dependencies(name, scorers), [folder.checksum(file) for folder, file in places]]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         if (filed := self._filed.get(batch.system)) is not None:
@@ -108,7 +111,10 @@ class External(Program):
             raise InputError(f"no file can hold the scores of the live system {quoted(system)}", "Use `command`.")
         hint = f"Score what `scoregate views --scorer {name} --system {system}` writes now."
         try:
-            document = parse_scores((context.folder / file).read_bytes())
+            content = Folder.read(*_place_of(file)) if is_url(file) else (context.folder / file).read_bytes()
+            if content is None:
+                return None
+            document = parse_scores(content)
             views = self.views(dataset, system)
             scores = iter(scores_for(views, document, hint))
         except FileNotFoundError:
@@ -123,3 +129,8 @@ class External(Program):
             self.rows(name, batch, {one.id: self.on_scale(next(scores)) for one in self.answered(batch)})
             for batch in map(self.scoped, dataset.batches(system))
         )
+
+
+def _place_of(url: str) -> tuple[Folder, str]:
+    folder, _, name = url.rpartition("/")
+    return Folder(folder), name

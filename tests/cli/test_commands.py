@@ -131,3 +131,10 @@ def test_the_page_is_the_same_with_its_templates_compiled_kept_damaged_or_imposs
     shutil.rmtree(cache)
     cache.touch()
     assert metrics_on_the_page() == first
+
+
+@pytest.mark.parametrize("command", ["init", "check", "label latest --out", "views suite.yaml --scorer s --out"])
+def test_a_url_is_refused_where_it_would_be_taken_for_a_local_folder(project, command):
+    done = project.command(*command.split(), "memory://team/file.csv")
+    assert (done.returncode, list(project.folder.iterdir())) == (2, [])
+    assert "not a URL" in done.stderr

@@ -66,15 +66,15 @@ def test_every_command_finds_the_recent_runs_of_a_store_on_s3(project, bucket):
 
     s3, rows = S3FileSystem(), project.folder / project.file("rows.jsonl", graded(2))
     s3.put_file(rows, f"{bucket}/logs/day=1/part-0")
-    for marker in ("team/logs/", "team/logs/day=1/"):
+    for marker in ("team/logs/", "team/logs/day=1/", "team/history/", "team/history/test/", "team/runs/test/"):
         s3.call_s3("put_object", Bucket="evals", Key=marker)
     suite = project.suite(f"{bucket}/logs", scorers=EXACT)
     first, second = (scoregate.run(suite, store=bucket, inline=True) for _ in range(2))
     store = Store.at(bucket)
     assert [str(store.locate(one)) for one in ("previous", "latest")] == [str(first.folder), str(second.folder)]
-    for command in ("show latest", "compare previous latest", "baseline record latest v1", "prune --keep 1"):
+    for command in ("show latest", "compare previous latest", "baseline record latest v1", "history", "prune --keep 1"):
         done = project.command(*command.split(), "--store", bucket)
-        assert done.returncode == 0, done.stderr
+        assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
 
 
 def test_a_long_pause_on_a_worker_is_named_while_it_lasts(project, cluster, caplog):

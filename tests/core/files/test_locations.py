@@ -17,6 +17,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.files import Source
 from scoregate.core.files.findings import Findings, concatenated
 from scoregate.core.files.reading import Reading
+from scoregate.core.store.folder import Folder
 from tests.core.files.saving import read_cases, read_outputs
 
 pytestmark = pytest.mark.slow
@@ -89,8 +90,8 @@ def saved(request, tmp_path):
 
     def save(*names):
         for name in names:
-            with fsspec.open(f"{root}/{name}", "wb") as file:
-                file.write(lines(name))
+            Folder.at(tmp_path).write(name, lines(name))
+            fsspec.filesystem("memory").pipe_file(f"{tmp_path.name}/{name}", lines(name))
         return root
 
     return save
@@ -113,9 +114,15 @@ def test_another_days_unfinished_job_counts_only_if_the_path_takes_in_that_day(s
         ids_in(f"{root}/out/day=*/part-*", tmp_path)
 
 
-@pytest.mark.parametrize("path", ["table", "table/part-*"])
+@pytest.mark.parametrize("path", ["out[1]", "out[1]/part-0"])
+def test_a_name_that_exists_is_no_pattern_anywhere(saved, tmp_path, path):
+    root = saved("out[1]/part-0", "out1/part-0", "out1/_temporary/0")
+    assert ids_in(f"{root}/{path}", tmp_path) == ["out[1]/part-0"]
+
+
+@pytest.mark.parametrize("path", ["table", "table/*/*/part-*", "table/day=1/hour=2", "table/day=1/hour=2/part-*"])
 def test_a_delta_table_is_refused_since_its_old_files_stay(saved, tmp_path, path):
-    root = saved("table/part-0", "table/_delta_log/0.json")
+    root = saved("table/day=1/hour=2/part-0", "table/_delta_log/0.json")
     with pytest.raises(InputError, match="it is a Delta table"):
         ids_in(f"{root}/{path}", tmp_path)
 

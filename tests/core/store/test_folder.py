@@ -22,6 +22,15 @@ def test_a_folder_behaves_alike_on_disk_and_behind_a_url(folder):
     assert folder.read("c/a/b") is None
 
 
+def test_nothing_is_written_or_removed_under_a_url_that_could_name_another_folder(tmp_path):
+    plain, bracketed = (Folder.at(f"memory://{tmp_path.name}/{name}") for name in ("store1", "store[1]"))
+    plain.write("run", b"x")
+    for change in (lambda: bracketed.remove("run"), lambda: bracketed.write("run", b"y")):
+        with pytest.raises(InputError, match="for a pattern"):
+            change()
+    assert plain.read("run") == b"x"
+
+
 def test_a_write_that_fails_midway_leaves_the_old_file_and_no_other(tmp_path):
     def cut_short():
         yield b"half"

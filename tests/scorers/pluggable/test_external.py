@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoregate.core.records.verdict import Unscored
+from scoregate.core.store.folder import Folder
 from scoregate.scorers.pluggable.command import isolating
 
 PROGRAM = """import json, subprocess, sys
@@ -114,6 +115,15 @@ def test_a_file_scores_all_repeats_in_scope_and_nothing_else(project):
         message = project.refusal(cases, scorers=scorers)
         assert "scores.json" in message
         assert "scores-mismatch" in message
+
+
+def test_a_file_of_scores_may_lie_behind_a_url(project):
+    folder = Folder(f"memory://{project.folder.name}")
+    scorers = {"s": FILED | {"scores": {"default": f"{folder}/scores.json"}}}
+    assert project.metrics(answers("a"), scorers=scorers)["rubric/s"].value is None
+    document = scores_answering_the_views(project, project.suite(answers("a"), scorers=scorers), [0.25])
+    folder.write("scores.json", json.dumps(document).encode())
+    assert project.metrics(answers("a"), scorers=scorers)["rubric/s"].value == 0.25
 
 
 def test_a_file_that_is_not_there_leaves_the_metric_unknown(project):
