@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
+from math import isfinite
 from typing import Any
 
 import orjson
@@ -10,7 +11,7 @@ _LARGEST_EXACT_WHOLE = 2**53
 
 
 def canonical(value: Any, has_floats: bool = True) -> bytes:
-    """JSON as RFC 8785 writes it, but with keys in code point order and large integers kept whole.
+    """JSON as RFC 8785 writes it, but with keys in code point order, large integers kept whole, and NaN as null.
 
     A caller who knows that the value holds no float spares it the search for them, which is most of the work.
     """
@@ -47,6 +48,8 @@ def _with_canonical_numbers(value: Any) -> Any:
     if isinstance(value, float):
         if value.is_integer() and abs(value) < _LARGEST_EXACT_WHOLE:
             return int(value)
+        if not isfinite(value):
+            return None
         import rfc8785
 
         return orjson.Fragment(rfc8785.dumps(value))

@@ -49,6 +49,14 @@ def test_the_nan_that_pandas_writes_is_no_value(read):
     assert read.both("c.jsonl", content) == ([{"id": "1"}], [{"id": "1", "text": "a"}])
 
 
+@pytest.mark.parametrize("gap", ["NaN", "Infinity"])
+@pytest.mark.parametrize(
+    "row", ['{"input": {"a": %s}, "text": "a"}', '{"id": 1, "repeat": 1, "expected": {"a": %s}, "text": "a"}']
+)
+def test_a_nan_within_a_case_is_null_also_where_the_case_is_known_by_its_content(read, row, gap):
+    assert read.both("c.jsonl", row % gap) == read.both("c.jsonl", row % "null")
+
+
 def test_half_a_character_is_marked_and_does_not_stop_the_run(read):
     assert read.outputs("o.jsonl", r'{"id": 1, "text": "\ud83d\ude00 \ud83d"}')[0]["text"] == "😀 \ufffd"
 
