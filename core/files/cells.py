@@ -99,6 +99,11 @@ def _reading(text: str, mark: str) -> float | None:
     return float(text) if is_number(text) else None
 
 
+def opened(value: Any) -> Any:
+    """As `structure_in`, for a value that need not be text."""
+    return structure_in(value) if type(value) is str else value
+
+
 def structure_in(text: str) -> Any:
     """The list or object in a cell, as JSON, Python or NumPy writes it; the text itself if it holds neither."""
     inner = text.strip()

@@ -41,7 +41,7 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
     """
     reading = Reading.of(source, "outputs")
     stretches = reading.stretches
-    with naming(stretches.all[0].source.name):
+    with naming(reading.source.name):
         wanted = ranking_columns(stretches.all[0])
     with naming(source.name):
         if wanted is None or "repeat" in wanted:
@@ -62,13 +62,13 @@ def scan_outputs(source: Source, visit: Callable[[Outputs], _T], *, ranks: bool)
 
 def _frames(stretches: Stretches, fields: tuple[str, ...], skip_ranks: bool) -> Iterator[pl.DataFrame]:
     # Only the refusals of a repeated rank and of a query in two files need a row's number in the whole source.
-    frames_of = pair_frames if "score" not in fields or stretches.all[0].is_one_of_several else checked_frames
+    read = pair_frames if "score" not in fields or stretches.all[0].is_one_of_several else checked_frames
     is_empty = True
     for stretch in stretches.all:
         with naming(stretch.source.name):
             if tuple(wanted := ranking_columns(stretch) or {}) != fields:
                 raise differing_forms(stretches.all[0].source.name, stretch.source.name)
-            for frame in frames_of(stretch, {f: place for f, place in wanted.items() if f != "rank" or not skip_ranks}):
+            for frame in read(stretch, {f: place for f, place in wanted.items() if f != "rank" or not skip_ranks}):
                 is_empty = False
                 yield frame
         stretch.close()

@@ -14,6 +14,7 @@ _BYTES_A_GROUP = 2**20
 """Groups of rows are compressed side by side, and small ones can use the same memory in turn."""
 _LENGTH_BYTES = 8
 _USUAL_INDEX_BYTES = 32 * 1024
+_UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def to_parquet(frame: pl.DataFrame) -> bytes:
@@ -28,7 +29,7 @@ def read_table(folder: Folder, name: str, *conditions: pl.Expr) -> pl.DataFrame:
         raise lost(folder, name)
     try:
         return pl.scan_parquet(content).filter(*conditions or [True]).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except _UNREADABLE as error:
         raise lost(folder, name) from error
 
 
@@ -69,7 +70,7 @@ class Pack:
             raise self._damaged()
         try:
             return {name: pl.read_ipc_stream(content[at - start : at - start + n]) for name, (at, n) in spans.items()}
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        except _UNREADABLE as error:
             raise self._damaged() from error
 
     @cached_property

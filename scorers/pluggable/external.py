@@ -78,7 +78,7 @@ class External(Program):
         files = (*(self.scores or {}).values(), *(self.command or ()))
         urls = filter(is_url, (self.scores or {}).values())
         here = (self._folder / file for file in files if os.path.isfile(self._folder / file))  # noqa: PTH113 - never raises
-        places = [*((Folder.at(file.parent), file.name) for file in here), *map(_place_of, urls)]
+        places = map(_place_of, [*map(str, here), *urls])
         return [*super().dependencies(name, scorers), [folder.checksum(file) for folder, file in places]]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
@@ -111,7 +111,8 @@ class External(Program):
             raise InputError(f"no file can hold the scores of the live system {quoted(system)}", "Use `command`.")
         hint = f"Score what `scoregate views --scorer {name} --system {system}` writes now."
         try:
-            content = Folder.read(*_place_of(file)) if is_url(file) else (context.folder / file).read_bytes()
+            folder, last = _place_of(file)
+            content = folder.read(last) if is_url(file) else (context.folder / file).read_bytes()
             if content is None:
                 return None
             document = parse_scores(content)
@@ -131,6 +132,6 @@ class External(Program):
         )
 
 
-def _place_of(url: str) -> tuple[Folder, str]:
-    folder, _, name = url.rpartition("/")
+def _place_of(location: str) -> tuple[Folder, str]:
+    folder, _, name = location.rpartition("/")
     return Folder(folder), name

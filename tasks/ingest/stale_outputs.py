@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 
 from scoregate.core.errors import quoted
-from scoregate.core.files.cells import structure_in
+from scoregate.core.files.cells import opened
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.progress import log
 from scoregate.core.records.case import as_text
@@ -88,7 +88,7 @@ def _readings(values: list[Any]) -> Iterator[Any]:
 
 def _could_be(given: Any, wanted: Any) -> bool:
     """Whether it holds the input, is some of its parts, or is its start, cut off in mid-sentence."""
-    given, wanted = (structure_in(one) if isinstance(one, str) else one for one in (given, wanted))
+    given, wanted = opened(given), opened(wanted)
     if isinstance(wanted, dict | list) and type(given) is not type(wanted):
         # Nothing says how such an input was made into a prompt.
         return True

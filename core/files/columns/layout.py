@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.cells import Dialect, structure_in
+from scoregate.core.files.cells import Dialect, opened
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.files.columns.conversations import logged_turns
@@ -75,7 +75,7 @@ class Layout:
         if plan.output:
             read_answer(output, self._cells_hold_lists)
         if plan.repeated_inputs:
-            given = (dig(_opened(row[column]), rest) if rest else row[column] for column, rest in plan.repeated_inputs)
+            given = (dig(opened(row[column]), rest) if rest else row[column] for column, rest in plan.repeated_inputs)
             case[REPEATED_INPUTS] = [value for value in given if value not in (None, "")]
         for column in plan.call_columns:
             if row[column] and row[column] not in ("[]", "{}") and not output.get("tool_calls"):
@@ -162,16 +162,12 @@ class Layout:
             return reader
 
         def read_within(value: Any, dialect: Dialect) -> Any:
-            inner = dig(outer := _opened(value), rest)
+            inner = dig(outer := opened(value), rest)
             if field in self.unfound and (inner is not None or column_key(rest) in map(column_key, paths_in(outer))):
                 del self.unfound[field]
             return None if inner is None else reader(inner, dialect)
 
         return read_within
-
-
-def _opened(value: Any) -> Any:
-    return structure_in(value) if type(value) is str else value
 
 
 def paths_in(value: Any) -> list[str]:
