@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
 import polars as pl
 
@@ -97,6 +98,12 @@ class OutputsBuilder:
 
 def merged(graded: pl.DataFrame) -> pl.DataFrame:
     """Judgments in their order, with equal twins as one row that counts its `copies`."""
-    if graded.select(pl.struct("case", "item").hash().n_unique()).item() == graded.height:
+    if not may_have_twins(graded):
         return graded.select(*GRADED).with_columns(copies=pl.lit(1, pl.UInt32))
     return graded.group_by(*GRADED, maintain_order=True).agg(copies=pl.len().cast(pl.UInt32))
+
+
+def may_have_twins(graded: pl.DataFrame) -> bool:
+    """A quick look, by hashes, for a pair that is judged twice."""
+    hashes = np.sort(graded["case"].hash(1).to_numpy() ^ graded["item"].hash(2).to_numpy())
+    return bool((hashes[1:] == hashes[:-1]).any())

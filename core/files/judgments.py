@@ -7,7 +7,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import spreadsheets
-from scoregate.core.files.builders import merged
+from scoregate.core.files.builders import may_have_twins, merged
 from scoregate.core.files.columns import names
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.table import Table, Wanted
@@ -63,7 +63,7 @@ def judgment_frames(stretch: Stretch, wanted: Wanted) -> Iterator[pl.DataFrame]:
 def judgments_in(rows: pl.DataFrame, place: Callable[[int], str]) -> pl.DataFrame:
     """Judgments in their file's order. Equal twins count as `copies`, and differing ones are refused."""
     judgments = merged(rows)
-    if judgments.select(pl.struct("case", "item").hash().n_unique()).item() < judgments.height:
+    if may_have_twins(judgments):
         _refuse_disagreements(rows, place)
     return judgments.rechunk()
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.faults import naming
-from scoregate.core.files.formats.forms import Holds, open_table, shape_of
+from scoregate.core.files.formats.forms import Holds, has_spans, open_table, weight_of
 from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
 from scoregate.core.files.formats.text import Span
@@ -75,7 +75,7 @@ class Stretches:
         with naming(source.name):
             files = files_of(source)
         with naming(files[0][0].name):
-            weight = shape_of(files[0][0], holds).weight if files[0][1] else 1.0
+            weight = weight_of(files[0][0]) if files[0][1] else 1.0
         stretches = tuple(
             Stretch(file, holds, size, ceil(weight * (size or 0)), number, file is not source)
             for number, (file, size) in enumerate(files)
@@ -88,7 +88,7 @@ class Stretches:
         for whole in self.all:
             count, size = ceil(whole.weight / weight), whole.size or 0
             with naming(whole.source.name):
-                if count < 2 or not shape_of(whole.source, whole.holds).has_spans:
+                if count < 2 or not has_spans(whole.source, whole.holds):
                     stretches.append(replace(whole, number=len(stretches)))
                     continue
             for n in range(count):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import polars as pl
 
@@ -75,25 +75,25 @@ def _as_written(source: Source, holds: Holds, span: Span | None) -> Table:
     return _plain_text(file, source, holds)
 
 
-class Shape(NamedTuple):
-    has_spans: bool
-    """Whether stretches of the file can be read side by side."""
-    weight: float
-    """About how many bytes a byte of the file takes in memory."""
-
-
-def shape_of(source: Source, holds: Holds) -> Shape:
-    """From the file's start alone."""
+def weight_of(source: Source) -> float:
+    """About how many bytes a byte of the file takes in memory, going by its start."""
     file = TextFile(source.path, source.encoding)
     if _is_parquet(file, source):
-        return Shape(not (is_url(source.path) or source.where), _WEIGHT_OF_PARQUET)
-    weight = file.expansion() * (1 + _BYTES_BESIDE_A_ROW * file.start.count(b"\n") / max(len(file.start), 1))
+        return _WEIGHT_OF_PARQUET
+    return file.expansion() * (1 + _BYTES_BESIDE_A_ROW * file.start.count(b"\n") / max(len(file.start), 1))
+
+
+def has_spans(source: Source, holds: Holds) -> bool:
+    """Whether stretches of the file can be read side by side."""
+    file = TextFile(source.path, source.encoding)
+    if _is_parquet(file, source):
+        return not (is_url(source.path) or source.where)
     if source.where or not file.has_spans or not file.head.strip() or "\0" in file.head:
-        return Shape(False, weight)
+        return False
     form = source.format or _json_form(file)
     if form == "jsonl":
-        return Shape(not _is_a_log(file), weight)
-    return Shape(form in (None, "trec") and isinstance(_plain_text(file, source, holds), Trec), weight)
+        return not _is_a_log(file)
+    return form in (None, "trec") and isinstance(_plain_text(file, source, holds), Trec)
 
 
 def _is_a_log(file: TextFile) -> bool:
