@@ -79,4 +79,6 @@ def _fresh_draws(cases: int, resamples: int, seed: int) -> Iterator[Weights]:
         drawn >>= 32
         by_row = drawn.reshape(rows, cases)
         by_row += np.arange(rows)[:, None] * cases
-        yield np.bincount(drawn, minlength=rows * cases).astype(np.uint8).reshape(rows, cases)
+        weights = np.zeros(rows * cases, np.uint8)
+        np.add.at(weights, drawn, np.uint8(1))
+        yield weights.reshape(rows, cases)
