@@ -12,7 +12,7 @@ from scoregate.core.files.formats.trec import QRELS
 from scoregate.core.files.pairs import pair_columns
 from scoregate.core.files.source import Source
 from scoregate.core.files.stretches import Stretch, Stretches
-from scoregate.core.records.tables import RANKED, Outputs
+from scoregate.core.records.tables import RANKED, Outputs, runs_in
 
 _SYSTEM = ("system system_name run run_id run_name runtag tag", "model model_name method algorithm retriever name")
 
@@ -42,7 +42,7 @@ def as_outputs(rows: pl.DataFrame, stretches: Stretches) -> Outputs:
     """From all the rows of some queries, in one repeat."""
     if stretches.all[0].is_one_of_several:
         _refuse_queries_in_two_files(rows, stretches)
-    queries = rows["query"].rle().struct.field("value")
+    queries, _ = runs_in(rows["query"])
     if queries.n_unique() < len(queries):
         rows = rows.rechunk()
         groups = rows.with_row_index().group_by("query", maintain_order=True).agg("index")

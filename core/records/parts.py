@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scoregate.core.records.dataset import Dataset
-from scoregate.core.records.tables import RANKED, RECORDS, Cases, Documents, Outputs, by_repeat, rows_among
+from scoregate.core.records.tables import RANKED, RECORDS, Cases, Documents, Outputs, by_repeat, rows_among, runs_in
 
 PART_BYTES = 64 * 2**20
 """The most that a part is meant to take in memory."""
@@ -29,9 +29,9 @@ def count_parts(weight: int) -> int:
 
 def part_of(ids: pl.Series, parts: int) -> NDArray[np.int64]:
     """By the first bits of the id's CRC-32, which is the same on every machine and in every release."""
-    runs = ids.rle().struct
-    hashes = np.fromiter(map(crc32, runs.field("value").cast(pl.Binary).to_list()), np.int64)
-    return np.repeat(hashes * parts >> 32, runs.field("len").to_numpy())
+    distinct, lengths = runs_in(ids)
+    hashes = np.fromiter(map(crc32, distinct.cast(pl.Binary).to_list()), np.int64)
+    return np.repeat(hashes * parts >> 32, lengths)
 
 
 def part_of_case(case: str, parts: int) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 import orjson
 import polars as pl
 from msgspec.json import Decoder
+from numpy.typing import NDArray
 
 from scoregate.core.batching import batched
 from scoregate.core.records.case import Case, Output, as_text, in_any_form
@@ -83,6 +84,12 @@ def rows_among(frame: pl.DataFrame, column: str, ids: pl.Series) -> pl.DataFrame
     return frame.filter(pl.col(column).is_in(ids.implode())) if frame.height else frame
 
 
+def runs_in(values: pl.Series) -> tuple[pl.Series, NDArray[np.int64]]:
+    """The value and the length of each stretch of equal values."""
+    runs = values.rle().struct.unnest()
+    return runs["value"], runs["len"].to_numpy().astype(np.int64)
+
+
 def ids_without(ids: pl.Series, others: pl.Series) -> pl.Series:
     return ids.filter(~ids.is_in(others.implode()))
 
@@ -131,13 +138,12 @@ class Cases:
         if self.judgments.is_empty():
             return replace(self, table=table)
         ids, lengths = self._runs_of_judgments
-        is_kept = np.repeat(ids.is_in(table["id"].implode()).to_numpy(), lengths.to_numpy())
+        is_kept = np.repeat(ids.is_in(table["id"].implode()).to_numpy(), lengths)
         return replace(self, table=table, judgments=self.judgments.filter(pl.Series(is_kept)))
 
     @cached_property
-    def _runs_of_judgments(self) -> tuple[pl.Series, pl.Series]:
-        runs = self.judgments["case"].rle().struct
-        return runs.field("value"), runs.field("len")
+    def _runs_of_judgments(self) -> tuple[pl.Series, NDArray[np.int64]]:
+        return runs_in(self.judgments["case"])
 
     def with_field(self, name: str) -> list[Case]:
         """The cases that have a field, found without parsing the others."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from scoregate.core.records.tables import runs_in
 from scoregate.core.stats.sample import Mask, Real, Whole
 from scoregate.scorers.ranking.order import Ties, ordered
 
@@ -52,25 +53,21 @@ class Lists:
     ) -> None:
         self.ids, self._ranked = ids, ranked
         self._places = {case: place for place, case in enumerate(ids.to_list())}
-        self._gold = pl.DataFrame({"index": self._index_of(judgments["case"])}).hstack(
-            judgments.select("item", "grade")
-        )
+        judged, counts = runs_in(judgments["case"])
+        self._gold_case, self._judgments = np.repeat(self._index_of(judged), counts), judgments
         order = ordered(ranked, ties, by_rank)
-        self._rows, listed = order.rows, self._index_of(order.cases)
-        # Ordering moves rows only within their list, so this holds for the file's order and for the ranked one.
-        self._case = np.repeat(listed, order.lengths)
-        self._hashes = _pair_hashes(self._case, ranked["item"])
+        self._rows, self._tied, self._listed = order.rows, order.tied, self._index_of(order.cases)
+        self._hashes = _pair_hashes(self._listed, order.lengths, ranked["item"])
 
         self.length = np.zeros(len(ids), np.int64)
-        self.length[listed] = order.lengths
+        self.length[self._listed] = order.lengths
         copies = self._later_copies()
-        self.copies = self.count(self._case[copies])
-        self.first_copy = self._entries(copies[:1])
-        self._tied, self._listed = order.tied, listed
+        self.copies = self.count(self._case_at(copies))
+        self.first_copy = (self._case_at(copies)[0], self._items_at(copies)[0]) if len(copies) else None
         self._drop(copies)
         if depth:
             self._drop(np.flatnonzero(self._positions() > depth))
-        self.tied = self.count(self._case[self._tied])
+        self.tied = self.count(self._case_at(np.flatnonzero(self._tied)))
 
     def count(self, cases: Whole) -> Whole:
         return np.bincount(cases, minlength=len(self.ids))
@@ -82,34 +79,44 @@ class Lists:
     @cached_property
     def ideal(self) -> Graded:
         """All of the gold, best grade first."""
-        gold = self._gold.sort("index", "grade", descending=[False, True])
-        case = gold["index"].to_numpy()
-        return Graded(case, case, gold["grade"].to_numpy()).closed_up()
+        grade = self._judgments["grade"].to_numpy()
+        order = np.lexsort((-grade, self._gold_case))
+        return Graded(self._gold_case[order], order, grade[order]).closed_up()
 
     @cached_property
     def judged(self) -> Graded:
         """The returned items that have a judgment. A table of hashes spares nearly all other rows the join."""
-        bits = min(max(self._gold.height.bit_length() + 6, 10), 28)
+        gold = _pair_hashes(self._gold_case, 1, self._judgments["item"])
+        bits = min(max(len(gold).bit_length() + 6, 10), 28)
         shift = np.uint64(64 - bits)
         is_gold = np.zeros(1 << bits, dtype=bool)
-        is_gold[_pair_hashes(self._gold["index"].to_numpy(), self._gold["item"]) >> shift] = True
+        is_gold[gold >> shift] = True
         places = np.flatnonzero(is_gold.take((self._hashes >> shift).view(np.int64)).take(self._rows))
-        found = self._entries(places).join(self._gold, on=("index", "item")).sort("index", "place")
-        case = found["index"].to_numpy()
-        return Graded(case, found["place"].to_numpy() - self._start[case] + 1, found["grade"].to_numpy())
+        suspects = pl.DataFrame({"place": places, "hash": self._hashes[self._rows[places]]})
+        found = suspects.join(pl.DataFrame({"hash": gold}).with_row_index(), on="hash", maintain_order="left")
+        places, judgments = found["place"].to_numpy(), self._judgments[found["index"]]
+        case = self._case_at(places)
+        entries = Graded(case, places - self._start[case] + 1, judgments["grade"].to_numpy())
+        # Two pairs can have one hash, but not if they also have one item.
+        return entries.where((self._items_at(places) == judgments["item"]).to_numpy())
 
     def entries(self, depth: int | None = None) -> pl.DataFrame:
         """The ranked rows down to a depth, with their case's `index`, their `position` and their `grade` if any."""
         position = self._positions()
         places = np.flatnonzero(position <= depth) if depth else np.arange(len(position))
-        rows = self._ranked[self._rows[places]].with_columns(index=self._case[places], position=position[places])
-        return rows.join(self._gold, on=("index", "item"), how="left", maintain_order="left")
+        rows = self._ranked[self._rows[places]].with_columns(index=self._case_at(places), position=position[places])
+        gold = self._judgments.select("item", "grade", index=self._gold_case)
+        return rows.join(gold, on=("index", "item"), how="left", maintain_order="left")
+
+    def _case_at(self, places: Whole) -> Whole:
+        """For places in rising order."""
+        ends = places.searchsorted(np.cumsum(self.length[self._listed]))
+        return np.repeat(self._listed, np.diff(ends, prepend=0))
 
     def _drop(self, places: Whole) -> None:
         if len(places):
-            self.length -= self.count(self._case[places])
-            self._rows, self._case = np.delete(self._rows, places), np.delete(self._case, places)
-            self._tied = np.delete(self._tied, places)
+            self.length -= self.count(self._case_at(places))
+            self._rows, self._tied = np.delete(self._rows, places), np.delete(self._tied, places)
 
     @property
     def _start(self) -> Whole:
@@ -119,27 +126,26 @@ class Lists:
         return start
 
     def _positions(self) -> Whole:
-        return np.arange(len(self._rows)) - self._start[self._case] + 1
+        return np.arange(len(self._rows)) - np.repeat(self._start[self._listed], self.length[self._listed]) + 1
 
     def _index_of(self, cases: pl.Series) -> Whole:
-        runs = cases.rle().struct
-        places = np.fromiter(map(self._places.__getitem__, runs.field("value").to_list()), np.int64)
-        return np.repeat(places, runs.field("len").to_numpy())
+        return np.fromiter(map(self._places.__getitem__, cases.to_list()), np.int64)
 
-    def _entries(self, places: Whole) -> pl.DataFrame:
-        items = self._ranked["item"].gather(self._rows[places])
-        return pl.DataFrame({"place": places, "index": self._case[places], "item": items})
+    def _items_at(self, places: Whole) -> pl.Series:
+        return self._ranked["item"].gather(self._rows[places])
 
     def _later_copies(self) -> Whole:
         hashes = np.sort(self._hashes)
         repeated = hashes[1:][hashes[1:] == hashes[:-1]]
         if not len(repeated):
             return np.zeros(0, np.int64)
-        suspects = self._entries(np.flatnonzero(np.isin(self._hashes, repeated)[self._rows]))
-        return suspects.filter(~pl.struct("index", "item").is_first_distinct())["place"].to_numpy()
+        places = np.flatnonzero(np.isin(self._hashes, repeated)[self._rows])
+        pairs = pl.DataFrame({"case": self._case_at(places), "item": self._items_at(places)}).to_struct()
+        return places.compress(~pairs.is_first_distinct().to_numpy())
 
 
-def _pair_hashes(cases: Whole, items: pl.Series) -> NDArray[np.uint64]:
-    hashes = cases.view(np.uint64) * _SPREAD
+def _pair_hashes(cases: Whole, lengths: Whole | int, items: pl.Series) -> NDArray[np.uint64]:
+    """Each case has so many of the items, in turn."""
+    hashes = np.repeat(cases.view(np.uint64) * _SPREAD, lengths)
     hashes += items.hash().to_numpy()
     return hashes

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from scoregate.core.records.tables import runs_in
+
 Ties = Literal["id_desc", "id_asc", "given"]
 
 
@@ -23,8 +25,7 @@ def ordered(ranked: pl.DataFrame, ties: Ties, by_rank: bool = False) -> Ordered:
 
     Files are mostly in order already, so then only the tied rows are sorted.
     """
-    runs = ranked["case"].rle().struct.unnest()
-    lengths = runs["len"].to_numpy().astype(np.int64)
+    cases, lengths = runs_in(ranked["case"])
     keys = ranked["key"].to_numpy()
     rows = np.arange(len(keys), dtype=np.uint32)
     same_list = np.ones(len(keys), dtype=bool)
@@ -49,7 +50,7 @@ def ordered(ranked: pl.DataFrame, ties: Ties, by_rank: bool = False) -> Ordered:
         descending = [False, *(column == "item" and ties == "id_desc" for column in deciding)]
         order = pl.arg_sort_by("group", *deciding, descending=descending, maintain_order=True)
         rows[places] = rows[places][groups.select(order).to_series().to_numpy()]
-    return Ordered(runs["value"], lengths, rows, tied)
+    return Ordered(cases, lengths, rows, tied)
 
 
 def top_items(ranked: pl.DataFrame, k: int | None = None, ties: Ties = "id_desc") -> dict[str, list[str]]:

@@ -54,8 +54,8 @@ def require_known_expectations(cases: Cases, documents: Catalogue) -> None:
 
 
 def require_no_copies(rows: Rows) -> None:
-    if rows.lists.first_copy.height:
-        index, item = rows.lists.first_copy.select("index", "item").row(0)
+    if rows.lists.first_copy:
+        index, item = rows.lists.first_copy
         hint = "Remove the copy, or set `duplicates` to `keep_first`."
         raise _bad_list(rows, index, f"the document {quoted(item)} is ranked twice", hint)
 

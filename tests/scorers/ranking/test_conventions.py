@@ -1,7 +1,10 @@
 from math import log2
 
+import polars as pl
 import pytest
 from pytest import approx
+
+import scoregate
 
 GOLD = {"best": 3, "good": 1, "unseen": 2, "poor": 0, "spam": -1}
 LIST = ["poor", "new", "good", "newer", "best", "spam"]
@@ -171,3 +174,12 @@ def test_every_copy_is_found_in_lists_of_very_different_lengths(measure):
     long = {"relevance": {"d0": 1, "no": 0}, "ranking": [f"d{n % 3000}" for n in range(7000)]}
     short = {"relevance": {"d0": 1, "no": 0}, "ranking": ["d0", "d1"]}
     assert measure([*[short] * 50, long], "mrr", duplicates="keep_first")["mrr"].counts["duplicate_items"] == 4000
+
+
+def test_ids_with_one_hash_are_neither_twins_nor_each_others_judgment(monkeypatch):
+    monkeypatch.setattr(pl.Series, "hash", lambda ids, seed=0: pl.Series([7] * len(ids), dtype=pl.UInt64))
+    judgments = {"q1": {"b": 1, "c": 0, "d": 1}, "q2": {"a": 1}}
+    run = {"q2": {"b": 3, "c": 2, "a": 1}, "q1": {"a": 3, "b": 2, "c": 1}}
+    metrics = scoregate.rank(judgments, run, metrics=["mrr", "recall@3"]).systems["run"].metrics
+    assert metrics["ranking/main/mrr"].value == approx((1 / 2 + 1 / 3) / 2)
+    assert metrics["ranking/main/recall@3"].value == approx((1 / 2 + 1) / 2)
