@@ -80,7 +80,8 @@ def rank(
     )
     systems = ranking.named_after_files([_source(run) for run in runs], for_a_table=out is not None)
     manifests = (_source(given) if given else None for given in (queries, documents))
-    run = ranking.rank(ranking.Inputs(_source(judgments), systems, *manifests), scorer, trace, out, overwrite)
+    inputs = ranking.Inputs(_source(judgments), systems, *manifests)
+    run = ranking.rank(inputs, scorer, trace, out, overwrite, figures_only=not json)
     if format == "trec_eval":
         from scoregate.reports.trec_eval import render_trec_eval
 

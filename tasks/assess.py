@@ -13,7 +13,6 @@ from scoregate.core.gates.unfit import UnfitInputs
 from scoregate.core.gates.verdicts import worst
 from scoregate.core.records.measures import NO_ANSWER_REASONS, Metric
 from scoregate.core.records.report import BaselineUsed, Report, ScorerIdentity, Selection, SliceResult, SystemResult
-from scoregate.core.records.tables import Cases
 from scoregate.core.stats.evidence import Evidence, Side
 from scoregate.core.stats.roster import Entries, Roster
 from scoregate.core.wording import listed
@@ -133,9 +132,11 @@ def assess(basis: Basis, evidence: Evidence, dataset_digest: str) -> Report:
     )
 
 
-def assess_in_memory(basis: Basis, by_metric: Mapping[str, pl.DataFrame], cases: Cases) -> Report:
+def assess_in_memory(
+    basis: Basis, by_metric: Mapping[str, pl.DataFrame], cases: pl.Series, dataset_digest: str
+) -> Report:
     """For the commands that have no suite, no baseline and no store."""
-    return assess(basis, basis.evidence(by_metric.__getitem__, [Entries.of(cases.ids)]), cases.digest)
+    return assess(basis, basis.evidence(by_metric.__getitem__, [Entries.of(cases)]), dataset_digest)
 
 
 def side_of(report: Report, system: str | None = None) -> Side:

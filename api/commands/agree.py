@@ -59,7 +59,7 @@ def agree(first: Source, others: Mapping[str, Source], levels: Sequence[float] |
     )
     basis = Basis(Plan.model_construct(name="agree"), dataset.repeats, metrics, {SCORER: scorer}, are_rivals=False)
     by_metric = {metric.name: rows_of(measures, metric.name) for metric in metrics}
-    return Run(assess_in_memory(basis, by_metric, cases), measures, dataset)
+    return Run(assess_in_memory(basis, by_metric, cases.ids, cases.digest), measures, dataset)
 
 
 def _labels(source: Source) -> pl.DataFrame:

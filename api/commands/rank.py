@@ -65,16 +65,19 @@ def ranking_scorer(**options: Any) -> Ranking:
 
 
 def rank(
-    inputs: Inputs, scorer: Ranking, trace: str | None = None, out: str | None = None, overwrite: bool = False
+    inputs: Inputs, scorer: Ranking, trace: str | None, out: str | None, overwrite: bool, *, figures_only: bool = False
 ) -> Run:
-    """The result has all measures, and the cases without their outputs."""
+    """The result has all measures, and the cases without their outputs.
+
+    With `figures_only` the report need not identify its dataset, which takes a digest of every query's judgments.
+    """
     if out is not None:
         return _kept(inputs, scorer, trace, out, overwrite)
     with naming_several_systems(inputs.runs.values()):
-        return _streamed(inputs, scorer, trace)
+        return _streamed(inputs, scorer, trace, figures_only)
 
 
-def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:
+def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None, figures_only: bool) -> Run:
     scorer, runs = scorer.loaded(Path.cwd()), inputs.runs
     cases = _judged_cases(inputs.judgments, inputs.queries)
     gold, catalogue = Dataset(cases, {}), read_documents(inputs.documents) if inputs.documents else None
@@ -93,7 +96,8 @@ def _streamed(inputs: Inputs, scorer: Ranking, trace: str | None) -> Run:
     scorers: Scorers = {SCORER: scorer, OUTCOMES: Outcomes()}
     by_metric = completed(stacked(frame for block in blocks for frame in block.measures), dataset, scorers)
     basis = Basis.of(plan, dataset.repeats, reported_metrics(scorers, measured(by_metric)))
-    return Run(assess_in_memory(basis, by_metric, cases), stacked(by_metric.values()), dataset)
+    report = assess_in_memory(basis, by_metric, cases.ids, "" if figures_only else cases.digest)
+    return Run(report, stacked(by_metric.values()), dataset)
 
 
 def _kept(inputs: Inputs, scorer: Ranking, trace: str | None, out: str, overwrite: bool) -> Run:
