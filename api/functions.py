@@ -1,11 +1,12 @@
 """The commands, as Python functions. Refused input raises `InputError`, and a broken run `RunError`."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from datetime import timedelta
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, NotReproduced, quoted
 from scoregate.core.files import Source

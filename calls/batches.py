@@ -5,12 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from typing import Any, Literal
 
 import orjson
+from msgspec import Struct
 from pydantic import Field
 
 from scoregate.calls.client import ModelClient
@@ -50,8 +50,7 @@ class Submitted(Document):
         return f"{sha256(self.file.encode()).hexdigest()[:16]}.json"
 
 
-@dataclass(frozen=True)
-class Batches:
+class Batches(Struct, frozen=True):
     """`keep` stores replies by their keys. `watch` is told how many lines are done, and may raise to stop waiting."""
 
     client: ModelClient

@@ -7,12 +7,12 @@ never changed and is named by its content, so runs need no lock, and the folders
 import re
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import sha256
 from itertools import chain
 
 import numpy as np
 import orjson
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from scoregate.calls.grouping import bounded_groups
@@ -45,8 +45,7 @@ def request_key(endpoint: str, request: str, sample: int) -> str:
     return digest("scoregate.request/1", {"endpoint": endpoint, "request": orjson.Fragment(request), "sample": sample})
 
 
-@dataclass(frozen=True)
-class ReplyCache:
+class ReplyCache(Struct, frozen=True):
     folder: Folder
 
     def found(self, keys: Collection[str]) -> dict[str, Reply]:

@@ -1,12 +1,12 @@
 """The commands that score a suite, or would."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 from typer import Option
 
 from scoregate.cli import options

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from scoregate.core.records.measures import MODEL_PREFIX
 from scoregate.core.records.report import Comparison, Confusion, Decision, GateResult, Place, Report, Selection, Summary
@@ -14,8 +15,7 @@ from scoregate.core.wording import counted, figure, money
 _URGENCY = {"fail": 0, "unknown": 1, "pass": 2}
 
 
-@dataclass(frozen=True)
-class Contender:
+class Contender(Struct, frozen=True):
     """A system of the run, or the recorded baseline."""
 
     name: str

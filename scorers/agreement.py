@@ -1,7 +1,6 @@
 """How far two scorers, or two sets of labels, agree."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, Self
 
 import polars as pl
@@ -27,7 +26,7 @@ class Agreement(Scorer):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         metrics = agreement_metrics(self._prefix(name, scorers), self._sides(scorers)[0].scale.levels or ())
-        return [replace(metric, sources=(self.a, self.b)) for metric in metrics]
+        return [metric.replace(sources=(self.a, self.b)) for metric in metrics]
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         a, b = (side.scale.levels for side in self._sides(context.scorers))

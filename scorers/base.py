@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import polars as pl
+from msgspec import Struct
 from pydantic import Field
 
 from scoregate.core.digests import digest
@@ -23,8 +23,7 @@ from scoregate.scorers.doubts import Doubt
 Scorers = Mapping[str, "Scorer"]
 
 
-@dataclass(frozen=True)
-class LoadContext:
+class LoadContext(Struct, frozen=True):
     """What a scorer may look at when the suite is loaded."""
 
     folder: Path
@@ -34,8 +33,7 @@ class LoadContext:
     store: Store
 
 
-@dataclass(frozen=True)
-class InputPart:
+class InputPart(Struct, frozen=True):
     """One part of the inputs, before anything is scored. A live system has no outputs yet: its list is empty."""
 
     as_read: Dataset

@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from math import comb
 from typing import Annotated, Any, Self
 
 import polars as pl
+from msgspec import Struct
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
@@ -83,8 +83,7 @@ class DescribedLevels(Options):
         return {level: (self.level_descriptions or {}).get(level) for level in self.levels}
 
 
-@dataclass(frozen=True)
-class Rubric:
+class Rubric(Struct, frozen=True):
     """A scorer's scale, and which further metrics it offers."""
 
     levels: tuple[str, ...] | None = None
@@ -118,7 +117,7 @@ class RubricScorer(Scorer):
         metrics += [Metric(f"{score}/pass{kind}{k}", spans_repeats=True) for kind in "@^" for k in _ks(scale)]
         if scale.corrected_by:
             corrected = Metric(f"{score}/corrected", scale.direction, scale.bounds, "corrected", note=_RANDOM_SAMPLE)
-            metrics.append(replace(corrected, sources=(scale.corrected_by,)))
+            metrics.append(corrected.replace(sources=(scale.corrected_by,)))
         return [Metric(score, scale.direction, scale.bounds, levels=scale.levels), *secondary(metrics)]
 
     def measured_metrics(self, name: str, scorers: Scorers) -> list[str]:

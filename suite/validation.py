@@ -1,7 +1,8 @@
 """Holds a suite against its inputs, and refuses one that could not mean what it says."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.gates.gate import Gate

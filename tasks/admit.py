@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.calls.replies import CHARACTERS_A_TOKEN, USUAL_REPLY_TOKENS
 from scoregate.scorers.asking import AskingScorer
@@ -15,8 +15,7 @@ _ROUNDING = 1e-9
 _IS_SPENT = pl.col("is_admitted") & (pl.col("has_reply") | pl.col("failure").eq_missing("judge_failed"))
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(Struct, frozen=True, dict=True):
     """One judge's distinct requests, in the order of their cases' turns, and what it has spent on them."""
 
     judge: AskingScorer

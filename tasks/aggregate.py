@@ -1,6 +1,6 @@
 """The last task: it gathers the pooled figures into the report, and applies the gates."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from scoregate.core.errors import RunError
 from scoregate.core.records.digesting import dataset_digest
@@ -10,8 +10,7 @@ from scoregate.tasks.assess import assess
 from scoregate.tasks.pool import Scored
 
 
-@dataclass(frozen=True)
-class AggregateJob:
+class AggregateJob(Struct, frozen=True):
     scored: Scored
     figures: Figures
     cases: int

@@ -1,10 +1,11 @@
 """From a complete table of measures to the report."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.errors import quoted
 from scoregate.core.gates.gaps import Advisor
@@ -30,8 +31,7 @@ class Recorded(NamedTuple):
     rescored: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(Struct, frozen=True):
     """What a report says before anything is pooled."""
 
     plan: Plan
@@ -176,7 +176,7 @@ def _behind(metric: Metric, scorers: Mapping[str, ScorerIdentity]) -> list[str]:
 def _definitions(plan: Plan, metrics: Sequence[Metric]) -> dict[str, Metric]:
     directions = {gate.metric: gate.direction for written in plan.gates for gate in written.family() if gate.direction}
     in_order = sorted(metrics, key=lambda metric: metric.derivation == "model")
-    return {one.name: replace(one, direction=directions.get(one.name, one.direction)) for one in in_order}
+    return {one.name: one.replace(direction=directions.get(one.name, one.direction)) for one in in_order}
 
 
 def _result(evidence: Evidence, side: Side, rules: Rules, plan: Plan, scored: Sequence[str]) -> SystemResult:

@@ -1,12 +1,13 @@
 """The first step, before any server starts or anything is written. A small run's refusals all come here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from time import monotonic
 from typing import Any
+
+from msgspec import Struct, field
 
 from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, suggestion
@@ -33,8 +34,7 @@ _ANSWER_OVER_CASE = 4
 """A guess at how much more a live system's answer weighs than its case."""
 
 
-@dataclass(frozen=True)
-class RunRequest:
+class RunRequest(Struct, frozen=True):
     """A suite, with the options of `scoregate run` that do not choose its engine."""
 
     suite: str | Path | Mapping[str, Any]
@@ -60,8 +60,7 @@ class RunRequest:
             raise InputError("`cases` is empty", "Name a case, or leave it out to score all.")
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True):
     request: RunRequest
     opened: Opened
     store: Store

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from time import monotonic
+
+from msgspec.structs import replace
 
 from scoregate.core.digests import bare, digest
 from scoregate.core.errors import quoted

@@ -1,10 +1,10 @@
 """The pool step: one metric's numbers, from all shards, become its figures."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import Progress, give_warnings, log
@@ -19,8 +19,7 @@ from scoregate.tasks.score.results import Results
 from scoregate.tasks.score.scoring import Scoring
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(Struct, frozen=True):
     """A run whose shards are all finished. It holds no case, so it can travel to a worker."""
 
     basis: Basis
@@ -53,8 +52,7 @@ class Scored:
         return self.results.measures(metric, self.scorer_of[metric], with_details=False)
 
 
-@dataclass(frozen=True)
-class PoolJob:
+class PoolJob(Struct, frozen=True):
     scored: Scored
     metrics: Sequence[str]
 

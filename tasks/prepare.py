@@ -1,10 +1,11 @@
 """Ingests a suite's files and holds the suite against them. Every refusal comes here or before, ahead of any call."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.files.rankings import naming_several_systems
@@ -38,8 +39,7 @@ from scoregate.tasks.ingest.stale_outputs import stale_outputs
 from scoregate.tasks.ingest.survey import Survey, refuse_shared_sources
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(Struct, frozen=True):
     """A suite that is sound in itself. Its files have been found, and read only if they make one part."""
 
     suite: Suite
@@ -57,8 +57,7 @@ class Opened:
     earlier_outputs: StoredRun | None = None
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     plan: Plan
     inputs: StoredInputs
     files: Checksums

@@ -1,8 +1,10 @@
 """Writes the run folder, `run.json` last, and enters the run in the store's history."""
 
-from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.progress import Progress
 from scoregate.core.records.report import Report
@@ -27,8 +29,7 @@ from scoregate.tasks.write import WriteJob, write, write_wholes
 PLAN = "inputs/suite.json"
 
 
-@dataclass(frozen=True)
-class RunDetails:
+class RunDetails(Struct, frozen=True):
     """How the run went, for `run.json`."""
 
     engine: Engine

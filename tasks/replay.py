@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import orjson
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.progress import Progress, log
@@ -53,8 +54,7 @@ from scoregate.tasks.write import WriteJob, write_measures
 _EVIDENCE = ("inputs/", "bundles/", REPORT, MEASURES, RESCORED)
 
 
-@dataclass(frozen=True)
-class RunToReplay:
+class RunToReplay(Struct, frozen=True):
     """A finished run's folder, and what is wrong with its files."""
 
     folder: Folder
@@ -73,8 +73,7 @@ class RunToReplay:
         return Folder(f"{self.folder.location.rpartition('/')[0]}/.replay-{new_id()}")
 
 
-@dataclass(frozen=True)
-class Replayed:
+class Replayed(Struct, frozen=True):
     kept: RunToReplay
     report: Report | None
     """As it came out this time; None where the inputs are too damaged to score."""

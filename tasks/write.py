@@ -1,12 +1,12 @@
 """The write step: the finished shards become the run folder's evidence, part by part."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core import zstd
 from scoregate.core.records.measures import stacked
@@ -23,8 +23,7 @@ from scoregate.tasks.score.bundles import bundle_lines, bundles_file
 from scoregate.tasks.score.vectors import vectors_file
 
 
-@dataclass(frozen=True)
-class WriteJob:
+class WriteJob(Struct, frozen=True):
     scored: Scored
     run: StoredRun
     number: int = 0

@@ -1,10 +1,10 @@
 """`scoregate check`: what a loaded suite would do, without doing it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.calls.cache import ReplyCache
 from scoregate.core.errors import RunError

@@ -5,8 +5,9 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import strict_json
@@ -30,8 +31,7 @@ _ENTRY = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\d.e+-]++)"""
 _NUMPY_LIST = re.compile(rf"\[\s*+{_ENTRY}(?:\s++{_ENTRY})++\s*+\]")
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     """How a table spells its values."""
 
     cells: bool = False

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.errors import InputError
 
@@ -14,8 +15,7 @@ KEYS = {"cases": "id", "judgments": "case", "outputs": "id", "ranked": "case", "
 """The column that holds the case's id."""
 
 
-@dataclass(frozen=True)
-class Hints:
+class Hints(Struct, frozen=True):
     """What an earlier reading has shown."""
 
     columns: tuple[str, ...] = ()

@@ -1,9 +1,9 @@
 """Relevance judgments."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import spreadsheets

@@ -4,10 +4,11 @@ The first half can run side by side. The second needs all the rows of its cases,
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.builders import ROW, merged
@@ -35,8 +36,7 @@ from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, by
 _CHUNK_BYTES = 16 * 2**20
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """`with_outputs` says that a file of cases holds their outputs too. `found` is set once all of it has been read."""
 
     stretches: Stretches

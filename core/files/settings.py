@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
@@ -35,10 +36,9 @@ class _Lines(NamedTuple):
     within: dict[str | int, "_Lines"]
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     data: dict[str, Any]
-    _lines: dict[str | int, _Lines] = field(default_factory=dict, repr=False)
+    _lines: dict[str | int, _Lines] = field(default_factory=dict)
 
     def line(self, location: Sequence[str | int]) -> int | None:
         """The line of the deepest key on a path. Steps that are not in the file, such as a union's tag, are skipped."""

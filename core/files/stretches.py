@@ -1,9 +1,11 @@
 """A source as stretches: its files, with the large ones cut where their form allows, to be read side by side."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.faults import naming
@@ -19,8 +21,7 @@ from scoregate.core.progress import warn
 _LINE_BITS = 32
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Struct, frozen=True, dict=True):
     """`weight` is about how many bytes its rows take in memory. `size` is the file's, if it is one that has a size."""
 
     source: Source
@@ -56,14 +57,13 @@ class Stretch:
         if self.size is not None:
             self.__dict__.pop("table", None)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """Only the name travels to a worker."""
         source = self.source if self.source.data is None else self.source.holding([])
-        return {name: value for name, value in self.__dict__.items() if name != "table"} | {"source": source}
+        return Stretch, astuple(replace(self, source=source))
 
 
-@dataclass(frozen=True)
-class Stretches:
+class Stretches(Struct, frozen=True):
     name: str
     all: tuple[Stretch, ...]
     files: tuple[Stretch, ...]

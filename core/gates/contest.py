@@ -1,9 +1,10 @@
 """A candidate against the baseline on one metric, and what missing evidence does to the clauses that compare them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from scoregate.core.gates import comparisons
 from scoregate.core.gates.gaps import Advisor, advice
@@ -31,8 +32,7 @@ class Scenario(NamedTuple):
 Clause = Callable[[Scenario], Ruling]
 
 
-@dataclass(frozen=True)
-class Contest:
+class Contest(Struct, frozen=True, dict=True):
     evidence: Evidence
     system: str
     metric: str

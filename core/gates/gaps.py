@@ -1,7 +1,8 @@
 """Says which side lacks evidence, and what would supply it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from scoregate.core.records.measures import GOLD_REASONS, NO_CLAIMS, NOT_RATED, PARTLY_CHECKED
 from scoregate.core.wording import listed
@@ -36,8 +37,7 @@ _WHERE_THE_BASELINE_IS_SILENT = {
 }
 
 
-@dataclass(frozen=True)
-class Advisor:
+class Advisor(Struct, frozen=True):
     """`rescored` holds the metrics on which this run scored a recorded baseline again; None if it is not recorded."""
 
     rescored: frozenset[str] | None = None

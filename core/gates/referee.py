@@ -1,11 +1,12 @@
 """Applies a suite's gates to one candidate."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product, starmap
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scoregate.core.gates.contest import Contest
 from scoregate.core.gates.gaps import Advisor
@@ -27,8 +28,7 @@ _JUDGE_MORE = "judge more items, or use `convention: trec`"
 _NO_SUCH_COLUMN = "no case of the baseline has this column; record the baseline again"
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     """The gates, and what they need to know beside the figures."""
 
     gates: Sequence[Gate] = ()
@@ -45,8 +45,7 @@ class Rules:
     """Why two unpaired sides are no samples of the same cases."""
 
 
-@dataclass(frozen=True)
-class Referee:
+class Referee(Struct, frozen=True, dict=True):
     evidence: Evidence
     side: Side
     rules: Rules

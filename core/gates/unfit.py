@@ -1,9 +1,9 @@
 """What a run's inputs have shown to be amiss, though no measure shows it."""
 
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
 
 import polars as pl
+from msgspec import Struct, field
 
 from scoregate.core.errors import quoted
 from scoregate.core.records.case import GOLD
@@ -14,8 +14,7 @@ from scoregate.core.stats.sample import MIN_COVERAGE, MetricRows, at_least
 from scoregate.core.wording import counted
 
 
-@dataclass(frozen=True)
-class UnfitInputs:
+class UnfitInputs(Struct, frozen=True):
     only_named: int | None = None
     """How many cases are known by their ids alone."""
     short_rows: Mapping[str, int] = field(default_factory=dict)

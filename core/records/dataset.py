@@ -1,20 +1,20 @@
 """All that a run scores, and the part of it that a scorer is handed at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Self
 
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.records.case import Case, Output
 from scoregate.core.records.measures import Measure, measure_columns, measure_frame
 from scoregate.core.records.tables import Cases, Documents, Outputs
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(Struct, frozen=True, eq=False, dict=True):
     """Some cases, with one system's outputs for them in one repeat. Repeats count from 1.
 
     It is equal only to itself, so it can be a key.
@@ -50,8 +50,7 @@ class Batch:
         return measure_frame(self.system, self.repeat, cases, metric, measure_columns(measures))
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Struct, frozen=True):
     """Cases, and for each system its outputs, repeat by repeat."""
 
     cases: Cases

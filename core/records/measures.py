@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
@@ -63,7 +63,7 @@ def exclusion(reason: str, detail: str | None = None, counts: Mapping[str, int] 
 
 @dataclass(frozen=True)
 class Metric:
-    """What a scorer declares about a metric."""
+    """What a scorer declares about a metric. It is a dataclass, and no struct, since pydantic keeps it in reports."""
 
     name: str
     direction: Direction = "higher"
@@ -126,6 +126,9 @@ class Metric:
     def covers(self, name: str) -> bool:
         return name == self.name
 
+    def replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
 
 class MetricPattern(Metric):
     """Stands for many metrics. Each `*` in its name is a part that only the data can tell."""
@@ -139,7 +142,7 @@ class MetricPattern(Metric):
 
 
 def secondary(metrics: Iterable[Metric]) -> list[Metric]:
-    return [replace(metric, role="secondary") for metric in metrics]
+    return [metric.replace(role="secondary") for metric in metrics]
 
 
 def measure_columns(measures: Sequence[Measure]) -> dict[str, pl.Series]:

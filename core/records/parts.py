@@ -1,13 +1,13 @@
 """A run's cases are dealt into parts by a hash of their ids, so that all that is known of a case meets in one part."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 from zlib import crc32
 
 import numpy as np
 import polars as pl
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from scoregate.core.records.dataset import Dataset
@@ -53,12 +53,11 @@ def table_names(system: int) -> tuple[str, str]:
     return f"outputs-{system}", f"rankings-{system}"
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True, dict=True):
     """A dataset as it is stored: a few tables, in which a system's repeats stand one after another."""
 
     tables: Mapping[str, pl.DataFrame]
-    _indexes: dict[str, _Slicer] = field(default_factory=dict, repr=False)
+    _indexes: dict[str, _Slicer] = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:

@@ -1,10 +1,10 @@
 """A finished run as its readers see it, and the documents that describe runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import polars as pl
+from msgspec import Struct
 from pydantic import Field
 
 from scoregate.core.records.dataset import Dataset
@@ -104,8 +104,7 @@ class PastRun(Document):
         return changes
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """A report, with the evidence for some or all of its cases in memory. A recorded baseline has one system."""
 
     report: Report

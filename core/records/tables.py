@@ -5,7 +5,6 @@ Judgments and ranked entries are columns, and never become Python objects.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, Self, TypeVar
@@ -13,7 +12,9 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import orjson
 import polars as pl
+from msgspec import Struct, field
 from msgspec.json import Decoder
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from scoregate.core.batching import batched
@@ -94,8 +95,7 @@ def ids_without(ids: pl.Series, others: pl.Series) -> pl.Series:
     return ids.filter(~ids.is_in(others.implode()))
 
 
-@dataclass(frozen=True)
-class Cases:
+class Cases(Struct, frozen=True, dict=True):
     """Cases in their file's order, with their judgments. The two `file`s are for messages.
 
     Cases that were read have a column `row`, which gives that order across the parts of a run.
@@ -184,8 +184,7 @@ class Cases:
         return dataset_digest(self.digests)
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(Struct, frozen=True):
     """What one system answered in one repeat: at most one record for each case."""
 
     table: pl.DataFrame
@@ -239,8 +238,7 @@ class Catalogue(Protocol):
     def among(self, ids: pl.Series) -> "Documents": ...
 
 
-@dataclass(frozen=True)
-class Documents:
+class Documents(Struct, frozen=True, dict=True):
     """The items that can be ranked. A record is flat: `id`, `text` where there is one, and the attributes."""
 
     table: pl.DataFrame

@@ -8,6 +8,7 @@ from math import comb
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.errors import quoted
 from scoregate.core.records.measures import GOLD_REASONS, Metric
@@ -23,8 +24,7 @@ from scoregate.core.stats.two_samples import TwoSamples
 from scoregate.core.wording import counted
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     """One system, of this run or another. `digests` maps each of its metrics to its scorer's digest."""
 
     system: str

@@ -1,10 +1,10 @@
 """What a bounded metric would be if its missing evidence had turned out as badly, or as well, as it could."""
 
-from dataclasses import replace
 from math import ceil, inf
 from statistics import fmean, stdev
 
 import numpy as np
+from msgspec.structs import replace
 
 from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED
 from scoregate.core.stats.reducers import reducer_of

@@ -1,9 +1,9 @@
 """How precise a corrected mean is, and how many ratings alone would be as precise."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from scoregate.core.records.report import Ratings
 from scoregate.core.stats.reducers import FEWEST_FOR_A_SLOPE, Corrected, Mean
@@ -12,8 +12,7 @@ from scoregate.core.stats.sample import ROUNDING, exact_sum
 _FEWEST_SURPRISES = 15
 
 
-@dataclass(frozen=True)
-class Precision:
+class Precision(Struct, frozen=True, dict=True):
     corrected: Corrected
 
     @property

@@ -1,12 +1,12 @@
 """The change in a corrected mean: the change in the judge's scores, corrected by the change in the ratings."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from functools import cached_property
 from math import erfc, nan, sqrt
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.pairing import Pairing

@@ -1,12 +1,12 @@
 """How the rows of a metric become one value, as they stand or under the bootstrap's weights. NaN means undefined."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from math import exp, log, nan
 
 import numpy as np
+from msgspec.structs import replace
 
 from scoregate.core.records.measures import Metric
 from scoregate.core.stats.resampling import WeightedSum, Weights
@@ -74,7 +74,7 @@ class Geometric(Reducer):
         """Intervals and tests are those of this mean. NumPy's own logarithms would differ between processors."""
         weights = self.sample.denominator
         logs = np.array([log(max(share, _LEAST_FACTOR)) for share in (self.sample.numerator / weights).tolist()])
-        metric = replace(self.metric, bounds=(log(_LEAST_FACTOR), 0.0), reducer="mean")
+        metric = self.metric.replace(bounds=(log(_LEAST_FACTOR), 0.0), reducer="mean")
         return Mean(metric, replace(self.sample, numerator=logs * weights))
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
 from typing import Any, Self
@@ -10,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 import orjson
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from scoregate.core.records.measures import NO_ANSWER_REASONS, NOT_RATED, PARTLY_CHECKED, UNCHECKED, Metric
@@ -36,8 +37,7 @@ def at_least(value: float, floor: float) -> bool:
     return value >= floor - ROUNDING * max(1, abs(floor))
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True, dict=True):
     """Measured rows. `case` numbers their cases 0, 1, 2…, and a case's repeats stand together.
 
     In a sample of clusters, each cluster takes the place of a case, and `member` tells its cases apart.
@@ -72,8 +72,7 @@ class Sample:
         return self.by_case(values) / self.by_case(self.denominator)
 
 
-@dataclass(frozen=True)
-class MetricRows:
+class MetricRows(Struct, frozen=True, dict=True):
     """All rows, the excluded ones too, by case and then by repeat. `index` is the case's place on the roster.
 
     `reason` and `counted` point into `reasons` and `count_sets`. 0 stands for a measured row, and for no counts.
@@ -194,7 +193,7 @@ class MetricRows:
         is_excused = np.isin(self.index, np.setdiff1d(beside.index, beside.scorable.index))
         is_exposed = ~is_excused & ~np.isin(self.index, self.scorable.index)
         rows = self.take(is_exposed | ~self.excluded_as(*self.metric.excused))
-        return replace(rows, metric=replace(self.metric, excused=()))
+        return replace(rows, metric=self.metric.replace(excused=()))
 
     def with_unrated_as_gaps(self) -> "MetricRows":
         """Labels outlast a run only where the answer stays the same. Those are no fair sample of the new answers."""

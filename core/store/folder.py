@@ -6,7 +6,6 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
@@ -15,6 +14,8 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from msgspec import Struct
+
 from scoregate.core.errors import InputError, RunError, ScoregateError
 
 _PARTIAL = ".partial"
@@ -22,8 +23,7 @@ _CHUNK_BYTES = 8 * 2**20
 _FILES_AT_ONCE = 64
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Struct, frozen=True):
     """An absolute path or an fsspec URL. It is only a name, so it can travel to a worker.
 
     Local files go around fsspec, which takes 0.15 s to import and does not replace a file atomically.

@@ -1,11 +1,12 @@
 """`inputs/`: a run's cases and outputs, as compressed parts."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import Any, Literal, Self
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 from pydantic import Field
 
 from scoregate.core.records.dataset import Dataset
@@ -34,13 +35,12 @@ class Index(Document):
     """Only in the first format, which has one part, with a file for each table and repeat."""
 
 
-@dataclass(frozen=True)
-class StoredInputs:
+class StoredInputs(Struct, frozen=True):
     """Only a name, so it can travel to a worker. Within one process, the last part that was read is remembered."""
 
     folder: Folder
     index: Index
-    _last: dict[int, Part] = field(default_factory=dict, repr=False, compare=False)
+    _last: dict[int, Part] = field(default_factory=dict)
 
     @classmethod
     def at(cls, folder: Folder) -> Self:

@@ -1,7 +1,8 @@
 """The labels that a store keeps under one name. No file is ever changed: a correction is a later one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from scoregate.core.records.labels import Label, Labels, Sheet
 from scoregate.core.store.attempt import now
@@ -10,10 +11,9 @@ from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store, folder_name, new_id
 
 
-@dataclass(frozen=True)
-class LabelFolder:
+class LabelFolder(Struct, frozen=True):
     folder: Folder
-    _read: dict[str, Labels] = field(default_factory=dict, compare=False)
+    _read: dict[str, Labels] = field(default_factory=dict)
 
     @classmethod
     def of(cls, store: Store, scorer: str) -> "LabelFolder":

@@ -1,11 +1,12 @@
 """A finished run or a recorded baseline in its folder. Its evidence is read by parts, and only when asked for."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.records.dataset import Dataset
@@ -32,8 +33,7 @@ def measures_file(table: str, number: int = 0, parts: int = 1) -> str:
     return f"{table}.parquet" if parts == 1 else f"{table}/{number:04}.parquet"
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """The evidence for some cases of a run, and for the same cases of its recorded baseline."""
 
     part: Part
@@ -71,8 +71,7 @@ class Excerpt:
         return Excerpt(self.part.among(ids), rows_among(self.measures, "case", ids), rescored, baseline)
 
 
-@dataclass(frozen=True)
-class StoredRun:
+class StoredRun(Struct, frozen=True):
     """`folder` holds the measures. Only in a replay are the inputs elsewhere."""
 
     report: Report

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from itertools import chain, islice
@@ -11,6 +10,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Literal
 
+from msgspec import Struct
 from pydantic import Field
 
 from scoregate.core.digests import bare
@@ -64,8 +64,7 @@ def time_of(run_id: str) -> datetime | None:
     return None
 
 
-@dataclass(frozen=True)
-class Store:
+class Store(Struct, frozen=True):
     folder: Folder
 
     @classmethod

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any, Self
 
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import fields
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.store.runs import StoredRun
@@ -40,8 +41,7 @@ _SORTS = {
 }
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     """The explorer's controls. The page's script reads them in the same way."""
 
     search: str = ""

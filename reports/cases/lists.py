@@ -1,10 +1,11 @@
 """The top of each ranked list with its judgments, as each of the run's ranking scorers sees it."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import MODEL_PREFIX

@@ -1,11 +1,12 @@
 """What a table of systems by metrics holds, whatever it is written as."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, product
 from string import ascii_lowercase
 from typing import Any, NamedTuple, Self
+
+from msgspec import Struct
 
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Beats, Interval, Report, Statistics, Summary
@@ -60,8 +61,7 @@ class ShownCell(NamedTuple):
     has_gap: bool
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True, dict=True):
     metrics: Mapping[str, Metric]
     blocks: Sequence[Block]
 

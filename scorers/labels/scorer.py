@@ -1,7 +1,6 @@
 """The `labels` scorer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 from statistics import fmean, median_low
 from typing import Any, Literal, Self
@@ -133,7 +132,7 @@ class Labelled(DescribedLevels, RubricScorer):
 
     def _between_raters(self, name: str) -> list[Metric]:
         metrics = agreement_metrics(f"agreement/{name}", self.levels)
-        return [replace(one, optional=True) for one in metrics if one.name.rpartition("/")[2] in _BETWEEN_RATERS]
+        return [one.replace(optional=True) for one in metrics if one.name.rpartition("/")[2] in _BETWEEN_RATERS]
 
     def _labelled_inputs(self, cases: Cases) -> dict[str, str]:
         """By case."""

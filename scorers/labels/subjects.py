@@ -1,9 +1,10 @@
 """What a label belongs to, and what a rater is shown of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from scoregate.core.digests import digest
 from scoregate.core.files.columns.conversations import conversation_of, input_as_text
@@ -30,8 +31,7 @@ def why_no_answer(output: Output | None) -> str | None:
     return None if holds_any else "missing_output"
 
 
-@dataclass(frozen=True)
-class AnswerToLabel:
+class AnswerToLabel(Struct, frozen=True, dict=True):
     case: Case
     output: Output
     ranking: Sequence[str] | None

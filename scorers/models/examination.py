@@ -1,8 +1,9 @@
 """The two rounds of the `claims` scorer on one case: its texts are split, and then their claims are checked."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from scoregate.calls.rounds import Request, Rounds, together
 from scoregate.core.errors import quoted
@@ -38,8 +39,7 @@ def speaker(shares: Sequence[Share]) -> str:
     return "answer" if any(SHARES[share][0] == "answer" for share in shares) else "reference"
 
 
-@dataclass(frozen=True)
-class Examination:
+class Examination(Struct, frozen=True):
     """`request` is given some passages with the claims to check against them, or one passage to split."""
 
     scorer: str

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import orjson
 import polars as pl
+from msgspec.structs import replace
 from pydantic import Field
 
 from scoregate.calls.rounds import Inquiry, Topic
@@ -66,9 +66,7 @@ class RelevanceJudge(JudgeWithLevels):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [
-            replace(
-                one, name=MODEL_PREFIX + one.name, judged_share=one.judged_share and MODEL_PREFIX + one.judged_share
-            )
+            one.replace(name=MODEL_PREFIX + one.name, judged_share=one.judged_share and MODEL_PREFIX + one.judged_share)
             for one in self._ranking(scorers).metrics(self.ranking, scorers)
         ]
 

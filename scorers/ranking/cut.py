@@ -1,10 +1,11 @@
 """The top of every list as one metric sees it."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.stats.sample import Mask, Whole
 from scoregate.scorers.ranking.lists import Graded, Lists
@@ -13,8 +14,7 @@ Convention = Literal["judged", "trec", "complete"]
 Gain = Literal["linear", "exponential"]
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Struct, frozen=True, dict=True):
     """The top k of every list, or all of it where k is None, under a convention."""
 
     lists: Lists

@@ -1,10 +1,10 @@
 """The pairs of query and item that `exclude` takes out of every list, such as what a user has already seen."""
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.core.digests import digest_of_pieces
 from scoregate.core.errors import InputError, quoted

@@ -4,11 +4,11 @@ docs/measures.md is made from their declarations and docstrings.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import log2
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import Struct
 
 from scoregate.core.stats.sample import Real, Whole
 from scoregate.scorers.ranking.cut import Cut
@@ -25,8 +25,7 @@ _MOFFAT_ZOBEL = "Moffat and Zobel 2008, Rank-Biased Precision for Measurement of
 Formula = Callable[..., Real]
 
 
-@dataclass(frozen=True)
-class RankingMeasure:
+class RankingMeasure(Struct, frozen=True):
     kind: str
     formula: Formula
     source: str

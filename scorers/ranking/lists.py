@@ -1,10 +1,10 @@
 """Joins ranked lists with their judgments, once. Every metric is then read from the few rows that are judged."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from scoregate.core.records.tables import runs_in
@@ -14,8 +14,7 @@ from scoregate.scorers.ranking.order import Ties, ordered
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
-@dataclass(frozen=True)
-class Graded:
+class Graded(Struct, frozen=True):
     """Graded entries, case after case and in order within each. A case is its index in the batch."""
 
     case: Whole

@@ -1,12 +1,12 @@
 """Turns a batch's lists into rows of measures: which cases are excluded from which metric, and what is counted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import orjson
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.records.case import Output, why_unanswered
 from scoregate.core.records.dataset import Batch
@@ -19,8 +19,7 @@ from scoregate.scorers.ranking.names import Name
 Reasons = list[tuple[str, Mask]]
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Struct, frozen=True, dict=True):
     batch: Batch
     lists: Lists
     missing_is_zero: bool

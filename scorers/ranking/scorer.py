@@ -1,7 +1,6 @@
 """The `ranking` scorer: its options and its conventions."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cache
 from math import inf
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
@@ -251,9 +251,9 @@ class Ranking(Scorer):
             return Metric(f"{prefix}/{one}")
         metric = Metric(f"{prefix}/{one}", one.measure.direction, reducer=one.measure.reducer)
         if one.describes_the_list:
-            return replace(metric, role="secondary", routine=one.kind == "short")
+            return metric.replace(role="secondary", routine=one.kind == "short")
         if self.convention == "judged" or one.judged_only:
-            return replace(metric, judged_share=f"{prefix}/judged@{one.k or K_OF_A_WHOLE_LIST}")
+            return metric.replace(judged_share=f"{prefix}/judged@{one.k or K_OF_A_WHOLE_LIST}")
         return metric
 
     def _rule(self, option: Literal["missing", "duplicates"]) -> str:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.calls import wire
 from scoregate.calls.batches import Batches
@@ -37,8 +37,7 @@ class Callers(NamedTuple):
     """Whether the cache had replies for them before this attempt made a call."""
 
 
-@dataclass(frozen=True)
-class Lane:
+class Lane(Struct, frozen=True):
     endpoints: Sequence[Callers]
     ledger: Ledger
     entry: str

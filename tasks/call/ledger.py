@@ -1,8 +1,7 @@
 """What a run has sent to its judges, kept in its work folder so that it is still known when the run is resumed."""
 
-from dataclasses import dataclass
-
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack, pack
@@ -11,8 +10,7 @@ from scoregate.core.store.store import new_id
 KEYS = pl.Schema({"scorer": pl.String, "key": pl.String})
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(Struct, frozen=True):
     """Its kinds of entry are `admitted`, written before the calls are made, and `failed`."""
 
     folder: Folder

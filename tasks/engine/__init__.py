@@ -1,9 +1,11 @@
 """What runs the steps. The pipeline is the same whether that is this process or Prefect on Dask."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from scoregate.core.errors import RunError
 from scoregate.core.progress import News, log, news_going_to
@@ -13,16 +15,14 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Lost:
+class Lost(Struct, frozen=True):
     """In place of a result: the job killed every worker that took it."""
 
     was_overdue: bool = False
     """Its worker was killed, since users' code held the interpreter past its `timeout`."""
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(Struct, frozen=True):
     """What every worker must have before any work is handed out."""
 
     folders: tuple[Folder, ...] = ()
@@ -31,7 +31,7 @@ class Needs:
     """With their sizes."""
 
     def __or__(self, other: "Needs") -> "Needs":
-        both = zip(vars(self).values(), vars(other).values(), strict=True)
+        both = zip(astuple(self), astuple(other), strict=True)
         return Needs(*(tuple(dict.fromkeys(own + theirs)) for own, theirs in both))
 
 

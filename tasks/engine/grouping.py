@@ -1,25 +1,24 @@
 """Puts several jobs into one task, since a task costs about as much as the work on a part."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial, update_wrapper
 from typing import Generic
+
+from msgspec import Struct
 
 from scoregate.tasks.engine import Engine, Inline, Job, Lost, Needs, Result, ignore
 
 MOST_JOBS_A_TASK = 16
 
 
-@dataclass(frozen=True)
-class _Group(Generic[Job]):
+class _Group(Struct, Generic[Job], frozen=True):
     jobs: Sequence[Job]
 
     def __str__(self) -> str:
         return str(self.jobs[0]) + f", and {len(self.jobs) - 1} more" * (len(self.jobs) > 1)
 
 
-@dataclass(frozen=True)
-class _Grouping:
+class _Grouping(Struct, frozen=True):
     engine: Engine
     most: int
 

@@ -1,8 +1,9 @@
 """Fans out the steps that hold no user's code, and so have no reason to kill a worker."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Self
+
+from msgspec import Struct, field
 
 from scoregate.core.errors import OUT_OF_MEMORY, RunError
 from scoregate.core.progress import Progress
@@ -10,8 +11,7 @@ from scoregate.tasks.engine import Engine, Inline, Job, Lost, Result
 from scoregate.tasks.engine.grouping import grouping
 
 
-@dataclass(frozen=True)
-class Mapper:
+class Mapper(Struct, frozen=True):
     engine: Engine = field(default_factory=Inline)
     progress: Progress = field(default_factory=Progress)
 

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import ceil
+
+from msgspec import Struct
 
 from scoregate.tasks.engine import Engine, Job, Lost, Result
 
 _PARTS_OF_A_LOST_SHARD = 16
 
 
-@dataclass(frozen=True, order=True)
-class Shard:
+class Shard(Struct, frozen=True, order=True):
     """The cases of one part, from `start` up to `stop`."""
 
     part: int

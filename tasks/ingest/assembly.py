@@ -1,9 +1,10 @@
 """Brings the rows of one part together, surveys them, and keeps what the run will score."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import Part, part_name
@@ -18,8 +19,7 @@ from scoregate.tasks.ingest.sources import InMemory
 from scoregate.tasks.ingest.survey import Survey, notes_on, survey
 
 
-@dataclass(frozen=True)
-class DocumentSupply:
+class DocumentSupply(Struct, frozen=True):
     """Gives each part the documents that it needs: those of its own lists, and of a recorded baseline's."""
 
     documents: Catalogue | None
@@ -35,8 +35,7 @@ class DocumentSupply:
         return replace(dataset, documents=self.documents.among(pl.concat(items)))
 
 
-@dataclass(frozen=True)
-class AssemblyJob:
+class AssemblyJob(Struct, frozen=True):
     number: int
     rows: InMemory | Dealt
     choice: Choice

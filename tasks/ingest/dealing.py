@@ -1,10 +1,11 @@
 """Reads large files side by side, and deals their rows into parts by the case's id."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scoregate.core.files.findings import KEYS, Chunk, Findings, concatenated
 from scoregate.core.files.reading import Reading
@@ -22,8 +23,7 @@ from scoregate.tasks.ingest.joins import Match
 from scoregate.tasks.ingest.sources import Sources
 
 
-@dataclass(frozen=True)
-class ReadJob:
+class ReadJob(Struct, frozen=True):
     role: str
     reading: Reading
     stretches: Sequence[Stretch]
@@ -84,8 +84,7 @@ def _with_ids(chunk: Chunk) -> Chunk:
     return {"ids": chunk[DOCUMENTS].select("id", "row"), DOCUMENTS: chunk[DOCUMENTS].select(*RECORDS)}
 
 
-@dataclass(frozen=True)
-class StoredDocuments:
+class StoredDocuments(Struct, frozen=True):
     """Documents belong to no one case, so they are not dealt. Each part fetches those that it needs."""
 
     file: str
@@ -111,8 +110,7 @@ class StoredDocuments:
         return Documents(pl.concat([RECORDS.to_frame(), *tables]), self.file)
 
 
-@dataclass(frozen=True)
-class Dealt:
+class Dealt(Struct, frozen=True):
     """The rows of a run that has several parts. It is only a name, so it can travel to a worker."""
 
     sources: Sources

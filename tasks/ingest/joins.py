@@ -1,10 +1,10 @@
 """Joins judgments and outputs to their cases, by identity and never by position."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns.conversations import recorded_messages, stops_early

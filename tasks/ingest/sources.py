@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from os.path import realpath
 from pathlib import Path
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.columns import names
@@ -31,8 +33,7 @@ CASES, JUDGMENTS = "cases", "judgments"
 _MOST_REPEATS = 1000
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     """`readings` go by their role. `systems` gives the roles that hold each one's outputs; a live system has none."""
 
     readings: Mapping[str, Reading]
@@ -166,8 +167,7 @@ def _is_same(data: object, other: object) -> bool:
     return False
 
 
-@dataclass(frozen=True)
-class InMemory:
+class InMemory(Struct, frozen=True):
     """The rows of a run that has one part."""
 
     sources: Sources

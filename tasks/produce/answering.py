@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
+from msgspec import Struct
 
 from scoregate.calls.dispatch import Call, Dispatch, Ended, Service
 from scoregate.calls.failures import CallFailed, Outage, Streak
@@ -26,8 +26,7 @@ _stragglers: dict[Journal, Stragglers] = defaultdict(Stragglers)
 """By system and run. A call that has timed out may still run when this process takes the next shard."""
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     name: str
     system: LiveSystem
     repeat: int

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from scoregate.core import zstd
 from scoregate.core.errors import RunError
@@ -21,8 +21,7 @@ _NAME = re.compile(r"(\d+)-(\d+)\.[0-9a-f]+\.outputs")
 _CASES_A_FILE = 1000
 
 
-@dataclass(frozen=True)
-class Journal:
+class Journal(Struct, frozen=True):
     """Of one system in one attempt at a run: the cases as it saw them, and what it answered.
 
     A file's name tells which stretch of its part's cases it draws on.

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scoregate.core.digests import bare, digest
 from scoregate.core.errors import quoted
@@ -39,8 +40,7 @@ _KEPT = (
 _REUSED = "System %s: %s of its %s outputs are taken from %s. It is called for any others."
 
 
-@dataclass(frozen=True)
-class LiveJob:
+class LiveJob(Struct, frozen=True):
     number: int
     inputs: StoredInputs
     supply: DocumentSupply

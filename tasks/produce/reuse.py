@@ -1,11 +1,11 @@
 """`--outputs-from`: a live system's outputs in an earlier run stand in for calls."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.digests import canonical
 from scoregate.core.errors import InputError, quoted
@@ -46,8 +46,7 @@ def earlier_run(reference: str, live: Mapping[str, LiveSystem], store: Store) ->
     return run, manifest.id if manifest else reference
 
 
-@dataclass(frozen=True)
-class EarlierOutputs:
+class EarlierOutputs(Struct, frozen=True, dict=True):
     """Those of one part."""
 
     run: StoredRun

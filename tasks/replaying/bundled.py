@@ -1,8 +1,9 @@
 """A replay's source of replies: the run's own bundles."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from scoregate.calls.rounds import Answer, Hearing, Question, hear
 from scoregate.core import zstd
@@ -13,8 +14,7 @@ from scoregate.tasks.score.scoring import Material, Scoring
 from scoregate.tasks.score.vectors import read_vectors
 
 
-@dataclass(frozen=True)
-class Bundled:
+class Bundled(Struct, frozen=True):
     digests: Mapping[str, str]
     """Each judge's, when the run was made."""
     in_parts: Set[str]

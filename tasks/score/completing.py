@@ -1,7 +1,7 @@
 """From the rows that the scorers gave to every metric's checked rows, and to the metrics that a report has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import polars as pl
 
@@ -40,7 +40,7 @@ def reported_metrics(scorers: Scorers, found: Mapping[str, bool]) -> Metrics:
                 sorted(filter(declared.covers, found)) if isinstance(declared, MetricPattern) else [declared.name]
             ):
                 if metric not in taken and (found.get(metric) or not declared.optional):
-                    metrics[name].append(Metric(**asdict(replace(declared, name=metric))))
+                    metrics[name].append(Metric(**asdict(declared.replace(name=metric))))
                 taken.add(metric)
     return metrics
 

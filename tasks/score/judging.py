@@ -1,12 +1,12 @@
 """The judges on a shard: it is finished if every question has its answer, and else says what to ask."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
 import polars as pl
+from msgspec import Struct, field
 
 from scoregate.calls.cache import ReplyCache, request_key
 from scoregate.calls.replies import Reply
@@ -55,8 +55,7 @@ class Replies(Protocol):
     def hear(self, scoring: Scoring, material: Material) -> tuple[dict[str, Hearing], Heard]: ...
 
 
-@dataclass(frozen=True)
-class Cached:
+class Cached(Struct, frozen=True):
     """`failed` has a message for each key whose call failed. `otherwise` answers any other that the cache lacks."""
 
     cache: ReplyCache
@@ -100,8 +99,7 @@ def inquiries(name: str, scoring: Scoring, material: Material) -> Iterator[Inqui
         yield from scoring.judges[name].inquiries(name, batch, scoring.plan.scorers)
 
 
-@dataclass(frozen=True)
-class JudgeJob:
+class JudgeJob(Struct, frozen=True):
     scoring: Scoring
     shard: Shard
     replies: Replies

@@ -1,10 +1,10 @@
 """Shares the cases out in shards, and has the scorers measure each."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from math import ceil
 
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.errors import OUT_OF_MEMORY, RunError, quoted
 from scoregate.core.progress import Progress
@@ -33,8 +33,7 @@ _SHARDS_A_WORKER_FOR_USER_CODE = 8
 _FEWEST_CASES_FOR_USER_CODE = 10
 
 
-@dataclass(frozen=True)
-class ScoreJob:
+class ScoreJob(Struct, frozen=True):
     scoring: Scoring
     shard: Shard
     lost: Lost | None = None

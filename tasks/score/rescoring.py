@@ -1,12 +1,12 @@
 """A recorded baseline is its outputs. Where its kept scores no longer fit the suite, they are made again."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import polars as pl
-from msgspec.structs import asdict
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.case import Case
@@ -23,8 +23,7 @@ _KEY = (*ROW_KEY, "metric")
 _IN_THE_GOLD = pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
 
 
-@dataclass(frozen=True)
-class RecordedBaseline:
+class RecordedBaseline(Struct, frozen=True):
     """What holds for all of a baseline's cases."""
 
     name: str
@@ -43,8 +42,7 @@ class RecordedBaseline:
         return cls(name, run, outdated, outdated.union(lacking), reread)
 
 
-@dataclass(frozen=True)
-class Rescoring:
+class Rescoring(Struct, frozen=True, dict=True):
     """A baseline's share in one shard."""
 
     baseline: RecordedBaseline

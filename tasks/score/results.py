@@ -1,12 +1,11 @@
 """Reads what the finished shards have stored, a table at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Any
 
 import orjson
 import polars as pl
+from msgspec import Struct
 
 from scoregate.core.records.measures import NO_MEASURES, stacked
 from scoregate.core.stats.roster import ENTRY_TABLES, Entries
@@ -17,15 +16,11 @@ from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.finishing import FINISHED, Tally
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(Struct, frozen=True, dict=True):
     """Only a name, so it can travel to a worker."""
 
     work: Folder
     shards: Sequence[Shard]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Results, (self.work, self.shards)
 
     def of_part(self, number: int) -> "Results":
         return Results(self.work, [shard for shard in self.shards if shard.part == number])

@@ -1,10 +1,11 @@
 """What all shards of a run share, and what one of them has to score."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.dataset import Batch, Dataset
@@ -23,8 +24,7 @@ from scoregate.tasks.engine.shards import Shard
 from scoregate.tasks.score.rescoring import RecordedBaseline, Rescoring
 
 
-@dataclass(frozen=True)
-class Material:
+class Material(Struct, frozen=True, dict=True):
     """One shard's cases and outputs. `strangers` are the other cases of its part, if it has any."""
 
     shard: Shard
@@ -56,8 +56,7 @@ class Material:
         return replace(batch, baseline=repeats[(batch.repeat - 1) % len(repeats)] if repeats else None)
 
 
-@dataclass(frozen=True)
-class KeptScores:
+class KeptScores(Struct, frozen=True):
     """The scores that a replay takes from its run, since users' code made them."""
 
     scorers: Sequence[str]
@@ -73,8 +72,7 @@ class KeptScores:
         return stacked([own, rows_among(rows.filter(~is_own), "case", pairs)])
 
 
-@dataclass(frozen=True)
-class Scoring:
+class Scoring(Struct, frozen=True):
     """It holds no case, so it can travel with every task."""
 
     plan: Plan

@@ -1,7 +1,6 @@
-from dataclasses import replace
-
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 from scoregate.core.store.store import Store
 from scoregate.reports.cases.dossiers import dossiers

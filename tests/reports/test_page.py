@@ -1,10 +1,10 @@
 """report.html in a browser."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs

@@ -1,10 +1,10 @@
 """The answers that people are asked to label: all those of a random sample of cases, with nothing to tell whose."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.options import STORED

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
@@ -21,8 +22,7 @@ _TOTALS = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Struct, frozen=True):
     """`line` is 0 for a table without one. `known` counts the names that mean something here."""
 
     line: int

@@ -6,11 +6,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
 import polars as pl
+from msgspec.structs import replace
 
 from scoregate.core.errors import InputError, quoted, suggestion
 from scoregate.core.files import limits

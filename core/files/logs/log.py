@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import Struct
 from pydantic import BaseModel, ValidationError
 
 from scoregate.core.digests import bare, digest
@@ -37,8 +38,7 @@ class Entry(NamedTuple):
     scores: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(Struct, frozen=True):
     name: str
     """What the tool calls it, which need not be unique."""
     by_model: bool = False
