@@ -7,7 +7,9 @@ from fnmatch import fnmatchcase
 
 from scoregate.core.errors import InputError
 
-_NO_PART = re.compile(r"\..*|_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)")
+_WORK_FOLDER = re.compile(r"_temporary|__magic(_job-.+)?|\.spark-staging-.+")
+_NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
+_MARKERS = ("_*", ".spark-*")
 
 
 def is_a_part(path: str, pattern: str) -> bool:
@@ -29,15 +31,22 @@ def check_markers(root: str, pattern: str, matches: Callable[[str], Iterable[str
     first = root.count("/") + next(place for place, step in enumerate(pattern.split("/")) if glob.has_magic(step))
     while first and "=" in steps[first - 1]:
         first -= 1
-    folders = ("/".join([*steps[:end], "_*"]) for end in range(first, len(steps) + (steps[-1] == "**")))
-    found = {path.rstrip("/") for folder in folders for path in matches(folder)}
+    folders = (steps[:end] for end in range(first, len(steps) + (steps[-1] == "**")))
+    found = {path.rstrip("/") for above in folders for name in _MARKERS for path in matches("/".join([*above, name]))}
     for path in sorted(found):
         folder, slash, name = path.rpartition("/")
         if not is_a_part(folder, "/".join(steps)) or name in steps:
             continue
-        if name == "_temporary" and f"{folder}{slash}_SUCCESS" not in found:
-            cause = f"the job that writes it has not finished: there is {path}, and no _SUCCESS beside it"
-            raise InputError(cause, "Wait for the job, or run it again. If all parts are there, remove that folder.")
+        if (end := _marker_of_the_end(name)) and f"{folder}{slash}{end}" not in found:
+            cause = f"the job that writes it has not finished: there is {path}, and no {end} beside it"
+            raise InputError(cause, f"Wait for the job, or run it again. If the parts are right, remove {name}.")
         if name == "_delta_log":
             cause = f"it is a Delta table, and only {path} says which of its files still count"
             raise InputError(cause, "Export the table's rows as Parquet or JSON Lines.")
+
+
+def _marker_of_the_end(name: str) -> str | None:
+    """For a name that shows that a job has begun. Databricks numbers its jobs, and Spark and Hadoop have a folder."""
+    if started := re.fullmatch(r"_started_(\d+)", name):
+        return f"_committed_{started[1]}"
+    return "_SUCCESS" if _WORK_FOLDER.fullmatch(name) else None

@@ -107,6 +107,24 @@ def test_the_parts_of_a_job_are_refused_until_it_has_finished(saved, tmp_path, p
     assert ids_in(f"{root}/{path}", tmp_path) == ["out/day=1/part-0"]
 
 
+@pytest.mark.parametrize("path", ["out", "out/part-*"])
+@pytest.mark.parametrize(
+    ("begun", "ended"),
+    [
+        ("__magic/job-1/part-1.pending", "_SUCCESS"),
+        ("__magic_job-1/task-0.pendingset", "_SUCCESS"),
+        (".spark-staging-5f1c/day=1/part-1", "_SUCCESS"),
+        ("_started_72", "_committed_72"),
+    ],
+)
+def test_each_committers_sign_of_a_start_needs_its_own_sign_of_the_end(saved, tmp_path, path, begun, ended):
+    root = saved("out/part-0", f"out/{begun}", "out/_started_7", "out/_committed_7")
+    with pytest.raises(InputError, match=f"has not finished: .* and no {ended} beside it"):
+        ids_in(f"{root}/{path}", tmp_path)
+    saved(f"out/{ended}")
+    assert ids_in(f"{root}/{path}", tmp_path) == ["out/part-0"]
+
+
 def test_another_days_unfinished_job_counts_only_if_the_path_takes_in_that_day(saved, tmp_path):
     root = saved("out/day=1/part-0", "out/day=2/_temporary/0/part-0")
     assert ids_in(f"{root}/out/day=1", tmp_path) == ["out/day=1/part-0"]
