@@ -73,7 +73,7 @@ def quoted(text: object, limit: int = 80) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The hint for a misspelt name: the nearest choice, or else the first few."""
-    names = list(choices)
+    names = list(dict.fromkeys(choices))
     if close := get_close_matches(word, names, n=1):
         return f"Did you mean {quoted(close[0], 200)}?"
     if not names:

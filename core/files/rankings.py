@@ -71,10 +71,10 @@ def naming_several_systems(runs: Iterable[Source]) -> Iterator[None]:
 
 
 def _refuse_several_systems(source: Source) -> None:
-    stretch = Stretches.of(source, "outputs").all[0]
-    columns, found = names.called(_SYSTEM, stretch.table.columns), None
+    found = None
     with suppress(InputError):
-        if columns and (wanted := ranking_columns(stretch)):
+        stretch = Stretches.of(source, "outputs").all[0]
+        if (columns := names.called(_SYSTEM, stretch.table.columns)) and (wanted := ranking_columns(stretch)):
             wanted = {field: wanted[field] for field in ("query", "document", "rank") if field in wanted}
             frames = stretch.table.frames(wanted | {"system": (columns[0], "")}, Faults(stretch.table.place))
             found = _systems_that_collide(pl.concat(frame.cast(pl.String) for frame in frames))

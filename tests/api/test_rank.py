@@ -60,6 +60,13 @@ def test_a_frame_of_several_systems_is_told_so(tmp_path, in_a_suite):
     assert "bm25" in str(refused.value) and "keep_first" not in str(refused.value)
 
 
+@pytest.mark.parametrize("content", [b"", b'{"a":', bytes(range(256))], ids=["empty", "cut off", "binary"])
+def test_a_run_that_cannot_be_opened_is_named(tmp_path, content):
+    (broken := tmp_path / "broken.run").write_bytes(content)
+    with pytest.raises(scoregate.InputError, match=r"broken\.run"):
+        scoregate.rank(JUDGMENTS, {"sound": RUN, "other": broken})
+
+
 @pytest.mark.parametrize(
     "text", ["user_id,item_id\n1,7\n2,7\n", "user\titem\r\n1\t7\r\n2\t7", "1 7\n2 7\n", "1,7\n2,7\n"]
 )

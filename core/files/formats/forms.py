@@ -104,7 +104,9 @@ def _is_a_log(file: TextFile) -> bool:
 
 
 def _is_parquet(file: TextFile, source: Source) -> bool:
-    return source.format == "parquet" or (file.start.startswith(b"PAR1") and b"\0" in file.start)
+    return source.format == "parquet" or (
+        file.start.startswith(b"PAR1") and (b"\0" in file.start or file.suffix == ".parquet")
+    )
 
 
 def _json_form(file: TextFile) -> Literal["json", "jsonl"] | None:

@@ -81,6 +81,7 @@ HOSTILE = {
     # Found by the fuzzer: Polars asks for 2**61 bytes, and aborts its process.
     "damaged.parquet": (Path(__file__).with_name("damaged.parquet").read_bytes, "the Parquet file is damaged"),
     "cut.parquet": (lambda: parquet([{"id": "1"}])[:-20], "is not Parquet, or is cut off"),
+    "begun.parquet": (lambda: b"PAR1", "the Parquet file is damaged"),
     "aliases.yaml": (lambda: alias_bomb("x", 12), TOO_MANY),
     "texts.yaml": (lambda: alias_bomb("x" * 50_000, 4), TOO_MANY),
     "large.yaml": (lambda: "a: " + "x" * MB, "the file is larger than 1 MB"),
