@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from scoregate.core.errors import InputError, suggestion
-from scoregate.core.files.markers import check_markers, is_a_part
+from scoregate.core.files.markers import check_markers, check_numbers, is_a_part
 from scoregate.core.files.source import Source
 
 _REMOTE_BLOCK_BYTES = 4 * 2**20
@@ -32,6 +32,7 @@ def files_of(source: Source) -> list[tuple[Source, int | None]]:
         sizes = _remote_sizes(source.path) if is_url(source.path) else _local_sizes(source)
     if source.path in sizes:
         return [(source, sizes[source.path])]
+    check_numbers(sizes, source.path if glob.has_magic(source.path.rpartition("/")[2]) else "*")
     files = [(source.at(path), size) for path, size in sorted(sizes.items())]
     if not files:
         raise InputError("it names no file", "Check the path.")

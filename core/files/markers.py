@@ -2,13 +2,14 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 
 from scoregate.core.errors import InputError
 
 _WORK_FOLDER = re.compile(r"_temporary|__magic(_job-.+)?|\.spark-staging-.+")
 _NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
+_ONE_OF_SO_MANY = re.compile(r"(?P<stem>.*-)(?P<number>\d{5})(?P<rest>-of-(?P<count>\d{5})(\.[^/]*)?)")
 _MARKERS = ("_*", ".spark-*")
 
 
@@ -43,6 +44,19 @@ def check_markers(root: str, pattern: str, matches: Callable[[str], Iterable[str
         if name == "_delta_log":
             cause = f"it is a Delta table, and only {path} says which of its files still count"
             raise InputError(cause, "Export the table's rows as Parquet or JSON Lines.")
+
+
+def check_numbers(paths: Collection[str], pattern: str) -> None:
+    """Beam and Hugging Face say in a part's name how many there are. A pattern may choose some of them."""
+    series: dict[tuple[str, str, int], set[int]] = {}
+    for part in filter(None, map(_ONE_OF_SO_MANY.fullmatch, paths)):
+        series.setdefault((part["stem"], part["rest"], int(part["count"])), set()).add(int(part["number"]))
+    for (stem, rest, count), numbers in sorted(series.items()):
+        first = int(count in numbers)
+        lost = [f"{stem}{number:05}{rest}" for number in range(first, first + count) if number not in numbers]
+        if lost and all(fnmatchcase(one.rpartition("/")[2], pattern.rpartition("/")[2]) for one in lost):
+            cause = f"it has {len(numbers):,} of {count:,} parts: {lost[0]} is not there"
+            raise InputError(cause, "Fetch the others. To read only some, choose them with a glob.")
 
 
 def _marker_of_the_end(name: str) -> str | None:

@@ -125,6 +125,22 @@ def test_each_committers_sign_of_a_start_needs_its_own_sign_of_the_end(saved, tm
     assert ids_in(f"{root}/{path}", tmp_path) == ["out/part-0"]
 
 
+@pytest.mark.parametrize("path", ["out", "out/", "out/*.jsonl", "out/test-*", "o*/**"])
+@pytest.mark.parametrize(("present", "lost"), [((0, 2), 1), ((0, 1), 2), ((1, 3), 2)])
+def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path, path, present, lost):
+    root = saved(*(f"out/test-{number:05}-of-00003.jsonl" for number in present))
+    with pytest.raises(InputError, match=rf"it has 2 of 3 parts: \S*out/test-{lost:05}-of-00003.jsonl is not there"):
+        ids_in(f"{root}/{path}", tmp_path)
+    saved(f"out/test-{lost:05}-of-00003.jsonl")
+    assert len(ids_in(f"{root}/{path}", tmp_path)) == 3
+
+
+@pytest.mark.parametrize(("path", "count"), [("0000[01]-of-*", 2), ("00000-*", 1), ("00001-of-00003", 1)])
+def test_a_path_may_choose_some_of_the_numbered_parts(saved, tmp_path, path, count):
+    root = saved(*(f"test-{number:05}-of-00003" for number in range(3)))
+    assert len(ids_in(f"{root}/test-{path}", tmp_path)) == count
+
+
 def test_another_days_unfinished_job_counts_only_if_the_path_takes_in_that_day(saved, tmp_path):
     root = saved("out/day=1/part-0", "out/day=2/_temporary/0/part-0")
     assert ids_in(f"{root}/out/day=1", tmp_path) == ["out/day=1/part-0"]
