@@ -55,6 +55,8 @@ class Scorer(Options, ABC):
     """Raised whenever a release changes this scorer's scores, so that old baselines are scored again."""
     operational: ClassVar[frozenset[str]] = frozenset()
     """The fields that cannot change a score, and so stay out of the digest."""
+    ignores_text: ClassVar[bool] = False
+    """It scores other fields of an output, so it does not matter to it which column is read as `text`."""
     runs_user_code: ClassVar[bool] = False
     """Replay takes the kept scores of such a scorer, and a case that kills its worker is blamed on it."""
     rescores_baseline: ClassVar[bool] = False

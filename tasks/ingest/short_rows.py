@@ -9,13 +9,16 @@ import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.files.columns.names import ANSWER
+from scoregate.core.files.findings import Findings
 from scoregate.core.progress import log
+from scoregate.core.records.case import Output
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs, ids_without
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.wording import counted
 
-_HOLDS_AN_ANSWER = rf'"(?:ranked|abstained|{"|".join(ANSWER)})":(?:true|"[^"]|\[[^\]]|\{{[^}}])'
+_REPLIES = ("text", "ranked", "tool_calls", "extracted", "probabilities", "evidence", "abstained")
+_STARTS_WITH_A_TEXT = r'^\{"id":"[^"\\]*","text":"[^"\\\s]'
 _TOO_RARE_FOR_LUCK = 0.05
 _TOO_RARE_BESIDE_OTHERS = 0.001
 """Where answered rows lack a value too, honest files often have failed ones that do."""
@@ -24,8 +27,8 @@ _TOO_RARE_BESIDE_OTHERS = 0.001
 class SharedFile(NamedTuple):
     """A file of cases that holds outputs too."""
 
-    repeats: Mapping[tuple[str, int], bool]
-    """Those that it holds, by system and place, and whether any has an answer and not just columns, such as a score."""
+    repeats: Mapping[tuple[str, int], Sequence[str]]
+    """Those that it holds, by system and place, each with its `answer_fields`."""
     gold: Sequence[str]
     """The gold fields that it has a column for."""
 
@@ -39,6 +42,15 @@ class Blanks(NamedTuple):
     in_the_failed: Counter[str]
 
 
+def answer_fields(found: Findings) -> Sequence[str]:
+    """Any of these makes a row an answered one. With none, as in a file of scores, any row without an error is.
+
+    A call that fails after retrieving still has its passages, so they count only in a file that has nothing else.
+    """
+    given = set().union(*found.fields.values()).intersection(ANSWER)
+    return () if not found.has_answers else ("contexts", "abstained") if given == {"contexts"} else _REPLIES
+
+
 def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: str | None) -> Blanks:
     """The suite picks or groups cases by `columns`. A row without a split may well be of the chosen one."""
     if not file.repeats:
@@ -47,7 +59,7 @@ def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split:
     if split:
         others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
         cases, columns = cases.among(ids_without(cases.ids, others)), [*columns, "split"]
-    answers = pl.concat(_answered(dataset.systems[name][place], has) for (name, place), has in file.repeats.items())
+    answers = pl.concat(_answered(dataset.systems[name][place], by) for (name, place), by in file.repeats.items())
     # Mostly every row is answered, which spares the search.
     is_answered = cases.ids.is_not_null() if answers.equals(cases.ids) else cases.ids.is_in(answers.implode())
     lacks = {field: _lack_gold(cases, field, is_answered) for field in file.gold}
@@ -80,10 +92,18 @@ def _log_ways(things: int, chosen: int) -> float:
     return lgamma(things + 1) - lgamma(chosen + 1) - lgamma(things - chosen + 1)
 
 
-def _answered(outputs: Outputs, has_answers: bool) -> pl.Series:
-    failed = pl.Series([output.id for output in outputs.naming("error") if output.error is not None], dtype=pl.String)
-    ids = outputs.ids.filter(outputs.table["record"].str.contains(_HOLDS_AN_ANSWER)) if has_answers else outputs.ids
-    return ids_without(ids, failed)
+def _answered(outputs: Outputs, fields: Sequence[str]) -> pl.Series:
+    """The usual row need not be parsed."""
+    records = outputs.table["record"]
+    is_usual = records.str.contains(_STARTS_WITH_A_TEXT) & ~records.str.contains('"error":', literal=True)
+    failed = [output.id for output in Outputs(outputs.table.filter(~is_usual)) if _has_failed(output, fields)]
+    return ids_without(outputs.ids, pl.Series(failed, dtype=pl.String))
+
+
+def _has_failed(output: Output, fields: Sequence[str]) -> bool:
+    given = [getattr(output, field) for field in fields]
+    is_blank = not any(value.strip() if isinstance(value, str) else value for value in given)
+    return output.error is not None or (bool(fields) and is_blank)
 
 
 def _lack_gold(cases: Cases, field: str, is_answered: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from os.path import realpath
 from pathlib import Path
 from typing import Self
@@ -14,11 +15,13 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.findings import Chunk, Findings
 from scoregate.core.files.reading import Reading
 from scoregate.core.files.siblings import check_column
+from scoregate.core.files.source import Source
 from scoregate.core.records.case import GOLD, column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Documents
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
+from scoregate.tasks.ingest.copied_gold import may_copy_the_gold
 from scoregate.tasks.ingest.joins import (
     Match,
     queries_as_cases,
@@ -26,7 +29,7 @@ from scoregate.tasks.ingest.joins import (
     with_judgments,
     with_unfinished_conversations,
 )
-from scoregate.tasks.ingest.short_rows import SharedFile
+from scoregate.tasks.ingest.short_rows import SharedFile, answer_fields
 
 CASES, JUDGMENTS = "cases", "judgments"
 
@@ -39,7 +42,7 @@ class Sources(Struct, frozen=True):
     readings: Mapping[str, Reading]
     systems: Mapping[str, tuple[str, ...]]
     shared: frozenset[str] = frozenset()
-    """The roles that read the same rows as the cases."""
+    """The roles whose outputs are in the rows of the cases or, if there are none, in other rows of their file."""
 
     @classmethod
     def of(cls, suite: Suite, folder: Path) -> Self:
@@ -55,8 +58,8 @@ class Sources(Struct, frozen=True):
             readings, systems[name] = readings | own, tuple(own)
         if suite.documents is not None:
             readings[DOCUMENTS] = Reading.of(suite.documents.beside(folder), "documents")
-        shared = (role for role, one in readings.items() if CASES in readings and _is_alike(one, readings[CASES]))
-        return cls(readings, systems or {DEFAULT_SYSTEM: (CASES,)}, frozenset(shared))
+        systems = systems or {DEFAULT_SYSTEM: (CASES,)}
+        return cls(readings, systems, _sharing_with_the_cases(readings, chain(*systems.values())))
 
     def weight(self, *roles: str) -> int:
         """About how many bytes the rows of these roles take in memory, or those of all."""
@@ -97,13 +100,13 @@ class Sources(Struct, frozen=True):
     def shared_file(self) -> SharedFile:
         if (cases := self.readings.get(CASES)) is None or cases.found is None:
             return SharedFile({}, ())
-        has_answers = {
-            (name, repeat): found.has_answers
+        repeats = {
+            (name, repeat): answer_fields(found)
             for name in self.systems
             for repeat, (role, found) in enumerate(self._repeats_of(name))
             if role in self.shared
         }
-        return SharedFile(has_answers, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
+        return SharedFile(repeats, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
 
     @property
     def naming_the_input_plainly(self) -> set[str]:
@@ -116,6 +119,13 @@ class Sources(Struct, frozen=True):
         return {
             one.name for role, one in self.readings.items() if keys[role] & plain or one.source.columns.get("input")
         }
+
+    @property
+    def like_a_copy_of_the_cases(self) -> dict[str, int]:
+        """The number of rows in each such file of a system."""
+        files = (self.readings[role] for role in chain(*self.systems.values()) if role != CASES)
+        cases = self.readings.get(CASES)
+        return {one.name: one.found.rows for one in files if cases and one.found and may_copy_the_gold(one, cases)}
 
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
@@ -153,11 +163,18 @@ class Sources(Struct, frozen=True):
         return dataset, matches
 
 
-def _is_alike(one: Reading, other: Reading) -> bool:
-    """Whether both read the same rows. A sheet goes unnamed only where there is no other."""
-    a, b = one.source, other.source
+def _sharing_with_the_cases(readings: Mapping[str, Reading], roles: Iterable[str]) -> frozenset[str]:
+    if CASES not in readings:
+        return frozenset()
+    cases = readings[CASES].source
+    in_the_file = [role for role in roles if _is_one_table(readings[role].source, cases)]
+    return frozenset([role for role in in_the_file if readings[role].source.where == cases.where] or in_the_file)
+
+
+def _is_one_table(a: Source, b: Source) -> bool:
+    """A sheet goes unnamed only where there is no other."""
     is_one_sheet = a.sheet == b.sheet or None in (a.sheet, b.sheet)
-    return realpath(a.path) == realpath(b.path) and is_one_sheet and a.where == b.where and _is_same(a.data, b.data)
+    return realpath(a.path) == realpath(b.path) and is_one_sheet and _is_same(a.data, b.data)
 
 
 def _is_same(data: object, other: object) -> bool:

@@ -10,6 +10,8 @@ import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.files.cells import opened
+from scoregate.core.files.columns.conversations import are_messages
+from scoregate.core.files.columns.transcripts.reading import Transcript
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.progress import log
 from scoregate.core.records.case import as_text
@@ -89,11 +91,13 @@ def _readings(values: list[Any]) -> Iterator[Any]:
 def _could_be(given: Any, wanted: Any) -> bool:
     """Whether it holds the input, is some of its parts, or is its start, cut off in mid-sentence."""
     given, wanted = opened(given), opened(wanted)
+    if isinstance(given, str) and are_messages(wanted) and (turns := Transcript.of(wanted).turns):
+        return any(_could_be(given, turn) for turn in turns)
     if isinstance(wanted, dict | list) and type(given) is not type(wanted):
         # Nothing says how such an input was made into a prompt.
         return True
-    if isinstance(wanted, int | float) and isinstance(given, int | float):
-        return given == wanted
+    if all(isinstance(one, int | float) or (isinstance(one, str) and one.isdecimal()) for one in (given, wanted)):
+        return as_text(given).lstrip("0") == as_text(wanted).lstrip("0")
     has_the_same_keys = isinstance(wanted, dict) and given.keys() == wanted.keys()
     if has_the_same_keys and not all(_could_be(given[key], wanted[key]) for key in wanted):
         return False

@@ -64,6 +64,33 @@ def test_failed_rows_do_not_leave_a_gates_cases_by_lacking_a_column(gate, column
     assert f"lacks '{column}' in 2 failed rows" in gate(rows + failed(expected="a"), **keys).reason
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        {"contexts": ["It was retrieved."]},
+        {"text": " \n"},
+        {"messages": [{"role": "user", "content": [{"type": "text", "text": "q"}]}]},
+        {"details": {"text": "Try again."}},
+    ],
+    ids=["passages", "white space", "the request", "another column"],
+)
+def test_what_a_failed_call_leaves_behind_is_no_answer(gate, rest):
+    assert "lacks 'expected' in 2 failed rows" in gate(answered() + failed(error=None, **rest)).reason
+
+
+def test_passages_serve_as_the_answer_in_a_file_that_has_no_other(gate):
+    rows = [{"id": n, "kind": "a", "given": 1, "contexts": ["p"]} for n in range(20)] + failed(error=None, contexts=[])
+    assert "lacks 'kind'" in gate(rows, scorers={"e": {"type": "column", "from": "given", "only": "kind=a"}}).reason
+
+
+@pytest.mark.parametrize("where", [{}, {"model": "new"}])
+def test_rows_are_short_also_if_the_system_picks_other_rows_of_the_file(gate, project, where):
+    models = ("old", "new") if where else ("old",)
+    file = project.file("all.jsonl", [row | {"model": name} for name in models for row in answered() + failed()])
+    result = gate({"path": file, "where": {"model": "old"}}, systems={"new": {"path": file, "where": where}})
+    assert "lacks 'expected' in 2 failed rows" in result.reason
+
+
 def test_only_the_rows_that_give_the_cases_can_be_short(gate, project):
     new = answered() + [row | {"error": None, "text": "b"} for row in failed()]
     rows = [row | {"model": name} for name, own in (("old", answered() + failed()), ("new", new)) for row in own]
@@ -210,6 +237,8 @@ def said_by_a_user(text):
         ({"country": "Niger", "lang": "en"}, {"country": "Nigeria", "lang": "en"}),
         ({"from": "Oslo", "to": "Rome"}, {"from": "Rome", "to": "Oslo"}),
         (said_by_a_user("One?"), said_by_a_user("Two?")),
+        ("One?", said_by_a_user("Two?")),
+        ({"user": "ann", "n": "50"}, {"user": "ann", "n": "5"}),
     ],
 )
 def test_an_edit_of_the_cases_is_noticed_though_no_input_matches(gate, project, column, then, now):
@@ -304,6 +333,8 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         ({"question": "How?", "lang": "fr"}, {"input": {"question": "How?"}}),
         ({"question": "How?", "lang": "fr"}, {"input": "{'lang': 'fr', 'question': 'How?'}"}),
         (said_by_a_user("One\nline"), {"input": "One\nline"}),
+        (said_by_a_user("How?"), {"input": "system: Be brief.\nuser: How?"}),
+        ({"n": "5"}, {"input": {"n": 5.0}}),
         ("With two shots?", {"input": "With five shots?", SAMPLE_DIGEST: "same"}),
     ],
 )
@@ -357,3 +388,43 @@ def test_only_warns_once_of_a_value_that_differs_only_in_case(gate, caplog):
     rows = [case | {"kind": "Attack" if case["id"] % 2 else "attack"} for case in answered()]
     gate(rows, scorers={"e": {"type": "exact", "only": "kind=attack"}})
     assert caplog.text.count("`only: kind=attack`, which leaves out 'Attack'") == 1
+
+
+def questions(count=20, **more):
+    return [{"id": n, "question": f"Twice {n}?", "answer": 2 * n, **more} for n in range(count)]
+
+
+@pytest.mark.parametrize("more", [{}, {"model_answer": "no"}], ids=["every call failed", "an unknown column"])
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_a_copy_of_the_cases_is_not_graded_against_itself(gate, project, more, suffix):
+    rows = questions(**more)
+    copy = project.file(f"copy.{suffix}", delimited(cells(rows)) if suffix == "csv" else rows)
+    first = project.file("first.jsonl", [row | {"prediction": row["answer"]} for row in questions()])
+    for system in copy, [first, copy]:
+        with pytest.raises(scoregate.InputError, match=rf"copy\.{suffix}: its column `answer` is read as the output"):
+            gate(questions(), systems={"new": system})
+
+
+def test_a_copy_of_under_20_cases_may_be_luck_and_gets_a_warning(gate, project, caplog):
+    assert gate(questions(19), systems={"new": project.file("new.jsonl", questions(19))}).verdict == "pass"
+    assert "new.jsonl: its column `answer` is read as the output" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (questions(), {"columns": {"text": "answer"}}),
+        (questions(19) + questions(answer="no")[19:], {}),
+        ([{"id": n, "answer": 2 * n} for n in range(20)], {}),
+    ],
+    ids=["named", "one is wrong", "without the input"],
+)
+def test_right_answers_are_no_copy_of_the_cases(gate, project, caplog, rows, options):
+    systems = {"new": {"path": project.file("new.jsonl", rows), **options}}
+    assert (gate(questions(), systems=systems).verdict, caplog.text) == ("pass", "")
+
+
+def test_a_copied_answer_does_no_harm_where_only_the_ranking_is_scored(gate, project):
+    systems = {"new": project.file("new.jsonl", questions(ranking=["d"]))}
+    scorers, clause = {"r": {"type": "ranking", "convention": "trec"}}, BAR | {"metric": "ranking/r/mrr"}
+    assert gate(questions(relevance=["d"]), clause, systems=systems, scorers=scorers).verdict == "pass"
