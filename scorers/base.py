@@ -55,8 +55,6 @@ class Scorer(Options, ABC):
     """Raised whenever a release changes this scorer's scores, so that old baselines are scored again."""
     operational: ClassVar[frozenset[str]] = frozenset()
     """The fields that cannot change a score, and so stay out of the digest."""
-    ignores_text: ClassVar[bool] = False
-    """It scores other fields of an output, so it does not matter to it which column is read as `text`."""
     runs_user_code: ClassVar[bool] = False
     """Replay takes the kept scores of such a scorer, and a case that kills its worker is blamed on it."""
     rescores_baseline: ClassVar[bool] = False
@@ -143,6 +141,11 @@ class Scorer(Options, ABC):
     def depends_on_gold(self) -> bool:
         """If not, a recorded baseline keeps its scores when the gold changes."""
         return True
+
+    @property
+    def reads_reference(self) -> bool:
+        """Whether it is known to hold an output's text against the case's `expected`."""
+        return False
 
     def columns_seen(self, case: Case) -> Any:
         """What it reads of a case beside the input and the gold. When that changes, a baseline is scored again."""

@@ -56,6 +56,10 @@ class Classification(Scorer):
 
     revision: ClassVar[int] = 2
 
+    @property
+    def reads_reference(self) -> bool:
+        return True
+
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         prefix = f"classification/{name}"
         return [

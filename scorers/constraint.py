@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import polars as pl
 from pydantic import Field, JsonValue, model_validator
@@ -64,8 +64,6 @@ class Constraint(Scorer):
         "is `no_checked_items`. `all_at_k` is 0 if any item fails, else excluded if any is unknown, else 1.",
     )
     ties: Ties = Field("id_desc", description="The order of items with equal scores, as in `ranking`.")
-
-    ignores_text: ClassVar[bool] = True
 
     @model_validator(mode="after")
     def _value_fits_the_test(self) -> Self:

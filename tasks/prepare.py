@@ -31,6 +31,7 @@ from scoregate.tasks.engine import Engine
 from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows, lowest_keys
 from scoregate.tasks.ingest.choice import Choice
+from scoregate.tasks.ingest.copied_gold import refuse_copies
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
 from scoregate.tasks.ingest.short_rows import short_rows
@@ -219,4 +220,5 @@ def _hear(surveys: Sequence[Survey], opened: Opened, wanted: Wanted) -> None:
             if refusal := next((one.refusals[name] for one in surveys if name in one.refusals), None):
                 raise refusal
             settle(doubt for one in surveys for doubt in one.doubts[name])
+    refuse_copies(likeness for one in surveys for likeness in one.likenesses)
     settle(doubt for one in surveys for doubt in one.about_outputs)

@@ -2,14 +2,15 @@
 
 import glob
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from scoregate.core.errors import InputError
 
 _WORK_FOLDER = re.compile(r"_temporary|__magic(_job-.+)?|\.spark-staging-.+")
 _NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
-_ONE_OF_SO_MANY = re.compile(r"(?P<stem>.*-)(?P<number>\d{5})(?P<rest>-of-(?P<count>\d{5})(\.[^/]*)?)")
+_ONE_OF_SO_MANY = re.compile(r"(?P<stem>.*-)(?P<number>\d{5})(?P<rest>-of-(?P<count>\d{5})([-.].*)?)")
 _MARKERS = ("_*", ".spark-*")
 
 
@@ -46,16 +47,20 @@ def check_markers(root: str, pattern: str, matches: Callable[[str], Iterable[str
             raise InputError(cause, "Export the table's rows as Parquet or JSON Lines.")
 
 
-def check_numbers(paths: Collection[str], pattern: str) -> None:
-    """Beam and Hugging Face say in a part's name how many there are. A pattern may choose some of them."""
-    series: dict[tuple[str, str, int], set[int]] = {}
-    for part in filter(None, map(_ONE_OF_SO_MANY.fullmatch, paths)):
-        series.setdefault((part["stem"], part["rest"], int(part["count"])), set()).add(int(part["number"]))
-    for (stem, rest, count), numbers in sorted(series.items()):
-        first = int(count in numbers)
-        lost = [f"{stem}{number:05}{rest}" for number in range(first, first + count) if number not in numbers]
-        if lost and all(fnmatchcase(one.rpartition("/")[2], pattern.rpartition("/")[2]) for one in lost):
-            cause = f"it has {len(numbers):,} of {count:,} parts: {lost[0]} is not there"
+def check_numbers(paths: Iterable[str], pattern: str) -> None:
+    """Beam and Hugging Face say in a part's name how many there are. Only a `pattern` for names may leave some out.
+
+    Several folders may share the parts, or have a set each. Either way, every number is as frequent as the others.
+    """
+    series: dict[tuple[str, int], list[re.Match[str]]] = {}
+    for part in filter(None, (_ONE_OF_SO_MANY.fullmatch(path.rpartition("/")[2]) for path in sorted(paths))):
+        series.setdefault((part["stem"], int(part["count"])), []).append(part)
+    for (stem, count), parts in series.items():
+        numbers = Counter(int(part["number"]) for part in parts)
+        sets, first = max(numbers.values()), int(count in numbers)
+        lost = [f"{stem}{n:05}{parts[0]['rest']}" for n in range(first, first + count) if numbers[n] < sets]
+        if lost and all(fnmatchcase(name, pattern) for name in lost):
+            cause = f"it has {len(parts):,} of {sets * count:,} parts, and lacks one like {lost[0]}"
             raise InputError(cause, "Fetch the others. To read only some, choose them with a glob.")
 
 

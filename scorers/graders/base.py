@@ -186,6 +186,10 @@ class ReferenceGrader(TextGrader):
         description="As `extract`, for the reference. A case whose reference has no match is `no_reference`.",
     )
 
+    @property
+    def reads_reference(self) -> bool:
+        return not self.expected
+
     def gold(self, case: Case) -> Any:
         return self.references(case) or NO_REFERENCE
 

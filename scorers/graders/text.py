@@ -101,6 +101,10 @@ class Contains(ReferenceGrader):
             raise ValueError("`all` takes the place of the reference; drop `expected` and `expected_extract`, or `all`")
         return self
 
+    @property
+    def reads_reference(self) -> bool:
+        return not (self.all or self.expected)
+
     def gold(self, case: Case) -> Any:
         return self.all or super().gold(case)
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -25,8 +25,6 @@ Calls = Sequence[dict[str, Any]]
 
 
 class ToolGrader(Grader):
-    ignores_text: ClassVar[bool] = True
-
     @abstractmethod
     def grade_calls(self, calls: Calls, gold: Any) -> Grade: ...
 

@@ -96,6 +96,10 @@ class Claims(ModelJudge):
     def depends_on_gold(self) -> bool:
         return self.reads_gold or self._uses("reference")
 
+    @property
+    def reads_reference(self) -> bool:
+        return self.depends_on_gold
+
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "contexts" and self._uses("contexts")
 

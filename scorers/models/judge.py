@@ -55,6 +55,10 @@ class Judge(JudgeWithLevels, JudgeOfAnswers, RubricScorer):
     def depends_on_gold(self) -> bool:
         return self.reads_gold
 
+    @property
+    def reads_reference(self) -> bool:
+        return self.reads_gold
+
     def reads(self, field: str, cases: Cases) -> bool:
         if field == "columns":
             return self.reads_gold or bool(self.show)

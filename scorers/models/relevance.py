@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import orjson
@@ -52,8 +52,6 @@ class RelevanceJudge(JudgeWithLevels):
     own_names = frozenset({"document", "item"})
     rescores_baseline = True
     pools_systems = True
-
-    ignores_text: ClassVar[bool] = True
 
     @property
     def requests_an_answer(self) -> int:

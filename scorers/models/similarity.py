@@ -48,6 +48,10 @@ class Similarity(AskingScorer):
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [Metric(f"model/similarity/{name}", bounds=(-1.0, 1.0))]
 
+    @property
+    def reads_reference(self) -> bool:
+        return True
+
     def inquiries(self, name: str, batch: Batch, scorers: Scorers) -> Iterator[Inquiry]:
         def judge(case: Case, output: Output | None) -> Rounds[Measures]:
             return {f"model/similarity/{name}": (yield from self._measure(name, case, output))}

@@ -57,7 +57,6 @@ class Origin(Scorer):
     families: tuple[FamilyName, ...] = Field(tuple(FAMILIES), min_length=1, description="Which families to report.")
 
     operational: ClassVar[frozenset[str]] = frozenset({"families"})
-    ignores_text: ClassVar[bool] = True
 
     @property
     def _families(self) -> list[FamilyName]:

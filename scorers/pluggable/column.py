@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import polars as pl
 from pydantic import Field
@@ -32,8 +32,6 @@ class Column(Pluggable):
 
     type: Literal["column"] = "column"
     path: str = Field(alias="from", min_length=1, description="The column, or a dotted path such as `ratings.helpful`.")
-
-    ignores_text: ClassVar[bool] = True
 
     def inspect(self, name: str, part: InputPart, scorers: Scorers) -> Iterable[Doubt]:
         if files := [batch.outputs for batch in part.as_read.batches()]:

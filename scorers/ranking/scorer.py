@@ -93,7 +93,6 @@ class Ranking(Scorer):
     trace: bool = Field(False, description="Writes every returned and every missed document to the run's `trace/`.")
 
     operational: ClassVar[frozenset[str]] = frozenset({"asked", "backfill_positions", "trace"})
-    ignores_text: ClassVar[bool] = True
 
     _exclusions: Exclusions | None = PrivateAttr(None)
 

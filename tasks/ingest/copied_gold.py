@@ -1,38 +1,65 @@
 """A column `answer` is the gold in the cases and the output in a system's file, so a mere copy would be perfect."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Set
+from typing import NamedTuple
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.columns import names
 from scoregate.core.files.reading import Reading
-from scoregate.core.records.case import as_text
+from scoregate.core.progress import log
+from scoregate.core.records.case import Case, as_text, column_key
 from scoregate.core.records.dataset import Dataset
-from scoregate.scorers.doubts import Doubt
+from scoregate.core.wording import counted
 
 _TOO_MANY_FOR_LUCK = 20
-_CAUSE = (
-    "its column `answer` is read as the output, but in every row it is the gold that the cases have under that name"
-)
 _HINT = (
     "Name the column of the outputs, as in `columns: {text: reply}`. If it is this one, say `columns: {text: answer}`."
 )
 
 
+class Likeness(NamedTuple):
+    """How the outputs in a system's file meet the gold, in one repeat and part."""
+
+    system: str
+    file: str
+    equal: set[str]
+    """Some of the cases in which they are the same."""
+    any_differs: bool
+
+
 def may_copy_the_gold(outputs: Reading, cases: Reading) -> bool:
-    """Whether the file repeats the input and `answer` of the cases, and has nothing else to take as the output."""
+    """Whether the file repeats `answer` and more of the cases, and has nothing else to take as the output."""
     own, theirs = (one.found.seen if one.found else {} for one in (outputs, cases))
-    has_the_columns = all(names.called(["answer"], seen) for seen in (own, theirs))
+    shared = (set(map(column_key, own)) & set(map(column_key, theirs))) - names.vocabulary(names.IDENTITY)
     has_an_output = "text" in outputs.source.columns or names.called(names.ANSWER["text"], own)
-    return has_the_columns and not has_an_output and bool(names.called(names.CASE["input"], own))
+    return shared > {"answer"} and not has_an_output
 
 
-def doubts_about_copies(dataset: Dataset, suspects: Mapping[str, int]) -> Iterator[Doubt]:
-    """`suspects` has the number of rows in each file that `may_copy_the_gold`. One other answer clears a file."""
+def likenesses(dataset: Dataset, suspects: Set[tuple[str, str]]) -> Iterator[Likeness]:
+    """`suspects` are the systems and files that `may_copy_the_gold`."""
     for batch in dataset.batches():
-        if (file := batch.outputs.file) not in suspects:
-            continue
-        refusal = InputError(_CAUSE, _HINT, file)
-        pairs = [(case.expected, output.text) for case, output in batch.pairs if output and output.text is not None]
-        if pairs:
-            any_differs = any(gold is None or as_text(gold) != text for gold, text in pairs)
-            yield Doubt.unless(any_differs, refusal if suspects[file] >= _TOO_MANY_FOR_LUCK else str(refusal))
+        if (batch.system, batch.outputs.file) in suspects:
+            is_equal = {
+                case.id: _is_the_gold(output.text, case)
+                for case, output in batch.pairs
+                if case.references and output and output.text is not None and output.error is None
+            }
+            equal = sorted(filter(is_equal.get, is_equal))[:_TOO_MANY_FOR_LUCK]
+            yield Likeness(batch.system, batch.outputs.file, set(equal), not all(is_equal.values()))
+
+
+def refuse_copies(found: Iterable[Likeness]) -> None:
+    """A copy of a few cases may be luck, and gets a warning."""
+    by_file: dict[tuple[str, str], list[Likeness]] = {}
+    for one in found:
+        by_file.setdefault((one.system, one.file), []).append(one)
+    for (_, file), own in by_file.items():
+        if (equal := set().union(*(one.equal for one in own))) and not any(one.any_differs for one in own):
+            cause = "its column `answer` is read as the output, and is always the gold that the cases have there"
+            if len(equal) >= _TOO_MANY_FOR_LUCK:
+                raise InputError(cause, _HINT, file)
+            log.warning("%s: %s. With %s that may be luck. %s", file, cause, counted(len(equal), "case"), _HINT)
+
+
+def _is_the_gold(text: str, case: Case) -> bool:
+    return text == as_text(case.expected) or [text] == case.references

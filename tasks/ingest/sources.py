@@ -29,7 +29,7 @@ from scoregate.tasks.ingest.joins import (
     with_judgments,
     with_unfinished_conversations,
 )
-from scoregate.tasks.ingest.short_rows import SharedFile, answer_fields
+from scoregate.tasks.ingest.short_rows import SharedFile
 
 CASES, JUDGMENTS = "cases", "judgments"
 
@@ -99,13 +99,13 @@ class Sources(Struct, frozen=True):
     @property
     def shared_file(self) -> SharedFile:
         if (cases := self.readings.get(CASES)) is None or cases.found is None:
-            return SharedFile({}, ())
-        repeats = {
-            (name, repeat): answer_fields(found)
+            return SharedFile((), ())
+        repeats = [
+            (name, repeat)
             for name in self.systems
-            for repeat, (role, found) in enumerate(self._repeats_of(name))
+            for repeat, (role, _) in enumerate(self._repeats_of(name))
             if role in self.shared
-        }
+        ]
         return SharedFile(repeats, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
 
     @property
@@ -120,12 +120,15 @@ class Sources(Struct, frozen=True):
             one.name for role, one in self.readings.items() if keys[role] & plain or one.source.columns.get("input")
         }
 
-    @property
-    def like_a_copy_of_the_cases(self) -> dict[str, int]:
-        """The number of rows in each such file of a system."""
-        files = (self.readings[role] for role in chain(*self.systems.values()) if role != CASES)
-        cases = self.readings.get(CASES)
-        return {one.name: one.found.rows for one in files if cases and one.found and may_copy_the_gold(one, cases)}
+    def like_the_cases(self, apart_from: str | None) -> set[tuple[str, str]]:
+        """The files that may be mere copies of the cases, each with its system."""
+        return {
+            (system, self.readings[role].name)
+            for system, roles in self.systems.items()
+            for role in roles
+            if system != apart_from and role != CASES and CASES in self.readings
+            if may_copy_the_gold(self.readings[role], self.readings[CASES])
+        }
 
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):

@@ -9,9 +9,7 @@ import orjson
 import polars as pl
 
 from scoregate.core.errors import quoted
-from scoregate.core.files.cells import opened
-from scoregate.core.files.columns.conversations import are_messages
-from scoregate.core.files.columns.transcripts.reading import Transcript
+from scoregate.core.files.cells import is_number, opened
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.progress import log
 from scoregate.core.records.case import as_text
@@ -91,17 +89,20 @@ def _readings(values: list[Any]) -> Iterator[Any]:
 def _could_be(given: Any, wanted: Any) -> bool:
     """Whether it holds the input, is some of its parts, or is its start, cut off in mid-sentence."""
     given, wanted = opened(given), opened(wanted)
-    if isinstance(given, str) and are_messages(wanted) and (turns := Transcript.of(wanted).turns):
-        return any(_could_be(given, turn) for turn in turns)
+    match given, wanted:
+        case str(), [{"role": "user", "content": str(question)}] if not _MARK_OF_A_CUT.search(given):
+            wanted = question
     if isinstance(wanted, dict | list) and type(given) is not type(wanted):
         # Nothing says how such an input was made into a prompt.
         return True
-    if all(isinstance(one, int | float) or (isinstance(one, str) and one.isdecimal()) for one in (given, wanted)):
-        return as_text(given).lstrip("0") == as_text(wanted).lstrip("0")
+    if isinstance(wanted, int | float) and isinstance(given, int | float):
+        return given == wanted
     has_the_same_keys = isinstance(wanted, dict) and given.keys() == wanted.keys()
     if has_the_same_keys and not all(_could_be(given[key], wanted[key]) for key in wanted):
         return False
     own, needed = list(_texts_in(given)), list(_texts_in(wanted))
+    if len(own) == len(needed) == 1 and is_number(own[0]) and is_number(needed[0]):
+        return own == needed or float(own[0]) == float(needed[0])
     if all(any(text in one for one in own) for text in needed) or set(own) <= set(needed):
         return True
     start, has_a_mark = _MARK_OF_A_CUT.subn("", own[0])

@@ -15,7 +15,7 @@ from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import in_split
 from scoregate.suite.warnings import doubts_about_outputs, doubts_about_the_scope
 from scoregate.systems.answers import Wanted
-from scoregate.tasks.ingest.copied_gold import doubts_about_copies
+from scoregate.tasks.ingest.copied_gold import Likeness, likenesses
 from scoregate.tasks.ingest.joins import Match
 from scoregate.tasks.ingest.short_rows import Blanks, blanks_in
 from scoregate.tasks.ingest.sources import Sources
@@ -56,6 +56,7 @@ class Survey:
     notes: list[dict[str, pl.DataFrame]] = field(default_factory=list)
     """The scorers' notes on the chosen cases, and then on those of a baseline that keeps its own."""
     about_outputs: list[Doubt] = field(default_factory=list)
+    likenesses: list[Likeness] = field(default_factory=list)
 
 
 def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, is_frozen: bool) -> Survey:
@@ -87,8 +88,9 @@ def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, 
     if not found.refusals:
         found.wanted = Wanted(*(any(one.reads(field, cases) for one in scorers.values()) for field in _WANTED))
         found.about_outputs = list(doubts_about_outputs(part.as_read, scorers))
-        if not all(scorer.ignores_text for scorer in scorers.values()):
-            found.about_outputs += doubts_about_copies(part.as_read, sources.like_a_copy_of_the_cases)
+    if any(scorer.reads_reference for scorer in scorers.values()):
+        # A log may well give the cases and be the baseline, and a perfect baseline passes no candidate.
+        found.likenesses = list(likenesses(part.as_read, sources.like_the_cases(apart_from=plan.baseline)))
     return found
 
 

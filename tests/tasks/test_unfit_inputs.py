@@ -98,8 +98,11 @@ def test_only_the_rows_that_give_the_cases_can_be_short(gate, project):
     assert "lacks 'expected' in 2 failed rows" in gate(old, systems={"old": old, "new": new}, baseline="old").reason
 
 
-def test_a_score_serves_as_the_answer_where_no_row_has_another(gate):
-    rows = [{"id": n, "kind": "a", "given": 1} for n in range(20)] + failed()
+@pytest.mark.parametrize(
+    "more", [{}, {"messages": [{"role": "user", "content": "q"}]}, {"contexts": ["p"], "text": None}]
+)
+def test_a_score_serves_as_the_answer_where_no_row_has_another(gate, more):
+    rows = [{"id": n, "kind": "a", "given": 1, **more} for n in range(20)] + failed(**more)
     assert "lacks 'kind'" in gate(rows, scorers={"e": {"type": "column", "from": "given", "only": "kind=a"}}).reason
 
 
@@ -237,7 +240,8 @@ def said_by_a_user(text):
         ({"country": "Niger", "lang": "en"}, {"country": "Nigeria", "lang": "en"}),
         ({"from": "Oslo", "to": "Rome"}, {"from": "Rome", "to": "Oslo"}),
         (said_by_a_user("One?"), said_by_a_user("Two?")),
-        ("One?", said_by_a_user("Two?")),
+        ("One?", said_by_a_user("Two?")[1:]),
+        ("15.5", "5.5"),
         ({"user": "ann", "n": "50"}, {"user": "ann", "n": "5"}),
     ],
 )
@@ -334,7 +338,9 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         ({"question": "How?", "lang": "fr"}, {"input": "{'lang': 'fr', 'question': 'How?'}"}),
         (said_by_a_user("One\nline"), {"input": "One\nline"}),
         (said_by_a_user("How?"), {"input": "system: Be brief.\nuser: How?"}),
-        ({"n": "5"}, {"input": {"n": 5.0}}),
+        (said_by_a_user("How?")[1:], {"input": '[{"role": "user", "con...'}),
+        (said_by_a_user("How?"), {"input": "Be brief. Ho"}),
+        ({"n": "\uff15"}, {"input": {"n": 5.0}}),
         ("With two shots?", {"input": "With five shots?", SAMPLE_DIGEST: "same"}),
     ],
 )
@@ -405,9 +411,37 @@ def test_a_copy_of_the_cases_is_not_graded_against_itself(gate, project, more, s
             gate(questions(), systems={"new": system})
 
 
-def test_a_copy_of_under_20_cases_may_be_luck_and_gets_a_warning(gate, project, caplog):
-    assert gate(questions(19), systems={"new": project.file("new.jsonl", questions(19))}).verdict == "pass"
-    assert "new.jsonl: its column `answer` is read as the output" in caplog.text
+@pytest.mark.parametrize("gold", [["7"], None], ids=["a list", "none"])
+def test_one_case_with_unusual_gold_does_not_hide_a_copy(gate, project, gold):
+    rows = [*questions(), {"id": "x", "question": "Seven?", "answer": gold}]
+    with pytest.raises(scoregate.InputError, match="is always the gold"):
+        gate(rows, systems={"new": project.file("new.jsonl", rows)})
+
+
+def test_another_systems_wrong_answers_do_not_hide_a_copy(project):
+    systems = {"honest": questions(answer="no"), "copy": questions()}
+    with pytest.raises(scoregate.InputError, match="is always the gold"):
+        scoregate.run({"cases": questions(), "systems": systems, "scorers": EXACT}, store=project.folder, inline=True)
+
+
+@pytest.mark.parametrize("rows", [questions(30), questions(19, repeat=1) + questions(19, repeat=2)])
+def test_a_copy_of_under_20_cases_may_be_luck_and_gets_a_warning(gate, project, caplog, rows):
+    assert gate(questions(19), systems={"new": project.file("new.jsonl", rows)}).verdict == "pass"
+    assert "is always the gold that the cases have there. With 19 cases that may be luck" in caplog.text
+
+
+def test_a_log_may_give_the_cases_and_be_the_baseline(gate, project):
+    log, new = project.file("log.jsonl", questions()), questions(19) + questions(answer="no")[19:]
+    systems = {"old": log, "new": project.file("new.jsonl", new)}
+    assert gate(log, systems=systems, baseline="old").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "scorer", [{"type": "regex", "pattern": "."}, {"type": "contains", "all": "0"}, {"type": "exact", "expected": "0"}]
+)
+def test_a_copied_answer_does_no_harm_to_a_scorer_that_reads_no_reference(gate, project, scorer):
+    log = project.file("log.jsonl", questions(answer="0"))
+    assert gate(log, systems={"new": log}, scorers={"e": scorer}).verdict == "pass"
 
 
 @pytest.mark.parametrize(
@@ -422,9 +456,3 @@ def test_a_copy_of_under_20_cases_may_be_luck_and_gets_a_warning(gate, project, 
 def test_right_answers_are_no_copy_of_the_cases(gate, project, caplog, rows, options):
     systems = {"new": {"path": project.file("new.jsonl", rows), **options}}
     assert (gate(questions(), systems=systems).verdict, caplog.text) == ("pass", "")
-
-
-def test_a_copied_answer_does_no_harm_where_only_the_ranking_is_scored(gate, project):
-    systems = {"new": project.file("new.jsonl", questions(ranking=["d"]))}
-    scorers, clause = {"r": {"type": "ranking", "convention": "trec"}}, BAR | {"metric": "ranking/r/mrr"}
-    assert gate(questions(relevance=["d"]), clause, systems=systems, scorers=scorers).verdict == "pass"

@@ -129,7 +129,7 @@ def test_each_committers_sign_of_a_start_needs_its_own_sign_of_the_end(saved, tm
 @pytest.mark.parametrize(("present", "lost"), [((0, 2), 1), ((0, 1), 2), ((1, 3), 2)])
 def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path, path, present, lost):
     root = saved(*(f"out/test-{number:05}-of-00003.jsonl" for number in present))
-    with pytest.raises(InputError, match=rf"it has 2 of 3 parts: \S*out/test-{lost:05}-of-00003.jsonl is not there"):
+    with pytest.raises(InputError, match=f"it has 2 of 3 parts, and lacks one like test-{lost:05}-of-00003.jsonl"):
         ids_in(f"{root}/{path}", tmp_path)
     saved(f"out/test-{lost:05}-of-00003.jsonl")
     assert len(ids_in(f"{root}/{path}", tmp_path)) == 3
@@ -139,6 +139,15 @@ def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path
 def test_a_path_may_choose_some_of_the_numbered_parts(saved, tmp_path, path, count):
     root = saved(*(f"test-{number:05}-of-00003" for number in range(3)))
     assert len(ids_in(f"{root}/test-{path}", tmp_path)) == count
+
+
+def test_numbered_parts_may_lie_in_several_folders_or_be_a_set_in_each(saved, tmp_path):
+    root = saved("out/a/test-00000-of-00002-5f1c", "out/b/test-00001-of-00002-9e0d")
+    assert len(ids_in(f"{root}/out", tmp_path)) == 2
+    saved("out/b/test-00000-of-00002-77ab")
+    assert len(ids_in(f"{root}/out/*/test-00000-*", tmp_path)) == 2
+    with pytest.raises(InputError, match="it has 3 of 4 parts"):
+        ids_in(f"{root}/out", tmp_path)
 
 
 def test_another_days_unfinished_job_counts_only_if_the_path_takes_in_that_day(saved, tmp_path):
