@@ -32,9 +32,8 @@ def files_of(source: Source) -> list[tuple[Source, int | None]]:
         sizes = _remote_sizes(source.path) if is_url(source.path) else _local_sizes(source)
     if source.path in sizes:
         return [(source, sizes[source.path])]
-    check_numbers(
-        sizes, source.path.rpartition("/")[2] if glob.has_magic(source.path.removeprefix(source.base)) else "*"
-    )
+    is_a_glob = glob.has_magic(source.path.removeprefix(source.base))
+    check_numbers(sizes, source.path.rpartition("/")[2] if is_a_glob else "*")
     files = [(source.at(path), size) for path, size in sorted(sizes.items())]
     if not files:
         raise InputError("it names no file", "Check the path.")
