@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 from typer import Option
 
 from scoregate.cli import options
@@ -62,9 +61,21 @@ def run(
         from scoregate.tasks.load import RunRequest
 
     request = RunRequest(
-        suite, out, overwrite, store, offline, shard_size, resume, split, limit, options.variables(var)
+        suite,
+        out,
+        overwrite,
+        store,
+        offline,
+        shard_size,
+        resume,
+        split,
+        limit,
+        options.variables(var),
+        cases=case or None,
+        failed_in=failed_in,
+        sample=sample,
+        outputs_from=outputs_from,
     )
-    request = replace(request, cases=case or None, failed_in=failed_in, sample=sample, outputs_from=outputs_from)
     try:
         with stdout_kept_clean(), _ended_after(stopper.deadline, inline):
             finished = run_suite(
@@ -105,8 +116,17 @@ def check(
     from scoregate.reports.terminal.screen import say
     from scoregate.tasks.load import RunRequest, load
 
-    request = RunRequest(suite, store=store, split=split, limit=limit, vars=options.variables(var))
-    loaded = load(replace(request, cases=case or None, failed_in=failed_in, sample=sample))
+    request = RunRequest(
+        suite,
+        store=store,
+        split=split,
+        limit=limit,
+        vars=options.variables(var),
+        cases=case or None,
+        failed_in=failed_in,
+        sample=sample,
+    )
+    loaded = load(request)
     for line in findings(loaded, TerminalProgress()):
         say(line)
 

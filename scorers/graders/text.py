@@ -103,7 +103,7 @@ class Contains(ReferenceGrader):
 
     @property
     def reads_reference(self) -> bool:
-        return not (self.all or self.expected)
+        return not self.all and super().reads_reference
 
     def gold(self, case: Case) -> Any:
         return self.all or super().gold(case)

@@ -8,7 +8,7 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.reading import Reading
 from scoregate.core.progress import log
 from scoregate.core.records.case import Case, as_text, column_key
-from scoregate.core.records.dataset import Dataset
+from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.wording import counted
 
 _TOO_MANY_FOR_LUCK = 20
@@ -37,15 +37,19 @@ def may_copy_the_gold(outputs: Reading, cases: Reading) -> bool:
 
 def likenesses(dataset: Dataset, suspects: Set[tuple[str, str]]) -> Iterator[Likeness]:
     """`suspects` are the systems and files that `may_copy_the_gold`."""
-    for batch in dataset.batches():
-        if (batch.system, batch.outputs.file) in suspects:
-            is_equal = {
-                case.id: _is_the_gold(output.text, case)
-                for case, output in batch.pairs
-                if case.references and output and output.text is not None and output.error is None
-            }
-            equal = sorted(filter(is_equal.get, is_equal))[:_TOO_MANY_FOR_LUCK]
-            yield Likeness(batch.system, batch.outputs.file, set(equal), not all(is_equal.values()))
+    return (_likeness(batch) for batch in dataset.batches() if (batch.system, batch.outputs.file) in suspects)
+
+
+def _likeness(batch: Batch) -> Likeness:
+    """An honest file is parsed only up to its first wrong answer."""
+    equal = []
+    for cases, outputs in batch.in_handfuls():
+        for case, output in zip(cases, outputs, strict=True):
+            if case.references and output and output.text is not None and output.error is None:
+                if not _is_the_gold(output.text, case):
+                    return Likeness(batch.system, batch.outputs.file, set(), any_differs=True)
+                equal.append(case.id)
+    return Likeness(batch.system, batch.outputs.file, set(sorted(equal)[:_TOO_MANY_FOR_LUCK]), any_differs=False)
 
 
 def refuse_copies(found: Iterable[Likeness]) -> None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from scoregate.core.errors import InputError
 from scoregate.core.files.columns import names
-from scoregate.core.files.findings import Chunk, Findings
+from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
 from scoregate.core.files.siblings import check_column
 from scoregate.core.files.source import Source
@@ -77,10 +77,10 @@ class Sources(Struct, frozen=True):
     def repeats(self) -> dict[str, int]:
         return {name: len(self._repeats_of(name)) for name in self.systems}
 
-    def _repeats_of(self, system: str) -> list[tuple[str, Findings]]:
-        """For each, the role that holds it and what was found there."""
+    def _repeats_of(self, system: str) -> list[str]:
+        """For each, the role that holds it."""
         roles = self.systems[system]
-        return [(role, found) for role in roles if (found := self.readings[role].found) for _ in found.repeats]
+        return [role for role in roles if (found := self.readings[role].found) for _ in found.repeats]
 
     @property
     def matched(self) -> dict[str, dict[str, int | None]]:
@@ -103,7 +103,7 @@ class Sources(Struct, frozen=True):
         repeats = [
             (name, repeat)
             for name in self.systems
-            for repeat, (role, _) in enumerate(self._repeats_of(name))
+            for repeat, role in enumerate(self._repeats_of(name))
             if role in self.shared
         ]
         return SharedFile(repeats, sorted(set().union(*cases.found.fields.values()).intersection(GOLD)))
