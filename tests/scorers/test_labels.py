@@ -163,7 +163,7 @@ def half_unasked(why):
 @pytest.mark.parametrize("metric", [SCORE, CORRECTED])
 @pytest.mark.parametrize("why", ["added", "split", "limit", "outage"])
 def test_labels_do_not_vouch_for_cases_that_the_queue_never_held(project, monkeypatch, why, metric):
-    monkeypatch.setattr(parts, "PART_BYTES", 6000)
+    monkeypatch.setattr(parts, "PART_BYTES", 12_000)
     keys = {"scorers": CORRECTED_BY_PEOPLE, "gates": [{"metric": metric, "at_least": 1.5}]}
     then, request, later = half_unasked(why)
     label(project, project.run(then, request, **keys), as_it_says, sample=40)

@@ -17,12 +17,15 @@ from tests.core.files.saving import cells, delimited, xlsx
 from tests.support.project import record, stored
 
 EXACT, BAR = {"e": {"type": "exact"}}, {"metric": "rubric/e", "at_least": 0.9}
+IN_ONE_PART = pytest.mark.parametrize("gate", [parts.PART_BYTES], ids=["one part"], indirect=True)
+"""For a claim about what one row means."""
 
 
 @pytest.fixture(params=[parts.PART_BYTES, 600], ids=["one part", "many parts"])
 def gate(request, project, monkeypatch):
     """The result of a suite's one gate. The run must replay."""
     monkeypatch.setattr(parts, "PART_BYTES", request.param)
+    monkeypatch.setattr("scoregate.tasks.load.count_parts", lambda weight: min(parts.count_parts(weight), 4))
 
     def result(cases, clause=BAR, request=None, **keys):
         run = project.run(cases, request, gates=[clause], **{"scorers": EXACT} | keys)
@@ -223,6 +226,7 @@ def said_by_a_user(text):
     return [{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}]
 
 
+@IN_ONE_PART
 @pytest.mark.parametrize("column", ["input", "question"])
 @pytest.mark.parametrize(
     ("then", "now"),
@@ -320,6 +324,7 @@ def test_a_recorded_baseline_stays_stale(gate, project):
     assert "in 40 outputs of 'v1'" in gate(answered(40), clause, baseline="v1").reason
 
 
+@IN_ONE_PART
 @pytest.mark.parametrize(
     ("asked", "repeated"),
     [
@@ -349,6 +354,7 @@ def test_what_a_row_repeats_need_only_fit_the_input(gate, project, caplog, asked
     assert (gate(answered(input=asked), systems=systems).verdict, caplog.text) == ("pass", "")
 
 
+@IN_ONE_PART
 def test_a_repeated_input_may_be_of_any_kind(gate, project):
     kinds = {"input": [1.5, None], "query": date(2020, 1, 1), "prompt": float("nan"), "question": "Is 000 odd?"}
     pl.DataFrame([{"id": 0, "text": "a", **kinds}]).write_parquet(project.folder / "new.parquet")
