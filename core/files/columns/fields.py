@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.cells import DECIMAL_COMMA, Dialect, structure_in
+from scoregate.core.files.cells import BOOLEANS, DECIMAL_COMMA, Dialect, structure_in
 from scoregate.core.files.columns import answers, conversations, kinds, tool_calls
 from scoregate.core.files.columns.kinds import is_nothing, listed, wrong
 from scoregate.core.records.case import SPLITS, as_text, column_key
@@ -106,8 +106,9 @@ def _latency(value: Any, dialect: Dialect) -> Any:
 
 
 def _error(value: Any, dialect: Dialect) -> str | None:
-    said = kinds.label(value or None, dialect)
-    return None if said is None or said.casefold() in ("false", "0") else said
+    """A cell says that there is none in all the ways that JSON does, and in a few more."""
+    said = None if kinds.is_a_gap(value) else kinds.label(value or None, dialect)
+    return None if said in (None, "[]", "{}") or BOOLEANS.get(str(said).casefold()) is False else said
 
 
 def other_cell(cell: str, dialect: Dialect) -> Any:

@@ -10,7 +10,7 @@ from scoregate.core.files.columns import names
 from scoregate.core.records.case import as_text
 
 _BROKEN_LIST = re.compile(r"""\s*(\[\s*["'{]|\{\s*["'])""")
-_NO_AMOUNT = frozenset({"nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "nil", "\\n", "-", "--", "–", "—"})
+_GAPS = frozenset({"nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "nil", "\\n", "-", "--", "–", "—"})
 
 
 class RankedList(NamedTuple):
@@ -34,6 +34,11 @@ def spelt(value: Any) -> str:
 def is_nothing(value: Any) -> bool:
     """Null, a blank cell, or the NaN that pandas writes for either."""
     return value is None or value != value or (type(value) is str and not value.strip())
+
+
+def is_a_gap(value: Any) -> bool:
+    """Nothing, or a word for it. Only for the fields in which no such word can be meant as a value."""
+    return is_nothing(value) or (type(value) is str and value.strip().casefold() in _GAPS)
 
 
 def identifier(value: Any, dialect: Dialect) -> str | None:
@@ -63,7 +68,7 @@ def number(value: Any, dialect: Dialect) -> float:
 
 
 def amount(value: Any, dialect: Dialect) -> float | None:
-    if is_nothing(value) or (type(value) is str and value.strip().casefold() in _NO_AMOUNT):
+    if is_a_gap(value):
         return None
     if not 0 <= (result := number(value, dialect)) < math.inf:
         raise wrong(value, "a finite number of 0 or more")

@@ -268,8 +268,17 @@ def test_one_name_is_one_call(read, cell, name):
 
 
 @pytest.mark.parametrize("gap", ["nan", "NaN", "n/a", "NA", "null", "None", "#N/A", "-", "<NA>"])
-def test_a_word_for_nothing_is_no_latency_or_cost(read, gap):
-    assert read.outputs("o.csv", f"id,text,latency_ms,cost\n1,a,{gap},{gap}\n") == [{"id": "1", "text": "a"}]
+def test_a_word_for_nothing_is_no_latency_cost_or_error(read, gap):
+    assert read.outputs("o.csv", f"id,text,latency_ms,cost,error\n1,a,{gap},{gap},{gap}\n") == [
+        {"id": "1", "text": "a"}
+    ]
+
+
+@pytest.mark.parametrize("nothing", [None, False, 0, 0.0, [], {}, "no", "FALSCH"], ids=repr)
+def test_what_is_no_error_in_json_is_none_once_python_has_written_it_into_a_cell(read, nothing):
+    rows = [{"id": "1", "text": "a", "error": nothing}, {"id": "2", "text": "a", "error": "None of the hosts replied"}]
+    in_cells = read.outputs("o.csv", delimited([list(rows[0]), *([str(one) for one in row.values()] for row in rows)]))
+    assert in_cells == read.outputs("o.jsonl", "\n".join(map(json.dumps, rows))) == [{"id": "1", "text": "a"}, rows[1]]
 
 
 def test_a_call_beside_a_wrapped_output_is_read_and_a_providers_error_is_no_answer(project):
