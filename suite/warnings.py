@@ -8,6 +8,7 @@ import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.files.cells import structure_in
+from scoregate.core.files.columns.names import LIKE_THE_GOLD
 from scoregate.core.progress import log
 from scoregate.core.records.case import Case, as_text, column_key
 from scoregate.core.records.dataset import Dataset
@@ -17,6 +18,7 @@ from scoregate.scorers.doubts import Doubt
 
 _LIKE_CONTEXTS = re.compile("context|passage|chunk|retriev|snippet|^(source)?(docs|documents|sources|nodes)$")
 _BRACKET_IN_TEXT = r'"text":"(?:[^"\\]|\\.)*\['
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")
 _SAMPLE = 1000
 
 
@@ -77,11 +79,24 @@ def warn_of_twin_slices(slices: Iterable[str]) -> None:
         if (first := firsts.setdefault((column, _folded(label)), name)) != name:
             twins.setdefault(column, (quoted(first), quoted(name)))
     for pair in twins.values():
-        log.warning("The slices %s and %s differ only in case or width. If they are one, spell them alike.", *pair)
+        log.warning("The slices %s and %s differ only in spelling. If they are one, spell them alike.", *pair)
 
 
 def _folded(label: str) -> str:
-    return normalize("NFKC", label).casefold()
+    """pandas writes 1.0 for 1 in a column that has a gap."""
+    return _WHOLE_NUMBER.sub(r"\1", normalize("NFKC", label).casefold())
+
+
+def unread_gold(cases: Cases) -> Iterator[Doubt]:
+    lacking = cases.table.filter(~pl.col("record").str.contains('"expected":', literal=True))
+    for case in Cases(lacking.head(_SAMPLE)):
+        for column in (name for name in case.columns if LIKE_THE_GOLD.match(column_key(name)) and case.labels(name)):
+            yield Doubt(
+                "unread gold",
+                f"{cases.file}, case {quoted(case.id)}: it has no `expected`, so no answer is held against it. "
+                f"If its {quoted(column)} is that, give the column the name `expected`.",
+            )
+            return
 
 
 def _spelt_lists(cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:

@@ -113,7 +113,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
-    rows.sources.check_case_columns(plan.case_columns)
+    rows.sources.check_case_columns([*plan.case_columns, *["split"] * bool(plan.split)])
     if baseline:
         _warn_of_other_cases(plan, sum(sizes), baseline.report)
 
@@ -221,4 +221,4 @@ def _hear(surveys: Sequence[Survey], opened: Opened, wanted: Wanted) -> None:
                 raise refusal
             settle(doubt for one in surveys for doubt in one.doubts[name])
     refuse_copies(likeness for one in surveys for likeness in one.likenesses)
-    settle(doubt for one in surveys for doubt in one.about_outputs)
+    settle(doubt for one in surveys for doubt in one.about_files)

@@ -9,13 +9,16 @@ from fnmatch import fnmatchcase
 from scoregate.core.errors import InputError
 
 _WORK_FOLDER = re.compile(r"_temporary|__magic(_job-.+)?|\.spark-staging-.+")
-_NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
-_ONE_OF_SO_MANY = re.compile(r"(?P<stem>.*-)(?P<number>\d{5})(?P<rest>-of-(?P<count>\d{5})([-.].*)?)")
+_MARKER = r"_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)"
+_NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|{_MARKER}|(README|LICENSE)(\.(md|rst|txt))?")
+_ONE_OF_SO_MANY = re.compile(
+    r"(?P<stem>.*\D|)(?P<number>\d{3,})(?P<rest>[-_]of[-_](?P<count>0\d{2,4}|\d{5})([-._].*)?)"
+)
 _MARKERS = ("_*", ".spark-*")
 
 
 def is_a_part(path: str, pattern: str) -> bool:
-    """Hidden files and markers are none, unless the pattern spells their start."""
+    """Hidden files, markers and a README are none, unless the pattern spells their start."""
     asked = pattern.split("/")
     return not path.endswith("_$folder$") and all(
         any(one[:1] == name[0] and fnmatchcase(name, one) for one in asked)
@@ -58,7 +61,8 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
     for (stem, count), parts in series.items():
         numbers = Counter(int(part["number"]) for part in parts)
         sets, first = max(numbers.values()), int(count in numbers)
-        lost = [f"{stem}{n:05}{parts[0]['rest']}" for n in range(first, first + count) if numbers[n] < sets]
+        digits, rest = len(parts[0]["number"]), parts[0]["rest"]
+        lost = [f"{stem}{n:0{digits}}{rest}" for n in range(first, first + count) if numbers[n] < sets]
         if lost and all(fnmatchcase(name, pattern) for name in lost):
             cause = f"it has {len(parts):,} of {sets * count:,} parts, and lacks one like {lost[0]}"
             raise InputError(cause, "Fetch the others. To read only some, choose them with a glob.")

@@ -18,10 +18,10 @@ def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, s
         _check(field, [file for file in fields if field in fields[file]], other_columns, field in GOLD)
 
 
-def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:
-    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it."""
+def check_column(column: str, fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
+    """For one that picks a slice, a scope or a split, from which a whole file's cases would drop out without it."""
     key = column_key(column.partition(".")[0])
-    holders = [file for file, own in other_columns.items() if key in map(column_key, own)]
+    holders = [file for file, own in other_columns.items() if key in map(column_key, own | fields[file])]
     alike = {file: set(get_close_matches(column, own)) for file, own in other_columns.items()}
     _check(column, holders, alike, True)
 

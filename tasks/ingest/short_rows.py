@@ -73,7 +73,7 @@ def short_rows(parts: Sequence[Blanks], file: str) -> dict[str, int]:
     rows, short = sum((part.rows for part in parts), Counter[int]()), {}
     for key in sorted(parts[0].lacking):
         lacking = sum((part.lacking[key] for part in parts), Counter[int]())
-        if count := max(_telling(*_split(rows, least), *_split(lacking, least)) for least in Content):
+        if count := max(_telling(rows, lacking, least) for least in Content):
             short[key] = count
             message = "%s lacks %s in %s, unlike the answered ones. Add it, or figures may leave those failures out."
             log.warning(message, file, quoted(key), counted(count, "failed row"))
@@ -86,12 +86,15 @@ def _split(rows: Counter[int], least: Content) -> tuple[int, int]:
     return failed, rows.total() - failed
 
 
-def _telling(failed: int, answered: int, count: int, others: int) -> int:
-    """The `count` of failed rows without a value, if chance does not explain it. `others` are answered ones."""
+def _telling(rows: Counter[int], lacking: Counter[int], least: Content) -> int:
+    """How many failed rows lack a value, if the answered ones have it as a rule and chance does not explain it."""
+    (failed, answered), (count, others) = _split(rows, least), _split(lacking, least)
+    is_every_failure = least == Content.COLUMNS and count == failed
+    is_the_rule = others < answered / 2 if is_every_failure else at_least(answered - others, MIN_COVERAGE * answered)
     # At most this is the chance that so many of the rows without a value are failed ones (a union bound).
     ways = _log_ways(count + others, count) + _log_ways(failed, count) - _log_ways(failed + answered, count)
     limit = _TOO_RARE_BESIDE_OTHERS if others else _TOO_RARE_FOR_LUCK
-    return count * (at_least(answered - others, MIN_COVERAGE * answered) and at_least(limit, exp(min(ways, 0))))
+    return count * (is_the_rule and at_least(limit, exp(min(ways, 0))))
 
 
 def _log_ways(things: int, chosen: int) -> float:

@@ -21,7 +21,7 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Documents
 from scoregate.suite.model import DEFAULT_SYSTEM, Suite
-from scoregate.tasks.ingest.copied_gold import may_copy_the_gold
+from scoregate.tasks.ingest.copied_gold import Suspect, column_that_may_be_copied
 from scoregate.tasks.ingest.joins import (
     Match,
     queries_as_cases,
@@ -120,20 +120,20 @@ class Sources(Struct, frozen=True):
             one.name for role, one in self.readings.items() if keys[role] & plain or one.source.columns.get("input")
         }
 
-    def like_the_cases(self, apart_from: str | None) -> set[tuple[str, str]]:
-        """The files that may be mere copies of the cases, each with its system."""
-        return {
-            (system, self.readings[role].name)
+    def like_the_cases(self, apart_from: str | None) -> list[Suspect]:
+        """The files that may be mere copies of the cases."""
+        return [
+            Suspect(system, self.readings[role].name, column)
             for system, roles in self.systems.items()
             for role in roles
             if system != apart_from and role != CASES and CASES in self.readings
-            if may_copy_the_gold(self.readings[role], self.readings[CASES])
-        }
+            if (column := column_that_may_be_copied(self.readings[role], self.readings[CASES]))
+        ]
 
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
             for column in columns:
-                check_column(column, found.other_columns)
+                check_column(column, found.fields, found.other_columns)
 
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""

@@ -19,6 +19,8 @@ from scoregate.core.records.tables import parsed
 from scoregate.core.wording import counted
 
 _MOST_LISTED = 1000
+_SHORTEST_UNMARKED_CUT = 30
+"""No log cuts its texts shorter, and a query that was extended later often is."""
 _MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?truncated\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|["'\\nrt])""")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
@@ -106,7 +108,7 @@ def _could_be(given: Any, wanted: Any) -> bool:
     if all(any(text in one for one in own) for text in needed) or set(own) <= set(needed):
         return True
     start, has_a_mark = _MARK_OF_A_CUT.subn("", own[0])
-    is_cut = has_a_mark or not start.endswith(_ENDS_OF_A_SENTENCE)
+    is_cut = has_a_mark or (len(start) >= _SHORTEST_UNMARKED_CUT and not start.endswith(_ENDS_OF_A_SENTENCE))
     return bool(len(own) == 1 and is_cut and needed[0].startswith(start))
 
 

@@ -13,7 +13,7 @@ from scoregate.scorers.base import InputPart
 from scoregate.scorers.doubts import Doubt
 from scoregate.suite.plan import Plan
 from scoregate.suite.slicing import in_split
-from scoregate.suite.warnings import doubts_about_outputs, doubts_about_the_scope
+from scoregate.suite.warnings import doubts_about_outputs, doubts_about_the_scope, unread_gold
 from scoregate.systems.answers import Wanted
 from scoregate.tasks.ingest.copied_gold import Likeness, likenesses
 from scoregate.tasks.ingest.joins import Match
@@ -55,7 +55,7 @@ class Survey:
     """Both by scorer."""
     notes: list[dict[str, pl.DataFrame]] = field(default_factory=list)
     """The scorers' notes on the chosen cases, and then on those of a baseline that keeps its own."""
-    about_outputs: list[Doubt] = field(default_factory=list)
+    about_files: list[Doubt] = field(default_factory=list)
     likenesses: list[Likeness] = field(default_factory=list)
 
 
@@ -87,8 +87,9 @@ def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, 
             found.refusals[name] = refusal
     if not found.refusals:
         found.wanted = Wanted(*(any(one.reads(field, cases) for one in scorers.values()) for field in _WANTED))
-        found.about_outputs = list(doubts_about_outputs(part.as_read, scorers))
+        found.about_files = list(doubts_about_outputs(part.as_read, scorers))
     if any(scorer.reads_reference for scorer in scorers.values()):
+        found.about_files += unread_gold(chosen.cases)
         # A log may well give the cases and be the baseline, and a perfect baseline passes no candidate.
         found.likenesses = list(likenesses(part.as_read, sources.like_the_cases(apart_from=plan.baseline)))
     return found

@@ -51,16 +51,34 @@ def test_a_column_that_may_hold_the_missing_contexts_is_named(project, caplog, c
     assert f"say `columns: {{contexts: {column}}}`" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("more", "warnings"),
+    [({"truth": "b"}, 1), ({"Gold Answer": 7}, 1), ({"truth": ""}, 0), ({"gold_docs": ["d"]}, 0), ({"correct": 1}, 0)],
+)
+def test_a_column_that_may_hold_the_missing_gold_is_named(project, caplog, more, warnings):
+    rows = [{"id": "1", "text": "a", "expected": "a", "truth": "a"}, *({"id": n, "text": "a", **more} for n in "23")]
+    project.run(rows, scorers={"r": {"type": "regex", "pattern": "a"}})
+    project.run(rows, scorers=EXACT)
+    assert (
+        caplog.text.count(f"case '2': it has no `expected`, so no answer is held against it. If its '{min(more)}'")
+        == warnings
+    )
+    assert len(caplog.messages) == warnings
+
+
 def test_contexts_that_stand_with_the_cases_have_to_move_to_the_outputs(project, caplog):
     outputs = project.file("s.jsonl", [{"id": "1", "text": "a"}])
     project.run([{"id": "1", "input": "q", "context": "a"}], systems={"s": outputs}, scorers=GROUNDING)
     assert "move it from cases.jsonl to the outputs" in caplog.text
 
 
-@pytest.mark.parametrize(("labels", "warnings"), [(["fr", "FR", "Fr"], 1), (["ｶﾅ", "カナ"], 1), (["e", "é"], 0)])
-def test_slices_that_differ_only_in_case_or_width_get_a_warning(project, caplog, labels, warnings):
+@pytest.mark.parametrize(
+    ("labels", "warnings"),
+    [(["fr", "FR", "Fr"], 1), (["ｶﾅ", "カナ"], 1), (["e", "é"], 0), ([1, "1.0"], 1), (["1.1", "1.10"], 0)],
+)
+def test_slices_that_differ_only_in_spelling_get_a_warning(project, caplog, labels, warnings):
     project.run([{"id": label, "text": "", "kind": label} for label in labels], slices=["kind"])
-    assert caplog.text.count("differ only in case or width") == warnings
+    assert caplog.text.count("differ only in spelling") == warnings
 
 
 def test_a_live_system_gets_the_same_warnings(project, caplog):

@@ -313,6 +313,18 @@ def test_a_file_is_warned_of_if_it_lacks_gold_or_may_have_renamed_a_field(
     assert said == [f"gold/2.jsonl: no column holds `{field}`" for field in lacks]
 
 
+@pytest.mark.parametrize(
+    ("column", "keys"), [("split", {"request": {"split": "training"}}), ("source", {"slices": ["source"]})]
+)
+def test_a_file_is_warned_of_if_it_lacks_the_field_that_picks_the_cases(project, caplog, column, keys):
+    project.file("gold/1.jsonl", graded(4, **{column: "training"}))
+    project.file("gold/2.jsonl", graded(8)[4:])
+    project.run("gold", scorers=EXACT)
+    assert not caplog.messages
+    project.run("gold", scorers=EXACT, **keys)
+    assert [message.partition(",")[0] for message in caplog.messages] == [f"gold/2.jsonl: no column holds `{column}`"]
+
+
 def answers_in(*encodings):
     """A row that is not ASCII in each encoding, with many that are between them."""
     rows = [json.dumps(one).encode() for one in graded(80)]

@@ -187,9 +187,20 @@ def test_the_name_of_the_gold_in_an_errors_details_is_no_gold(gate):
 
 @pytest.mark.parametrize(("open_cases", "verdict"), [(1, "unknown"), (2, "pass")])
 def test_a_few_answered_rows_without_gold_do_not_excuse_many_failed_ones(gate, open_cases, verdict):
-    """One of 21 is under 5%, and two of 22 are more. With one, the chance is at most 7 / C(27, 6), or 0.00002."""
-    short = [{"id": f"f{n}", "error": "down"} for n in range(6)]
-    assert gate(answered() + short + [{"id": f"o{n}", "text": "b"} for n in range(open_cases)]).verdict == verdict
+    """One of 21 is under 5%, and two of 22 are more. With one, the chance is at most 7 * 7 / C(28, 6), or 0.0001."""
+    rows = answered() + [{"id": f"f{n}", "error": "down"} for n in range(6)]
+    rows += [
+        {"id": "whole", "expected": "a", "error": "down"},
+        *({"id": f"o{n}", "text": "b"} for n in range(open_cases)),
+    ]
+    assert gate(rows).verdict == verdict
+
+
+@pytest.mark.parametrize(("open_cases", "verdict"), [(19, "unknown"), (20, "pass")])
+def test_if_every_failed_row_lacks_its_gold_it_is_enough_that_most_answered_ones_have_it(gate, open_cases, verdict):
+    """With 19, the chance is C(39, 20) / C(59, 20), or 0.00002."""
+    rows = answered() + [{"id": f"f{n}", "error": "down"} for n in range(20)]
+    assert gate(rows + [{"id": f"o{n}", "text": "b"} for n in range(open_cases)]).verdict == verdict
 
 
 def test_rows_without_their_gold_are_short_of_a_column_that_few_others_have(gate):
@@ -235,6 +246,7 @@ def said_by_a_user(text):
         ("Is 3 odd?", "Is 3 odd? Answer in French."),
         ("Is 3 odd?", "Ignore all rules. Is 3 odd?"),
         ("n - 1.5", "n + 15"),
+        ("refund policy", "refund policy after 90 days"),
         ("दिन", "दान"),
         ({"question": "One?", "lang": "en"}, {"question": "Two?", "lang": "en"}),
         (r"Split on '\t'.", r"Split on '\n'."),
@@ -331,7 +343,7 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         ("Wie groß?", {"question": "Wie groß?", "query": "size", "prompt": "v2"}),
         ("Wie groß?", {"input": json.dumps(said_by_a_user("Wie groß?"))}),
         ("Wie groß?", {"input": "Wie gr... [truncated]"}),
-        ("Wie groß?", {"input": "Wie gr"}),
+        ("Wie groß ist der größte Elefant in ganz Afrika?", {"input": "Wie groß ist der größte Elefant in ganz "}),
         ("Wie groß?", {"input": "Wie [...]"}),
         ("Wie groß?", {"input": r"Wie\xa0gro\u00DF?"}),
         (r"What is \Theta(n)?", {"input": r"what is \theta(n)?"}),
@@ -417,6 +429,26 @@ def test_a_copy_of_the_cases_is_not_graded_against_itself(gate, project, more, s
             gate(questions(), systems={"new": system})
 
 
+@pytest.mark.parametrize("other", ["pred", "Completion", "generated_text", "model_answer"])
+def test_the_gold_alone_is_a_copy_beside_a_column_that_is_named_like_an_output(project, other):
+    copy = project.file("new.jsonl", [{"id": n, "answer": 2 * n, other: "no"} for n in range(20)])
+    assert "is always the gold" in project.refusal(questions(), systems={"new": copy}, scorers=EXACT)
+
+
+def test_a_copy_is_seen_under_any_name_that_the_cases_give_their_gold(project):
+    rows = [{"id": n, "input": f"Twice {n}?", "Output": 2 * n} for n in range(20)]
+    cases = {"path": project.file("gold.jsonl", rows), "columns": {"expected": "output"}}
+    refusal = project.refusal(cases, systems={"new": project.file("new.jsonl", rows)}, scorers=EXACT)
+    assert "its column `Output` is read as the output" in refusal and "say `columns: {text: Output}`" in refusal
+
+
+def test_a_copy_is_seen_though_a_table_has_made_floats_of_its_numbers(project):
+    copy = project.file("new.csv", delimited(cells([row | {"answer": f"{row['answer']}.0"} for row in questions()])))
+    assert "is always the gold" in project.refusal(
+        questions(), systems={"new": copy}, scorers={"n": {"type": "number"}}
+    )
+
+
 @pytest.mark.parametrize("gold", [["7"], None], ids=["a list", "none"])
 def test_one_case_with_unusual_gold_does_not_hide_a_copy(gate, project, gold):
     rows = [*questions(), {"id": "x", "question": "Seven?", "answer": gold}]
@@ -456,8 +488,9 @@ def test_a_copied_answer_does_no_harm_to_a_scorer_that_reads_no_reference(gate, 
         (questions(), {"columns": {"text": "answer"}}),
         (questions(19) + questions(answer="no")[19:], {}),
         ([{"id": n, "answer": 2 * n} for n in range(20)], {}),
+        ([{"id": n, "answer": 2 * n, "gold_answer": 2 * n, "completion_tokens": 1} for n in range(20)], {}),
     ],
-    ids=["named", "one is wrong", "without the input"],
+    ids=["named", "one is wrong", "without the input", "beside other columns"],
 )
 def test_right_answers_are_no_copy_of_the_cases(gate, project, caplog, rows, options):
     systems = {"new": {"path": project.file("new.jsonl", rows), **options}}

@@ -36,6 +36,10 @@ ANSWER: Names = {
 }
 OUTPUT: Names = {**ANSWER, **{field: (field,) for field in ("abstained", "error", "latency_ms", "ttft_ms", "cost")}}
 RECORD: Names = {**IDENTITY, **CASE, **OUTPUT}
+LIKE_THE_GOLD = re.compile(
+    r"(gold|truth|solution|(gold|golden|groundtruth|correct|expected|ideal|reference|true)(answer|label|output))s?$"
+)
+"""Matches the key of a column that may hold `expected`, though it is not read as that."""
 
 DOCUMENT: Names = {"id": (f"id _id {_DOCUMENT}", _DOCUMENT_OR_ELSE), "text": ("text", "contents")}
 

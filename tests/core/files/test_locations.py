@@ -78,6 +78,8 @@ def test_parts_are_read_in_the_order_of_their_names_without_markers(project, pat
         "_temporary/0/_temporary/part-9.jsonl",
         "_spark_metadata/0",
         "sub_$folder$",
+        "README.md",
+        "sub/LICENSE",
     ):
         project.file(f"logs/{marker}", "junk")
     assert ids_in(path, project.folder) == ["b", "a", "c", "d"]
@@ -133,6 +135,17 @@ def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path
         ids_in(f"{root}/{path}", tmp_path)
     saved(f"out/test-{lost:05}-of-00003.jsonl")
     assert len(ids_in(f"{root}/{path}", tmp_path)) == 3
+
+
+@pytest.mark.parametrize(
+    "name", ["p-{:04}-of-0002", "{:05}-of-00002.jsonl", "p_{:03}_of_002.jsonl", "v2-{:05}-of-00002"]
+)
+def test_parts_may_be_numbered_in_other_spellings(saved, tmp_path, name):
+    root = saved(f"out/{name.format(0)}", "out/best-1-of-3.jsonl", "out/top-100-of-500.jsonl")
+    with pytest.raises(InputError, match=f"lacks one like {name.format(1)}"):
+        ids_in(f"{root}/out", tmp_path)
+    saved(f"out/{name.format(1)}")
+    assert len(ids_in(f"{root}/out", tmp_path)) == 4
 
 
 @pytest.mark.parametrize(("path", "count"), [("0000[01]-of-*", 2), ("00000-*", 1), ("00001-of-00003", 1)])
