@@ -128,13 +128,17 @@ def _remove_run(store: Store, folder: Folder, manifest: Manifest) -> None:
 
 
 def _old_runs(store: Store, rule: Rule) -> Iterator[tuple[Folder, Manifest]]:
-    """Only those that the store has made a folder for. One that was given with `--out` is its user's."""
-    by_suite: dict[str, list[tuple[Folder, Manifest]]] = {}
+    """Only those that the store has made a folder for. One that was given with `--out` is its user's.
+
+    Partial runs are counted apart, so that a look at a few cases does not push out the run in which they failed.
+    """
+    series: dict[tuple[str, bool], list[tuple[Folder, Manifest]]] = {}
     for folder, manifest in _runs_in(store):
         if folder == store.run_folder(manifest.suite, manifest.id) and rule.suite in (None, manifest.suite):
-            by_suite.setdefault(manifest.suite, []).append((folder, manifest))
+            is_partial = bool((past := store.past_run(manifest.id)) and past.partial)
+            series.setdefault((manifest.suite, is_partial), []).append((folder, manifest))
     going = {one.out for one in unfinished_runs(store) if one.holder}
-    for runs in by_suite.values():
+    for runs in series.values():
         for folder, manifest in sorted(runs, key=lambda run: run[1].finished, reverse=True)[rule.keep or 0 :]:
             if rule.is_old(datetime.fromisoformat(manifest.finished)) and folder not in going:
                 yield folder, manifest

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
@@ -37,6 +38,12 @@ class RunSelection(Document):
     cases: str | None = None
     vars: str | None = None
     """Of both, the digest."""
+
+    @property
+    def options(self) -> str:
+        """Those that choose cases by a rule, as a command has them at its end."""
+        given = {"split": self.split, "limit": self.limit, "sample": self.sample}
+        return "".join(f" --{name} {quote(str(value))}" for name, value in given.items() if value is not None)
 
 
 class Start(Document):

@@ -49,7 +49,7 @@ class Folder(Struct, frozen=True):
     def read(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
         """The file's content or a stretch of it; None where there is no such file."""
         path = self._path(name)
-        with self._plainly("read", path), suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        with self._plainly("read", path), _if_there():
             if not self.is_local:
                 span = {} if length is None else {"start": start, "end": start + length}
                 return bytes(self._remote().cat_file(path, **span))
@@ -119,7 +119,7 @@ class Folder(Struct, frozen=True):
 
     def names(self) -> list[str]:
         """The files and folders directly inside, sorted; none if the folder is not there."""
-        with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
+        with self._plainly("list", self.location), _if_there():
             # A cache may hold 100,000 files, which is too many to make a Path of each.
             names = os.listdir(self.location) if self.is_local else self._listing()  # noqa: PTH208
             return sorted(name for name in names if not name.endswith(_PARTIAL))
@@ -137,7 +137,7 @@ class Folder(Struct, frozen=True):
 
     def times(self) -> dict[str, float]:
         """When each file directly inside was last written, in seconds. It is 0 where the file system does not say."""
-        with self._plainly("list", self.location), suppress(FileNotFoundError, NotADirectoryError):
+        with self._plainly("list", self.location), _if_there():
             if self.is_local:
                 return {name: Path(self._path(name)).stat().st_mtime for name in self.names()}
             times = {name: about.get("LastModified") or about.get("mtime") for name, about in self._listing().items()}
@@ -221,6 +221,16 @@ class Folder(Struct, frozen=True):
         except failures as error:
             cause = getattr(error, "strerror", None) or error
             raise RunError(f"Cannot {action} {path}: {cause}. What was stored before is unharmed.") from error
+
+
+@contextmanager
+def _if_there() -> Iterator[None]:
+    """s3fs raises one error for a missing key and a missing bucket, but a mistyped store is not an empty one."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+        if "(NoSuchBucket)" in str(error.__cause__):
+            raise
 
 
 def _write_locally(path: Path, chunks: Iterable[bytes]) -> None:

@@ -8,6 +8,7 @@ from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
 from secrets import token_hex
+from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
@@ -24,9 +25,11 @@ from scoregate.core.store.runs import MANIFEST, REPORT, StoredRun, read_manifest
 from scoregate.core.wording import to_the_minute
 
 DEFAULT_STORE = ".scoregate"
+RUN_OR_NAME_THE_STORE = "Run a suite, or name its store with --store."
 
 _BASELINE_NAME = re.compile(r"\w[\w.@+-]{0,99}")
 _RUN_ID = re.compile(r"[\w-]{1,100}")
+_RUN_FOLDER = re.compile(r"(?P<store>.+)/runs/[^/]+/(?P<id>[^/]+)")
 _RECENT = ("latest", "previous")
 _ENTRIES_AHEAD = 2
 
@@ -73,13 +76,27 @@ class Store(Struct, frozen=True):
 
     @classmethod
     def of_run(cls, reference: str | None, location: str | None) -> "Store":
-        """Unless one is named, a run's folder leads to the store that knows the run, if that is still there."""
-        manifest = reference and not location and read_document(Folder.at(reference), MANIFEST, Manifest)
+        """Unless one is named, a run's folder leads to the store that knows the run, if that is still there.
+
+        The folder may come from anyone, so it leads to a URL only if it lies there itself.
+        """
+        folder = Folder.at(reference or "")
+        manifest = reference and not location and read_document(folder, MANIFEST, Manifest)
         if manifest and not cls.at(None).past_run(manifest.id):
             theirs = cls.at(manifest.settings.get("store"))
-            if theirs.folder.is_local and theirs.past_run(manifest.id):
+            if not (theirs.folder.is_local or theirs.contains(folder)):
+                log.warning("The run's suite looks for labels in %s. To use that store, give --store.", theirs.folder)
+            elif theirs.past_run(manifest.id):
                 return theirs
         return cls.at(location)
+
+    @property
+    def option(self) -> str:
+        """What a command in a hint needs at its end, to find this store."""
+        return "" if self == Store.at(None) else f" --store {quote(str(self.folder))}"
+
+    def contains(self, folder: Folder) -> bool:
+        return folder.location.startswith(f"{self.folder}/")
 
     @property
     def cache(self) -> Folder:
@@ -152,10 +169,15 @@ class Store(Struct, frozen=True):
                 cause = f"the run {reference} is no longer there: its folder was overwritten or removed"
                 raise InputError(cause, "`scoregate history` still has its figures.", str(self.folder_of(past)))
             return self.folder_of(past)
-        known = [*_RECENT, *self.baselines()]
-        raise InputError(
-            f"{quoted(reference, 200)} is no run's folder, and not in {self.folder}", suggestion(reference, known)
-        )
+        if _RUN_ID.fullmatch(reference) and (self.work / reference).names():
+            raise InputError(f"the run {reference} has not finished", "`scoregate history` says how to continue it.")
+        if in_a_store := _RUN_FOLDER.fullmatch(folder.location):
+            Store(Folder(in_a_store["store"]))._refuse_if_pruned(in_a_store["id"])
+        if "/" in reference:
+            raise InputError("there is no run's folder here", "Check the path.", reference)
+        cause = f"{quoted(reference, 200)} is no run's folder, and not in {self.folder}"
+        known = [*_RECENT * bool((self.folder / "history").names()), *self.baselines()]
+        raise InputError(cause, suggestion(reference, known) if known else RUN_OR_NAME_THE_STORE)
 
     def open(self, reference: str) -> StoredRun:
         """A finished run or a recorded baseline."""
@@ -236,9 +258,7 @@ class Store(Struct, frozen=True):
         if found is None:
             for run in newest:
                 self._refuse_if_pruned(run.id)
-            raise InputError(
-                f"there is no {which} run in {self.folder}", "Run a suite, or name its store with --store."
-            )
+            raise InputError(f"there is no {which} run in {self.folder}", RUN_OR_NAME_THE_STORE)
         return self.folder_of(found)
 
     def _newest_first(self, suites: list[str]) -> Iterator[PastRun]:

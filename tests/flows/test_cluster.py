@@ -77,6 +77,22 @@ def test_every_command_finds_the_recent_runs_of_a_store_on_s3(project, bucket):
         assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
 
 
+def test_a_mistyped_bucket_is_no_empty_store_and_a_run_leads_only_to_the_one_that_it_lies_in(project, bucket, caplog):
+    mistyped = Store.at("s3://evlas/team")
+    for look in mistyped.baselines, mistyped.history, lambda: mistyped.baseline("v1"), lambda: mistyped.open("latest"):
+        with pytest.raises(RunError, match="bucket does not exist"):
+            look()
+    assert Store.at(bucket).baselines() == []
+
+    suite = project.suite(graded(2), scorers=EXACT, baseline="v1")
+    inside, outside = (
+        scoregate.run(suite, store=bucket, inline=True, out=out) for out in (None, project.folder / "out")
+    )
+    assert f"`scoregate baseline record latest v1 --store {bucket}`" in caplog.text
+    assert Store.of_run(str(inside.folder), None) == Store.at(bucket) and "labels" not in caplog.text
+    assert Store.of_run(str(outside.folder), None) == Store.at(None) and f"looks for labels in {bucket}" in caplog.text
+
+
 def test_a_long_pause_on_a_worker_is_named_while_it_lasts(project, cluster, caplog):
     def respond(call):
         if call.attempt == 1 and "question 0" in call.prompt:

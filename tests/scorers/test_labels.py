@@ -98,6 +98,16 @@ def test_a_recorded_baseline_gets_labels_that_were_given_after_it(project):
     assert len(queue) == 3 and report.systems["default"].versus_baseline[SCORE].delta == 1
 
 
+def test_a_corrected_judge_is_said_to_have_changed_only_once_it_has(project, caplog):
+    cases = answered("good", "bad", said="good")
+    record(Store.at(None, project.folder), "v1", project.run(cases, scorers=CORRECTED_BY_PEOPLE))
+    project.run(cases, scorers=CORRECTED_BY_PEOPLE, baseline="v1")
+    assert "have changed" not in caplog.text
+    edited = CORRECTED_BY_PEOPLE | {"judge": CORRECTED_BY_PEOPLE["judge"] | {"version": "2"}}
+    project.run(cases, scorers=edited, baseline="v1")
+    assert "scored again by: judge." in caplog.text
+
+
 def test_chosen_labels_score_their_answers_but_correct_no_judge(project):
     cases = answered(*["fair"] * 10, said="good")
     run = project.run(cases, scorers=CORRECTED_BY_PEOPLE)

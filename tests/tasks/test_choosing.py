@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import scoregate
+from scoregate.commands.history import unfinished
 from scoregate.core.errors import InputError
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
@@ -115,6 +116,7 @@ def test_a_resumed_run_is_of_the_same_cases(project, monkeypatch):
         patched.setattr("scoregate.tasks.pipeline.pool_all", lambda *_: 1 / 0)
         project.run(rows(9), {"sample": 3, "out": project.folder / "out"})
     assert "of other cases" in project.refusal(rows(9), request={"resume": True, "out": project.folder / "out"})
+    assert next(unfinished(Store.at(None, project.folder), None)).endswith("/out --sample 3")
 
 
 def test_outputs_are_taken_where_the_request_is_the_same_and_the_call_had_not_failed(project, any_parts):

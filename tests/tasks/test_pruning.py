@@ -67,6 +67,24 @@ def test_a_pruned_run_is_called_so_by_its_id_its_folder_and_as_previous(project,
     for reference in Path(first).name, first, "previous":
         with pytest.raises(InputError, match=f"the run {Path(first).name} was pruned at 20"):
             store.open(reference)
+    with pytest.raises(InputError, match="was pruned at 20"):
+        Store.at(project.folder / "another").open(first)
+
+
+def test_a_run_that_cannot_be_opened_is_refused_for_its_own_reason(project, store, monkeypatch):
+    interrupted(project, monkeypatch)
+    for reference, reason in (
+        (store.work.names()[0], "has not finished"),
+        ("some/where", "some/where: there is no run's folder here"),
+        ("lattest", "Run a suite, or name its store"),
+    ):
+        with pytest.raises(InputError, match=reason):
+            store.open(reference)
+
+
+def test_partial_runs_push_out_no_whole_one(project, store):
+    runs = [project.run(graded(2), request, scorers=EXACT) for request in (None, None, *[{"cases": ["c0"]}] * 2)]
+    assert sorted(prune(store, Rule(keep=1)).runs) == [runs[0].location, runs[2].location]
 
 
 def test_pruning_after_a_run_spares_what_can_be_resumed_and_other_suites(project, store, monkeypatch):

@@ -38,12 +38,11 @@ def send_out(store: Store, run: StoredRun, scorer: str | None, sample: int, out:
     kept.keep(Sheet(scorer=name, levels=list(labelled.levels), rubric=labelled.rubric, subjects=subjects))
     write_sheet(out, sheet_of(items, name))
     levels = (level + (f" ({meaning})" if meaning else "") for level, meaning in labelled.described_levels.items())
-    elsewhere = "" if store == Store.at(None) else f" --store {quote(str(store.folder))}"
     return [
         f"Wrote {counted(len(items), 'answer')} of {counted(len({one.case for one in subjects}), 'case')} to {out}.",
         *([f"The question is: {labelled.rubric}"] if labelled.rubric else []),
         f"Each `label` is one of: {', '.join(levels)}.",
-        f"Then: scoregate label --import {quote(str(out))} --rater {quote(rater or 'NAME')}{elsewhere}",
+        f"Then: scoregate label --import {quote(str(out))} --rater {quote(rater or 'NAME')}{store.option}",
     ]
 
 

@@ -10,7 +10,7 @@ import uvicorn
 from scoregate.commands.view.routes import application
 from scoregate.commands.view.runs import OpenRuns
 from scoregate.core.errors import InputError
-from scoregate.core.store.store import Store
+from scoregate.core.store.store import RUN_OR_NAME_THE_STORE, Store
 from scoregate.reports.terminal.screen import say, tell
 
 _LOOPBACK, _USUAL_PORT = "127.0.0.1", 7337
@@ -19,9 +19,7 @@ _LOOPBACK, _USUAL_PORT = "127.0.0.1", 7337
 def serve(run: str | None, store: str | None, port: int | None, opens_a_browser: bool) -> None:
     open_runs = OpenRuns(Store.of_run(run, store))
     if run is None and not open_runs.store.folder.names():
-        raise InputError(
-            "it holds no run yet", "Run a suite, or name its store with --store.", str(open_runs.store.folder)
-        )
+        raise InputError("it holds no run yet", RUN_OR_NAME_THE_STORE, str(open_runs.store.folder))
     path = "/" if run is None else open_runs.add(run)
     with listening(port) as listener:
         say(address := f"http://{_LOOPBACK}:{listener.getsockname()[1]}{path}")

@@ -60,7 +60,7 @@ class OpenRuns:
     def folder_of(self, run: PastRun) -> Folder | None:
         """None if the run's folder is remote and outside the store."""
         folder = self.store.folder_of(run)
-        return folder if folder.is_local or folder.location.startswith(f"{self.store.folder}/") else None
+        return folder if folder.is_local or self.store.contains(folder) else None
 
 
 def path_of(run: str) -> str:
