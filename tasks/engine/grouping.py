@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, update_wrapper
+from math import ceil
 from typing import Generic
 
 from msgspec import Struct
@@ -9,6 +10,9 @@ from msgspec import Struct
 from scoregate.tasks.engine import Engine, Inline, Job, Lost, Needs, Result, ignore
 
 MOST_JOBS_A_TASK = 16
+
+_SMALLEST_SHARE = 1 / 16
+"""Of a worker's jobs. Smaller groups would cost more as tasks than they save by evening out the end."""
 
 
 class _Group(Struct, Generic[Job], frozen=True):
@@ -47,7 +51,8 @@ class _Grouping(Struct, frozen=True):
         """They shrink towards the end, so that the workers finish together."""
         groups, start = [], 0
         while start < len(jobs):
-            size = max(1, min(self.most, (len(jobs) - start) // (2 * self.workers)))
+            shared_out = max((len(jobs) - start) / 2, len(jobs) * _SMALLEST_SHARE)
+            size = min(self.most, ceil(shared_out / self.workers))
             groups.append(_Group(jobs[start : start + size]))
             start += size
         return groups

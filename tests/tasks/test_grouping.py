@@ -35,8 +35,18 @@ def inverse(number):
 def test_a_group_takes_half_of_a_workers_share_of_what_is_left_up_to_the_limit():
     engine = TwoWorkers()
     assert dict(grouping(engine, 3).map(inverse, range(1, 18))) == {n: 1 / n for n in range(1, 18)}
-    groups = ["1, and 2 more", "4, and 2 more", "7, and 1 more", "9, and 1 more", *range(11, 18)]
+    groups = ["1, and 2 more", "4, and 2 more", "7, and 2 more", "10, and 1 more", "12, and 1 more", *range(14, 18)]
     assert engine.tasks == [f"inverse {group}" for group in groups]
+
+
+def test_groups_shrink_no_further_than_a_sixteenth_of_a_workers_share():
+    """Of 128 jobs, five groups of 16 leave 48. Then come 12, 9, 7 and 5, which leave 15."""
+    engine = TwoWorkers()
+    assert len(dict(grouping(engine).map(inverse, range(1, 129)))) == 128
+    assert engine.tasks[9:] == [
+        *(f"inverse {first}, and 3 more" for first in (114, 118, 122)),
+        "inverse 126, and 2 more",
+    ]
 
 
 def test_only_the_job_that_kills_its_worker_is_lost():
