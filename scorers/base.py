@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 from msgspec import Struct
@@ -17,8 +17,10 @@ from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Summary
 from scoregate.core.records.tables import Cases, Catalogue
 from scoregate.core.store.folder import Folder
-from scoregate.core.store.store import Store
 from scoregate.scorers.doubts import Doubt
+
+if TYPE_CHECKING:
+    from scoregate.core.store.store import Store
 
 Scorers = Mapping[str, "Scorer"]
 
@@ -30,7 +32,7 @@ class LoadContext(Struct, frozen=True):
     scorers: Scorers
     dataset: Callable[[], Dataset]
     """All that the run will score. Only for a scorer that `needs_one_part`."""
-    store: Store
+    store: "Store"
 
 
 class InputPart(Struct, frozen=True):

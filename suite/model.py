@@ -14,8 +14,6 @@ from scoregate.suite.plan import ScoringOptions
 from scoregate.systems.base import LiveSystem
 from scoregate.systems.registry import LIVE_SYSTEMS, system_class
 
-DEFAULT_SYSTEM = "default"
-
 
 def _parse_system(given: Any) -> tuple[Source, ...] | LiveSystem:
     if callable(given):

@@ -14,6 +14,8 @@ from scoregate.core.records.report import IfAny, StaleOutputs, Statistics
 from scoregate.scorers.base import Scorer
 from scoregate.scorers.registry import SCORERS, scorer_from
 
+DEFAULT_SYSTEM = "default"
+
 
 def parse_scorer(given: Any, info: ValidationInfo) -> Scorer:
     if isinstance(given, Scorer):

@@ -11,8 +11,8 @@ from scoregate.core.records.measures import MODEL_PREFIX, Metric
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.outcomes import OUTCOMES, Outcomes
 from scoregate.suite.mistakes import Locator
-from scoregate.suite.model import DEFAULT_SYSTEM, Suite
-from scoregate.suite.plan import Plan, ScoringOptions, SliceBy
+from scoregate.suite.model import Suite
+from scoregate.suite.plan import DEFAULT_SYSTEM, Plan, ScoringOptions, SliceBy
 from scoregate.suite.warnings import warn_of_twin_slices
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 from os.path import realpath
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from scoregate.core.records.case import GOLD, column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
 from scoregate.core.records.tables import Documents
-from scoregate.suite.model import DEFAULT_SYSTEM, Suite
+from scoregate.suite.plan import DEFAULT_SYSTEM
 from scoregate.tasks.ingest.copied_gold import Suspect, column_that_may_be_copied
 from scoregate.tasks.ingest.joins import (
     Match,
@@ -30,6 +30,9 @@ from scoregate.tasks.ingest.joins import (
     with_unfinished_conversations,
 )
 from scoregate.tasks.ingest.short_rows import SharedFile
+
+if TYPE_CHECKING:
+    from scoregate.suite.model import Suite
 
 CASES, JUDGMENTS = "cases", "judgments"
 
@@ -45,7 +48,7 @@ class Sources(Struct, frozen=True):
     """The roles whose outputs are in the rows of the cases or, if there are none, in other rows of their file."""
 
     @classmethod
-    def of(cls, suite: Suite, folder: Path) -> Self:
+    def of(cls, suite: "Suite", folder: Path) -> Self:
         """Finds the files, but does not read them yet."""
         readings, systems = {}, {}
         if suite.cases is not None:
