@@ -130,10 +130,8 @@ def _recorded_baseline(suite: Suite, sources: Sources, store: Store) -> StoredRu
     if (name := suite.baseline) is None or name in sources.systems:
         return None
     if (recorded := store.baseline(name)) is None:
-        known, recording = (
-            [*sources.systems, *store.baselines()],
-            f"`scoregate baseline record latest {name}{store.option}`",
-        )
+        known = [*sources.systems, *store.baselines()]
+        recording = f"`scoregate baseline record latest {name}{store.option}`"
         hint = suggestion(name, known) if get_close_matches(name, known) else f"Record it with {recording}."
         log.warning("The baseline %r is neither a system nor recorded in %s. %s", name, store.folder, hint)
     return recorded

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from scoregate.core.errors import InputError
 
 _WORK_FOLDER = re.compile(r"_temporary|__magic(_job-.+)?|\.spark-staging-.+")
-_MARKER = r"_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)"
-_NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|{_MARKER}|(README|LICENSE)(\.(md|rst|txt))?")
+_NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
+_NOTES = re.compile(r"(README|LICENSE)(\.(md|rst|txt))?")
 _ONE_OF_SO_MANY = re.compile(
     r"(?P<stem>.*\D|)(?P<number>\d{3,})(?P<rest>[-_]of[-_](?P<count>0\d{2,4}|\d{5})([-._].*)?)"
 )
@@ -19,11 +19,10 @@ _MARKERS = ("_*", ".spark-*")
 
 def is_a_part(path: str, pattern: str) -> bool:
     """Hidden files, markers and a README are none, unless the pattern spells their start."""
-    asked = pattern.split("/")
+    asked, (*folders, file) = pattern.split("/"), path.split("/")
     return not path.endswith("_$folder$") and all(
         any(one[:1] == name[0] and fnmatchcase(name, one) for one in asked)
-        for name in path.split("/")
-        if _NO_PART.fullmatch(name)
+        for name in (*filter(_NO_PART.fullmatch, (*folders, file)), *filter(_NOTES.fullmatch, [file]))
     )
 
 
@@ -40,7 +39,7 @@ def check_markers(root: str, pattern: str, matches: Callable[[str], Iterable[str
     found = {path.rstrip("/") for above in folders for name in _MARKERS for path in matches("/".join([*above, name]))}
     for path in sorted(found):
         folder, slash, name = path.rpartition("/")
-        if not is_a_part(folder, "/".join(steps)) or name in steps:
+        if not is_a_part(f"{folder}/", "/".join(steps)) or name in steps:
             continue
         if (end := _marker_of_the_end(name)) and f"{folder}{slash}{end}" not in found:
             cause = f"the job that writes it has not finished: there is {path}, and no {end} beside it"
@@ -57,7 +56,8 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
     """
     series: dict[tuple[str, int], list[re.Match[str]]] = {}
     for part in filter(None, (_ONE_OF_SO_MANY.fullmatch(path.rpartition("/")[2]) for path in sorted(paths))):
-        series.setdefault((part["stem"], int(part["count"])), []).append(part)
+        if len(part["number"]) == len(part["count"]):
+            series.setdefault((part["stem"], int(part["count"])), []).append(part)
     for (stem, count), parts in series.items():
         numbers = Counter(int(part["number"]) for part in parts)
         sets, first = max(numbers.values()), int(count in numbers)

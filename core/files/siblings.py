@@ -18,10 +18,10 @@ def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, s
         _check(field, [file for file in fields if field in fields[file]], other_columns, field in GOLD)
 
 
-def check_column(column: str, fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
-    """For one that picks a slice, a scope or a split, from which a whole file's cases would drop out without it."""
+def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:
+    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it."""
     key = column_key(column.partition(".")[0])
-    holders = [file for file, own in other_columns.items() if key in map(column_key, own | fields[file])]
+    holders = [file for file, own in other_columns.items() if key in map(column_key, own)]
     alike = {file: set(get_close_matches(column, own)) for file, own in other_columns.items()}
     _check(column, holders, alike, True)
 
@@ -39,5 +39,6 @@ def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]],
         hint = f"If its column {quoted(stray)} or another is that, name it `{name}`. {hint}"
         if is_vital:
             raise InputError(cause, hint, file)
-    if stray is not None or is_vital:
+    # Without a split, a file's cases are in no run that asks for one.
+    if stray is not None or is_vital or name == "split":
         log.warning("%s: %s. %s", file, cause, hint)

@@ -14,7 +14,9 @@ from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.wording import counted
 
 _TOO_MANY_FOR_LUCK = 20
-_LIKE_AN_OUTPUT = re.compile(r"^pred|(answer|completion|generated|generation|hypothesis|output|reply|response|text)s?$")
+_LIKE_AN_OUTPUT = re.compile(
+    r"^pred(s|ictions|icted.*)?$|(answer|completion|generated|generation|hypothesis|output|reply|response)(s|text)?$"
+)
 
 
 class Suspect(NamedTuple):

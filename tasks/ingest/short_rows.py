@@ -90,7 +90,7 @@ def _telling(rows: Counter[int], lacking: Counter[int], least: Content) -> int:
     """How many failed rows lack a value, if the answered ones have it as a rule and chance does not explain it."""
     (failed, answered), (count, others) = _split(rows, least), _split(lacking, least)
     is_every_failure = least == Content.COLUMNS and count == failed
-    is_the_rule = others < answered / 2 if is_every_failure else at_least(answered - others, MIN_COVERAGE * answered)
+    is_the_rule = at_least(answered - others, MIN_COVERAGE * answered) or (is_every_failure and count > others)
     # At most this is the chance that so many of the rows without a value are failed ones (a union bound).
     ways = _log_ways(count + others, count) + _log_ways(failed, count) - _log_ways(failed + answered, count)
     limit = _TOO_RARE_BESIDE_OTHERS if others else _TOO_RARE_FOR_LUCK

@@ -136,7 +136,7 @@ class Sources(Struct, frozen=True):
     def check_case_columns(self, columns: Iterable[str]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
             for column in columns:
-                check_column(column, found.fields, found.other_columns)
+                check_column(column, found.other_columns)
 
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""

@@ -19,8 +19,7 @@ from scoregate.core.records.tables import parsed
 from scoregate.core.wording import counted
 
 _MOST_LISTED = 1000
-_SHORTEST_UNMARKED_CUT = 30
-"""No log cuts its texts shorter, and a query that was extended later often is."""
+_FEWEST_BYTES_BEFORE_A_CUT = 30
 _MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?truncated\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|["'\\nrt])""")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
@@ -108,8 +107,15 @@ def _could_be(given: Any, wanted: Any) -> bool:
     if all(any(text in one for one in own) for text in needed) or set(own) <= set(needed):
         return True
     start, has_a_mark = _MARK_OF_A_CUT.subn("", own[0])
-    is_cut = has_a_mark or (len(start) >= _SHORTEST_UNMARKED_CUT and not start.endswith(_ENDS_OF_A_SENTENCE))
+    is_cut = has_a_mark or not (start.endswith(_ENDS_OF_A_SENTENCE) or _was_extended(start, needed[0], wanted))
     return bool(len(own) == 1 and is_cut and needed[0].startswith(start))
+
+
+def _was_extended(start: str, whole: str, wanted: Any) -> bool:
+    """Whether it is too short for a log's cut, and lacks words of the input's only line, as an edited query does."""
+    is_one_line = isinstance(wanted, str) and "\n" not in wanted.strip()
+    lacks_words = any(map(str.isalnum, whole[len(start) :]))
+    return is_one_line and lacks_words and len(start.encode()) < _FEWEST_BYTES_BEFORE_A_CUT
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -313,16 +313,12 @@ def test_a_file_is_warned_of_if_it_lacks_gold_or_may_have_renamed_a_field(
     assert said == [f"gold/2.jsonl: no column holds `{field}`" for field in lacks]
 
 
-@pytest.mark.parametrize(
-    ("column", "keys"), [("split", {"request": {"split": "training"}}), ("source", {"slices": ["source"]})]
-)
-def test_a_file_is_warned_of_if_it_lacks_the_field_that_picks_the_cases(project, caplog, column, keys):
-    project.file("gold/1.jsonl", graded(4, **{column: "training"}))
-    project.file("gold/2.jsonl", graded(8)[4:])
-    project.run("gold", scorers=EXACT)
-    assert not caplog.messages
-    project.run("gold", scorers=EXACT, **keys)
-    assert [message.partition(",")[0] for message in caplog.messages] == [f"gold/2.jsonl: no column holds `{column}`"]
+@pytest.mark.parametrize("more", [{}, {"site": "a"}])
+def test_a_file_without_the_others_split_is_warned_of_once(project, caplog, more):
+    project.file("gold/1.jsonl", graded(4, split="training"))
+    project.file("gold/2.jsonl", graded(8, **more)[4:])
+    assert project.run("gold", {"split": "training"}, scorers=EXACT).report.cases == 4
+    assert [message.partition(",")[0] for message in caplog.messages] == ["gold/2.jsonl: no column holds `split`"]
 
 
 def answers_in(*encodings):

@@ -197,7 +197,7 @@ def test_a_few_answered_rows_without_gold_do_not_excuse_many_failed_ones(gate, o
 
 
 @pytest.mark.parametrize(("open_cases", "verdict"), [(19, "unknown"), (20, "pass")])
-def test_if_every_failed_row_lacks_its_gold_it_is_enough_that_most_answered_ones_have_it(gate, open_cases, verdict):
+def test_if_every_failed_row_lacks_its_gold_it_is_enough_that_fewer_answered_ones_do(gate, open_cases, verdict):
     """With 19, the chance is C(39, 20) / C(59, 20), or 0.00002."""
     rows = answered() + [{"id": f"f{n}", "error": "down"} for n in range(20)]
     assert gate(rows + [{"id": f"o{n}", "text": "b"} for n in range(open_cases)]).verdict == verdict
@@ -345,6 +345,9 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         ("Wie groß?", {"input": "Wie gr... [truncated]"}),
         ("Wie groß ist der größte Elefant in ganz Afrika?", {"input": "Wie groß ist der größte Elefant in ganz "}),
         ("Wie groß?", {"input": "Wie [...]"}),
+        ("Wie groß?", {"input": "wie groß"}),
+        ("It is called\nA. x\nB. y", {"question": "It is called"}),
+        ("非洲最大的大象到底有多大多重呢", {"input": "非洲最大的大象到底有多"}),
         ("Wie groß?", {"input": r"Wie\xa0gro\u00DF?"}),
         (r"What is \Theta(n)?", {"input": r"what is \theta(n)?"}),
         ({"question": "How?", "context": "A"}, {"input": {"question": "How?", "context": "B", "given": "A"}}),
@@ -488,7 +491,10 @@ def test_a_copied_answer_does_no_harm_to_a_scorer_that_reads_no_reference(gate, 
         (questions(), {"columns": {"text": "answer"}}),
         (questions(19) + questions(answer="no")[19:], {}),
         ([{"id": n, "answer": 2 * n} for n in range(20)], {}),
-        ([{"id": n, "answer": 2 * n, "gold_answer": 2 * n, "completion_tokens": 1} for n in range(20)], {}),
+        (
+            [{"id": n, "answer": 2 * n, "gold_answer": 2 * n, "context": "c", "prediction_time": 1} for n in range(20)],
+            {},
+        ),
     ],
     ids=["named", "one is wrong", "without the input", "beside other columns"],
 )

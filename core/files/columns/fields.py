@@ -106,9 +106,9 @@ def _latency(value: Any, dialect: Dialect) -> Any:
 
 
 def _error(value: Any, dialect: Dialect) -> str | None:
-    """A cell says that there is none in all the ways that JSON does, and in a few more."""
+    """The text `{}` is one, since JavaScript's `JSON.stringify` makes that of any Error."""
     said = None if kinds.is_a_gap(value) else kinds.label(value or None, dialect)
-    return None if said in (None, "[]", "{}") or BOOLEANS.get(str(said).casefold()) is False else said
+    return None if said in (None, "[]") or BOOLEANS.get(str(said).casefold()) is False else said
 
 
 def other_cell(cell: str, dialect: Dialect) -> Any:

@@ -274,11 +274,15 @@ def test_a_word_for_nothing_is_no_latency_cost_or_error(read, gap):
     ]
 
 
-@pytest.mark.parametrize("nothing", [None, False, 0, 0.0, [], {}, "no", "FALSCH"], ids=repr)
+@pytest.mark.parametrize("nothing", [None, False, 0, 0.0, [], "no", "FALSCH"], ids=repr)
 def test_what_is_no_error_in_json_is_none_once_python_has_written_it_into_a_cell(read, nothing):
     rows = [{"id": "1", "text": "a", "error": nothing}, {"id": "2", "text": "a", "error": "None of the hosts replied"}]
     in_cells = read.outputs("o.csv", delimited([list(rows[0]), *([str(one) for one in row.values()] for row in rows)]))
     assert in_cells == read.outputs("o.jsonl", "\n".join(map(json.dumps, rows))) == [{"id": "1", "text": "a"}, rows[1]]
+
+
+def test_a_javascript_error_that_was_saved_as_text_is_one(read):
+    assert read.outputs("o.csv", "id,text,error\n1,a,{}\n") == [{"id": "1", "text": "a", "error": "{}"}]
 
 
 def test_a_call_beside_a_wrapped_output_is_read_and_a_providers_error_is_no_answer(project):

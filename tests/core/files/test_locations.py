@@ -141,11 +141,16 @@ def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path
     "name", ["p-{:04}-of-0002", "{:05}-of-00002.jsonl", "p_{:03}_of_002.jsonl", "v2-{:05}-of-00002"]
 )
 def test_parts_may_be_numbered_in_other_spellings(saved, tmp_path, name):
-    root = saved(f"out/{name.format(0)}", "out/best-1-of-3.jsonl", "out/top-100-of-500.jsonl")
+    root = saved(f"out/{name.format(0)}", "out/best-1-of-3.jsonl", "out/top-100-of-500.jsonl", "out/500_of_10000.jsonl")
     with pytest.raises(InputError, match=f"lacks one like {name.format(1)}"):
         ids_in(f"{root}/out", tmp_path)
     saved(f"out/{name.format(1)}")
-    assert len(ids_in(f"{root}/out", tmp_path)) == 4
+    assert len(ids_in(f"{root}/out", tmp_path)) == 5
+
+
+@pytest.mark.parametrize("path", ["out", "out/*/part-0"])
+def test_a_folder_may_be_named_like_a_note(saved, tmp_path, path):
+    assert ids_in(f"{saved('out/LICENSE/part-0')}/{path}", tmp_path) == ["out/LICENSE/part-0"]
 
 
 @pytest.mark.parametrize(("path", "count"), [("0000[01]-of-*", 2), ("00000-*", 1), ("00001-of-00003", 1)])
