@@ -135,7 +135,7 @@ def _old_runs(store: Store, rule: Rule) -> Iterator[tuple[Folder, Manifest]]:
     series: dict[tuple[str, bool], list[tuple[Folder, Manifest]]] = {}
     for folder, manifest in _runs_in(store):
         if folder == store.run_folder(manifest.suite, manifest.id) and rule.suite in (None, manifest.suite):
-            is_partial = bool((past := store.past_run(manifest.id)) and past.partial)
+            is_partial = bool((past := store.past_run(manifest.id, manifest.suite)) and past.partial)
             series.setdefault((manifest.suite, is_partial), []).append((folder, manifest))
     going = {one.out for one in unfinished_runs(store) if one.holder}
     for runs in series.values():

@@ -85,6 +85,7 @@ def refuse_copies(found: Iterable[Likeness]) -> None:
 
 def _is_the_gold(text: str, case: Case) -> bool:
     """A copy that has been through a table may have 4.0 for 4."""
-    gold = case.references[0] if len(case.references) == 1 else None
-    is_the_number = gold is not None and is_number(gold) and is_number(text) and float(gold) == float(text)
-    return text in (gold, as_text(case.expected)) or is_the_number
+    if text == as_text(case.expected):
+        return True
+    gold, *others = case.references
+    return not others and (text == gold or (is_number(gold) and is_number(text) and float(gold) == float(text)))
