@@ -37,11 +37,11 @@ def lost(folder: Folder, name: str) -> InputError:
     return InputError("it is missing or damaged", "Restore the folder from a copy.", str(folder / name))
 
 
-def pack(frames: Mapping[str, pl.DataFrame]) -> list[bytes]:
+def pack(frames: Mapping[str, pl.DataFrame], *, compressed: bool = True) -> list[bytes]:
     """The length of an index, the index, and the tables. So one table can be read without the others."""
     blobs, index, offset = [], {}, 0
     for name, frame in frames.items():
-        frame.write_ipc_stream(buffer := BytesIO(), compression="lz4")
+        frame.write_ipc_stream(buffer := BytesIO(), compression="lz4" if compressed else "uncompressed")
         blobs.append(buffer.getvalue())
         index[name], offset = (offset, len(blobs[-1])), offset + len(blobs[-1])
     written = orjson.dumps(index)

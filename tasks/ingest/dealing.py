@@ -52,7 +52,9 @@ def ingest(job: ReadJob) -> tuple[Findings, Pile, list[Notice]]:
         held.clear()
         tables.update({name: table.schema for name, table in chunk.items()})
         files.append(f"{job.role}-{job.round}-{job.stretches[0].number}-{len(files)}")
-        job.folder.write(files[-1], pack(_with_ids(chunk) if job.role == DOCUMENTS else _by_part(chunk, job.parts)))
+        dealt = _with_ids(chunk) if job.role == DOCUMENTS else _by_part(chunk, job.parts)
+        # These rows are soon read and removed. A disk takes them more quickly than they could be compressed.
+        job.folder.write(files[-1], pack(dealt, compressed=not job.folder.is_local))
 
     def keep(chunk: Chunk) -> None:
         # The files of a glob may differ in form, which is refused once all have been looked at.
