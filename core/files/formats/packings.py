@@ -1,12 +1,14 @@
 """gzip, zstd, bzip2 and xz, told apart by how a file starts."""
 
 import re
+import zlib
 from collections.abc import Callable
 from io import BufferedReader, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
 MARK_BYTES = 10
 _READ_BYTES = 8192
+_SHORTEST_STREAM, _BLOCK_BYTES = 32, 512
 
 
 class Packing(NamedTuple):
@@ -18,7 +20,7 @@ class Packing(NamedTuple):
 
 
 class _Streams(RawIOBase):
-    """Packed streams, one after another. Python's own readers stop without a word at one that does not decode."""
+    """Packed streams, one after another. Python's own readers pass over one that is zeroed, or does not decode."""
 
     def __init__(self, file: BinaryIO, decompressor: Callable[[], Any]) -> None:
         self._file, self._new, self._stream, self._position = file, decompressor, decompressor(), 0
@@ -45,16 +47,31 @@ class _Streams(RawIOBase):
                 return len(data)
 
     def _after_padding(self, packed: bytes) -> bytes:
+        """A crash leaves zeros where a stream was. They are padding if they are too few for that, or fill a block."""
+        start = self._file.tell() - len(packed)
         while not (packed := packed.lstrip(b"\0")) and (packed := self._file.read(_READ_BYTES)):
             pass
+        end = self._file.tell() - len(packed)
+        if end - start >= _SHORTEST_STREAM and end % _BLOCK_BYTES:
+            raise EOFError
         return packed
 
 
-def _gzip() -> tuple[Callable[[BinaryIO], Any], type[Exception]]:
-    import gzip
-    import zlib
+class _GzipDecompressor:
+    """zlib's, made to keep its unread input as those of bz2 and lzma do."""
 
-    return lambda file: gzip.GzipFile(fileobj=file), zlib.error
+    def __init__(self) -> None:
+        self._zlib = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+        self.needs_input, self.eof, self.unused_data = True, False, b""
+
+    def decompress(self, packed: bytes, most: int) -> bytes:
+        data = self._zlib.decompress(self._zlib.unconsumed_tail + packed, most)
+        self.needs_input, self.eof, self.unused_data = len(data) < most, self._zlib.eof, self._zlib.unused_data
+        return data
+
+
+def _gzip() -> tuple[Callable[[BinaryIO], Any], type[Exception]]:
+    return lambda file: BufferedReader(_Streams(file, _GzipDecompressor)), zlib.error
 
 
 def _zstd() -> tuple[Callable[[BinaryIO], Any], type[Exception]]:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+from io import BytesIO
 from pathlib import Path
 
 import fsspec
@@ -16,6 +17,7 @@ from scoregate.core import zstd
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source
 from scoregate.core.files.findings import Findings, concatenated
+from scoregate.core.files.formats.packings import packing_of
 from scoregate.core.files.reading import Reading
 from scoregate.core.store.folder import Folder
 from tests.core.files.saving import read_cases, read_outputs
@@ -55,9 +57,29 @@ def test_a_packed_file_weighs_what_it_unpacks_to(project, suffix):
     assert Reading.of(source, "cases").stretches.weight == pytest.approx(len(text), rel=0.05)
 
 
-def test_padding_between_xz_streams_is_passed_over(project):
-    packed = lzma.compress(lines("a")) + bytes(20_000) + lzma.compress(lines("b")) + bytes(4)
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
+@pytest.mark.parametrize("block", [4, 512, 10_240])
+def test_padding_that_fills_a_block_is_passed_over(project, suffix, block):
+    streams = (PACKINGS[suffix](lines(one)) for one in "ab")
+    packed = b"".join(one + bytes(block - len(one) % block) for one in streams)
     assert ids_in(project.file("cases", packed), project.folder) == ["a", "b"]
+
+
+@pytest.mark.parametrize("suffix", PACKINGS)
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_stream_that_a_crash_has_zeroed_is_no_padding(project, suffix, lost):
+    streams = [PACKINGS[suffix](lines(one)) for one in "abc"]
+    streams[lost] = bytes(len(streams[lost]))
+    with pytest.raises(InputError, match="is cut off or damaged"):
+        ids_in(project.file("cases", b"".join(streams)), project.folder)
+
+
+@given(st.lists(st.binary(max_size=50).flatmap(lambda one: st.integers(1, 2000).map(one.__mul__)), min_size=1))
+def test_gzip_streams_unpack_to_what_python_has_packed(texts):
+    file = BytesIO(b"".join(map(gzip.compress, texts)))
+    unpack, _ = packing_of(file.getvalue()).load()
+    stream = unpack(file)
+    assert b"".join(iter(lambda: stream.read(1000), b"")) == b"".join(texts)
 
 
 @pytest.mark.parametrize("suffix", PACKINGS)
