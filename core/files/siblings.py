@@ -19,11 +19,19 @@ def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, s
 
 
 def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:
-    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it."""
-    key = column_key(column.partition(".")[0])
-    holders = [file for file, own in other_columns.items() if key in map(column_key, own)]
-    alike = {file: set(get_close_matches(column, own)) for file, own in other_columns.items()}
-    _check(column, holders, alike, True)
+    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it.
+
+    For a path such as `meta.lang`, `other_columns` has the paths of all keys in `meta` too.
+    """
+
+    def holders(name: str) -> list[str]:
+        return [file for file, own in other_columns.items() if column_key(name) in map(column_key, own)]
+
+    def is_alike(other: str) -> bool:
+        return bool(get_close_matches(column.rpartition(".")[2], [other.rpartition(".")[2]]))
+
+    alike = {file: set(filter(is_alike, own)) for file, own in other_columns.items()}
+    _check(column, holders(column) or holders(column.partition(".")[0]), alike, True)
 
 
 def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]], is_vital: bool) -> None:

@@ -19,7 +19,7 @@ from scoregate.core.files.source import Source
 from scoregate.core.records.case import GOLD, column_key
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.parts import DOCUMENTS
-from scoregate.core.records.tables import Documents
+from scoregate.core.records.tables import Cases, Documents
 from scoregate.suite.plan import DEFAULT_SYSTEM
 from scoregate.tasks.ingest.copied_gold import Suspect, column_that_may_be_copied
 from scoregate.tasks.ingest.joins import (
@@ -133,10 +133,25 @@ class Sources(Struct, frozen=True):
             if (column := column_that_may_be_copied(self.readings[role], self.readings[CASES]))
         ]
 
-    def check_case_columns(self, columns: Iterable[str]) -> None:
+    def paths_beside(self, columns: Iterable[str], cases: Cases) -> set[tuple[str, str]]:
+        """Where the cases have several files, each with the keys that its rows have beside a nested column."""
+        if CASES not in self.readings or len((stretches := self.readings[CASES].stretches).files) == 1:
+            return set()
+        return {
+            (stretches.file_of(row), f"{parent}.{key}")
+            for parent in {column.rpartition(".")[0] for column in columns if "." in column}
+            for case, row in zip(cases.shared, cases.table["row"], strict=True)
+            if isinstance(inner := case.lookup(parent), dict)
+            for key in inner
+        }
+
+    def check_case_columns(self, columns: Iterable[str], paths: Iterable[tuple[str, str]]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
+            by_file = {file: set(own) for file, own in found.other_columns.items()}
+            for file, path in paths:
+                by_file[file].add(path)
             for column in columns:
-                check_column(column, found.other_columns)
+                check_column(column, by_file)
 
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""

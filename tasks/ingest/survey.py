@@ -37,6 +37,7 @@ class Survey:
     splits: set[str]
     sources: pl.DataFrame
     slices: pl.DataFrame
+    nested_paths: set[tuple[str, str]]
     held_out: pl.Series
     """The digests of all `final_test` cases."""
     scores_held_out: bool
@@ -69,6 +70,7 @@ def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, 
         splits={str(case.split) for case in cases.with_field("split")},
         sources=_sources(cases),
         slices=cases.members(plan.slices.by).select("column", "slice").unique(),
+        nested_paths=sources.paths_beside(plan.case_columns, cases),
         held_out=held_out.digests,
         scores_held_out=bool(len(held_out) and held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,

@@ -321,6 +321,30 @@ def test_a_file_without_the_others_split_is_warned_of_once(project, caplog, more
     assert [message.partition(",")[0] for message in caplog.messages] == ["gold/2.jsonl: no column holds `split`"]
 
 
+@pytest.mark.parametrize("size", [ONE_PART, 2000])
+@pytest.mark.parametrize(
+    ("last", "stray"), [({"metadata": {"language": "de"}}, "metadata.language"), ({"lang": "de"}, "lang")]
+)
+def test_the_nested_column_of_a_scope_is_refused_where_one_file_has_renamed_it(project, part_bytes, size, last, stray):
+    project.file("gold/1.jsonl", graded(80, metadata={"lang": "de"}))
+    project.file("gold/2.jsonl", [{"id": "z", "expected": "a", "text": "b", **last}])
+    part_bytes(size)
+    message = project.refusal("gold", scorers={"e": {"type": "exact", "only": "metadata.lang=de"}})
+    assert "gold/2.jsonl: no column holds `metadata.lang`" in message and f"'{stray}'" in message
+
+
+@pytest.mark.parametrize(
+    ("last", "warnings"), [({"metadata": {"site": "x"}}, 1), ({}, 1), ({"metadata": {"lang": None}}, 0)]
+)
+def test_a_file_that_only_lacks_the_nested_column_of_a_slice_is_warned_of(project, caplog, last, warnings):
+    project.file("gold/1.jsonl", graded(4, metadata={"lang": "de"}))
+    project.file("gold/2.jsonl", [{"id": "z", "expected": "a", "text": "b", **last}])
+    project.file("gold/3.csv", "id,expected,text,metadata.lang\ny,a,a,de\n")
+    assert project.run("gold", scorers=EXACT, slices=["metadata.lang"]).report.cases == 6
+    said = [message.partition(",")[0] for message in caplog.messages]
+    assert said == ["gold/2.jsonl: no column holds `metadata.lang`"] * warnings
+
+
 def answers_in(*encodings):
     """A row that is not ASCII in each encoding, with many that are between them."""
     rows = [json.dumps(one).encode() for one in graded(80)]
