@@ -197,6 +197,15 @@ def test_a_scan_of_one_file_for_each_query_holds_one_query_at_a_time(read):
     assert blocks == [{query: ["a", "b"]} for query in ("q1", "q2", "q3")]
 
 
+@pytest.mark.parametrize(
+    "gap", ["\n", "\n" * 7, "\n" * 3000, " \n", "# a note\n", "\r\n"], ids=lambda gap: repr(gap[:9])
+)
+def test_a_bad_row_has_its_own_line_whatever_stands_between_the_rows_of_earlier_blocks(read, small_blocks, gap):
+    before = "".join(row + gap * (line % 11 == 0) for line, row in enumerate(LONG_RUN[:400]))
+    line = before.count("\n") + 1
+    assert read.refusal("run", "run", before + "q Q0 cut\n").startswith(f"line {line}: the row has 3 fields")
+
+
 def test_bad_rows_are_counted_across_blocks(read, small_blocks):
     rows = ["q Q0 cut\n" if line % 100 == 0 else row for line, row in enumerate(LONG_RUN, 1)]
     assert read.refusal("run", "run", "".join(rows)).startswith(
