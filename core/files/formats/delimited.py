@@ -46,10 +46,12 @@ class Delimited(Table):
                 yield from frames_of(self._records(chain([(first, block)], rest), faults), wanted)
 
     def _body(self, size: int) -> Iterator[tuple[int, bytes]]:
-        for block in self._file.blocks(size):
-            *above, rows = block.text.split(b"\n", max(self._header.line - block.first + 1, 0))
-            if rows:
-                yield block.first + len(above), rows
+        for first, block in self._file.blocks(size):
+            if first <= self._header.line:
+                *above, block = block.split(b"\n", self._header.line - first + 1)
+                first += len(above)
+            if block:
+                yield first, block
 
     def _regular(self, block: bytes, first: int, wanted: Wanted) -> pl.DataFrame | None:
         """The block as a frame, if each of its lines is blank or a full row."""

@@ -11,7 +11,7 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.exports import key_of_records
 from scoregate.core.files.formats.table import Listed, Row, Table, empty, only_objects
-from scoregate.core.files.formats.text import Block, TextFile
+from scoregate.core.files.formats.text import TextFile
 from scoregate.core.files.logs.tools import log_in_object
 from scoregate.core.records.case import column_key
 
@@ -39,13 +39,12 @@ class JsonLines(Table):
 
     def _rows(self, faults: Faults, whole: bool) -> Iterator[Row]:
         blocks = self._file.blocks(_BLOCK_BYTES, whole)
-        return chain.from_iterable(_rows_in(block, faults) for block in blocks)
+        return chain.from_iterable(_rows_in(block, first, faults) for first, block in blocks)
 
 
-def _rows_in(block: Block, faults: Faults) -> Iterator[Row]:
-    lines, first = BytesIO(block.text).readlines(), block.first
-    block.lines = len(lines)
-    values = strict_json.parse_ordinary(lines, block.text)
+def _rows_in(block: bytes, first: int, faults: Faults) -> Iterator[Row]:
+    lines = BytesIO(block).readlines()
+    values = strict_json.parse_ordinary(lines, block)
     return only_objects(_one_by_one(lines, first, faults) if values is None else enumerate(values, first), faults)
 
 

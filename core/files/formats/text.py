@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from scoregate.core.errors import InputError, quoted
@@ -39,14 +38,6 @@ _WHOLE_WORDS_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{4,}")
 
 Span = tuple[int, int]
 """Two offsets in a file. The lines that start from the first and before the second belong to it."""
-
-
-class Block(Struct):
-    """Whole lines, with the number of the first. A reader that counts the `lines` anyway spares them a second pass."""
-
-    first: int
-    text: bytes
-    lines: int | None = None
 
 
 class NeedsWholeFile(Exception):
@@ -120,8 +111,8 @@ class TextFile:
     def opened(self) -> BinaryIO:
         return locations.opened(self.path) if self._piped is None else io.BytesIO(self._piped)
 
-    def blocks(self, size: int = limits.MB, whole: bool = False) -> Iterator[Block]:
-        """About `size` bytes at a time."""
+    def blocks(self, size: int = limits.MB, whole: bool = False) -> Iterator[tuple[int, bytes]]:
+        """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
         span = None if whole else self.span
         line, decoder = 1, _Utf8OrWindows(self.place, sees_all=span is None)
         pieces: list[bytes | memoryview] = []
@@ -135,11 +126,11 @@ class TextFile:
                 pieces.append(chunk)
                 continue
             lines = b"".join([*pieces, memoryview(chunk)[:end]]) if any(pieces) else chunk[:end]
-            block, pieces = Block(line, decoder.as_utf8(_line_feeds(lines), line)), [chunk[end:]]
-            yield block
-            line += block.lines or occurrences(block.text, "\n")
+            block, pieces = _line_feeds(lines), [chunk[end:]]
+            yield line, decoder.as_utf8(block, line)
+            line += occurrences(block, "\n")
         if rest := b"".join(pieces).removesuffix(_DOS_END_OF_FILE):
-            yield Block(line, decoder.as_utf8(_line_feeds(rest).removesuffix(b"\n") + b"\n", line))
+            yield line, decoder.as_utf8(_line_feeds(rest).removesuffix(b"\n") + b"\n", line)
 
     def whole(self, limit: int, hint: str) -> bytes:
         """All of the text. It is measured first, so that a file over the limit costs no memory."""

@@ -11,7 +11,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.formats.table import BLOCK_BYTES, UNPARSED, Row, Table, Wanted
-from scoregate.core.files.formats.text import Block, TextFile, in_slices
+from scoregate.core.files.formats.text import TextFile, in_slices
 from scoregate.core.files.source import Source
 
 RUN = ("query", "Q0", "document", "rank", "score", "tag")
@@ -57,19 +57,19 @@ class Trec(Table):
         columns = {field: column for field, (column, _) in wanted.items()}
         needed = list(dict.fromkeys([*columns.values(), self.columns[0], self.columns[-1]]))
         is_tidy = True
-        for block in self._file.blocks(BLOCK_BYTES):
-            frame = self._regular(block, needed) if is_tidy else None
+        for first, block in self._file.blocks(BLOCK_BYTES):
+            frame = self._regular(block, first, needed) if is_tidy else None
             if frame is None:
-                tidied = _tidied(block.text)
+                tidied = _tidied(block)
                 # A file is mostly untidy throughout or not at all, so the next block is spared a vain attempt.
                 starts_long = tidied.count(b" ", 0, tidied.find(b"\n")) >= len(self.columns)
-                is_tidy = tidied.endswith(block.text[-1000:]) and not starts_long
-                frame = self._regular(Block(block.first, tidied), needed, is_tidied=True)
+                is_tidy = tidied.endswith(block[-1000:]) and not starts_long
+                frame = self._regular(tidied, first, needed, is_tidied=True)
             if frame is None:
-                frame = self._irregular(block, faults)
+                frame = self._irregular(block, first, faults)
             yield frame.select("line", **columns)
 
-    def _regular(self, block: Block, needed: list[str], is_tidied: bool = False) -> pl.DataFrame | None:
+    def _regular(self, block: bytes, first: int, needed: list[str], is_tidied: bool = False) -> pl.DataFrame | None:
         """The block as a frame, if each line is empty or has its fields with one space, or one tab, between them.
 
         Polars does not notice a long row when it reads only some columns. But no row is short if each has its last
@@ -78,14 +78,14 @@ class Trec(Table):
         """
         schema = {column: _NUMBERS.get(column, pl.String) for column in self.columns}
         # Polars counts the columns in the first line, so that must not be empty.
-        text = block.text.lstrip(b"\n")
-        leading = len(block.text) - len(text)
-        if not text:
+        rest = block.lstrip(b"\n")
+        block, first = rest, first + len(block) - len(rest)
+        if not block:
             return pl.DataFrame(schema=schema).with_row_index("line")
-        separator = "\t" if b"\t" in text[:1000] else " "
+        separator = "\t" if b"\t" in block[:1000] else " "
         try:
             scan = pl.scan_csv(
-                text,
+                block,
                 has_header=False,
                 separator=separator,
                 quote_char=None,
@@ -94,27 +94,26 @@ class Trec(Table):
                 truncate_ragged_lines=True,
                 extra_columns="ignore",
             )
-            frame = scan.select(needed).collect().with_row_index("line", block.first + leading)
+            frame = scan.select(needed).collect().with_row_index("line", first)
         except UNPARSED:
             return None
         empty_lines = frame["query"].null_count()
         if empty_lines:
             frame = frame.filter(pl.col("query").is_not_null())
         # White space may touch only where a line is empty: anywhere else a field would be missing.
-        white, touching = _white_space(text)
+        white, touching = _white_space(block)
         if any(column.has_nulls() for column in frame) or touching != empty_lines:
             return None
         has_long_rows = white != frame.height * len(self.columns) + empty_lines
-        if has_long_rows and (not is_tidied or self.columns is not RUN or _is_misshapen(text)):
+        if has_long_rows and (not is_tidied or self.columns is not RUN or _is_misshapen(block)):
             return None
-        block.lines = leading + frame.height + empty_lines
-        return None if b"#" in text and frame["query"].str.starts_with("#").any() else frame
+        return None if b"#" in block and frame["query"].str.starts_with("#").any() else frame
 
-    def _irregular(self, block: Block, faults: Faults) -> pl.DataFrame:
+    def _irregular(self, block: bytes, first: int, faults: Faults) -> pl.DataFrame:
         """The slow way, which takes any script's spaces and any spelling of a number, and says which rows are bad."""
         width = len(self.columns)
         fields = pl.col("text").str.replace(r"^\s*#.*", "").str.extract_all(r"\S+")
-        rows = pl.DataFrame({"text": block.text.decode().split("\n")}).with_row_index("line", block.first)
+        rows = pl.DataFrame({"text": block.decode().split("\n")}).with_row_index("line", first)
         rows = rows.select("line", fields=fields).with_columns(width=pl.col("fields").list.len())
         has_comment = pl.col("fields").list.get(width, null_on_oob=True).str.starts_with("#").fill_null(False)
         is_full = (pl.col("width") == width) | has_comment

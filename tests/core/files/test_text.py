@@ -63,7 +63,7 @@ def test_files_joined_end_to_end_may_each_have_a_byte_order_mark(read):
 @pytest.mark.parametrize("size", range(4, 12))
 def test_blocks_never_split_a_character_or_a_line_end(read, size, packed):
     blocks = list(TextFile(read.path("t", packed("aé\r\n€€\r\n\r\nlast".encode()))).blocks(size))
-    lines = [numbered for one in blocks for numbered in enumerate(one.text.decode().splitlines(), one.first)]
+    lines = [(first + n, line) for first, block in blocks for n, line in enumerate(block.decode().splitlines())]
     assert lines == [(1, "aé"), (2, "€€"), (3, ""), (4, "last")]
 
 
