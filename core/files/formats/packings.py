@@ -6,9 +6,13 @@ from collections.abc import Callable
 from io import BufferedReader, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
+from scoregate.core.errors import InputError
+
 MARK_BYTES = 10
 _READ_BYTES = 8192
-_SHORTEST_STREAM, _BLOCK_BYTES = 32, 512
+_SHORTEST_STREAM = 20
+"""That of gzip, when it is empty."""
+_BLOCK_BYTES = 512
 
 
 class Packing(NamedTuple):
@@ -32,10 +36,11 @@ class _Streams(RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        while True:
+        while self._stream:
             if self._stream.eof:
                 if not (packed := self._after_padding(self._stream.unused_data)):
-                    return 0
+                    self._stream = None
+                    break
                 self._stream = self._new()
             elif not self._stream.needs_input:
                 packed = b""
@@ -45,15 +50,17 @@ class _Streams(RawIOBase):
                 buffer[: len(data)] = data
                 self._position += len(data)
                 return len(data)
+        return 0
 
     def _after_padding(self, packed: bytes) -> bytes:
-        """A crash leaves zeros where a stream was. They are padding if they are too few for that, or fill a block."""
+        """A crash leaves zeros where a stream was. They are padding if they are too few for that, or go by blocks."""
         start = self._file.tell() - len(packed)
         while not (packed := packed.lstrip(b"\0")) and (packed := self._file.read(_READ_BYTES)):
             pass
         end = self._file.tell() - len(packed)
-        if end - start >= _SHORTEST_STREAM and end % _BLOCK_BYTES:
-            raise EOFError
+        if (zeros := end - start) >= _SHORTEST_STREAM and zeros % _BLOCK_BYTES and end % _BLOCK_BYTES:
+            cause = f"the packed file has {zeros:,} zero bytes after a stream, where another may have been lost"
+            raise InputError(cause, "Copy it again. If the zeros are only padding, unpack it and pack it again.")
         return packed
 
 
