@@ -21,7 +21,7 @@ from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import lost
 from scoregate.core.store.lease import Taken, holder, leased
-from scoregate.core.store.runs import MANIFEST
+from scoregate.core.store.runs import MANIFEST, PLAN
 from scoregate.core.store.store import Store, time_of
 from scoregate.tasks.score.bundles import bundles_file
 from scoregate.tasks.score.vectors import without_vector
@@ -130,18 +130,24 @@ def _remove_run(store: Store, folder: Folder, manifest: Manifest) -> None:
 def _old_runs(store: Store, rule: Rule) -> Iterator[tuple[Folder, Manifest]]:
     """Only those that the store has made a folder for. One that was given with `--out` is its user's.
 
-    Partial runs are counted apart, so that a look at a few cases does not push out the run in which they failed.
+    Each way of narrowing is counted apart, so that a look at a few cases does not push out the whole runs.
     """
-    series: dict[tuple[str, bool], list[tuple[Folder, Manifest]]] = {}
+    series: dict[tuple[str, ...], list[tuple[Folder, Manifest]]] = {}
     for folder, manifest in _runs_in(store):
         if folder == store.run_folder(manifest.suite, manifest.id) and rule.suite in (None, manifest.suite):
-            is_partial = bool((past := store.past_run(manifest.id, manifest.suite)) and past.partial)
-            series.setdefault((manifest.suite, is_partial), []).append((folder, manifest))
+            series.setdefault((manifest.suite, *_narrowings(folder)), []).append((folder, manifest))
     going = {one.out for one in unfinished_runs(store) if one.holder}
     for runs in series.values():
         for folder, manifest in sorted(runs, key=lambda run: run[1].finished, reverse=True)[rule.keep or 0 :]:
             if rule.is_old(datetime.fromisoformat(manifest.finished)) and folder not in going:
                 yield folder, manifest
+
+
+def _narrowings(run: Folder) -> list[str]:
+    with suppress(orjson.JSONDecodeError):
+        plan = orjson.loads(run.read(PLAN) or b"")
+        return [option for option in ("partial", "limit", "sample") if plan.get(option)]
+    return []
 
 
 def _runs_in(store: Store) -> Iterator[tuple[Folder, Manifest]]:

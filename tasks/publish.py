@@ -12,7 +12,7 @@ from scoregate.core.records.run import JudgeUsage, Manifest, PastRun
 from scoregate.core.store.attempt import Attempt, now
 from scoregate.core.store.frames import Pack
 from scoregate.core.store.inputs import INDEX, Checksums, StoredInputs
-from scoregate.core.store.runs import REPORT, Excerpt, StoredRun
+from scoregate.core.store.runs import PLAN, REPORT, Excerpt, StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.versions import versions
 from scoregate.reports.html import render_html
@@ -25,8 +25,6 @@ from scoregate.tasks.load import Loaded
 from scoregate.tasks.pool import Scored
 from scoregate.tasks.prepare import Prepared
 from scoregate.tasks.write import WriteJob, write, write_wholes
-
-PLAN = "inputs/suite.json"
 
 
 class RunDetails(Struct, frozen=True):

@@ -22,6 +22,7 @@ from scoregate.core.store.inputs import StoredInputs
 from scoregate.core.store.runs import (
     MANIFEST,
     MEASURES,
+    PLAN,
     REPORT,
     RESCORED,
     StoredRun,
@@ -39,7 +40,6 @@ from scoregate.tasks.aggregate import AggregateJob, aggregate
 from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.pool import Scored, pool_all
-from scoregate.tasks.publish import PLAN
 from scoregate.tasks.replaying.across_releases import changes_since
 from scoregate.tasks.replaying.bundled import Bundled
 from scoregate.tasks.replaying.corrections import RESCORING

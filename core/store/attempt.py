@@ -17,7 +17,7 @@ from scoregate.core.records.report import Document
 from scoregate.core.store.documents import read_document
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.lease import Lease, holder, leased, taken_by
-from scoregate.core.store.runs import MANIFEST, MEASURES, REPORT, RESCORED, measures_file
+from scoregate.core.store.runs import MANIFEST, MEASURES, PLAN, REPORT, RESCORED, measures_file
 from scoregate.core.store.store import Store, new_id
 
 LEASES = "leases"
@@ -218,5 +218,5 @@ def _require_room(out: Folder, overwrite: bool) -> None:
             )
         return
     theirs = [name for name in names if name in (*_OURS, _UNFINISHED)]
-    if theirs and not out.has(f"{_UNFINISHED}/run-id") and not out.has("inputs/suite.json"):
+    if theirs and not out.has(f"{_UNFINISHED}/run-id") and not out.has(PLAN):
         raise InputError(f"it is no run's folder, and its {theirs[0]} would be lost", "Choose another --out.", str(out))

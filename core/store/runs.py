@@ -21,7 +21,7 @@ from scoregate.core.store.frames import read_table, to_parquet
 from scoregate.core.store.inputs import INDEX, Checksums, Index, StoredInputs, write_part
 
 MANIFEST, REPORT, BASELINE = "run.json", "report.json", "inputs/baseline"
-EXCLUSIONS = "inputs/exclude"
+PLAN, EXCLUSIONS = "inputs/suite.json", "inputs/exclude"
 MEASURES, RESCORED = "measures", "baseline-measures"
 
 

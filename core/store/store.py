@@ -235,11 +235,11 @@ class Store(Struct, frozen=True):
         manifest = read_document(self.folder_of(run), MANIFEST, Manifest)
         return manifest is not None and manifest.id == run.id
 
-    def past_run(self, run_id: str, suite: str | None = None) -> PastRun | None:
-        folders = self._history_folders(suite) if _RUN_ID.fullmatch(run_id) else []
+    def past_run(self, run_id: str) -> PastRun | None:
+        folders = self._history_folders() if _RUN_ID.fullmatch(run_id) else []
         return next(filter(None, (self._entry(folder, f"{run_id}.json") for folder in folders)), None)
 
-    def _history_folders(self, suite: str | None) -> list[str]:
+    def _history_folders(self, suite: str | None = None) -> list[str]:
         return (self.folder / "history").names() if suite is None else [folder_name(suite)]
 
     def _entry(self, suite: str, name: str) -> PastRun | None:

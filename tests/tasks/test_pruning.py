@@ -82,8 +82,9 @@ def test_a_run_that_cannot_be_opened_is_refused_for_its_own_reason(project, stor
             store.open(reference)
 
 
-def test_partial_runs_push_out_no_whole_one(project, store):
-    runs = [project.run(graded(2), request, scorers=EXACT) for request in (None, None, *[{"cases": ["c0"]}] * 2)]
+@pytest.mark.parametrize("narrowing", [{"cases": ["c0"]}, {"limit": 1}, {"sample": 1}], ids=str)
+def test_runs_of_a_few_cases_push_out_no_whole_one(project, store, narrowing):
+    runs = [project.run(graded(2), request, scorers=EXACT) for request in (None, None, narrowing, narrowing)]
     assert sorted(prune(store, Rule(keep=1)).runs) == [runs[0].location, runs[2].location]
 
 
