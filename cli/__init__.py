@@ -48,10 +48,11 @@ def main() -> None:
         sys.exit(Exit.REFUSED if refused else Exit.BROKE)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except MemoryError:
-        tell(f"The run broke. {OUT_OF_MEMORY}", "red")
-        sys.exit(Exit.BROKE)
     except Exception as error:
+        # Under a limit on memory, a thread's stack is often the first thing that does not fit.
+        if isinstance(error, MemoryError) or str(error) == "can't start new thread":
+            tell(f"The run broke. {OUT_OF_MEMORY}", "red")
+            sys.exit(Exit.BROKE)
         if os.environ.get("SCOREGATE_DEBUG"):
             raise
         tell(f"scoregate broke: {type(error).__name__}: {error}\nSet SCOREGATE_DEBUG=1 to see where.", "red")

@@ -92,6 +92,7 @@ class Reporter(Progress):
         stage.percent = 100
 
     def _keep_in_touch(self) -> None:
+        failures = 0
         while not (self._has_left or self._has_told_all.is_set()):
             # Whatever the API does, the run goes on.
             with suppress(Exception), get_client({"timeout": _SECONDS_FOR_A_REQUEST}, sync_client=True) as client:
@@ -99,12 +100,13 @@ class Reporter(Progress):
                     is_last = self._is_over.is_set()
                     with suppress(ObjectNotFound):
                         self._tell(client)
-                    self.api_is_up = True
+                    self.api_is_up, failures = True, 0
                     if is_last:
                         self._has_told_all.set()
                         return
                     self._is_over.wait(_SECONDS_BETWEEN_LOOKS)
-            if self.api_is_up and not self._has_left:
+            # A busy server drops a request now and then.
+            if (failures := failures + 1) == 2 and not self._has_left:
                 log.warning("The Prefect API does not answer. The run goes on without it.")
             self.api_is_up = False
             time.sleep(_SECONDS_BETWEEN_LOOKS)

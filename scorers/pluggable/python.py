@@ -54,7 +54,9 @@ class Python(Program):
         else:
             calls = {one.id: (one.case, one.output) for one in answered}
         with self._code.loaded() as functions, watchdog.limit(self.timeout):
-            outcomes = call_each(functions["function"], list(calls.values()), self.timeout, keep=self.on_scale)
+            outcomes = call_each(
+                functions["function"], [*calls.values()], self.timeout, keep=self.on_scale, scorer=name
+            )
             module = getattr(functions["function"], "__module__", None)
             measures = [one.value if one.error is None else failure(one.error, module) for one in outcomes]
         scores = dict.fromkeys((one.id for one in answered), exclusion("missing_output"))

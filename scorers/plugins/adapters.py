@@ -56,7 +56,9 @@ class Plugged(UserScorer):
         results = {one.id: self._unmet_need(one) for one in answered}
         calls = {one.id: (one.case, one.output) for one in answered if results[one.id] is None}
         with redirect_stdout(sys.stderr), watchdog.limit(self.timeout):
-            outcomes = call_each(getattr(built, method), list(calls.values()), self.timeout, keep=keep)
+            outcomes = call_each(
+                getattr(built, method), list(calls.values()), self.timeout, keep=keep, scorer=self.type
+            )
         kept = (one.value if one.error is None else failure(one.error, type(built).__module__) for one in outcomes)
         return results | dict(zip(calls, kept, strict=True))
 

@@ -6,6 +6,7 @@ from math import ceil
 
 from msgspec import Struct
 
+from scoregate.core.progress import log
 from scoregate.tasks.engine import Engine, Job, Lost, Result
 
 _PARTS_OF_A_LOST_SHARD = 16
@@ -47,7 +48,7 @@ def fan_out(
     """
     finished: list[Shard] = []
     lost: dict[Shard, Lost] = {}
-    done, under_way = 0, Counter[int]()
+    done, under_way, was_split = 0, Counter[int](), False
 
     def advance(job: Job, more: int) -> None:
         under_way[id(job)] += more
@@ -65,6 +66,9 @@ def fan_out(
                 hear(result)
                 finished.append(shard)
             elif len(shard) > 1:
+                if not was_split:
+                    _warn_of(result, shard)
+                was_split = True
                 shards += shard.cut(ceil(len(shard) / _PARTS_OF_A_LOST_SHARD))
                 continue
             else:
@@ -72,3 +76,9 @@ def fan_out(
             done += len(shard)
             report_done(done + under_way.total())
     return sorted(finished), lost
+
+
+def _warn_of(loss: Lost, shard: Shard) -> None:
+    what = "held its worker past a `timeout`" if loss.was_overdue else "killed its worker"
+    mend = "If your own code does that on every case, stop the run and mend it."
+    log.warning("The work on the cases %s has %s. It is tried again in smaller pieces. %s", shard, what, mend)

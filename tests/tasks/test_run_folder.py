@@ -122,13 +122,14 @@ def test_a_run_whose_evidence_has_changed_is_not_recorded_as_a_baseline(project,
     assert store.baselines() == []
 
 
-def test_a_case_that_kills_every_worker_costs_only_its_own_python_score(project):
+def test_a_case_that_kills_every_worker_costs_only_its_own_python_score(project, caplog):
     project.file("deadly.py", "def score(case, output):\n    return True\n")
     suite = project.suite(CASES, scorers=EXACT | {"p": {"type": "python", "function": "deadly:score"}})
     engine = Watched(lambda job: Lost() if job.shard.start <= 3 < job.shard.stop and not job.lost else None)
     found = run_on(engine, suite, shard_size=5).report.systems["default"].metrics
     assert (found["rubric/p"].cases, found["rubric/p"].excluded) == (9, {"unscored:scorer_failed": 1})
     assert (found["rubric/e"].cases, found["rubric/e"].value) == (10, 0.5)
+    assert caplog.text.count("The work on the cases 1-5 has killed its worker") == 1
 
 
 def test_a_shard_that_an_engine_drops_is_noticed_before_anything_is_published(project):

@@ -22,6 +22,7 @@ def test_an_exception_an_exit_a_hang_and_a_stray_score_each_cost_one_case(projec
     assert metric.value == (0.5 + 1) / 2
     assert metric.excluded == {"unscored:scorer_failed": 2, "unscored:scorer_deadline": 1, "unscored:invalid_score": 4}
     assert "ZeroDivisionError" in caplog.text
+    assert caplog.messages[0].startswith("Scorer s: a call gave no answer within 0.5 s")
 
 
 @pytest.mark.parametrize(
