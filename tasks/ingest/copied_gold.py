@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from scoregate.core.errors import InputError
-from scoregate.core.files.cells import is_number
 from scoregate.core.files.columns import names
 from scoregate.core.files.reading import Reading
 from scoregate.core.progress import log
 from scoregate.core.records.case import Case, as_text, column_key
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.wording import counted
+from scoregate.tasks.ingest.respelling import are_same, bare
 
 _TOO_MANY_FOR_LUCK = 20
 _LIKE_AN_OUTPUT = re.compile(
-    r"^pred(s|ictions|icted.*)?$|(answer|completion|generated|generation|hypothesis|output|reply|response)(s|text)?$"
+    r"^predicted|pred(s|ictions?)?$|(answer|completion|generated|generation|hypothesis|output|reply|response)(s|text)?$"
 )
 
 
@@ -57,11 +57,11 @@ def likenesses(dataset: Dataset, suspects: Iterable[Suspect]) -> Iterator[Likene
 
 
 def _likeness(suspect: Suspect, batch: Batch) -> Likeness:
-    """An honest file is parsed only up to its first wrong answer."""
+    """An honest file is parsed only up to its first wrong answer. pandas makes a blank of the gold `None`."""
     equal = []
     for cases, outputs in batch.in_handfuls():
         for case, output in zip(cases, outputs, strict=True):
-            if case.references and output and output.text is not None and output.error is None:
+            if case.references and output and output.text and output.error is None:
                 if not _is_the_gold(output.text, case):
                     return Likeness(suspect, set(), any_differs=True)
                 equal.append(case.id)
@@ -84,8 +84,6 @@ def refuse_copies(found: Iterable[Likeness]) -> None:
 
 
 def _is_the_gold(text: str, case: Case) -> bool:
-    """A copy that has been through a table may have 4.0 for 4."""
-    if text == as_text(case.expected):
-        return True
-    gold, *others = case.references
-    return not others and (text == gold or (is_number(gold) and is_number(text) and float(gold) == float(text)))
+    first, *others = case.references
+    spellings = {as_text(case.expected)} if others else {as_text(case.expected), first}
+    return text in spellings or any(are_same(bare(text), bare(gold)) for gold in spellings)

@@ -58,8 +58,13 @@ def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split:
     if split:
         others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
         cases, columns = cases.among(ids_without(cases.ids, others)), [*columns, "split"]
-    each = [_contents(dataset.systems[name][place], cases.ids) for name, place in file.repeats]
-    contents = pl.Series(np.max(each, axis=0))
+    # Any of a case's rows may be the one that gave the case. It need not have a row in every later repeat.
+    firsts = dict(reversed(file.repeats))
+    each = [
+        _contents(dataset.systems[name][place], cases.ids, Content.FAILURE if place == firsts[name] else Content.REPLY)
+        for name, place in file.repeats
+    ]
+    contents = pl.Series(np.min(each, axis=0))
     lacks = {field: _lack_gold(cases, field, contents == Content.REPLY) for field in file.gold}
     lacks |= {name: pl.Series([not case.labels(name) for case in cases.shared], dtype=pl.Boolean) for name in columns}
     return Blanks(_counted(contents), {key: _counted(contents.filter(mask)) for key, mask in lacks.items()})
@@ -105,7 +110,7 @@ def _counted(contents: pl.Series) -> Counter[int]:
     return Counter(dict(contents.value_counts().iter_rows()))
 
 
-def _contents(outputs: Outputs, ids: pl.Series) -> NDArray[np.int8]:
+def _contents(outputs: Outputs, ids: pl.Series, if_absent: Content) -> NDArray[np.int8]:
     """For each of these cases. The usual row need not be parsed."""
     records = outputs.table["record"]
     is_usual = records.str.contains(_STARTS_WITH_A_TEXT) & ~records.str.contains('"error":', literal=True)
@@ -113,7 +118,7 @@ def _contents(outputs: Outputs, ids: pl.Series) -> NDArray[np.int8]:
     found[~is_usual.to_numpy()] = list(map(_content, Outputs(outputs.table.filter(~is_usual))))
     if outputs.ids.equals(ids):
         return found
-    return ids.replace_strict(outputs.ids, found, default=int(Content.FAILURE), return_dtype=pl.Int8).to_numpy()
+    return ids.replace_strict(outputs.ids, found, default=int(if_absent), return_dtype=pl.Int8).to_numpy()
 
 
 def _content(output: Output) -> Content:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import orjson
 import polars as pl
@@ -17,10 +16,11 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.report import StaleOutputs
 from scoregate.core.records.tables import parsed
 from scoregate.core.wording import counted
+from scoregate.tasks.ingest.respelling import are_same, bare
 
 _MOST_LISTED = 1000
 _FEWEST_BYTES_BEFORE_A_CUT = 30
-_MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?truncated\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
+_MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?(?:truncated|\d+more[a-z]+)\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|["'\\nrt])""")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
 
@@ -98,17 +98,28 @@ def _could_be(given: Any, wanted: Any) -> bool:
         return True
     if isinstance(wanted, int | float) and isinstance(given, int | float):
         return given == wanted
+    if isinstance(wanted, list) and not _holds_in_order(given, wanted):
+        return False
     has_the_same_keys = isinstance(wanted, dict) and given.keys() == wanted.keys()
     if has_the_same_keys and not all(_could_be(given[key], wanted[key]) for key in wanted):
         return False
     own, needed = list(_texts_in(given)), list(_texts_in(wanted))
     if len(own) == len(needed) == 1 and is_number(own[0]) and is_number(needed[0]):
-        return own == needed or float(own[0]) == float(needed[0])
+        return are_same(own[0], needed[0])
     if all(any(text in one for one in own) for text in needed) or set(own) <= set(needed):
         return True
     start, has_a_mark = _MARK_OF_A_CUT.subn("", own[0])
+    if has_a_mark and (after_a_template := start.find(needed[0][:_FEWEST_BYTES_BEFORE_A_CUT])) > 0:
+        start = start[after_a_template:]
     is_cut = has_a_mark or not (start.endswith(_ENDS_OF_A_SENTENCE) or _was_extended(start, needed[0], wanted))
     return bool(len(own) == 1 and is_cut and needed[0].startswith(start))
+
+
+def _holds_in_order(given: list[Any], wanted: list[Any]) -> bool:
+    """Choices that were shuffled or added to make another input, and so does a further turn."""
+    rest = iter(given)
+    needed = (one for one in wanted if not (isinstance(one, dict) and one.get("role") in ("system", "developer")))
+    return all(any(_could_be(entry, one) for entry in rest) for one in needed)
 
 
 def _was_extended(start: str, whole: str, wanted: Any) -> bool:
@@ -119,9 +130,11 @@ def _was_extended(start: str, whole: str, wanted: Any) -> bool:
 
 
 def _texts_in(value: Any) -> Iterator[str]:
-    """Without case and white space."""
-    if isinstance(value, dict | list):
+    """Of a message only the content counts, since each library has its own words for the roles."""
+    if isinstance(value, dict) and "content" in value and not value.keys().isdisjoint(("role", "type")):
+        yield from _texts_in(value["content"])
+    elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts_in(inner)
     elif value is not None:
-        yield "".join(normalize("NFKC", as_text(value)).casefold().split())
+        yield bare(as_text(value))

@@ -81,6 +81,24 @@ def test_what_a_failed_call_leaves_behind_is_no_answer(gate, rest):
     assert "lacks 'expected' in 2 failed rows" in gate(answered() + failed(error=None, **rest)).reason
 
 
+@pytest.mark.parametrize("failing", [1, 2])
+def test_a_failed_repeat_that_gives_the_case_does_not_take_it_out_of_scope(gate, failing):
+    later = [row | {"error": None, "text": "b", "kind": "a", "repeat": 3 - failing} for row in failed(expected="a")]
+    rows = answered(kind="a", repeat=1) + answered(kind="a", repeat=2) + failed(expected="a", repeat=failing) + later
+    assert "lacks 'kind' in 2" in gate(rows, scorers={"e": {"type": "exact", "only": "kind=a"}}).reason
+
+
+def test_a_case_has_not_failed_by_having_fewer_repeats(gate):
+    once = [{"id": f"o{n}", "text": "b", "repeat": 1} for n in range(2)]
+    assert gate(answered(repeat=1) + answered(repeat=2) + once).verdict == "pass"
+
+
+def test_a_baselines_answer_in_the_same_row_does_not_make_it_whole(gate, project):
+    file = project.file("wide.jsonl", answered(old="a") + failed(old="a"))
+    systems = {"old": {"path": file, "columns": {"text": "old", "error": None}}, "new": file}
+    assert "lacks 'expected' in 2" in gate(file, systems=systems, baseline="old").reason
+
+
 def test_passages_serve_as_the_answer_in_a_file_that_has_no_other(gate):
     rows = [{"id": n, "kind": "a", "given": 1, "contexts": ["p"]} for n in range(20)] + failed(error=None, contexts=[])
     assert "lacks 'kind'" in gate(rows, scorers={"e": {"type": "column", "from": "given", "only": "kind=a"}}).reason
@@ -258,6 +276,10 @@ def said_by_a_user(text):
         (said_by_a_user("One?"), said_by_a_user("Two?")),
         ("One?", said_by_a_user("Two?")[1:]),
         ("15.5", "5.5"),
+        ({"q": "Which?", "choices": ["x", "y", "z"]}, {"q": "Which?", "choices": ["z", "x", "y"]}),
+        ({"q": "Which?", "choices": ["x", "y"]}, {"q": "Which?", "choices": ["x", "y", "z"]}),
+        (said_by_a_user("One?"), [*said_by_a_user("One?"), {"role": "user", "content": "Sure?"}]),
+        (f"Be brief: {'word ' * 9}then...", f"{'word ' * 9}now and for ever"),
         ({"user": "ann", "n": "50"}, {"user": "ann", "n": "5"}),
     ],
 )
@@ -360,6 +382,10 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         (said_by_a_user("How?"), {"input": "system: Be brief.\nuser: How?"}),
         (said_by_a_user("How?")[1:], {"input": '[{"role": "user", "con...'}),
         (said_by_a_user("How?"), {"input": "Be brief. Ho"}),
+        (said_by_a_user("How?"), {"input": [{"type": "human", "content": "How?"}]}),
+        (said_by_a_user("How?")[1:], {"input": said_by_a_user("How?")}),
+        (f"{'word ' * 9}now and for ever", {"input": f"Be brief: {'word ' * 9}now..."}),
+        ("Wie groß?", {"input": "Wie gr... [3 more characters]"}),
         ({"n": "\uff15"}, {"input": {"n": 5.0}}),
         ("With two shots?", {"input": "With five shots?", SAMPLE_DIGEST: "same"}),
     ],
@@ -432,7 +458,9 @@ def test_a_copy_of_the_cases_is_not_graded_against_itself(gate, project, more, s
             gate(questions(), systems={"new": system})
 
 
-@pytest.mark.parametrize("other", ["pred", "Completion", "generated_text", "model_answer"])
+@pytest.mark.parametrize(
+    "other", ["pred", "y_pred", "model_prediction", "Completion", "generated_text", "model_answer"]
+)
 def test_the_gold_alone_is_a_copy_beside_a_column_that_is_named_like_an_output(project, other):
     copy = project.file("new.jsonl", [{"id": n, "answer": 2 * n, other: "no"} for n in range(20)])
     assert "is always the gold" in project.refusal(questions(), systems={"new": copy}, scorers=EXACT)
@@ -457,6 +485,14 @@ def test_one_case_with_unusual_gold_does_not_hide_a_copy(gate, project, gold):
     rows = [*questions(), {"id": "x", "question": "Seven?", "answer": gold}]
     with pytest.raises(scoregate.InputError, match="is always the gold"):
         gate(rows, systems={"new": project.file("new.jsonl", rows)})
+
+
+@pytest.mark.parametrize(
+    ("gold", "copied"), [(True, "True"), ("a ", "a"), ("None", ""), ("a\r\nb", "a\nb"), ([1, 2], "[1, 2]")]
+)
+def test_one_gold_that_a_table_has_respelt_does_not_hide_a_copy(project, gold, copied):
+    cases, copy = ([*questions(), {"id": "x", "question": "Is it?", "answer": one}] for one in (gold, copied))
+    assert "is always the gold" in project.refusal(cases, systems={"new": project.file("o.jsonl", copy)}, scorers=EXACT)
 
 
 def test_another_systems_wrong_answers_do_not_hide_a_copy(project):
