@@ -2,48 +2,68 @@
 
 import glob
 import os
+import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
-from urllib.parse import urlsplit
+from typing import Any, BinaryIO, NamedTuple, Self, cast
 
 from scoregate.core.errors import InputError, suggestion
 from scoregate.core.files.markers import check_markers, check_numbers, is_a_part
 from scoregate.core.files.source import Source
 
 _REMOTE_BLOCK_BYTES = 4 * 2**20
+_FIRST_PATH = re.compile(r"([\w+.-]+://).*?(?=::|$)")
+
+
+class Stamp(NamedTuple):
+    """What tells one state of a file from another. A pipe, or data in memory, has no size."""
+
+    size: int | None
+    written: object = None
+    inode: int | None = None
+
+    @classmethod
+    def of_local(cls, path: Path) -> Self:
+        found = path.stat()
+        return cls(found.st_size, found.st_mtime_ns, found.st_ino) if stat.S_ISREG(found.st_mode) else cls(None)
+
+    @classmethod
+    def of_remote(cls, about: Mapping[str, Any]) -> Self:
+        return cls(about.get("size"), about.get("LastModified") or about.get("mtime"))
+
+    def continues(self, earlier: "Stamp") -> bool:
+        """Whether the file is as it was, or has only grown, as a log does."""
+        has_grown = self.inode is not None and self.inode == earlier.inode and (self.size or 0) > (earlier.size or 0)
+        return has_grown or (self.size, self.written) == (earlier.size, earlier.written)
 
 
 def is_url(location: str) -> bool:
     return "://" in location
 
 
-def files_of(source: Source) -> list[tuple[Source, int | None]]:
-    """The files of a source in the order of their names, with their sizes. A pipe, or data in memory, has no size.
-
-    A name that exists is never a pattern, whatever brackets it holds.
-    """
+def files_of(source: Source) -> list[tuple[Source, Stamp]]:
+    """The files of a source in the order of their names. A name that exists is never a pattern, whatever it holds."""
     if source.data is not None:
-        return [(source, None)]
+        return [(source, Stamp(None))]
     with _readable(source.path):
-        sizes = _remote_sizes(source.path) if is_url(source.path) else _local_sizes(source)
-    if source.path in sizes:
-        return [(source, sizes[source.path])]
-    is_a_glob = glob.has_magic(source.path.removeprefix(source.base))
-    check_numbers(sizes, source.path.rpartition("/")[2] if is_a_glob else "*")
-    files = [(source.at(path), size) for path, size in sorted(sizes.items())]
-    if not files:
+        stamps = _remote_stamps(source.path) if is_url(source.path) else _local_stamps(source)
+    if source.path in stamps:
+        return [(source, stamps[source.path])]
+    if not stamps:
         raise InputError("it names no file", "Check the path.")
-    return files
+    return [(source.at(path), stamps[path]) for path in sorted(stamps)]
 
 
 def size_of(location: str) -> int | None:
     """None where this process cannot see the file."""
     with suppress(InputError), _readable(location):
-        return int(_file_system(location).size(location)) if is_url(location) else Path(location).stat().st_size
+        if not is_url(location):
+            return Path(location).stat().st_size
+        system, path = _file_system(location)
+        return int(system.size(path))
     return None
 
 
@@ -51,8 +71,11 @@ def opened(location: str) -> BinaryIO:
     with _readable(location):
         if not is_url(location):
             return Path(location).open("rb")
-        file: BinaryIO = _file_system(location).open(location, "rb", block_size=_REMOTE_BLOCK_BYTES)
-        return file
+        system, path = _file_system(location)
+        file = system.open(path, "rb", block_size=_REMOTE_BLOCK_BYTES)
+        # An archive is closed as soon as nothing refers to its file system.
+        file.opened_in = system
+        return cast(BinaryIO, file)
 
 
 def unreadable(location: str, error: Exception) -> InputError:
@@ -67,46 +90,68 @@ def unreadable(location: str, error: Exception) -> InputError:
     return InputError("there is no such file", suggestion(Path(location).name, beside) if beside else "Check the path.")
 
 
-def _local_sizes(source: Source) -> dict[str, int | None]:
+def _local_stamps(source: Source) -> dict[str, Stamp]:
     path, base = source.path, source.base
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for an overlong name)
         base, pattern = path, "**"
-    elif not os.path.exists(path) and glob.has_magic(pattern := path.removeprefix(base)):  # noqa: PTH110
-        pass
-    else:
-        found = Path(path).stat()
-        return {path: found.st_size if stat.S_ISREG(found.st_mode) else None}
+    elif os.path.exists(path) or not glob.has_magic(pattern := path.removeprefix(base)):  # noqa: PTH110
+        return {path: Stamp.of_local(Path(path))}
     check_markers(base and f"{base.rstrip('/')}/", pattern, partial(glob.glob, recursive=True))
-    matches = glob.glob(pattern, root_dir=base or None, recursive=True)  # noqa: PTH207 (Path's takes no absolute pattern)
-    paths = (Path(base, match) for match in matches if is_a_part(match, pattern))
-    sizes: dict[str, int | None] = {}
-    for one in (path for path in paths if not path.is_dir()):
+    _require_readable_folders(base, pattern)
+    stamps = {}
+    for one in (path for path in _local_matches(base, pattern, pattern) if not path.is_dir()):
         if not one.exists():
             raise InputError(f"{one.name} is a link to a file that is not there", "Fetch the file, or remove the link.")
-        sizes[str(one)] = one.stat().st_size
-    return sizes
+        stamps[str(one)] = Stamp.of_local(one)
+    check_numbers(stamps, pattern.rpartition("/")[2])
+    return stamps
 
 
-def _remote_sizes(url: str) -> dict[str, int | None]:
-    system = _file_system(url)
-    pattern = system._strip_protocol(url)
-    if glob.has_magic(url) and urlsplit(url).scheme not in ("http", "https") and not system.exists(url):
-        found = system.glob(url, detail=True)
+def _local_matches(base: str, steps: str, pattern: str) -> Iterator[Path]:
+    """What the first `steps` of a pattern name."""
+    matches = glob.glob(steps, root_dir=base or None, recursive=True)  # noqa: PTH207 (Path's takes no absolute pattern)
+    return (Path(base, match) for match in matches if is_a_part(match, pattern))
+
+
+def _require_readable_folders(base: str, pattern: str) -> None:
+    """glob takes a folder that it may not read for an empty one."""
+    steps = pattern.split("/")
+    first = next(place for place, step in enumerate(steps) if glob.has_magic(step))
+    for end in range(first + 1, len(steps) + (steps[-1] == "**")):
+        for folder in _local_matches(base, "/".join([*steps[:end], ""]), pattern):
+            try:
+                os.scandir(folder).close()
+            except PermissionError:
+                raise InputError(f"its folder {folder.name} cannot be read", "Check its rights.") from None
+
+
+def _remote_stamps(url: str) -> dict[str, Stamp]:
+    system, pattern = _file_system(url)
+    if glob.has_magic(pattern) and not pattern.startswith(("http://", "https://")) and not system.exists(pattern):
+        found, names = system.glob(pattern, detail=True), pattern.rpartition("/")[2]
         check_markers("", pattern, system.glob)
-    elif (about := system.info(url))["type"] == "directory":
-        found = system.find(url, detail=True)
-        check_markers(f"{pattern.rstrip('/')}/", "**", system.glob)
+    elif (about := system.info(pattern))["type"] == "directory":
+        found, names = system.find(pattern, detail=True), "*"
+        check_markers(pattern and f"{pattern.rstrip('/')}/", "**", system.glob)
     else:
-        return {url: about.get("size")}
+        return {url: Stamp.of_remote(about)}
     # On S3, an empty object whose key ends in a slash stands for a folder.
     files = (path for path, about in found.items() if about["type"] == "file" and not path.endswith("/"))
-    return {system.unstrip_protocol(path): found[path]["size"] for path in files if is_a_part(path, pattern)}
+    check_numbers(parts := [path for path in files if is_a_part(path, pattern)], names)
+    return {_with_path(url, path): Stamp.of_remote(found[path]) for path in parts}
 
 
-def _file_system(url: str) -> Any:
+def _with_path(url: str, path: str) -> str:
+    """In a chain such as `zip://*.csv::s3://team/all.zip`, the path is the first that is given."""
+    return _FIRST_PATH.sub(lambda found: path if is_url(path) else f"{found[1]}{path}", url, count=1)
+
+
+def _file_system(url: str) -> tuple[Any, str]:
+    """With the path in it."""
     from fsspec.core import url_to_fs
 
-    return url_to_fs(url, use_listings_cache=False)[0]
+    system, path = url_to_fs(url, use_listings_cache=False)
+    return system, path
 
 
 @contextmanager

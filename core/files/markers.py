@@ -9,7 +9,9 @@ from fnmatch import fnmatchcase
 from scoregate.core.errors import InputError
 
 _WORK_FOLDER = re.compile(r"_temporary|__magic(_job-.+)?|\.spark-staging-.+")
-_NO_PART = re.compile(rf"\..*|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
+_NO_PART = re.compile(
+    rf"\..*|lost\+found|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)"
+)
 _NOTES = re.compile(r"(README|LICENSE)(\.(md|rst|txt))?")
 _ONE_OF_SO_MANY = re.compile(
     r"(?P<stem>.*\D|)(?P<number>\d{3,})(?P<rest>[-_]of[-_](?P<count>0\d{2,4}|\d{5})([-._].*)?)"

@@ -34,6 +34,7 @@ from scoregate.core.records.case import GOLD
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, by_repeat
 
 _CHUNK_BYTES = 16 * 2**20
+_NEEDED_TO_FAIL = (*GOLD, "tool_calls", "messages")
 
 
 class Reading(Struct, frozen=True):
@@ -87,6 +88,7 @@ class Reading(Struct, frozen=True):
             return replace(self, hints=replace(hints, columns=tuple(found.seen)))
         if not found.shared_inputs <= hints.shared_inputs:
             return replace(self, hints=replace(hints, shared_inputs=hints.shared_inputs | found.shared_inputs))
+        self.stretches.require_unchanged()
         with naming(self.name):
             self._refuse_faults(found)
         check_siblings(found.fields, found.other_columns)
@@ -167,8 +169,9 @@ class Reading(Struct, frozen=True):
             raise no_rows(self.source.where)
         for file, unfound in found.unfound.items():
             for name, path in unfound.items():
-                # One of several files may well have no error or cost. If it had no gold, its cases could not fail.
-                if name in GOLD or all(name in one for one in found.unfound.values()):
+                # One of several files may well have no error or cost, unless it has them under their usual name.
+                is_elsewhere = names.called(names.RECORD[name], found.other_columns[file])
+                if name in _NEEDED_TO_FAIL or is_elsewhere or all(name in one for one in found.unfound.values()):
                     others = (one for one in (*found.seen, *found.example_paths) if one != path)
                     raise names.no_such_column(name, path, list(others)).at(file)
         if None in found.repeats and len(found.repeats) > 1:

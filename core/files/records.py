@@ -78,7 +78,7 @@ class RecordReader:
         finally:
             file = stretch.source.name
             found.seen, found.unfound = layout.seen, {file: dict(layout.unfound)}
-            found.fields, found.other_columns = {file: layout.fields}, {file: layout.others}
+            found.fields, found.other_columns = {file: layout.fields - layout.unfound.keys()}, {file: layout.others}
             found.meanings = {layout.meanings}
         yield self._taken()
 

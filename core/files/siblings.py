@@ -1,37 +1,67 @@
 """Holds the files of a glob or folder against each other, since one file's columns can hide what another lacks."""
 
-from collections.abc import Mapping
-from difflib import get_close_matches
+from collections.abc import Collection, Iterable, Mapping
+from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns import names
 from scoregate.core.progress import log
-from scoregate.core.records.case import GOLD, column_key
+from scoregate.core.records.case import GOLD, Case, column_key
+
+_SHORTEST_PART = 3
+_ALIKE_AS_A_TYPO = 0.85
+
+
+class InnerKey(NamedTuple):
+    """For a `column` such as `meta.lang`, a key that `meta` has in a file."""
+
+    column: str
+    file: str
+    key: str
 
 
 def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
     """Both go by file. Where a file lacks a field, a column that only such files have may be that field, renamed.
 
-    Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
+    Lost gold is refused, because its cases could not fail while the other files' let a gate pass. The split
+    matters only where a run picks cases by it, and is then checked as any such column.
     """
-    for field in (*names.CASE, *names.ANSWER):
+    for field in (one for one in (*names.CASE, *names.ANSWER) if one != "split"):
         _check(field, [file for file in fields if field in fields[file]], other_columns, field in GOLD)
 
 
-def check_column(column: str, other_columns: Mapping[str, set[str]]) -> None:
-    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it.
+def keys_at_the_end(case: Case, path: str) -> list[str]:
+    """Those among which its last step is sought, and that step if it leads to a value in any other way."""
+    start, _, last = path.rpartition(".")
+    outer = case.lookup(start)
+    keys = [key for one in (outer if isinstance(outer, list) else [outer]) if isinstance(one, dict) for key in one]
+    return keys if case.lookup(path) is None else [*keys, last]
 
-    For a path such as `meta.lang`, `other_columns` has the paths of all keys in `meta` too.
-    """
 
-    def holders(name: str) -> list[str]:
-        return [file for file, own in other_columns.items() if column_key(name) in map(column_key, own)]
+def check_column(column: str, columns: Mapping[str, set[str]], inner_keys: Collection[InnerKey]) -> None:
+    """For one that picks a slice or a scope, from which a whole file's cases would drop out without it."""
+    last = column.rpartition(".")[2]
+    inner: dict[str, set[str]] = {file: set() for file in columns}
+    for one in inner_keys:
+        inner[one.file].add(one.key)
+    sought, among = (last, inner) if inner_keys else (column, columns)
+    holders = [file for file, own in among.items() if names.locate(sought, own) or column in columns[file]]
+    alike = {file: _alike(column, own) | _alike(last, inner[file]) for file, own in columns.items()}
+    _check(column, holders, alike, True)
 
-    def is_alike(other: str) -> bool:
-        return bool(get_close_matches(column.rpartition(".")[2], [other.rpartition(".")[2]]))
 
-    alike = {file: set(filter(is_alike, own)) for file, own in other_columns.items()}
-    _check(column, holders(column) or holders(column.partition(".")[0]), alike, True)
+def _alike(path: str, columns: Iterable[str]) -> set[str]:
+    """A column's own name may hold dots, and is then held against as many steps of the path."""
+    steps = [step.partition("[")[0] for step in path.split(".")]
+    return {one for one in columns if _are_alike(".".join(steps[: one.count(".") + 1]), one)}
+
+
+def _are_alike(name: str, other: str) -> bool:
+    """As `lang` and `Language` are, or a name and its typo, but not `topic` and `toxic`."""
+    short, long = sorted(map(column_key, (name, other)), key=len)
+    is_part = len(short) >= _SHORTEST_PART and (long.startswith(short) or long.endswith(short))
+    return is_part or SequenceMatcher(None, short, long).ratio() >= _ALIKE_AS_A_TYPO
 
 
 def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]], is_vital: bool) -> None:
@@ -47,6 +77,5 @@ def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]],
         hint = f"If its column {quoted(stray)} or another is that, name it `{name}`. {hint}"
         if is_vital:
             raise InputError(cause, hint, file)
-    # Without a split, a file's cases are in no run that asks for one.
-    if stray is not None or is_vital or name == "split":
+    if stray is not None or is_vital:
         log.warning("%s: %s. %s", file, cause, hint)

@@ -1,7 +1,10 @@
 """A source as stretches: its files, with the large ones cut where their form allows, to be read side by side."""
 
+import re
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import ceil
+from pathlib import PurePath
 from typing import Any, Self
 
 from msgspec import Struct
@@ -13,12 +16,13 @@ from scoregate.core.files.formats.forms import Holds, has_spans, open_table, wei
 from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
 from scoregate.core.files.formats.text import Span
-from scoregate.core.files.locations import files_of
+from scoregate.core.files.locations import Stamp, files_of
 from scoregate.core.files.logs.log import Log
 from scoregate.core.files.source import Source
 from scoregate.core.progress import warn
 
 _LINE_BITS = 32
+_NAMES_A_FORM = re.compile(r"\.[a-z]+2?")
 
 
 class Stretch(Struct, frozen=True, dict=True):
@@ -68,19 +72,30 @@ class Stretches(Struct, frozen=True):
     all: tuple[Stretch, ...]
     files: tuple[Stretch, ...]
     """As they were before any was cut."""
+    pattern: Source | None
+    stamps: Mapping[str, Stamp]
+    """What named the files, unless they have no sizes, and what it named then, by path."""
 
     @classmethod
     def of(cls, source: Source, holds: Holds) -> Self:
-        """A stretch for each file. The first file tells how much the others weigh for their size."""
+        """A stretch for each file."""
         with naming(source.name):
             files = files_of(source)
-        with naming(files[0][0].name):
-            weight = weight_of(files[0][0]) if files[0][1] else 1.0
         stretches = tuple(
-            Stretch(file, holds, size, ceil(weight * (size or 0)), number, file is not source)
-            for number, (file, size) in enumerate(files)
+            Stretch(file, holds, stamp.size, weight, number, file is not source)
+            for number, ((file, stamp), weight) in enumerate(zip(files, _weights(files), strict=True))
         )
-        return cls(source.name, stretches, stretches)
+        stamps = {file.path: stamp for file, stamp in files if stamp.size is not None}
+        return cls(source.name, stretches, stretches, source if stamps else None, stamps)
+
+    def require_unchanged(self) -> None:
+        """Once they have been read. A link that moved on meanwhile would have given half of each day's files."""
+        with naming(self.name):
+            now = {file.path: stamp for file, stamp in files_of(self.pattern)} if self.pattern else {}
+        for file in (one.source for one in self.files if one.source.path in self.stamps):
+            if file.path not in now or not now[file.path].continues(self.stamps[file.path]):
+                cause = f"it was {'changed' if file.path in now else 'removed'} while the run was reading its inputs"
+                raise InputError(cause, "Run again once nothing writes there.", file.name)
 
     def cut(self, weight: int) -> Self:
         """With the files that weigh more cut into spans, where their form allows."""
@@ -108,3 +123,15 @@ class Stretches(Struct, frozen=True):
 
     def place(self, row: int) -> str:
         return self.all[row >> _LINE_BITS].place(row)
+
+
+def _weights(files: Sequence[tuple[Source, Stamp]]) -> list[int]:
+    """The largest file with a suffix, such as `.gz`, tells how much the others with it weigh for their size."""
+    suffixes = [PurePath(file.path.partition("::")[0]).suffix.lower() for file, _ in files]
+    kinds = [suffix if _NAMES_A_FORM.fullmatch(suffix) else "" for suffix in suffixes]
+    sizes, a_byte = [stamp.size or 0 for _, stamp in files], {}
+    for place in sorted(range(len(files)), key=sizes.__getitem__, reverse=True):
+        if kinds[place] not in a_byte:
+            with naming((file := files[place][0]).name):
+                a_byte[kinds[place]] = weight_of(file) if sizes[place] else 1.0
+    return [ceil(a_byte[kind] * size) for kind, size in zip(kinds, sizes, strict=True)]

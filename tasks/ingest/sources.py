@@ -1,6 +1,6 @@
 """A suite's files, and how the rows that are read from them come together."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 from os.path import realpath
@@ -14,7 +14,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.files.columns import names
 from scoregate.core.files.findings import Chunk
 from scoregate.core.files.reading import Reading
-from scoregate.core.files.siblings import check_column
+from scoregate.core.files.siblings import InnerKey, check_column, keys_at_the_end
 from scoregate.core.files.source import Source
 from scoregate.core.records.case import GOLD, column_key
 from scoregate.core.records.dataset import Dataset
@@ -133,25 +133,23 @@ class Sources(Struct, frozen=True):
             if (column := column_that_may_be_copied(self.readings[role], self.readings[CASES]))
         ]
 
-    def paths_beside(self, columns: Iterable[str], cases: Cases) -> set[tuple[str, str]]:
-        """Where the cases have several files, each with the keys that its rows have beside a nested column."""
+    def inner_keys(self, columns: Iterable[str], cases: Cases) -> set[InnerKey]:
+        """Only where the cases have several files."""
         if CASES not in self.readings or len((stretches := self.readings[CASES].stretches).files) == 1:
             return set()
         return {
-            (stretches.file_of(row), f"{parent}.{key}")
-            for parent in {column.rpartition(".")[0] for column in columns if "." in column}
+            InnerKey(column, stretches.file_of(row), key)
+            for column in columns
+            if "." in column
             for case, row in zip(cases.shared, cases.table["row"], strict=True)
-            if isinstance(inner := case.lookup(parent), dict)
-            for key in inner
+            for key in keys_at_the_end(case, column)
         }
 
-    def check_case_columns(self, columns: Iterable[str], paths: Iterable[tuple[str, str]]) -> None:
+    def check_case_columns(self, columns: Iterable[str], inner_keys: Collection[InnerKey]) -> None:
         if CASES in self.readings and (found := self.readings[CASES].found):
-            by_file = {file: set(own) for file, own in found.other_columns.items()}
-            for file, path in paths:
-                by_file[file].add(path)
             for column in columns:
-                check_column(column, by_file)
+                own = {file: others | (found.fields[file] & {column}) for file, others in found.other_columns.items()}
+                check_column(column, own, [one for one in inner_keys if one.column == column])
 
     def joined(self, rows: Mapping[str, Chunk]) -> tuple[Dataset, list[Match]]:
         """All that some rows hold, those that match no case included."""

@@ -7,6 +7,7 @@ import polars as pl
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.logs.log import ONLY_NAMED
+from scoregate.core.files.siblings import InnerKey
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, parsed
 from scoregate.scorers.base import InputPart
@@ -37,7 +38,7 @@ class Survey:
     splits: set[str]
     sources: pl.DataFrame
     slices: pl.DataFrame
-    nested_paths: set[tuple[str, str]]
+    inner_keys: set[InnerKey]
     held_out: pl.Series
     """The digests of all `final_test` cases."""
     scores_held_out: bool
@@ -70,7 +71,7 @@ def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, 
         splits={str(case.split) for case in cases.with_field("split")},
         sources=_sources(cases),
         slices=cases.members(plan.slices.by).select("column", "slice").unique(),
-        nested_paths=sources.paths_beside(plan.case_columns, cases),
+        inner_keys=sources.inner_keys(plan.case_columns, cases),
         held_out=held_out.digests,
         scores_held_out=bool(len(held_out) and held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,

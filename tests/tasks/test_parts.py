@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+from functools import partial
 from pathlib import Path
 from zlib import crc32
 
@@ -13,6 +15,7 @@ from scoregate.commands.check import findings
 from scoregate.commands.compare import compare_runs
 from scoregate.core import zstd
 from scoregate.core.errors import InputError, RunError
+from scoregate.core.files.stretches import Stretch
 from scoregate.core.progress import Progress
 from scoregate.core.records import parts
 from scoregate.core.store.store import Store
@@ -323,7 +326,13 @@ def test_a_file_without_the_others_split_is_warned_of_once(project, caplog, more
 
 @pytest.mark.parametrize("size", [ONE_PART, 2000])
 @pytest.mark.parametrize(
-    ("last", "stray"), [({"metadata": {"language": "de"}}, "metadata.language"), ({"lang": "de"}, "lang")]
+    ("last", "stray"),
+    [
+        ({"metadata": {"LANGUAGE": "de"}}, "LANGUAGE"),
+        ({"metadata": [{"language": "de"}]}, "language"),
+        ({"meta": {"lang": "de"}}, "meta"),
+        ({"metadata.langs": "de"}, "metadata.langs"),
+    ],
 )
 def test_the_nested_column_of_a_scope_is_refused_where_one_file_has_renamed_it(project, part_bytes, size, last, stray):
     project.file("gold/1.jsonl", graded(80, metadata={"lang": "de"}))
@@ -334,7 +343,14 @@ def test_the_nested_column_of_a_scope_is_refused_where_one_file_has_renamed_it(p
 
 
 @pytest.mark.parametrize(
-    ("last", "warnings"), [({"metadata": {"site": "x"}}, 1), ({}, 1), ({"metadata": {"lang": None}}, 0)]
+    ("last", "warnings"),
+    [
+        ({"metadata": {"long": 3.1}, "language": "a.py", "metadata.site": "x"}, 1),
+        ({}, 1),
+        ({"metadata": None}, 1),
+        ({"metadata": {"lang": None}}, 0),
+        ({"metadata.lang": None}, 0),
+    ],
 )
 def test_a_file_that_only_lacks_the_nested_column_of_a_slice_is_warned_of(project, caplog, last, warnings):
     project.file("gold/1.jsonl", graded(4, metadata={"lang": "de"}))
@@ -343,6 +359,57 @@ def test_a_file_that_only_lacks_the_nested_column_of_a_slice_is_warned_of(projec
     assert project.run("gold", scorers=EXACT, slices=["metadata.lang"]).report.cases == 6
     said = [message.partition(",")[0] for message in caplog.messages]
     assert said == ["gold/2.jsonl: no column holds `metadata.lang`"] * warnings
+
+
+@pytest.mark.parametrize(("column", "other"), [("topic", "toxic"), ("source", "site")])
+def test_a_column_of_another_word_is_no_renamed_one(project, caplog, column, other):
+    project.file("gold/1.jsonl", graded(4, **{column: "x", "site": "x"}))
+    project.file("gold/2.jsonl", graded(8, **{other: "x"})[4:])
+    assert project.run("gold", scorers={"e": {"type": "exact", "only": f"{column}=x"}}).report.cases == 8
+    assert [message.partition(",")[0] for message in caplog.messages] == [f"gold/2.jsonl: no column holds `{column}`"]
+
+
+def test_a_file_lacks_the_split_though_it_has_the_start_of_its_mapped_path(project, caplog):
+    project.file("gold/1.jsonl", graded(4, meta={"set": "training"}))
+    project.file("gold/2.jsonl", graded(8, meta={"part": "training"})[4:])
+    project.run({"path": "gold", "columns": {"split": "meta.set"}}, {"split": "training"}, scorers=EXACT)
+    assert "gold/2.jsonl: no column holds `split`" in caplog.text
+
+
+@pytest.mark.parametrize("size", [ONE_PART, 2000])
+@pytest.mark.parametrize("accident", ["link", "replaced", "removed"])
+def test_files_that_change_while_they_are_read_give_no_verdict(project, part_bytes, monkeypatch, size, accident):
+    for day, text in ("1", "a"), ("2", "bb"):
+        project.file(f"{day}/first.jsonl", graded(80, text=text)[:40])
+        project.file(f"{day}/second.jsonl", graded(80, text=text)[40:])
+    today, second = project.folder / "today", project.folder / "1/second.jsonl"
+    today.symlink_to("1")
+
+    def move_on():
+        today.unlink()
+        today.symlink_to("2")
+
+    accidents = {"link": move_on, "replaced": partial((project.folder / "2/second.jsonl").replace, second)}
+    after_the_first_stretch(monkeypatch, accidents.get(accident, second.unlink))
+    part_bytes(size)
+    assert re.search(r"today/\w+\.jsonl: it was (changed|removed) while", project.refusal("today", scorers=EXACT))
+
+
+def test_a_log_may_grow_and_a_folder_gain_a_file_while_they_are_read(project, monkeypatch):
+    project.file("logs/1.jsonl", graded(4))
+
+    def log_more():
+        project.file("logs/2.jsonl", graded(5)[4:])
+        with (project.folder / "logs/1.jsonl").open("a") as log:
+            log.write('{"id": "late"}\n')
+
+    after_the_first_stretch(monkeypatch, log_more)
+    assert project.run("logs", scorers=EXACT).report.cases == 4
+
+
+def after_the_first_stretch(monkeypatch, accident):
+    close, due = Stretch.close, [accident]
+    monkeypatch.setattr(Stretch, "close", lambda stretch: (close(stretch), due and due.pop()()))
 
 
 def answers_in(*encodings):

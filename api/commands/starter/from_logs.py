@@ -41,9 +41,9 @@ def _logs_at(path: str) -> Iterator[tuple[Source, Log]]:
         raise InputError("--from is empty", "Give it the path of a log.")
     with naming((given := Source.of(path)).name):
         files = files_of(given)
-    for source, size in files:
+    for source, stamp in files:
         with naming(source.name):
-            if size is None:
+            if stamp.size is None:
                 raise InputError("a suite could not read it again", "Save the log as a file.")
             if not isinstance(log := open_table(source, "outputs"), Log):
                 cause = "this is no log of Inspect, promptfoo or lm-eval"

@@ -33,6 +33,8 @@ _BARE: dict[Holds, tuple[str, str | None]] = {
 }
 _WEIGHT_OF_PARQUET = 6.0
 _BYTES_BESIDE_A_ROW = 100
+_LFS_POINTER = b"version https://git-lfs."
+_NEVER_BARE_IDS = (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 _JSON_START = re.compile(r'\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|-?\d+\s*[,\]]|$)')
 _NESTED_START = re.compile(r'\{\s*"[^"]*"\s*:\s*[\[{]')
 _BARE_ID = re.compile(r"[^\s,;\[{#][^\s,;]*")
@@ -55,6 +57,8 @@ def _as_written(source: Source, holds: Holds, span: Span | None) -> Table:
     if source.data is not None:
         return _in_memory(source, holds)
     file = TextFile(source.path, source.encoding, span)
+    if file.start.startswith(_LFS_POINTER):
+        raise InputError("it is only Git LFS's pointer to the file", "Fetch it with `git lfs pull`.")
     if _is_parquet(file, source):
         return Parquet(file)
     if source.format is None and (log := tools.log_in_archive(file)):
@@ -168,7 +172,7 @@ def _bare_pairs(file: TextFile, source: Source) -> Table | None:
 def _is_list_of_ids(file: TextFile, source: Source) -> bool:
     lines = file.head.strip().split("\n", 50)[:50]
     has_columns = 2 * sum(bool(re.search(r"[,;]|\S +\S+ +\S+ +\d", line)) for line in lines) > len(lines)
-    return source.header is False or not (has_columns or source.columns)
+    return source.header is False or not (has_columns or source.columns or file.suffix in _NEVER_BARE_IDS)
 
 
 def _in_memory(source: Source, holds: Holds) -> Table:

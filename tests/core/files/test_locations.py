@@ -4,8 +4,10 @@ import bz2
 import gzip
 import json
 import lzma
+import os
 from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import fsspec
 import polars as pl
@@ -57,12 +59,25 @@ def test_a_packed_file_weighs_what_it_unpacks_to(project, suffix):
     assert Reading.of(source, "cases").stretches.weight == pytest.approx(len(text), rel=0.05)
 
 
+@pytest.mark.parametrize("plain", ["app.jsonl", "zz.jsonl"])
+def test_rotated_logs_weigh_what_they_unpack_to_whichever_comes_first(project, plain):
+    text = b"".join(b'{"id": %d, "text": "%s"}\n' % (number, b"again " * 10_000) for number in range(100))
+    project.file(f"logs/{plain}", text)
+    project.file("logs/app.jsonl.0.gz", gzip.compress(lines("a")))
+    project.file("logs/app.jsonl.1.gz", gzip.compress(text))
+    weight = Reading.of(Source(path="logs").beside(project.folder), "cases").stretches.weight
+    assert weight == pytest.approx(2 * len(text), rel=0.05)
+
+
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
 @pytest.mark.parametrize("block", [4, 512, 10_240])
-def test_padding_that_fills_a_block_is_passed_over(project, suffix, block):
-    streams = (PACKINGS[suffix](lines(one)) for one in "ab")
-    packed = b"".join(one + bytes(block - len(one) % block) for one in streams)
-    assert ids_in(project.file("cases", packed), project.folder) == ["a", "b"]
+def test_padding_that_goes_by_blocks_is_passed_over(project, suffix, block):
+    streams = [PACKINGS[suffix](lines(one)) for one in "ab"]
+    for packed in (
+        b"".join(one + bytes(block - len(one) % block) for one in streams),
+        b"".join(one + bytes(block) for one in streams),
+    ):
+        assert ids_in(project.file("cases", packed), project.folder) == ["a", "b"]
 
 
 @pytest.mark.parametrize("suffix", PACKINGS)
@@ -70,7 +85,7 @@ def test_padding_that_fills_a_block_is_passed_over(project, suffix, block):
 def test_a_stream_that_a_crash_has_zeroed_is_no_padding(project, suffix, lost):
     streams = [PACKINGS[suffix](lines(one)) for one in "abc"]
     streams[lost] = bytes(len(streams[lost]))
-    with pytest.raises(InputError, match="is cut off or damaged"):
+    with pytest.raises(InputError, match="damaged" if suffix == "zst" else f"has {len(streams[lost])} zero bytes"):
         ids_in(project.file("cases", b"".join(streams)), project.folder)
 
 
@@ -228,6 +243,55 @@ def test_a_part_that_has_not_arrived_is_refused(project, make, message):
         ids_in("logs", project.folder)
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("2.parquet", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n", "Git LFS's pointer"),
+        ("2.csv", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n", "Git LFS's pointer"),
+        ("2.jsonl", "404: Not Found\n", "the row holds '404: Not Found'"),
+    ],
+)
+def test_what_stands_in_for_a_part_is_no_list_of_ids(project, name, content, message):
+    project.file("logs/1.jsonl", lines("a"))
+    project.file(f"logs/{name}", content)
+    with pytest.raises(InputError, match=message):
+        ids_in("logs", project.folder)
+
+
+@pytest.mark.parametrize("path", ["logs", "logs/*/*.jsonl", "logs/**/1.jsonl", "l*/locked/1.jsonl"])
+def test_a_folder_that_cannot_be_read_is_not_an_empty_one(project, monkeypatch, path):
+    """Its rights are mimicked, since the tests may run as root."""
+    for folder in "open", "locked", "lost+found":
+        project.file(f"logs/{folder}/1.jsonl", lines(folder))
+
+    def scandir(folder, real=os.scandir):
+        if Path(folder).name in locked:
+            raise PermissionError
+        return real(folder)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    locked = ["lost+found"]
+    assert "locked" in ids_in(path, project.folder)
+    locked.append("locked")
+    with pytest.raises(InputError, match="its folder locked cannot be read"):
+        ids_in(path, project.folder)
+
+
+@pytest.mark.parametrize(
+    ("columns", "first", "second"),
+    [
+        ({"tool_calls": "run.calls"}, {"run": {"calls": []}}, {"run": {"steps": ["wipe"]}}),
+        ({"error": "exception"}, {"exception": None}, {"error": "down"}),
+    ],
+    ids=["tool calls", "under its usual name"],
+)
+def test_no_file_may_lack_a_mapped_column_that_could_make_it_fail(project, columns, first, second):
+    project.file("logs/1.jsonl", [{"id": "a", "text": "x", **first}])
+    project.file("logs/2.jsonl", [{"id": "b", "text": "x", **second}])
+    with pytest.raises(InputError, match=r"logs/2\.jsonl: there is no column"):
+        read_outputs(Source(path="logs", columns=columns).beside(project.folder))
+
+
 def test_each_file_needs_the_mapped_gold_but_only_one_the_mapped_error(project):
     project.file("logs/1.jsonl", [{"id": "a", "gold": "x", "text": "x"}])
     project.file("logs/2.jsonl", [{"id": "b", "gold": "x", "oops": "down"}])
@@ -272,6 +336,23 @@ def test_a_url_may_be_a_file_a_folder_or_a_glob(tmp_path):
     assert found == [["a", "b"], ["b"], ["a"]]
     with pytest.raises(InputError, match="there is no such file"):
         ids_in(f"{root}/3.jsonl", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("url", "ids"),
+    [
+        ("zip://logs/2.jsonl::file://{}/all.zip", ["b"]),
+        ("zip://logs/*.jsonl::file://{}/all.zip", ["a", "b"]),
+        ("zip://logs::file://{}/all.zip", ["a", "b"]),
+        ("simplecache::file://{}/*.jsonl", ["a", "b"]),
+    ],
+)
+def test_a_url_may_be_a_chain(tmp_path, url, ids):
+    with ZipFile(tmp_path / "all.zip", "w") as archive:
+        for name, content in {"1.jsonl": lines("a"), "2.jsonl": lines("b")}.items():
+            archive.writestr(f"logs/{name}", content)
+            (tmp_path / name).write_bytes(content)
+    assert ids_in(url.format(tmp_path), tmp_path) == ids
 
 
 def in_stretches(path, weight):
