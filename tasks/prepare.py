@@ -113,8 +113,7 @@ def _prepare(opened: Opened, attempt: Attempt, engine: Engine, progress: Progres
     with locator.blame("slices"):
         known = slice_names(pl.concat(one.slices for one in surveys), plan.slices)
     check_slices(suite, known, rows.sources.case_columns, locator)
-    picking = dict.fromkeys([*plan.case_columns, *["split"] * bool(plan.split)])
-    rows.sources.check_case_columns(picking, {key for one in surveys for key in one.inner_keys})
+    rows.sources.check_case_columns(plan.case_columns, {key for one in surveys for key in one.inner_keys})
     if baseline:
         _warn_of_other_cases(plan, sum(sizes), baseline.report)
 

@@ -3,41 +3,19 @@
 import glob
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self, cast
+from typing import Any, BinaryIO, cast
 
 from scoregate.core.errors import InputError, suggestion
 from scoregate.core.files.markers import check_markers, check_numbers, is_a_part
 from scoregate.core.files.source import Source
+from scoregate.core.files.stamps import Stamp
 
 _REMOTE_BLOCK_BYTES = 4 * 2**20
 _FIRST_PATH = re.compile(r"([\w+.-]+://).*?(?=::|$)")
-
-
-class Stamp(NamedTuple):
-    """What tells one state of a file from another. A pipe, or data in memory, has no size."""
-
-    size: int | None
-    written: object = None
-    inode: int | None = None
-
-    @classmethod
-    def of_local(cls, path: Path) -> Self:
-        found = path.stat()
-        return cls(found.st_size, found.st_mtime_ns, found.st_ino) if stat.S_ISREG(found.st_mode) else cls(None)
-
-    @classmethod
-    def of_remote(cls, about: Mapping[str, Any]) -> Self:
-        return cls(about.get("size"), about.get("LastModified") or about.get("mtime"))
-
-    def continues(self, earlier: "Stamp") -> bool:
-        """Whether the file is as it was, or has only grown, as a log does."""
-        has_grown = self.inode is not None and self.inode == earlier.inode and (self.size or 0) > (earlier.size or 0)
-        return has_grown or (self.size, self.written) == (earlier.size, earlier.written)
 
 
 def is_url(location: str) -> bool:
@@ -55,6 +33,15 @@ def files_of(source: Source) -> list[tuple[Source, Stamp]]:
     if not stamps:
         raise InputError("it names no file", "Check the path.")
     return [(source.at(path), stamps[path]) for path in sorted(stamps)]
+
+
+def changed_since(stamps: Mapping[str, Stamp], pattern: str) -> list[str]:
+    """Those of the files that a pattern has named which are gone, or hold something else now."""
+    if not is_url(pattern):
+        return [path for path, stamp in stamps.items() if not stamp.still_fits(Path(path))]
+    with _readable(pattern):
+        now = _remote_stamps(pattern, is_checked=False)
+    return [path for path, stamp in stamps.items() if now.get(path) != stamp]
 
 
 def size_of(location: str) -> int | None:
@@ -125,20 +112,21 @@ def _require_readable_folders(base: str, pattern: str) -> None:
                 raise InputError(f"its folder {folder.name} cannot be read", "Check its rights.") from None
 
 
-def _remote_stamps(url: str) -> dict[str, Stamp]:
-    system, pattern = _file_system(url)
-    if glob.has_magic(pattern) and not pattern.startswith(("http://", "https://")) and not system.exists(pattern):
-        found, names = system.glob(pattern, detail=True), pattern.rpartition("/")[2]
-        check_markers("", pattern, system.glob)
-    elif (about := system.info(pattern))["type"] == "directory":
-        found, names = system.find(pattern, detail=True), "*"
-        check_markers(pattern and f"{pattern.rstrip('/')}/", "**", system.glob)
+def _remote_stamps(url: str, is_checked: bool = True) -> dict[str, Stamp]:
+    system, path = _file_system(url)
+    if glob.has_magic(path) and not path.startswith(("http://", "https://")) and not system.exists(path):
+        found, root, pattern = system.glob(path, detail=True), "", path
+    elif (about := system.info(path))["type"] == "directory":
+        found, root, pattern = system.find(path, detail=True), path and f"{path.rstrip('/')}/", "**"
     else:
         return {url: Stamp.of_remote(about)}
     # On S3, an empty object whose key ends in a slash stands for a folder.
-    files = (path for path, about in found.items() if about["type"] == "file" and not path.endswith("/"))
-    check_numbers(parts := [path for path in files if is_a_part(path, pattern)], names)
-    return {_with_path(url, path): Stamp.of_remote(found[path]) for path in parts}
+    files = (name for name, about in found.items() if about["type"] == "file" and not name.endswith("/"))
+    parts = [name for name in files if is_a_part(name, path)]
+    if is_checked:
+        check_markers(root, pattern, system.glob)
+        check_numbers(parts, pattern.rpartition("/")[2])
+    return {_with_path(url, name): Stamp.of_remote(found[name]) for name in parts}
 
 
 def _with_path(url: str, path: str) -> str:

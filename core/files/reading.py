@@ -3,14 +3,14 @@
 The first half can run side by side. The second needs all the rows of its cases, and what the first half has found.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Self
 
 import polars as pl
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from scoregate.core.errors import InputError
+from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.builders import ROW, merged
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import names
@@ -34,7 +34,6 @@ from scoregate.core.records.case import GOLD
 from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, by_repeat
 
 _CHUNK_BYTES = 16 * 2**20
-_NEEDED_TO_FAIL = (*GOLD, "tool_calls", "messages")
 
 
 class Reading(Struct, frozen=True):
@@ -92,6 +91,7 @@ class Reading(Struct, frozen=True):
         with naming(self.name):
             self._refuse_faults(found)
         check_siblings(found.fields, found.other_columns)
+        _warn_of_lost_answers(found.unfound)
         _warn_of_a_lost_repeat(self.name, found.repeats)
         if found.first_object is not None:
             log.warning(OBJECT_WARNING, f"{self.name}, {self.stretches.place(found.first_object)}")
@@ -169,9 +169,8 @@ class Reading(Struct, frozen=True):
             raise no_rows(self.source.where)
         for file, unfound in found.unfound.items():
             for name, path in unfound.items():
-                # One of several files may well have no error or cost, unless it has them under their usual name.
-                is_elsewhere = names.called(names.RECORD[name], found.other_columns[file])
-                if name in _NEEDED_TO_FAIL or is_elsewhere or all(name in one for one in found.unfound.values()):
+                # One of several files may well have no error or cost. If it had no gold, its cases could not fail.
+                if name in GOLD or all(name in one for one in found.unfound.values()):
                     others = (one for one in (*found.seen, *found.example_paths) if one != path)
                     raise names.no_such_column(name, path, list(others)).at(file)
         if None in found.repeats and len(found.repeats) > 1:
@@ -179,6 +178,14 @@ class Reading(Struct, frozen=True):
             raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)
         if self.stretches.all[0].holds == "judgments" and not found.has_judgments:
             raise InputError("the file holds no judgments", "Give rows of query, document and grade.")
+
+
+def _warn_of_lost_answers(unfound: Mapping[str, Mapping[str, str]]) -> None:
+    """One file may have no tool calls, or may have them under another path. There, no call could fail."""
+    for name in names.ANSWER:
+        for file in [file for file in unfound if name in unfound[file]][:1]:
+            message = "%s: unlike in other files, no row has %s, so none has `%s`. Check that it was not renamed."
+            log.warning(message, file, quoted(unfound[file][name]), name)
 
 
 def _warn_of_a_lost_repeat(file: str, repeats: Collection[str | None]) -> None:

@@ -1,16 +1,13 @@
 """Holds the files of a glob or folder against each other, since one file's columns can hide what another lacks."""
 
 from collections.abc import Collection, Iterable, Mapping
-from difflib import SequenceMatcher
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.columns import names
 from scoregate.core.progress import log
 from scoregate.core.records.case import GOLD, Case, column_key
-
-_SHORTEST_PART = 3
-_ALIKE_AS_A_TYPO = 0.85
 
 
 class InnerKey(NamedTuple):
@@ -24,10 +21,9 @@ class InnerKey(NamedTuple):
 def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
     """Both go by file. Where a file lacks a field, a column that only such files have may be that field, renamed.
 
-    Lost gold is refused, because its cases could not fail while the other files' let a gate pass. The split
-    matters only where a run picks cases by it, and is then checked as any such column.
+    Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
     """
-    for field in (one for one in (*names.CASE, *names.ANSWER) if one != "split"):
+    for field in (*names.CASE, *names.ANSWER):
         _check(field, [file for file in fields if field in fields[file]], other_columns, field in GOLD)
 
 
@@ -45,23 +41,19 @@ def check_column(column: str, columns: Mapping[str, set[str]], inner_keys: Colle
     inner: dict[str, set[str]] = {file: set() for file in columns}
     for one in inner_keys:
         inner[one.file].add(one.key)
-    sought, among = (last, inner) if inner_keys else (column, columns)
-    holders = [file for file, own in among.items() if names.locate(sought, own) or column in columns[file]]
+    if inner_keys:
+        holders = [file for file, own in columns.items() if names.locate(last, inner[file]) or column in own]
+    else:
+        holders = [file for file, own in columns.items() if names.locate(column, own)]
     alike = {file: _alike(column, own) | _alike(last, inner[file]) for file, own in columns.items()}
     _check(column, holders, alike, True)
 
 
 def _alike(path: str, columns: Iterable[str]) -> set[str]:
-    """A column's own name may hold dots, and is then held against as many steps of the path."""
-    steps = [step.partition("[")[0] for step in path.split(".")]
-    return {one for one in columns if _are_alike(".".join(steps[: one.count(".") + 1]), one)}
-
-
-def _are_alike(name: str, other: str) -> bool:
-    """As `lang` and `Language` are, or a name and its typo, but not `topic` and `toxic`."""
-    short, long = sorted(map(column_key, (name, other)), key=len)
-    is_part = len(short) >= _SHORTEST_PART and (long.startswith(short) or long.endswith(short))
-    return is_part or SequenceMatcher(None, short, long).ratio() >= _ALIKE_AS_A_TYPO
+    """A column's own name may hold dots. Its last step is then held against that step of the path."""
+    steps = [column_key(step.partition("[")[0]) for step in path.split(".")]
+    depths = {one: min(one.count("."), len(steps) - 1) for one in columns}
+    return {one for one, at in depths.items() if get_close_matches(steps[at], [column_key(one.rpartition(".")[2])])}
 
 
 def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]], is_vital: bool) -> None:
@@ -77,5 +69,6 @@ def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]],
         hint = f"If its column {quoted(stray)} or another is that, name it `{name}`. {hint}"
         if is_vital:
             raise InputError(cause, hint, file)
-    if stray is not None or is_vital:
+    # Without a split, a file's cases are in no run that asks for one.
+    if stray is not None or is_vital or name == "split":
         log.warning("%s: %s. %s", file, cause, hint)

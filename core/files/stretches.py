@@ -16,9 +16,10 @@ from scoregate.core.files.formats.forms import Holds, has_spans, open_table, wei
 from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
 from scoregate.core.files.formats.text import Span
-from scoregate.core.files.locations import Stamp, files_of
+from scoregate.core.files.locations import changed_since, files_of
 from scoregate.core.files.logs.log import Log
 from scoregate.core.files.source import Source
+from scoregate.core.files.stamps import Stamp
 from scoregate.core.progress import warn
 
 _LINE_BITS = 32
@@ -72,9 +73,9 @@ class Stretches(Struct, frozen=True):
     all: tuple[Stretch, ...]
     files: tuple[Stretch, ...]
     """As they were before any was cut."""
-    pattern: Source | None
+    pattern: str
     stamps: Mapping[str, Stamp]
-    """What named the files, unless they have no sizes, and what it named then, by path."""
+    """By path, the files that have a size, as they were when the pattern was looked up."""
 
     @classmethod
     def of(cls, source: Source, holds: Holds) -> Self:
@@ -86,16 +87,15 @@ class Stretches(Struct, frozen=True):
             for number, ((file, stamp), weight) in enumerate(zip(files, _weights(files), strict=True))
         )
         stamps = {file.path: stamp for file, stamp in files if stamp.size is not None}
-        return cls(source.name, stretches, stretches, source if stamps else None, stamps)
+        return cls(source.name, stretches, stretches, source.path, stamps)
 
     def require_unchanged(self) -> None:
         """Once they have been read. A link that moved on meanwhile would have given half of each day's files."""
         with naming(self.name):
-            now = {file.path: stamp for file, stamp in files_of(self.pattern)} if self.pattern else {}
-        for file in (one.source for one in self.files if one.source.path in self.stamps):
-            if file.path not in now or not now[file.path].continues(self.stamps[file.path]):
-                cause = f"it was {'changed' if file.path in now else 'removed'} while the run was reading its inputs"
-                raise InputError(cause, "Run again once nothing writes there.", file.name)
+            changed = set(changed_since(self.stamps, self.pattern) if self.stamps else ())
+        for file in (one.source for one in self.files if one.source.path in changed):
+            cause = "it was replaced or removed while the run was reading its inputs"
+            raise InputError(cause, "Run again once nothing writes there.", file.name)
 
     def cut(self, weight: int) -> Self:
         """With the files that weigh more cut into spans, where their form allows."""
@@ -129,9 +129,9 @@ def _weights(files: Sequence[tuple[Source, Stamp]]) -> list[int]:
     """The largest file with a suffix, such as `.gz`, tells how much the others with it weigh for their size."""
     suffixes = [PurePath(file.path.partition("::")[0]).suffix.lower() for file, _ in files]
     kinds = [suffix if _NAMES_A_FORM.fullmatch(suffix) else "" for suffix in suffixes]
-    sizes, a_byte = [stamp.size or 0 for _, stamp in files], {}
+    sizes, per_byte = [stamp.size or 0 for _, stamp in files], {}
     for place in sorted(range(len(files)), key=sizes.__getitem__, reverse=True):
-        if kinds[place] not in a_byte:
+        if kinds[place] not in per_byte:
             with naming((file := files[place][0]).name):
-                a_byte[kinds[place]] = weight_of(file) if sizes[place] else 1.0
-    return [ceil(a_byte[kind] * size) for kind, size in zip(kinds, sizes, strict=True)]
+                per_byte[kinds[place]] = weight_of(file) if sizes[place] else 1.0
+    return [ceil(per_byte[kind] * size) for kind, size in zip(kinds, sizes, strict=True)]

@@ -17,9 +17,11 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs, ids_without
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.wording import counted
+from scoregate.suite.plan import Plan
 
 _OTHER_REPLIES = ("ranked", "tool_calls", "extracted", "probabilities", "evidence", "abstained")
 _STARTS_WITH_A_TEXT = r'^\{"id":"[^"\\]*","text":"[^"\\\s]'
+_NO_ROW = -1
 _TOO_RARE_FOR_LUCK = 0.05
 _TOO_RARE_BESIDE_OTHERS = 0.001
 """Where answered rows lack a value too, honest files often have failed ones that do."""
@@ -50,39 +52,50 @@ class Blanks(NamedTuple):
     lacking: Mapping[str, Counter[int]]
 
 
-def blanks_in(dataset: Dataset, file: SharedFile, columns: Sequence[str], split: str | None) -> Blanks:
-    """The suite picks or groups cases by `columns`. A row without a split may well be of the chosen one."""
+def blanks_in(dataset: Dataset, file: SharedFile, plan: Plan) -> list[Blanks]:
+    """For each way to tell the failed cases. A row without a split may well be of the chosen one."""
     if not file.repeats:
-        return Blanks(Counter(), {})
-    cases = dataset.cases
-    if split:
+        return []
+    cases, columns = dataset.cases, plan.case_columns
+    if split := plan.split:
         others = pl.Series([case.id for case in cases.with_field("split") if case.split != split], dtype=pl.String)
         cases, columns = cases.among(ids_without(cases.ids, others)), [*columns, "split"]
-    # Any of a case's rows may be the one that gave the case. It need not have a row in every later repeat.
-    firsts = dict(reversed(file.repeats))
-    each = [
-        _contents(dataset.systems[name][place], cases.ids, Content.FAILURE if place == firsts[name] else Content.REPLY)
-        for name, place in file.repeats
-    ]
-    contents = pl.Series(np.min(each, axis=0))
-    lacks = {field: _lack_gold(cases, field, contents == Content.REPLY) for field in file.gold}
+    ways = _ways_to_fail(dataset, file, cases.ids, plan.baseline)
+    is_answered = pl.Series(np.min(ways, axis=0) == Content.REPLY)
+    lacks = {field: _lack_gold(cases, field, is_answered) for field in file.gold}
     lacks |= {name: pl.Series([not case.labels(name) for case in cases.shared], dtype=pl.Boolean) for name in columns}
-    return Blanks(_counted(contents), {key: _counted(contents.filter(mask)) for key, mask in lacks.items()})
+    return [
+        Blanks(_counted(contents), {key: _counted(contents.filter(mask)) for key, mask in lacks.items()})
+        for contents in map(pl.Series, ways)
+    ]
 
 
-def short_rows(parts: Sequence[Blanks], file: str) -> dict[str, int]:
+def short_rows(parts: Sequence[Sequence[Blanks]], file: str) -> dict[str, int]:
     """Warns of failed rows that lack what nearly all answered ones have, and counts them by field or column.
 
     A file may hold scores alone, or passages alone, so each content is tried as the least of an answer.
     """
-    rows, short = sum((part.rows for part in parts), Counter[int]()), {}
-    for key in sorted(parts[0].lacking):
-        lacking = sum((part.lacking[key] for part in parts), Counter[int]())
-        if count := max(_telling(rows, lacking, least) for least in Content):
-            short[key] = count
-            message = "%s lacks %s in %s, unlike the answered ones. Add it, or figures may leave those failures out."
-            log.warning(message, file, quoted(key), counted(count, "failed row"))
-    return short
+    short = Counter[str]()
+    for of_parts in zip(*parts, strict=True):
+        rows = sum((part.rows for part in of_parts), Counter[int]())
+        for key in of_parts[0].lacking:
+            lacking = sum((part.lacking[key] for part in of_parts), Counter[int]())
+            short |= Counter({key: max(_telling(rows, lacking, least) for least in Content)})
+    for key, count in sorted(short.items()):
+        message = "%s lacks %s in %s, unlike the answered ones. Add it, or figures may leave those failures out."
+        log.warning(message, file, quoted(key), counted(count, "failed row"))
+    return dict(sorted(short.items()))
+
+
+def _ways_to_fail(dataset: Dataset, file: SharedFile, ids: pl.Series, baseline: str | None) -> list[NDArray[np.int8]]:
+    """Each case's content at its best and then, since any one row may give the case, at each candidate's worst."""
+    by_system: dict[str, list[NDArray[np.int8]]] = {}
+    for name, place in file.repeats:
+        by_system.setdefault(name, []).append(_contents(dataset.systems[name][place], ids))
+    ways = [np.max([one for repeats in by_system.values() for one in repeats], axis=0)]
+    for repeats in (own for name, own in by_system.items() if name != baseline and len(file.repeats) > 1):
+        ways.append(np.ma.masked_equal(repeats, _NO_ROW).min(axis=0).filled(_NO_ROW))
+    return [np.maximum(one, Content.FAILURE) for one in ways]
 
 
 def _split(rows: Counter[int], least: Content) -> tuple[int, int]:
@@ -110,7 +123,7 @@ def _counted(contents: pl.Series) -> Counter[int]:
     return Counter(dict(contents.value_counts().iter_rows()))
 
 
-def _contents(outputs: Outputs, ids: pl.Series, if_absent: Content) -> NDArray[np.int8]:
+def _contents(outputs: Outputs, ids: pl.Series) -> NDArray[np.int8]:
     """For each of these cases. The usual row need not be parsed."""
     records = outputs.table["record"]
     is_usual = records.str.contains(_STARTS_WITH_A_TEXT) & ~records.str.contains('"error":', literal=True)
@@ -118,7 +131,7 @@ def _contents(outputs: Outputs, ids: pl.Series, if_absent: Content) -> NDArray[n
     found[~is_usual.to_numpy()] = list(map(_content, Outputs(outputs.table.filter(~is_usual))))
     if outputs.ids.equals(ids):
         return found
-    return ids.replace_strict(outputs.ids, found, default=int(if_absent), return_dtype=pl.Int8).to_numpy()
+    return ids.replace_strict(outputs.ids, found, default=_NO_ROW, return_dtype=pl.Int8).to_numpy()
 
 
 def _content(output: Output) -> Content:

@@ -22,6 +22,7 @@ _MOST_LISTED = 1000
 _FEWEST_BYTES_BEFORE_A_CUT = 30
 _MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?(?:truncated|\d+more[a-z]+)\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|["'\\nrt])""")
+_ROLES = ("system", "developer", "user", "human", "assistant", "ai", "tool")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
 
 
@@ -100,7 +101,7 @@ def _could_be(given: Any, wanted: Any) -> bool:
         return given == wanted
     if isinstance(wanted, list) and not _holds_in_order(given, wanted):
         return False
-    has_the_same_keys = isinstance(wanted, dict) and given.keys() == wanted.keys()
+    has_the_same_keys = isinstance(wanted, dict) and not _is_a_message(wanted) and given.keys() == wanted.keys()
     if has_the_same_keys and not all(_could_be(given[key], wanted[key]) for key in wanted):
         return False
     own, needed = list(_texts_in(given)), list(_texts_in(wanted))
@@ -116,10 +117,14 @@ def _could_be(given: Any, wanted: Any) -> bool:
 
 
 def _holds_in_order(given: list[Any], wanted: list[Any]) -> bool:
-    """Choices that were shuffled or added to make another input, and so does a further turn."""
+    """Whether it has all the entries, such as choices, in their order. Of messages, a log may keep only the last."""
+    needed = wanted[-1:] if all(map(_is_a_message, wanted)) else [one for one in wanted if one is not None]
     rest = iter(given)
-    needed = (one for one in wanted if not (isinstance(one, dict) and one.get("role") in ("system", "developer")))
     return all(any(_could_be(entry, one) for entry in rest) for one in needed)
+
+
+def _is_a_message(value: Any) -> bool:
+    return isinstance(value, dict) and "content" in value and (value.get("role") or value.get("type")) in _ROLES
 
 
 def _was_extended(start: str, whole: str, wanted: Any) -> bool:
@@ -131,7 +136,7 @@ def _was_extended(start: str, whole: str, wanted: Any) -> bool:
 
 def _texts_in(value: Any) -> Iterator[str]:
     """Of a message only the content counts, since each library has its own words for the roles."""
-    if isinstance(value, dict) and "content" in value and not value.keys().isdisjoint(("role", "type")):
+    if _is_a_message(value):
         yield from _texts_in(value["content"])
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:

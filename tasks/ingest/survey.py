@@ -44,7 +44,7 @@ class Survey:
     scores_held_out: bool
     digests: tuple[pl.Series, pl.Series] | None
     """Those of all cases and of the chosen ones, where the suite is `frozen`."""
-    blanks: Blanks
+    blanks: list[Blanks]
     echoes: list[Echo]
     named: list[str] = field(default_factory=list)
     """Those that it has of the cases that were asked for by id."""
@@ -75,7 +75,7 @@ def survey(part: InputPart, matches: list[Match], sources: Sources, plan: Plan, 
         held_out=held_out.digests,
         scores_held_out=bool(len(held_out) and held_out.ids.is_in(chosen.cases.ids.implode()).any()),
         digests=(cases.digests, chosen.cases.digests) if is_frozen else None,
-        blanks=blanks_in(part.as_read, sources.shared_file, plan.case_columns, plan.split),
+        blanks=blanks_in(part.as_read, sources.shared_file, plan),
         echoes=list(echoes(part.as_read, chosen.cases.ids)),
         notes=[notes_on(chosen.cases, plan)],
         only_named=int(chosen.cases.table["record"].str.contains(f'"{ONLY_NAMED}":true', literal=True).sum()),

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from zlib import crc32
@@ -18,6 +19,7 @@ from scoregate.core.errors import InputError, RunError
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.progress import Progress
 from scoregate.core.records import parts
+from scoregate.core.store.folder import Folder
 from scoregate.core.store.store import Store
 from scoregate.tasks.engine import Inline
 from scoregate.tasks.load import RunRequest, load
@@ -345,7 +347,7 @@ def test_the_nested_column_of_a_scope_is_refused_where_one_file_has_renamed_it(p
 @pytest.mark.parametrize(
     ("last", "warnings"),
     [
-        ({"metadata": {"long": 3.1}, "language": "a.py", "metadata.site": "x"}, 1),
+        ({"metadata": {"site": "x"}, "language": "a.py", "metadata.site": "x"}, 1),
         ({}, 1),
         ({"metadata": None}, 1),
         ({"metadata": {"lang": None}}, 0),
@@ -361,7 +363,7 @@ def test_a_file_that_only_lacks_the_nested_column_of_a_slice_is_warned_of(projec
     assert said == ["gold/2.jsonl: no column holds `metadata.lang`"] * warnings
 
 
-@pytest.mark.parametrize(("column", "other"), [("topic", "toxic"), ("source", "site")])
+@pytest.mark.parametrize(("column", "other"), [("age", "language"), ("source", "site")])
 def test_a_column_of_another_word_is_no_renamed_one(project, caplog, column, other):
     project.file("gold/1.jsonl", graded(4, **{column: "x", "site": "x"}))
     project.file("gold/2.jsonl", graded(8, **{other: "x"})[4:])
@@ -377,7 +379,7 @@ def test_a_file_lacks_the_split_though_it_has_the_start_of_its_mapped_path(proje
 
 
 @pytest.mark.parametrize("size", [ONE_PART, 2000])
-@pytest.mark.parametrize("accident", ["link", "replaced", "removed"])
+@pytest.mark.parametrize("accident", ["link", "replaced", "copied over", "removed"])
 def test_files_that_change_while_they_are_read_give_no_verdict(project, part_bytes, monkeypatch, size, accident):
     for day, text in ("1", "a"), ("2", "bb"):
         project.file(f"{day}/first.jsonl", graded(80, text=text)[:40])
@@ -389,22 +391,37 @@ def test_files_that_change_while_they_are_read_give_no_verdict(project, part_byt
         today.unlink()
         today.symlink_to("2")
 
-    accidents = {"link": move_on, "replaced": partial((project.folder / "2/second.jsonl").replace, second)}
-    after_the_first_stretch(monkeypatch, accidents.get(accident, second.unlink))
+    accidents = {
+        "link": move_on,
+        "replaced": partial((project.folder / "2/second.jsonl").replace, second),
+        "copied over": partial(second.write_bytes, (project.folder / "2/second.jsonl").read_bytes()),
+        "removed": second.unlink,
+    }
+    after_the_first_stretch(monkeypatch, accidents[accident])
     part_bytes(size)
-    assert re.search(r"today/\w+\.jsonl: it was (changed|removed) while", project.refusal("today", scorers=EXACT))
+    assert re.search(r"today/\w+\.jsonl: it was replaced or removed while", project.refusal("today", scorers=EXACT))
 
 
 def test_a_log_may_grow_and_a_folder_gain_a_file_while_they_are_read(project, monkeypatch):
     project.file("logs/1.jsonl", graded(4))
 
     def log_more():
-        project.file("logs/2.jsonl", graded(5)[4:])
+        project.file("logs/next-00000-of-00002.jsonl", graded(5)[4:])
+        project.file("logs/day=2/_temporary/0", "")
         with (project.folder / "logs/1.jsonl").open("a") as log:
             log.write('{"id": "late"}\n')
 
     after_the_first_stretch(monkeypatch, log_more)
     assert project.run("logs", scorers=EXACT).report.cases == 4
+
+
+@pytest.mark.parametrize(("name", "is_refused"), [("1.jsonl", True), ("next-00000-of-00002.jsonl", False)])
+def test_an_object_behind_a_url_may_be_added_but_not_replaced_while_it_is_read(project, monkeypatch, name, is_refused):
+    logs = Folder.at(f"memory://{project.folder.name}")
+    logs.write("1.jsonl", b'{"id": "a", "expected": "a", "text": "a"}\n')
+    after_the_first_stretch(monkeypatch, partial(logs.write, name, b'{"id": "b"}\n'))
+    with pytest.raises(InputError, match=r"1\.jsonl: it was replaced") if is_refused else nullcontext():
+        assert project.run(str(logs), scorers=EXACT).report.cases == 1
 
 
 def after_the_first_stretch(monkeypatch, accident):

@@ -88,6 +88,19 @@ def test_a_failed_repeat_that_gives_the_case_does_not_take_it_out_of_scope(gate,
     assert "lacks 'kind' in 2" in gate(rows, scorers={"e": {"type": "exact", "only": "kind=a"}}).reason
 
 
+def test_other_cases_failures_in_later_repeats_do_not_explain_a_short_row_away(gate):
+    flaky = answered(kind="a", repeat=2)[:10] + answered(kind="a", repeat=2, error="down")[10:]
+    rows = answered(kind="a", repeat=1) + flaky + [failed(expected="a", repeat=one)[0] for one in (1, 2)]
+    scorers = {"e": {"type": "exact", "only": "kind=a"}}
+    assert "lacks 'kind' in 1" in gate(rows, BAR | {"at_least": 0.5}, scorers=scorers).reason
+
+
+def test_a_case_that_only_the_baseline_has_not_answered_may_lack_its_gold(gate, project):
+    file = project.file("wide.jsonl", answered(old="a") + failed(error=None, text="a"))
+    systems = {"old": {"path": file, "columns": {"text": "old"}}, "new": file}
+    assert gate(file, systems=systems, baseline="old").verdict == "pass"
+
+
 def test_a_case_has_not_failed_by_having_fewer_repeats(gate):
     once = [{"id": f"o{n}", "text": "b", "repeat": 1} for n in range(2)]
     assert gate(answered(repeat=1) + answered(repeat=2) + once).verdict == "pass"
@@ -276,6 +289,7 @@ def said_by_a_user(text):
         (said_by_a_user("One?"), said_by_a_user("Two?")),
         ("One?", said_by_a_user("Two?")[1:]),
         ("15.5", "5.5"),
+        ({"type": "email", "content": "Hi", "q": "Rude?", "n": 1}, {"type": "email", "content": "Hi", "q": "Spam?"}),
         ({"q": "Which?", "choices": ["x", "y", "z"]}, {"q": "Which?", "choices": ["z", "x", "y"]}),
         ({"q": "Which?", "choices": ["x", "y"]}, {"q": "Which?", "choices": ["x", "y", "z"]}),
         (said_by_a_user("One?"), [*said_by_a_user("One?"), {"role": "user", "content": "Sure?"}]),
@@ -383,7 +397,10 @@ def test_a_recorded_baseline_stays_stale(gate, project):
         (said_by_a_user("How?")[1:], {"input": '[{"role": "user", "con...'}),
         (said_by_a_user("How?"), {"input": "Be brief. Ho"}),
         (said_by_a_user("How?"), {"input": [{"type": "human", "content": "How?"}]}),
+        (said_by_a_user("How?"), {"input": [{"role": "human", "content": "How?"}]}),
+        (said_by_a_user("One?") + said_by_a_user("How?"), {"input": said_by_a_user("How?")[1:]}),
         (said_by_a_user("How?")[1:], {"input": said_by_a_user("How?")}),
+        (["x", "y", None], {"input": ["x", "y"]}),
         (f"{'word ' * 9}now and for ever", {"input": f"Be brief: {'word ' * 9}now..."}),
         ("Wie groß?", {"input": "Wie gr... [3 more characters]"}),
         ({"n": "\uff15"}, {"input": {"n": 5.0}}),

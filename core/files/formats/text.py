@@ -51,10 +51,10 @@ class TextFile:
         self.path, self.span = str(path), span
         self._piped: bytes | None = None
         with self.opened() as file:
-            mark = file.read(MARK_BYTES)
-            if not file.seekable():
+            self._packing = packing_of(mark := file.read(MARK_BYTES))
+            # fsspec calls a download of unknown size seekable, though it is not.
+            if not file.seekable() or (self._packing and getattr(file, "size", 0) is None):
                 self._piped = mark + file.read()
-        self._packing = packing_of(mark)
         if self._packing:
             self._refuse_a_bomb_early()
         self.start = next(self._unpacked(HEAD_BYTES), b"")

@@ -5,8 +5,10 @@ import gzip
 import json
 import lzma
 import os
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import BytesIO
 from pathlib import Path
+from threading import Thread
 from zipfile import ZipFile
 
 import fsspec
@@ -277,19 +279,28 @@ def test_a_folder_that_cannot_be_read_is_not_an_empty_one(project, monkeypatch, 
         ids_in(path, project.folder)
 
 
-@pytest.mark.parametrize(
-    ("columns", "first", "second"),
-    [
-        ({"tool_calls": "run.calls"}, {"run": {"calls": []}}, {"run": {"steps": ["wipe"]}}),
-        ({"error": "exception"}, {"exception": None}, {"error": "down"}),
-    ],
-    ids=["tool calls", "under its usual name"],
-)
-def test_no_file_may_lack_a_mapped_column_that_could_make_it_fail(project, columns, first, second):
-    project.file("logs/1.jsonl", [{"id": "a", "text": "x", **first}])
-    project.file("logs/2.jsonl", [{"id": "b", "text": "x", **second}])
-    with pytest.raises(InputError, match=r"logs/2\.jsonl: there is no column"):
-        read_outputs(Source(path="logs", columns=columns).beside(project.folder))
+def test_a_file_without_the_mapped_tool_calls_is_warned_of_and_one_without_errors_is_not(project, caplog):
+    project.file("logs/1.jsonl", [{"id": "a", "run": {"calls": []}, "error": {"message": "down"}}])
+    project.file("logs/2.jsonl", [{"id": "b", "run": {"steps": ["wipe"]}, "error": None}])
+    columns = {"tool_calls": "run.calls", "error": "error.message"}
+    read_outputs(Source(path="logs", columns=columns).beside(project.folder))
+    (warning,) = caplog.messages
+    assert warning.startswith("logs/2.jsonl: unlike in other files, no row has 'run.calls'")
+
+
+def test_a_packed_download_of_unknown_size_is_read(tmp_path):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(gzip.compress(lines("a", "b")))
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            assert ids_in(f"http://127.0.0.1:{server.server_port}/cases.jsonl.gz", tmp_path) == ["a", "b"]
+        finally:
+            server.shutdown()
 
 
 def test_each_file_needs_the_mapped_gold_but_only_one_the_mapped_error(project):
