@@ -13,6 +13,8 @@ from scoregate.cli.printing import show_warnings, tell
 from scoregate.core.errors import OUT_OF_MEMORY, Exit, InputError, ScoregateError
 
 _INTERRUPTED = 130
+_NO_ROOM_FOR_A_THREAD = ("can't start new thread", "kind: WouldBlock")
+"""As Python and Polars say it. Under a limit on memory, a thread's stack is often the first thing not to fit."""
 
 app = typer.Typer(
     name="scoregate",
@@ -48,9 +50,11 @@ def main() -> None:
         sys.exit(Exit.REFUSED if refused else Exit.BROKE)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except Exception as error:
-        # Under a limit on memory, a thread's stack is often the first thing that does not fit.
-        if isinstance(error, MemoryError) or str(error) == "can't start new thread":
+    except SystemExit:
+        raise
+    # A panic in Polars is no Exception.
+    except BaseException as error:
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in _NO_ROOM_FOR_A_THREAD):
             tell(f"The run broke. {OUT_OF_MEMORY}", "red")
             sys.exit(Exit.BROKE)
         if os.environ.get("SCOREGATE_DEBUG"):
