@@ -225,9 +225,10 @@ def test_a_worker_that_lacks_the_key_the_api_or_the_version_is_named_before_any_
 
     packages, by_name = project.folder / "packages", api.url.replace("127.0.0.1", "localhost")
     packages.mkdir()
-    # Its way to the API leads through a proxy that is down.
+    server = ChatServer()
+    # Its way to the API leads through a proxy that is down. The model's server has its port by now, so it is not that.
     variables = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "127.0.0.1", "PYTHONPATH": packages}
-    with ChatServer() as server, cluster.extra_worker("bare", **variables):
+    with server, cluster.extra_worker("bare", **variables):
         model = {"openai": {"model": "tiny", "base_url": server.url, "prompt": "{{ input }}"}}
         scorers = {"help": server.judge(api_key_env=KEY_VARIABLE)}
         suite = project.suite(unanswered(2), systems={"model": model}, scorers=scorers)
