@@ -144,7 +144,8 @@ class Store(Struct, frozen=True):
         return self.latest(suite, last, lambda run: not run.partial, before)
 
     def _latest_begun_first(self, suite: str | None, before: str = "") -> Iterator[PastRun]:
-        history, suites = self.folder / "history", self._history_folders(suite)
+        history = self.folder / "history"
+        suites = history.names() if suite is None else [folder_name(suite)]
         entries = sorted((name, folder) for folder in suites for name in (history / folder).names())
         earlier = ((name, folder) for name, folder in reversed(entries) if not before or name < before)
         return filter(None, (self._entry(folder, name) for name, folder in earlier))
@@ -236,11 +237,9 @@ class Store(Struct, frozen=True):
         return manifest is not None and manifest.id == run.id
 
     def past_run(self, run_id: str) -> PastRun | None:
-        folders = self._history_folders() if _RUN_ID.fullmatch(run_id) else []
-        return next(filter(None, (self._entry(folder, f"{run_id}.json") for folder in folders)), None)
-
-    def _history_folders(self, suite: str | None = None) -> list[str]:
-        return (self.folder / "history").names() if suite is None else [folder_name(suite)]
+        history = self.folder / "history"
+        suites = history.names() if _RUN_ID.fullmatch(run_id) else []
+        return next(filter(None, (self._entry(suite, f"{run_id}.json") for suite in suites)), None)
 
     def _entry(self, suite: str, name: str) -> PastRun | None:
         try:

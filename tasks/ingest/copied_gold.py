@@ -11,7 +11,7 @@ from scoregate.core.progress import log
 from scoregate.core.records.case import Case, as_text, column_key
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.wording import counted
-from scoregate.tasks.ingest.respelling import are_same, bare
+from scoregate.tasks.ingest.respelling import are_same, squeezed
 
 _TOO_MANY_FOR_LUCK = 20
 _LIKE_AN_OUTPUT = re.compile(
@@ -86,4 +86,4 @@ def refuse_copies(found: Iterable[Likeness]) -> None:
 def _is_the_gold(text: str, case: Case) -> bool:
     first, *others = case.references
     spellings = {as_text(case.expected)} if others else {as_text(case.expected), first}
-    return text in spellings or any(are_same(bare(text), bare(gold)) for gold in spellings)
+    return text in spellings or any(are_same(squeezed(text), squeezed(gold)) for gold in spellings)

@@ -5,11 +5,11 @@ from unicodedata import normalize
 from scoregate.core.files.cells import is_number
 
 
-def bare(text: str) -> str:
+def squeezed(text: str) -> str:
     """Without case and white space."""
     return "".join(normalize("NFKC", text).casefold().split())
 
 
 def are_same(one: str, other: str) -> bool:
-    """Of two bare texts. A table may have 4.0 for 4."""
+    """Of two squeezed texts. A table may have 4.0 for 4."""
     return one == other or (is_number(one) and is_number(other) and float(one) == float(other))

@@ -16,7 +16,7 @@ from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.report import StaleOutputs
 from scoregate.core.records.tables import parsed
 from scoregate.core.wording import counted
-from scoregate.tasks.ingest.respelling import are_same, bare
+from scoregate.tasks.ingest.respelling import are_same, squeezed
 
 _MOST_LISTED = 1000
 _FEWEST_BYTES_BEFORE_A_CUT = 30
@@ -142,4 +142,4 @@ def _texts_in(value: Any) -> Iterator[str]:
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts_in(inner)
     elif value is not None:
-        yield bare(as_text(value))
+        yield squeezed(as_text(value))
