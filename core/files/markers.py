@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 
 from scoregate.core.errors import InputError
@@ -16,6 +16,7 @@ _NOTES = re.compile(r"(README|LICENSE)(\.(md|rst|txt))?")
 _ONE_OF_SO_MANY = re.compile(
     r"(?P<stem>.*\D|)(?P<number>\d{3,})(?P<rest>[-_]of[-_](?P<count>0\d{2,4}|\d{5})([-._].*)?)"
 )
+_FIRST_PART_OF_SPARK = re.compile(r"part-00000(?P<job>-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})-c000\..+")
 _MARKERS = ("_*", ".spark-*")
 
 
@@ -68,6 +69,12 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
         if lost and all(fnmatchcase(name, pattern) for name in lost):
             cause = f"it has {len(parts):,} of {sets * count:,} parts, and lacks one like {lost[0]}"
             raise InputError(cause, "Fetch the others. To read only some, choose them with a glob.")
+
+
+def may_be_empty(path: str, paths: Collection[str]) -> bool:
+    """Spark writes a job's first part even if no row falls into it, and any other only if one does."""
+    first = _FIRST_PART_OF_SPARK.fullmatch(path.partition("::")[0].rpartition("/")[2])
+    return first is not None and any(first["job"] in other and other != path for other in paths)
 
 
 def _marker_of_the_end(name: str) -> str | None:

@@ -1,7 +1,7 @@
 """A source as stretches: its files, with the large ones cut where their form allows, to be read side by side."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from math import ceil
 from pathlib import PurePath
@@ -15,9 +15,10 @@ from scoregate.core.files.faults import naming
 from scoregate.core.files.formats.forms import Holds, has_spans, open_table, weight_of
 from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
-from scoregate.core.files.formats.text import Span
+from scoregate.core.files.formats.text import Span, TextFile
 from scoregate.core.files.locations import changed_since, files_of
 from scoregate.core.files.logs.log import Log
+from scoregate.core.files.markers import may_be_empty
 from scoregate.core.files.source import Source
 from scoregate.core.files.stamps import Stamp
 from scoregate.core.progress import warn
@@ -81,12 +82,13 @@ class Stretches(Struct, frozen=True):
     def of(cls, source: Source, holds: Holds) -> Self:
         """A stretch for each file."""
         with naming(source.name):
-            files = files_of(source)
+            listed = files_of(source)
+        stamps = {file.path: stamp for file, stamp in listed if stamp.size is not None}
+        files = [(file, stamp) for file, stamp in listed if not _is_a_placeholder(file, stamps)]
         stretches = tuple(
             Stretch(file, holds, stamp.size, weight, number, file is not source)
             for number, ((file, stamp), weight) in enumerate(zip(files, _weights(files), strict=True))
         )
-        stamps = {file.path: stamp for file, stamp in files if stamp.size is not None}
         return cls(source.name, stretches, stretches, source.path, stamps)
 
     def require_unchanged(self) -> None:
@@ -123,6 +125,14 @@ class Stretches(Struct, frozen=True):
 
     def place(self, row: int) -> str:
         return self.all[row >> _LINE_BITS].place(row)
+
+
+def _is_a_placeholder(file: Source, paths: Collection[str]) -> bool:
+    with naming(file.name):
+        if not may_be_empty(file.path, paths) or TextFile(file.path).start:
+            return False
+    warn("%s is empty, as the first part of a Spark job may be, and is left out.", file.name)
+    return True
 
 
 def _weights(files: Sequence[tuple[Source, Stamp]]) -> list[int]:

@@ -245,6 +245,37 @@ def test_a_part_that_has_not_arrived_is_refused(project, make, message):
         ids_in("logs", project.folder)
 
 
+def spark_part(number, job="994aea28"):
+    return f"logs/part-{number:05}-{job}-8da3-4d0b-8533-4c3ba633219e-c000.json"
+
+
+@pytest.mark.parametrize(("suffix", "packed"), [("", bytes), (".gz", gzip.compress), (".bz2", bz2.compress)])
+@pytest.mark.parametrize(("first", "ids"), [((), ["b"]), (("a",), ["a", "b"])])
+def test_the_first_part_of_a_spark_job_may_be_empty(project, caplog, suffix, packed, first, ids):
+    project.file(spark_part(0) + suffix, packed(lines(*first)))
+    project.file(spark_part(2) + suffix, packed(lines("b")))
+    assert ids_in("logs", project.folder) == ids
+    assert (f"{spark_part(0)}{suffix} is empty" in caplog.text) == (not first)
+
+
+@pytest.mark.parametrize(
+    ("empty", "whole"),
+    [
+        ([spark_part(1)], [spark_part(0)]),
+        ([spark_part(0), spark_part(1)], [spark_part(2)]),
+        ([spark_part(0)], [spark_part(1, job="0badcafe")]),
+        ([spark_part(0)], []),
+        (["logs/part-00000"], ["logs/part-00001"]),
+    ],
+    ids=["a later one", "two", "beside another job", "alone", "not Spark's"],
+)
+def test_no_other_part_may_be_empty(project, empty, whole):
+    for name in (*empty, *whole):
+        project.file(name, lines(name) * (name in whole))
+    with pytest.raises(InputError, match=f"{empty[-1]}.* it is empty"):
+        ids_in("logs", project.folder)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
