@@ -72,6 +72,7 @@ def _frames(stretches: Stretches, fields: tuple[str, ...], skip_ranks: bool) -> 
                 is_empty = False
                 yield frame
         stretch.close()
+    stretches.require_unchanged()
     if is_empty:
         raise no_rows(stretches.all[0].source.where)
 

@@ -96,7 +96,7 @@ class Stretches(Struct, frozen=True):
         with naming(self.name):
             changed = set(changed_since(self.stamps, self.pattern) if self.stamps else ())
         for file in (one.source for one in self.files if one.source.path in changed):
-            cause = "it was replaced or removed while the run was reading its inputs"
+            cause = "it was replaced or removed while the inputs were being read"
             raise InputError(cause, "Run again once nothing writes there.", file.name)
 
     def cut(self, weight: int) -> Self:

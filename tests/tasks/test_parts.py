@@ -16,6 +16,7 @@ from scoregate.commands.check import findings
 from scoregate.commands.compare import compare_runs
 from scoregate.core import zstd
 from scoregate.core.errors import InputError, RunError
+from scoregate.core.files import Source, scan_outputs
 from scoregate.core.files.stretches import Stretch
 from scoregate.core.progress import Progress
 from scoregate.core.records import parts
@@ -400,6 +401,14 @@ def test_files_that_change_while_they_are_read_give_no_verdict(project, part_byt
     after_the_first_stretch(monkeypatch, accidents[accident])
     part_bytes(size)
     assert re.search(r"today/\w+\.jsonl: it was replaced or removed while", project.refusal("today", scorers=EXACT))
+
+
+def test_rank_does_not_mix_the_files_of_two_runs(project, monkeypatch):
+    project.file("run/1.txt", "q1 Q0 a 1 2 old\n")
+    project.file("run/2.txt", "q2 Q0 b 1 2 old\n")
+    after_the_first_stretch(monkeypatch, partial(project.file, "run/2.txt", "q2 Q0 a 1 2 newer\n"))
+    with pytest.raises(InputError, match=r"run/2\.txt: it was replaced or removed while"):
+        scan_outputs(Source(path="run").beside(project.folder), lambda outputs: None, ranks=False)
 
 
 def test_a_log_may_grow_and_a_folder_gain_a_file_while_they_are_read(project, monkeypatch):
