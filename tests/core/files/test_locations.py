@@ -344,6 +344,20 @@ def test_each_file_needs_the_mapped_gold_but_only_one_the_mapped_error(project):
         read_cases(source, with_outputs=True)
 
 
+@pytest.mark.parametrize(
+    ("field", "usual", "value"),
+    [("error", "Error", "down"), ("tool_calls", "tools_called", ["wipe"]), ("cost", "cost", 9)],
+)
+def test_a_file_may_not_have_a_mapped_field_under_its_usual_name(project, field, usual, value):
+    source = Source(path="logs", columns={field: "mine"}).beside(project.folder)
+    project.file("logs/1.jsonl", [{"id": "a", "text": "x", "mine": value}])
+    project.file("logs/2.jsonl", [{"id": "b", "text": "x", usual: value}])
+    with pytest.raises(InputError, match=rf"logs/2\.jsonl: its column '{usual}' is not read"):
+        read_outputs(source)
+    project.file("logs/1.jsonl", [{"id": "a", "text": "x", "mine": value, usual: "something else"}])
+    assert read_outputs(source)[0].ids.to_list() == ["a", "b"]
+
+
 def test_a_copy_of_a_file_without_ids_does_not_double_its_cases(project):
     for name in ("a.jsonl", "a copy.jsonl"):
         project.file(f"logs/{name}", [{"input": "q", "expected": "x", "text": "x"}])
