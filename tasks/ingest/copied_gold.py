@@ -15,7 +15,8 @@ from scoregate.tasks.ingest.respelling import are_same, squeezed
 
 _TOO_MANY_FOR_LUCK = 20
 _LIKE_AN_OUTPUT = re.compile(
-    r"^predicted|pred(s|ictions?)?$|(answer|completion|generated|generation|hypothesis|output|reply|response)(s|text)?$"
+    r"^predicted|^(model|llm)?results?$|pred(s|ictions?)?$"
+    r"|(answer|completion|generated|generation|hypothesis|output|reply|response)(s|text)?$"
 )
 
 

@@ -476,7 +476,7 @@ def test_a_copy_of_the_cases_is_not_graded_against_itself(gate, project, more, s
 
 
 @pytest.mark.parametrize(
-    "other", ["pred", "y_pred", "model_prediction", "Completion", "generated_text", "model_answer"]
+    "other", ["pred", "y_pred", "model_prediction", "Completion", "generated_text", "model_answer", "result"]
 )
 def test_the_gold_alone_is_a_copy_beside_a_column_that_is_named_like_an_output(project, other):
     copy = project.file("new.jsonl", [{"id": n, "answer": 2 * n, other: "no"} for n in range(20)])
