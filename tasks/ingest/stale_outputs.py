@@ -9,6 +9,7 @@ import polars as pl
 
 from scoregate.core.errors import quoted
 from scoregate.core.files.cells import is_number, opened
+from scoregate.core.files.columns.transcripts.reading import role_of
 from scoregate.core.files.strict_json import without_surrogates
 from scoregate.core.progress import log
 from scoregate.core.records.case import as_text
@@ -22,7 +23,6 @@ _MOST_LISTED = 1000
 _FEWEST_BYTES_BEFORE_A_CUT = 30
 _MARK_OF_A_CUT = re.compile(r"\.{3}(?:\W?(?:truncated|\d+more[a-z]+)\W?)?$|\Wtruncated\W$|\[\.{3}\]$")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|["'\\nrt])""")
-_ROLES = ("system", "developer", "user", "human", "assistant", "ai", "tool")
 _ENDS_OF_A_SENTENCE = (".", "?", "!", "。")
 
 
@@ -124,7 +124,7 @@ def _holds_in_order(given: list[Any], wanted: list[Any]) -> bool:
 
 
 def _is_a_message(value: Any) -> bool:
-    return isinstance(value, dict) and "content" in value and (value.get("role") or value.get("type")) in _ROLES
+    return isinstance(value, dict) and "content" in value and role_of(value) is not None
 
 
 def _was_extended(start: str, whole: str, wanted: Any) -> bool:
