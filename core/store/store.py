@@ -15,7 +15,7 @@ from msgspec import Struct
 from pydantic import Field
 
 from scoregate.core.digests import bare
-from scoregate.core.errors import InputError, quoted, suggestion
+from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.progress import log
 from scoregate.core.records.report import Document, Report
 from scoregate.core.records.run import Manifest, PastRun
@@ -214,7 +214,13 @@ class Store(Struct, frozen=True):
         with suppress(InputError):
             before = self.baseline_entry(name)
         entry = BaselineEntry(version=new_id(), recorded_from=run.location)
-        run.write_alone(next(iter(report.systems)), report, self.folder / "baselines" / entry.version)
+        folder = self.folder / "baselines" / entry.version
+        try:
+            run.write_alone(next(iter(report.systems)), report, folder)
+        except BaseException:
+            with suppress(RunError):
+                folder.remove()
+            raise
         self.folder.write(f"baselines/{name}.json", entry.to_json())
         return before.version if before else None
 

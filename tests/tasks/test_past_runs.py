@@ -37,6 +37,20 @@ def test_a_recorded_baseline_moves_only_when_it_is_recorded_again(project, store
     assert run_scores(project, {"app": [0.6] * 40}, **GATED).report.verdict == "pass"
 
 
+@pytest.mark.parametrize("accident", [KeyboardInterrupt, scoregate.RunError])
+def test_a_recording_that_breaks_off_leaves_the_baseline_and_nothing_else(project, store, v1, monkeypatch, accident):
+    better, before = run_scores(project, {"app": [0.9] * 40}), (store.folder / "baselines").names()
+
+    def break_off(table):
+        raise accident
+
+    monkeypatch.setattr("scoregate.core.store.runs.to_parquet", break_off)
+    with pytest.raises(accident):
+        record(store, "v1", better)
+    assert (store.folder / "baselines").names() == before
+    assert store.open("v1").report.systems["app"].metrics[METRIC].value == 0.5
+
+
 def test_a_run_of_one_split_owes_only_that_split_of_the_baseline_but_a_limit_excuses_nothing(project, store, caplog):
     cases = [{"split": split} for split in ("training", "calibration")]
     record(store, "v1", run_scores(project, {"app": [1, 1]}, cases=cases))
