@@ -21,6 +21,10 @@ from scoregate.core.errors import InputError, RunError, ScoregateError
 _PARTIAL = ".partial"
 _CHUNK_BYTES = 8 * 2**20
 _FILES_AT_ONCE = 64
+_HINTS: dict[int | None, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Make room there, as `scoregate prune` does in a store. "),
+    errno.EFBIG: "Raise the limit on a file's size, which `ulimit -f` shows, or use another disk. ",
+}
 
 
 class Folder(Struct, frozen=True):
@@ -220,7 +224,8 @@ class Folder(Struct, frozen=True):
             raise
         except failures as error:
             cause = getattr(error, "strerror", None) or error
-            raise RunError(f"Cannot {action} {path}: {cause}. What was stored before is unharmed.") from error
+            hint = _HINTS.get(getattr(error, "errno", None), "")
+            raise RunError(f"Cannot {action} {path}: {cause}. {hint}What was stored before is unharmed.") from error
 
 
 @contextmanager

@@ -1,3 +1,5 @@
+import errno
+import os
 from hashlib import sha256
 
 import pytest
@@ -31,13 +33,14 @@ def test_nothing_is_written_or_removed_under_a_url_that_could_name_another_folde
     assert plain.read("run") == b"x"
 
 
-def test_a_write_that_fails_midway_leaves_the_old_file_and_no_other(tmp_path):
+@pytest.mark.parametrize(("code", "hint"), [(errno.ENOSPC, "Make room"), (errno.EFBIG, "Raise the limit")])
+def test_a_write_that_fails_midway_leaves_the_old_file_and_no_other(tmp_path, code, hint):
     def cut_short():
         yield b"half"
-        raise OSError(28, "No space left on device")
+        raise OSError(code, os.strerror(code))
 
     Folder.at(tmp_path).write("file", b"whole")
-    with pytest.raises(RunError, match="No space left on device"):
+    with pytest.raises(RunError, match=f"{os.strerror(code)}. {hint}"):
         Folder.at(tmp_path).write("file", cut_short())
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"whole")]
 
