@@ -48,7 +48,8 @@ class StoredInputs(Struct, frozen=True):
         if inputs.index.files is None:
             return inputs
         documents = "documents.jsonl" in inputs.index.files
-        cases = (folder.read("inputs/cases.jsonl") or b"").count(b"\n")
+        chunks = folder.chunks(file) if folder.has(file := "inputs/cases.jsonl") else ()
+        cases = sum(chunk.count(b"\n") for chunk in chunks)
         return replace(inputs, index=inputs.index.model_copy(update={"parts": [cases], "has_documents": documents}))
 
     def __reduce__(self) -> tuple[Any, ...]:
