@@ -90,7 +90,7 @@ class Reading(Struct, frozen=True):
         self.stretches.require_unchanged()
         with naming(self.name):
             self._refuse_faults(found)
-        check_siblings(found.fields, found.other_columns)
+        check_siblings(found.fields, found.other_columns, self.source.columns)
         _warn_of_lost_answers(found.unfound)
         _warn_of_a_lost_repeat(self.name, found.repeats)
         if found.first_object is not None:

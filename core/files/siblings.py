@@ -18,16 +18,16 @@ class InnerKey(NamedTuple):
     key: str
 
 
-def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
-    """Both go by file. Where a file lacks a field, a column that only such files have may be that field, renamed.
+def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]], mapped: names.Mapped) -> None:
+    """Where a file lacks a field, a column that only such files have may be that field, renamed.
 
     Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
     """
-    for field in (*names.CASE, *names.OUTPUT):
-        holders = [file for file in fields if field in fields[file]]
-        _refuse_usual_names(field, holders, other_columns)
-        if field in names.CASE or field in names.ANSWER:
-            _check(field, holders, other_columns, field in GOLD)
+    holders = {field: [file for file in fields if field in fields[file]] for field in names.RECORD}
+    for field in (one for one in mapped if holders.get(one)):
+        _refuse_usual_names(field, holders[field], other_columns)
+    for field in (*names.CASE, *names.ANSWER):
+        _check(field, holders[field], other_columns, field in GOLD)
 
 
 def keys_at_the_end(case: Case, path: str) -> list[str]:
@@ -67,7 +67,7 @@ def _strays(holders: list[str], other_columns: Mapping[str, set[str]]) -> Iterat
 
 def _refuse_usual_names(field: str, holders: list[str], other_columns: Mapping[str, set[str]]) -> None:
     """Once `columns` maps a field, its usual names are not read, and so a file's `error` would go unseen."""
-    for file, stray in _strays(holders, other_columns) if holders else ():
+    for file, stray in _strays(holders, other_columns):
         if names.called(names.RECORD[field], [stray]):
             cause = f"its column {quoted(stray)} is not read, since `columns` takes `{field}` from one that it lacks"
             raise InputError(cause, f"Name the column as {holders[0]} does or, if it is not that, rename it.", file)
