@@ -9,7 +9,7 @@ from scoregate.core.records.report import Comparison, Report, Summary
 from scoregate.core.records.run import JudgeUsage, RunDifference, SystemDifference
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.outline import Contender
-from scoregate.reports.tables.table import GAP_MARK, ShownCell, Table
+from scoregate.reports.tables.table import GAP_MARK, ResultsTable, ShownCell
 from scoregate.reports.text import one_line
 
 _MOST_BYTES = 60_000
@@ -30,7 +30,7 @@ def render_difference(difference: RunDifference) -> str:
     return _document(_difference(difference), "`scoregate compare --json` gives the rest.")
 
 
-def render_table(table: Table) -> str:
+def render_table(table: ResultsTable) -> str:
     """It is not cut, since it is meant for a document."""
     lines = []
     for block in table.blocks:

@@ -25,7 +25,7 @@ from scoregate.scorers.base import LoadContext
 from scoregate.suite.model import Suite, read_suite
 from scoregate.suite.validation import plan_of
 from scoregate.tasks.engine import Inline
-from scoregate.tasks.ingest.choice import Choice, chosen_ids
+from scoregate.tasks.ingest.choice import CaseChoice, chosen_ids
 from scoregate.tasks.ingest.sources import CASES, InMemory, Sources
 from scoregate.tasks.prepare import Opened, Prepared, prepare
 from scoregate.tasks.produce.reuse import earlier_run
@@ -88,7 +88,7 @@ def _load(request: RunRequest, stopper: Stopper) -> Loaded:
     baseline = _recorded_baseline(suite, sources, store)
     parts = _parts(suite, sources, baseline)
     ids = chosen_ids(request.cases, request.failed_in, store)
-    choice = Choice(request.split, request.limit, ids, request.sample, suite.statistics.seed)
+    choice = CaseChoice(request.split, request.limit, ids, request.sample, suite.statistics.seed)
     rows = InMemory.read(sources) if parts == 1 else None
 
     def whole() -> Dataset:

@@ -30,7 +30,7 @@ from scoregate.systems.base import LiveSystem
 from scoregate.tasks.engine import Engine
 from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.ingest.assembly import AssemblyJob, DocumentSupply, assemble, first_rows, lowest_keys
-from scoregate.tasks.ingest.choice import Choice
+from scoregate.tasks.ingest.choice import CaseChoice
 from scoregate.tasks.ingest.copied_gold import refuse_copies
 from scoregate.tasks.ingest.dealing import deal
 from scoregate.tasks.ingest.joins import require_a_match
@@ -50,7 +50,7 @@ class Opened(Struct, frozen=True):
     live: Mapping[str, LiveSystem]
     sources: Sources
     rows: InMemory | None
-    choice: Choice
+    choice: CaseChoice
     parts: int
     recorded_baseline: StoredRun | None
     required_cases: Sequence[str] = ()

@@ -17,14 +17,14 @@ from scoregate.core.store.runs import StoredRun
 from scoregate.core.store.store import Store
 from scoregate.core.wording import counted
 from scoregate.reports import outline
-from scoregate.reports.tables.table import MEAN, Block, Cell, Table
+from scoregate.reports.tables.table import MEAN, Block, Cell, ResultsTable
 from scoregate.scorers.ranking.names import parse_names
 from scoregate.suite.plan import SliceBy
 from scoregate.suite.slicing import entries_of
 from scoregate.tasks.assess import scorer_digests, side_of
 
 
-def table(names: Sequence[str], asked: Sequence[str], store: str | None) -> Table:
+def table(names: Sequence[str], asked: Sequence[str], store: str | None) -> ResultsTable:
     runs = _opened(names, Store.at(store))
     known = {name: metric for run in runs.values() for name, metric in run.report.definitions.items()}
     chosen = [name for spelling in asked for name in _meant(spelling, known)] or _usual_metrics(runs)
@@ -34,7 +34,7 @@ def table(names: Sequence[str], asked: Sequence[str], store: str | None) -> Tabl
         _warn_of_other_settings(runs, metrics)
         if any(all(system in block.cells for block in blocks) for system in blocks[0].cells):
             blocks.append(_mean(blocks, metrics))
-    return Table(metrics, blocks)
+    return ResultsTable(metrics, blocks)
 
 
 def _opened(names: Sequence[str], store: Store) -> dict[str, StoredRun]:

@@ -22,7 +22,7 @@ _DEPTHS = range(10, 21)
 _KINDS = ("ranking", "relevance_judge")
 
 Mark = Literal["relevant", "not relevant", "unjudged", "missed"]
-Entry = tuple[int | None, str, Mark, float | None, str | None]
+ListedItem = tuple[int | None, str, Mark, float | None, str | None]
 """Rank, item, mark, grade, and the words of the model that gave the grade. A missed item has no rank."""
 Grades = dict[tuple[str, str], tuple[float, str]]
 """A model's grade and words, by case and item."""
@@ -32,9 +32,9 @@ Grades = dict[tuple[str, str], tuple[float, str]]
 class Listing:
     """`ranks` are those of all relevant items that were returned. `below` has some that are not in the top."""
 
-    top: list[Entry] = field(default_factory=list)
+    top: list[ListedItem] = field(default_factory=list)
     length: int = 0
-    below: list[Entry] = field(default_factory=list)
+    below: list[ListedItem] = field(default_factory=list)
     ranks: list[int] = field(default_factory=list)
     relevant: int = 0
 
@@ -70,7 +70,7 @@ class Lister(NamedTuple):
         if self.judged_only:
             returned = _judged_alone(returned, scorer.convention)
 
-        def entries(rows: pl.DataFrame) -> list[tuple[str, Entry]]:
+        def entries(rows: pl.DataFrame) -> list[tuple[str, ListedItem]]:
             columns = rows.select("query_id", "rank", "document_id", "mark", "grade").iter_rows()
             return [
                 (case, (rank, item, mark, grade, grades[case, item][1] if (case, item) in grades else None))

@@ -24,7 +24,7 @@ Fact = tuple[str, str]
 
 
 @dataclass(slots=True)
-class Score:
+class ShownScore:
     """One system on one metric. `cells` are its places in a confusion matrix, as "row-column"."""
 
     shown: str
@@ -36,7 +36,7 @@ class Score:
     details: list[Fact] = field(default_factory=list)
 
 
-Scores = list[list[Score | None]]
+Scores = list[list[ShownScore | None]]
 """By metric and system, in the report's order."""
 
 
@@ -50,7 +50,7 @@ def scores_of(report: Report, ids: pl.Series, metrics: Sequence[str], standing: 
         metric = report.definitions[name]
         pairs = [divmod(level, SECOND_SIDE)[::-1] for level in levels or () if level is not None]
         cells = [f"{first}-{second}" for first, second in pairs] if metric.has_two_sides else []
-        found[case][row_of[name]][column_of[system]] = Score(
+        found[case][row_of[name]][column_of[system]] = ShownScore(
             _shown(value, pairs, metric), gain, shortfall, missing, failed, cells
         )
     return found

@@ -9,7 +9,7 @@ from scoregate.core.records.run import PastRun, PastValue
 from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
 from scoregate.reports.html.axes import Axis, close_axis, value_axis
-from scoregate.reports.tables.table import Table
+from scoregate.reports.tables.table import ResultsTable
 
 RUNS_IN_A_TREND = 30
 
@@ -84,7 +84,7 @@ def trade_offs(report: Report) -> list[TradeOff]:
     names = dict.fromkeys(outline.decisive_metrics(report) + outline.tabled_metrics(report))
     qualities = [name for name in names if report.scorer_of(name) and report.definitions[name].role == "main"]
     colours = {one.name: index for index, one in enumerate(outline.contenders(report))}
-    letters, found = Table.of(report).letters if report.beats is not None else {}, []
+    letters, found = ResultsTable.of(report).letters if report.beats is not None else {}, []
     for quality, cost in product(qualities[:_MOST_QUALITIES], filter(report.definitions.__contains__, _COSTS)):
         pairs = {name: (one.metrics[quality], one.metrics[cost]) for name, one in report.systems.items()}
         pairs = {name: pair for name, pair in pairs.items() if None not in (pair[0].value, pair[1].value)}

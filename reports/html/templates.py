@@ -20,7 +20,7 @@ from scoregate.core.versions import our_version
 from scoregate.core.wording import counted, listed, to_the_minute
 from scoregate.reports import differences, figures, outline
 from scoregate.reports.html.axes import change_axis, value_axis
-from scoregate.reports.tables.table import Table
+from scoregate.reports.tables.table import ResultsTable
 from scoregate.reports.text import printable
 
 _FOLDER = Path(__file__).with_name("page")
@@ -81,7 +81,12 @@ def _environment() -> Environment:
     )
     helpers = (asset, as_text, cases_link, change_axis, counted, listed, to_the_minute, value_axis)
     environment.globals |= {helper.__name__: helper for helper in helpers}
-    environment.globals |= {"differences": differences, "figures": figures, "outline": outline, "table_of": Table.of}
+    environment.globals |= {
+        "differences": differences,
+        "figures": figures,
+        "outline": outline,
+        "table_of": ResultsTable.of,
+    }
     environment.filters |= {"entry": dict.get, "inert": lambda value: Markup(inert_json(value).decode())}
     return environment
 

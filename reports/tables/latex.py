@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from scoregate.reports.tables.table import GAP_MARK, ShownCell, Table
+from scoregate.reports.tables.table import GAP_MARK, ResultsTable, ShownCell
 from scoregate.reports.text import one_line
 
 _SPECIAL = {
@@ -20,11 +20,11 @@ _SPECIAL = {
 }
 
 
-def render_latex(table: Table) -> str:
+def render_latex(table: ResultsTable) -> str:
     return "\n".join(_lines(table)) + "\n"
 
 
-def _lines(table: Table) -> Iterator[str]:
+def _lines(table: ResultsTable) -> Iterator[str]:
     yield from (r"% Needs \usepackage{booktabs}.", r"\begin{table}", r"\centering")
     yield rf"\caption{{{_text(' '.join([table.caption(), *table.gaps()]))}}}"
     # Figures stand to the left, so that their points line up whatever letters follow.

@@ -3,10 +3,10 @@
 import polars as pl
 
 from scoregate.core.files import spreadsheets
-from scoregate.reports.tables.table import Cell, Table
+from scoregate.reports.tables.table import Cell, ResultsTable
 
 
-def render_csv(table: Table) -> str:
+def render_csv(table: ResultsTable) -> str:
     rows = [(block.run, system, cells) for block in table.blocks for system, cells in block.cells.items()]
     columns = [pl.Series("run", [run for run, _, _ in rows]), pl.Series("system", [system for _, system, _ in rows])]
     for metric in table.metrics:

@@ -61,7 +61,7 @@ class ShownCell(NamedTuple):
     has_gap: bool
 
 
-class Table(Struct, frozen=True, dict=True):
+class ResultsTable(Struct, frozen=True, dict=True):
     metrics: Mapping[str, Metric]
     blocks: Sequence[Block]
 

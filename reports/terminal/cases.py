@@ -12,8 +12,8 @@ from scoregate.core.wording import counted
 from scoregate.reports import figures, outline
 from scoregate.reports.cases.dossiers import STATES, ShownOutput, dossiers
 from scoregate.reports.cases.failures import failed_cases
-from scoregate.reports.cases.lists import Entry, listers
-from scoregate.reports.cases.scores import Fact, Score
+from scoregate.reports.cases.lists import ListedItem, listers
+from scoregate.reports.cases.scores import Fact, ShownScore
 from scoregate.reports.cases.standings import case_metrics, standings
 from scoregate.reports.terminal.screen import Row, Screen, Styled
 from scoregate.reports.terminal.table import section_style
@@ -112,7 +112,7 @@ def _answer(screen: Screen, answer: ShownOutput, documents: dict[str, str], view
             screen.paragraph(f"and {counted(more, 'more relevant item')}", "dim", indent=6)
 
 
-def _entry(screen: Screen, entry: Entry, documents: dict[str, str]) -> None:
+def _entry(screen: Screen, entry: ListedItem, documents: dict[str, str]) -> None:
     rank, item, mark, grade, words = entry
     label = f"{rank or figures.NO_FIGURE:>4}  {mark}" + ("" if grade is None else f" ({grade:g})")
     indent = len("1000  not relevant (0)  ")
@@ -123,7 +123,7 @@ def _entry(screen: Screen, entry: Entry, documents: dict[str, str]) -> None:
         screen.paragraph(f"Graded by the model. {words}", "magenta", indent)
 
 
-def _scores(screen: Screen, scores: Sequence[tuple[str, Score]]) -> None:
+def _scores(screen: Screen, scores: Sequence[tuple[str, ShownScore]]) -> None:
     indent = min(max(len(metric) for metric, _ in scores) + 2, screen.width // 2)
     for metric, score in scores:
         moved = "" if score.gain is None else "better" if score.gain > 0 else "worse"

@@ -6,7 +6,7 @@ from scoregate.core.records.report import Comparison, Report
 from scoregate.core.records.run import JudgeUsage
 from scoregate.reports import figures, outline
 from scoregate.reports.outline import Contender, Matrix
-from scoregate.reports.tables.table import Table
+from scoregate.reports.tables.table import ResultsTable
 from scoregate.reports.terminal.screen import STYLE_OF, Row, Screen, Styled
 from scoregate.reports.terminal.table import add_block, add_caption, section_style
 
@@ -46,7 +46,7 @@ def _candidate(screen: Screen, report: Report, candidate: Contender, baseline: C
 
 def _leaderboard(screen: Screen, report: Report, baseline: Contender | None) -> None:
     """A recorded baseline is no system of this run, so the findings against it follow the table."""
-    table = Table.of(report)
+    table = ResultsTable.of(report)
     add_block(screen, table, table.blocks[0])
     add_caption(screen, table)
     if baseline is None or baseline.name in report.systems:

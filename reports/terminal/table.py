@@ -1,13 +1,13 @@
 """Systems by metrics, in the terminal."""
 
 from scoregate.reports import outline
-from scoregate.reports.tables.table import GAP_MARK, Block, Table
+from scoregate.reports.tables.table import GAP_MARK, Block, ResultsTable
 from scoregate.reports.terminal.screen import Row, Screen, Styled
 
 _BEST_MARK = "*"
 
 
-def print_table(table: Table) -> None:
+def print_table(table: ResultsTable) -> None:
     with Screen() as screen:
         for block in table.blocks:
             screen.heading(f"{block.run}: {block.scope}")
@@ -15,7 +15,7 @@ def print_table(table: Table) -> None:
         add_caption(screen, table)
 
 
-def add_block(screen: Screen, table: Table, block: Block) -> None:
+def add_block(screen: Screen, table: ResultsTable, block: Block) -> None:
     for section in outline.sections(table.metrics):
         screen.gap()
         columns = [_column(table, block, metric) for metric in section.metrics]
@@ -25,7 +25,7 @@ def add_block(screen: Screen, table: Table, block: Block) -> None:
         screen.table(header, rows, style=section_style(section))
 
 
-def add_caption(screen: Screen, table: Table) -> None:
+def add_caption(screen: Screen, table: ResultsTable) -> None:
     screen.gap()
     screen.paragraph(table.caption(f"marked {_BEST_MARK}"), "dim")
     for gap in table.gaps():
@@ -36,7 +36,7 @@ def section_style(section: outline.Section) -> str:
     return "magenta" if section.by_model else "dim"
 
 
-def _column(table: Table, block: Block, metric: str) -> list[Styled]:
+def _column(table: ResultsTable, block: Block, metric: str) -> list[Styled]:
     """The marks are padded, so that the figures line up."""
     entries = [table.entry(block, system, metric) for system in block.cells]
     marks = [_BEST_MARK * one.is_best + GAP_MARK * one.has_gap + f" {one.letters}".rstrip() for one in entries]

@@ -11,21 +11,21 @@ from scoregate.core.records.case import Output
 Name = Annotated[str, Field(min_length=1)]
 
 
-class Entry(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(strict=True, defer_build=True)
 
 
-class TextField(Entry):
+class TextField(_Strict):
     origin: Literal["generated", "repaired", "backstop", "absent"]
     reason: str | None = None
 
 
-class Screening(Entry):
+class Screening(_Strict):
     screener: Name
     verdict: Literal["pass", "blocked", "unavailable", "empty"]
 
 
-class Step(Entry):
+class Step(_Strict):
     # A misspelt `exhausted` would otherwise be read as false.
     model_config = ConfigDict(extra="forbid")
 

@@ -13,7 +13,7 @@ from scoregate.core.store.folder import Folder
 from scoregate.core.store.inputs import Checksums, StoredInputs, write_part
 from scoregate.scorers.base import InputPart
 from scoregate.suite.plan import Plan
-from scoregate.tasks.ingest.choice import Choice
+from scoregate.tasks.ingest.choice import CaseChoice
 from scoregate.tasks.ingest.dealing import Dealt
 from scoregate.tasks.ingest.sources import InMemory
 from scoregate.tasks.ingest.survey import Survey, notes_on, survey
@@ -38,7 +38,7 @@ class DocumentSupply(Struct, frozen=True):
 class AssemblyJob(Struct, frozen=True):
     number: int
     rows: InMemory | Dealt
-    choice: Choice
+    choice: CaseChoice
     supply: DocumentSupply
     plan: Plan
     is_frozen: bool

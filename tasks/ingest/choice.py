@@ -14,7 +14,7 @@ from scoregate.reports.cases.failures import failed_cases
 from scoregate.suite.slicing import in_split
 
 
-class Choice(NamedTuple):
+class CaseChoice(NamedTuple):
     """The split, then the `ids`, then the sample, and last the limit.
 
     One part cannot tell where a sample or a limit ends. `sample_cut` and `last_row` are found over all parts first.

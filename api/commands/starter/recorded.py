@@ -7,7 +7,7 @@ from math import ceil, floor, isclose
 from typing import Any, NamedTuple
 
 from scoregate.core.files import Source
-from scoregate.core.files.logs.log import Log, Score, mean_of
+from scoregate.core.files.logs.log import Log, LoggedScore, mean_of
 
 Logs = Sequence[tuple[Source, Log]]
 
@@ -17,7 +17,7 @@ _LONGEST_NAME = 70
 class _Recorded(NamedTuple):
     """One score in all the logs that have it."""
 
-    scores: list[Score]
+    scores: list[LoggedScore]
     values: list[Any]
 
     @property

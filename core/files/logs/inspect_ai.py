@@ -7,7 +7,7 @@ from scoregate.core.errors import InputError, quoted
 from scoregate.core.files import limits
 from scoregate.core.files.logs import inspect_types as inspect
 from scoregate.core.files.logs.inspect_scores import Scores
-from scoregate.core.files.logs.log import ONLY_NAMED, SAMPLE_DIGEST, Entry, Log, System, checked, sample_digest
+from scoregate.core.files.logs.log import ONLY_NAMED, SAMPLE_DIGEST, Log, LogEntry, System, checked, sample_digest
 
 _ATTACHMENT = "attachment://"
 # They differ from run to run, where the message does not.
@@ -23,7 +23,7 @@ def inspect_log(given: Any, samples: Iterable[Any]) -> Log:
         if (key := (str(sample.id), sample.epoch)) in entries:
             raise InputError("the sample stands twice", "Give the log as Inspect wrote it.", place=_place(*key))
         output = _output(sample) | {"repeat": sample.epoch, "model": model}
-        entries[key] = Entry(_place(*key), _case(sample), output, {} if output["error"] else scores.of(sample))
+        entries[key] = LogEntry(_place(*key), _case(sample), output, {} if output["error"] else scores.of(sample))
     absent = dict(_absent(header, entries)) if entries else {}
     order = {str(name): number for number, name in enumerate(header.eval.dataset.sample_ids or ())}
     entries |= absent
@@ -86,7 +86,9 @@ def _attached(value: Any, attachments: dict[str, str]) -> Any:
     return value
 
 
-def _absent(header: inspect.Header, entries: dict[tuple[str, int], Entry]) -> Iterator[tuple[tuple[str, int], Entry]]:
+def _absent(
+    header: inspect.Header, entries: dict[tuple[str, int], LogEntry]
+) -> Iterator[tuple[tuple[str, int], LogEntry]]:
     """An error for each sample that the run set out to do, and that the log lacks."""
     cases = {name: entry.case for (name, _), entry in entries.items()}
     planned, epochs = header.eval.dataset.sample_ids, header.eval.config.epochs or 1
@@ -104,7 +106,7 @@ def _absent(header: inspect.Header, entries: dict[tuple[str, int], Entry]) -> It
                 output = {"error": "the log lacks this sample", "repeat": epoch, "model": header.eval.model}
                 yield (
                     (name, epoch),
-                    Entry(_place(name, epoch), cases.get(name, {"id": name, ONLY_NAMED: True}), output, {}),
+                    LogEntry(_place(name, epoch), cases.get(name, {"id": name, ONLY_NAMED: True}), output, {}),
                 )
 
 

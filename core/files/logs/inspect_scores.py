@@ -5,7 +5,7 @@ from typing import Any
 
 from scoregate.core.files.cells import is_number
 from scoregate.core.files.logs import inspect_types as inspect
-from scoregate.core.files.logs.log import Score, as_score
+from scoregate.core.files.logs.log import LoggedScore, as_score
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -39,7 +39,7 @@ class Scores:
                     values[key], self._seen[key] = value, (scorer, name)
         return values
 
-    def all(self) -> dict[str, Score]:
+    def all(self) -> dict[str, LoggedScore]:
         """With the scorers that scored no sample, which would otherwise leave no trace."""
         scorers = {scorer for scorer, _ in self._seen.values()}
         found = self._seen | {name: (name, name) for name in self._declared if name not in scorers}
@@ -50,11 +50,11 @@ class Scores:
             if one.metrics and one.metrics.keys().isdisjoint(_MEANS):
                 yield f"Inspect reports {', '.join(one.metrics)} for {one.name}. The suite gives its mean instead"
 
-    def _score(self, scorer: str, name: str) -> Score:
+    def _score(self, scorer: str, name: str) -> LoggedScore:
         summaries = (one for one in self._summaries if (one.scorer, one.name) == (scorer, name))
         means = (one.metrics[mean].value for one in summaries for mean in _MEANS if mean in one.metrics)
         by_model = scorer in self._by_model or scorer.startswith("model_graded")
-        return Score(name, by_model, reported=as_score(next(means, None)))
+        return LoggedScore(name, by_model, reported=as_score(next(means, None)))
 
 
 def _number(value: Any) -> Any:

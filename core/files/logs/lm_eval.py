@@ -14,9 +14,9 @@ from scoregate.core.files.formats.text import TextFile
 from scoregate.core.files.locations import size_of
 from scoregate.core.files.logs.log import (
     SAMPLE_DIGEST,
-    Entry,
     Log,
-    Score,
+    LogEntry,
+    LoggedScore,
     System,
     as_score,
     checked,
@@ -69,7 +69,7 @@ class _Results(BaseModel):
 
 
 def lm_eval_log(records: Iterable[tuple[str, Any]], path: str) -> Log:
-    entries: list[Entry] = []
+    entries: list[LogEntry] = []
     metrics: dict[str, tuple[str, str]] = {}
     by_document: dict[int, dict[str, Any]] = {}
     for place, record in records:
@@ -78,7 +78,7 @@ def lm_eval_log(records: Iterable[tuple[str, Any]], path: str) -> Log:
         own = {name: as_score(given.get(name)) for name in (given if sample.metrics is None else sample.metrics)}
         metrics |= {f"{name}.{sample.filter}": (name, sample.filter) for name in own}
         by_document.setdefault(sample.doc_id, {}).update({f"{name}.{sample.filter}": own[name] for name in own})
-        entries.append(Entry(place, _case(sample), _output(sample), own))
+        entries.append(LogEntry(place, _case(sample), _output(sample), own))
     entries = [entry._replace(scores={**entry.scores, **by_document[int(entry.case["id"])]}) for entry in entries]
     task, results = _results_beside(path)
     filters = list(dict.fromkeys(entry.output["filter"] for entry in entries))
@@ -90,7 +90,7 @@ def lm_eval_log(records: Iterable[tuple[str, Any]], path: str) -> Log:
             notes.append(f"{name} is left out, since lm-eval's figure for it is no mean over the documents")
             continue
         is_higher = results.higher_is_better.get(task, {}).get(name)
-        scores[key] = Score(name, direction="lower" if is_higher is False else "higher")
+        scores[key] = LoggedScore(name, direction="lower" if is_higher is False else "higher")
         if reported is None and name not in _MEANS:
             notes.append(
                 f"no results file beside the log says that {name} is a mean, or that more is better. Check both"

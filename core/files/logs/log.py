@@ -31,14 +31,14 @@ _OWN_COLUMNS = (
 _TAKEN = names.RECORD_WORDS | names.vocabulary({"document": names.RANKED["document"]}) | names.keys(_OWN_COLUMNS)
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     place: str
     case: dict[str, Any]
     output: dict[str, Any]
     scores: Mapping[str, Any]
 
 
-class Score(Struct, frozen=True):
+class LoggedScore(Struct, frozen=True):
     name: str
     """What the tool calls it, which need not be unique."""
     by_model: bool = False
@@ -57,9 +57,9 @@ class System(NamedTuple):
 class Log(Table):
     """`gaps` say what the log lacks, whenever it is read. `notes` are for whoever writes a suite for it."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[LogEntry]
     systems: Sequence[System]
-    scores: Mapping[str, Score]
+    scores: Mapping[str, LoggedScore]
     gaps: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class Log(Table):
     def rows(self, faults: Faults) -> Iterator[Row]:
         return enumerate(map(self._row, self.entries), 1)
 
-    def _row(self, entry: Entry) -> dict[str, Any]:
+    def _row(self, entry: LogEntry) -> dict[str, Any]:
         return entry.case | entry.output | {column: entry.scores.get(key) for key, column in self._columns.items()}
 
 
@@ -116,7 +116,7 @@ def as_score(value: Any) -> Any:
     return value
 
 
-def mean_of(entries: Iterable[Entry], score: str) -> float | None:
+def mean_of(entries: Iterable[LogEntry], score: str) -> float | None:
     """Over the cases, of each one's mean over its repeats."""
     by_case: dict[str, list[float]] = {}
     for entry in entries:

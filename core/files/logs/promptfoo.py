@@ -11,7 +11,16 @@ from pydantic.alias_generators import to_camel
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import limits
-from scoregate.core.files.logs.log import ONLY_NAMED, Entry, Log, Score, System, as_score, checked, sample_digest
+from scoregate.core.files.logs.log import (
+    ONLY_NAMED,
+    Log,
+    LogEntry,
+    LoggedScore,
+    System,
+    as_score,
+    checked,
+    sample_digest,
+)
 from scoregate.core.records.case import as_text, dig
 from scoregate.core.wording import counted
 
@@ -148,20 +157,20 @@ def _identities(tests: dict[int, _Test], digests: dict[int, str], repeats: int) 
     return identities
 
 
-def _entry(place: str, result: _Result, name: str, repeat: int) -> Entry:
+def _entry(place: str, result: _Result, name: str, repeat: int) -> LogEntry:
     test, response = result.test_case, result.response or _Response()
     metrics = sorted({one.metric for one in _within(test.assertions) if one.metric})
     case = {"id": name, "input": test.vars or {}, "description": test.description, "metadata": test.metadata or None}
     case["metrics"] = metrics or None
     output = {"repeat": repeat, **result.system, "error": result.failure}
     if result.failure:
-        return Entry(place, case, output, {})
+        return LogEntry(place, case, output, {})
     output |= {
         "text": response.output,
         "cost": result.cost,
         "latency_ms": None if response.cached else result.latency_ms,
     }
-    return Entry(place, case, output, _values(result))
+    return LogEntry(place, case, output, _values(result))
 
 
 def _key(metric: str) -> str:
@@ -181,21 +190,21 @@ def _values(result: _Result) -> dict[str, Any]:
     return values
 
 
-def _scores(results: Sequence[_Result], entries: Sequence[Entry]) -> dict[str, Score]:
+def _scores(results: Sequence[_Result], entries: Sequence[LogEntry]) -> dict[str, LoggedScore]:
     judged = {one.metric for result in results for one in result.assertions if one.by_model}
     # A metric's name may be a template, which only the results show filled in.
     is_templated = any("{{" in name for name in judged if name)
     declared = [name for entry in entries for name in entry.case["metrics"] or () if "{{" not in name]
-    scores = {name: Score(name, bool(judged)) for name in _OVERALL}
+    scores = {name: LoggedScore(name, bool(judged)) for name in _OVERALL}
     for name in dict.fromkeys([*declared, *(name for result in results for name in result.named_scores or ())]):
         strays = [entry for entry in entries if name not in (entry.case["metrics"] or ())]
         is_scoped = strays and not any(_key(name) in entry.scores for entry in strays)
         by_model = name in judged or (is_templated and name not in declared)
-        scores[_key(name)] = Score(_key(name), by_model, only=f"metrics={name}" if is_scoped else None)
+        scores[_key(name)] = LoggedScore(_key(name), by_model, only=f"metrics={name}" if is_scoped else None)
     return scores
 
 
-def _systems(entries: Sequence[Entry]) -> list[System]:
+def _systems(entries: Sequence[LogEntry]) -> list[System]:
     outputs = sorted((entry.output for entry in entries), key=lambda output: output["prompt_index"])
     pairs = {output["prompt_index"]: (output["provider"], output["prompt_label"]) for output in outputs}
     prompts = list(dict.fromkeys(prompt for _, prompt in pairs.values()))
@@ -216,11 +225,11 @@ def _lost_tests(tests: dict[int, _Test], configured: Any, repeats: int) -> int:
     return max(planned - len(tests), 0) // repeats
 
 
-def _stand_ins(results: Sequence[_Result], lost: int, repeats: int) -> Iterator[Entry]:
+def _stand_ins(results: Sequence[_Result], lost: int, repeats: int) -> Iterator[LogEntry]:
     """Nothing says which tests are lost, so they go by numbers."""
     systems = {result.prompt_idx: result.system for result in results}.values()
     if lost * repeats * len(systems) > limits.ABSENT_SAMPLES:
         raise InputError(f"it lacks more than {limits.ABSENT_SAMPLES:,} of its results", "Export a finished run.")
     for number, repeat, system in product(range(1, lost + 1), range(1, repeats + 1), systems):
         output = {"repeat": repeat, **system, "error": "the log lacks this test"}
-        yield Entry(f"lost test {number}", {"id": f"lost-{number}", ONLY_NAMED: True}, output, {})
+        yield LogEntry(f"lost test {number}", {"id": f"lost-{number}", ONLY_NAMED: True}, output, {})
