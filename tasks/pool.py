@@ -34,9 +34,9 @@ class Scored(Struct, frozen=True):
         """Gives the warnings that the shards have kept."""
         plan, results, recorded = scoring.plan, Results(scoring.work, shards), None
         tally = results.tally()
-        if scoring.baseline:
-            recorded = Recorded(scoring.baseline.run.report, [name for name in plan.scorers if name in tally.rescored])
-            if changed := [name for name in recorded.rescored if not _is_always_rescored(name, scoring)]:
+        if baseline := scoring.baseline:
+            recorded = Recorded(baseline.run.report, [name for name in plan.scorers if name in tally.rescored])
+            if changed := [one for one in recorded.rescored if not baseline.is_always_rescored(one, plan.scorers)]:
                 cause = "Scorers, gold or labels have changed since the baseline %r was recorded"
                 log.warning(f"{cause}, so its outputs are scored again by: %s.", plan.baseline, ", ".join(changed))
         give_warnings(tally.notices)
@@ -86,13 +86,6 @@ def pool_all(scored: Scored, engine: Engine, progress: Progress) -> Figures:
     for more in Mapper.over(scored.parts, engine, progress).map("Pooling metrics", pool, jobs):
         figures.add(more)
     return figures
-
-
-def _is_always_rescored(name: str, scoring: Scoring) -> bool:
-    """By its nature or, unless its own rules have changed, by that of a scorer that it reads."""
-    scorers, has_changed = scoring.scorers, scoring.baseline and name in scoring.baseline.outdated
-    sources = [] if has_changed else [one for metric in scorers[name].metrics(name, scorers) for one in metric.sources]
-    return any(scorers[one].rescores_baseline for one in (name, *sources))
 
 
 def _require_every_row(evidence: Evidence, metric: str) -> None:

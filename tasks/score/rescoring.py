@@ -41,6 +41,12 @@ class RecordedBaseline(Struct, frozen=True):
         lacking = (key for key in scorers if _lacks_a_metric(key, scorers, run.report, outdated))
         return cls(name, run, outdated, outdated.union(lacking), reread)
 
+    def is_always_rescored(self, name: str, scorers: Scorers) -> bool:
+        """By a scorer's nature or, unless its own rules have changed, by that of a scorer that it reads."""
+        metrics = () if name in self.outdated else scorers[name].metrics(name, scorers)
+        read = (source for metric in metrics for source in metric.sources)
+        return any(scorers[one].rescores_baseline for one in (name, *read))
+
 
 class Rescoring(Struct, frozen=True, dict=True):
     """A baseline's share in one shard."""
