@@ -91,9 +91,8 @@ def _readings(values: list[Any]) -> Iterator[Any]:
 def _could_be(given: Any, wanted: Any) -> bool:
     """Whether it holds the input, is some of its parts, or is its start, cut off in mid-sentence."""
     given, wanted = opened(given), opened(wanted)
-    match given, wanted:
-        case str(), [{"role": "user", "content": str(question)}] if not _MARK_OF_A_CUT.search(given):
-            wanted = question
+    if isinstance(given, str) and not _MARK_OF_A_CUT.search(given):
+        wanted = _lone_question(wanted) or wanted
     if isinstance(wanted, dict | list) and type(given) is not type(wanted):
         # Nothing says how such an input was made into a prompt.
         return True
@@ -114,6 +113,14 @@ def _could_be(given: Any, wanted: Any) -> bool:
         start = start[after_a_template:]
     is_cut = has_a_mark or not (start.endswith(_ENDS_OF_A_SENTENCE) or _was_extended(start, needed[0], wanted))
     return bool(len(own) == 1 and is_cut and needed[0].startswith(start))
+
+
+def _lone_question(value: Any) -> str | None:
+    """The text of a conversation that is just one message of the user's."""
+    match value:
+        case [{"content": str(text) | [{"type": "text", "text": str(text)}]} as message] if role_of(message) == "user":
+            return text
+    return None
 
 
 def _holds_in_order(given: list[Any], wanted: list[Any]) -> bool:
