@@ -16,7 +16,9 @@ _NOTES = re.compile(r"(README|LICENSE)(\.(md|rst|txt))?")
 _ONE_OF_SO_MANY = re.compile(
     r"(?P<stem>.*\D|)(?P<number>\d{3,})(?P<rest>[-_]of[-_](?P<count>0\d{2,4}|\d{5})([-._].*)?)"
 )
-_FIRST_PART_OF_SPARK = re.compile(r"part-00000(?P<job>-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})-c000\..+")
+_FIRST_PART_OF_SPARK = re.compile(
+    r"part-00000(-tid-\d+)?(?P<job>-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})(-\d+)*-c000\.json(?P<packing>\.\w+)?"
+)
 _MARKERS = ("_*", ".spark-*")
 
 
@@ -71,10 +73,12 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
             raise InputError(cause, "Fetch the others. To read only some, choose them with a glob.")
 
 
-def may_be_empty(path: str, paths: Collection[str]) -> bool:
-    """Spark writes a job's first part even if no row falls into it, and any other only if one does."""
+def may_be_empty(path: str, size: int | None, paths: Collection[str]) -> bool:
+    """Spark writes a job's first part even if no row falls into it. Only as plain JSON does that take no byte."""
     first = _FIRST_PART_OF_SPARK.fullmatch(path.partition("::")[0].rpartition("/")[2])
-    return first is not None and any(first["job"] in other and other != path for other in paths)
+    if first is None or (first["packing"] and not size):
+        return False
+    return any(first["job"] in other and other != path for other in paths)
 
 
 def _marker_of_the_end(name: str) -> str | None:

@@ -84,7 +84,7 @@ class Stretches(Struct, frozen=True):
         with naming(source.name):
             listed = files_of(source)
         stamps = {file.path: stamp for file, stamp in listed if stamp.size is not None}
-        files = [(file, stamp) for file, stamp in listed if not _is_a_placeholder(file, stamps)]
+        files = [(file, stamp) for file, stamp in listed if not _is_a_placeholder(file, stamp.size, stamps)]
         stretches = tuple(
             Stretch(file, holds, stamp.size, weight, number, file is not source)
             for number, ((file, stamp), weight) in enumerate(zip(files, _weights(files), strict=True))
@@ -127,11 +127,14 @@ class Stretches(Struct, frozen=True):
         return self.all[row >> _LINE_BITS].place(row)
 
 
-def _is_a_placeholder(file: Source, paths: Collection[str]) -> bool:
+def _is_a_placeholder(file: Source, size: int | None, paths: Collection[str]) -> bool:
     with naming(file.name):
-        if not may_be_empty(file.path, paths) or TextFile(file.path).start:
+        if not may_be_empty(file.path, size, paths) or TextFile(file.path).start:
             return False
-    warn("%s is empty, as the first part of a Spark job may be, and is left out.", file.name)
+    warn(
+        "%s is empty, as the first part of a Spark job may be, and is left out. If it had rows, copy it again.",
+        file.name,
+    )
     return True
 
 
