@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import Struct
 
 from scoregate.core.errors import InputError
+from scoregate.core.files.columns.passed_over import Namesake
 
 Chunk = dict[str, pl.DataFrame]
 """Rows as they were read, by table: `cases`, `judgments`, `outputs`, `ranked`, `pairs` or `documents`."""
@@ -39,6 +40,8 @@ class Findings:
     meanings: set[object] = field(default_factory=set)
     unfound: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each file, the mapped columns that no row had."""
+    namesakes: dict[Namesake, str] = field(default_factory=dict)
+    """Each with the first file that has it."""
     shared_inputs: set[str] = field(default_factory=set)
     needs_one_stream: bool = False
     """Its rows depend on earlier ones: they lack ids, or repeat their cases."""
@@ -60,6 +63,7 @@ class Findings:
             whole.rows += one.rows
             whole.fault = whole.fault or one.fault
             whole.forms, whole.repeats = one.forms | whole.forms, one.repeats | whole.repeats
+            whole.namesakes = one.namesakes | whole.namesakes
             whole.seen |= one.seen
             for file in one.fields:
                 whole.fields.setdefault(file, set()).update(one.fields[file])

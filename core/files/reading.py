@@ -15,6 +15,7 @@ from scoregate.core.files.builders import ROW, merged
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import OBJECT_WARNING
+from scoregate.core.files.columns.passed_over import refuse_renamed
 from scoregate.core.files.documents import document_chunks
 from scoregate.core.files.faults import naming
 from scoregate.core.files.findings import Chunk, Findings, Hints, concatenated
@@ -90,7 +91,8 @@ class Reading(Struct, frozen=True):
         self.stretches.require_unchanged()
         with naming(self.name):
             self._refuse_faults(found)
-        check_siblings(found.fields, found.other_columns, self.source.columns)
+        refuse_renamed(found.namesakes, self.source.columns)
+        check_siblings(found.fields, found.other_columns)
         _warn_of_lost_answers(found.unfound)
         _warn_of_a_lost_repeat(self.name, found.repeats)
         if found.first_object is not None:

@@ -76,10 +76,12 @@ class RecordReader:
                     yield self._taken()
             faults.refuse()
         finally:
-            file = stretch.source.name
-            found.seen, found.unfound = layout.seen, {file: dict(layout.unfound)}
-            found.fields, found.other_columns = {file: layout.fields - layout.unfound.keys()}, {file: layout.others}
-            found.meanings = {layout.meanings}
+            found.seen, found.meanings = layout.seen, {layout.meanings}
+            # A part without rows cannot show what lies within its columns, and hides nothing.
+            if found.rows:
+                file = stretch.source.name
+                found.unfound, found.namesakes = {file: dict(layout.unfound)}, dict.fromkeys(layout.namesakes, file)
+                found.fields, found.other_columns = {file: layout.fields - layout.unfound.keys()}, {file: layout.others}
         yield self._taken()
 
     def layout(self, source: Source, columns: Iterable[str], dialect: Dialect) -> Layout:

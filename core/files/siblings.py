@@ -1,6 +1,6 @@
 """Holds the files of a glob or folder against each other, since one file's columns can hide what another lacks."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -18,16 +18,13 @@ class InnerKey(NamedTuple):
     key: str
 
 
-def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]], mapped: names.Mapped) -> None:
-    """Where a file lacks a field, a column that only such files have may be that field, renamed.
+def check_siblings(fields: Mapping[str, set[str]], other_columns: Mapping[str, set[str]]) -> None:
+    """Both go by file. Where a file lacks a field, a column that only such files have may be that field, renamed.
 
     Lost gold is refused, because its cases could not fail while the other files' let a gate pass.
     """
-    holders = {field: [file for file in fields if field in fields[file]] for field in names.RECORD}
-    for field in (one for one in mapped if holders.get(one)):
-        _refuse_usual_names(field, holders[field], other_columns)
     for field in (*names.CASE, *names.ANSWER):
-        _check(field, holders[field], other_columns, field in GOLD)
+        _check(field, [file for file in fields if field in fields[file]], other_columns, field in GOLD)
 
 
 def keys_at_the_end(case: Case, path: str) -> list[str]:
@@ -59,25 +56,13 @@ def _alike(path: str, columns: Iterable[str]) -> set[str]:
     return {one for one, at in depths.items() if get_close_matches(steps[at], [column_key(one.rpartition(".")[2])])}
 
 
-def _strays(holders: list[str], other_columns: Mapping[str, set[str]]) -> Iterator[tuple[str, str]]:
-    """With its file, each column that only files other than the `holders` have."""
-    usual = {column_key(column) for file in holders for column in other_columns[file]}
-    return ((file, one) for file, own in other_columns.items() for one in sorted(own) if column_key(one) not in usual)
-
-
-def _refuse_usual_names(field: str, holders: list[str], other_columns: Mapping[str, set[str]]) -> None:
-    """Once `columns` maps a field, its usual names are not read, and so a file's `error` would go unseen."""
-    for file, stray in _strays(holders, other_columns):
-        if names.called(names.RECORD[field], [stray]):
-            cause = f"its column {quoted(stray)} is not read, since `columns` takes `{field}` from one that it lacks"
-            raise InputError(cause, f"Name the column as {holders[0]} does or, if it is not that, rename it.", file)
-
-
 def _check(name: str, holders: list[str], other_columns: Mapping[str, set[str]], is_vital: bool) -> None:
     lacking = [file for file in other_columns if file not in holders]
     if not holders or not lacking:
         return
-    file, stray = next(_strays(holders, other_columns), (lacking[0], None))
+    usual = {column_key(column) for file in holders for column in other_columns[file]}
+    strays = ((file, one) for file in lacking for one in sorted(other_columns[file]) if column_key(one) not in usual)
+    file, stray = next(strays, (lacking[0], None))
     cause = f"no column holds `{name}`, though one does in {holders[0]}"
     hint = f"If it has none, give a row an empty `{name}`."
     if stray is not None:

@@ -258,6 +258,13 @@ def test_the_first_part_of_a_spark_job_may_be_empty(project, caplog, suffix, pac
     assert (f"{spark_part(0)}{suffix} is empty" in caplog.text) == (not first)
 
 
+def test_the_first_part_may_be_empty_under_the_name_that_databricks_gives_it(project):
+    for number, content in enumerate([b"", lines("b")]):
+        name = f"part-0000{number}-tid-4320-5c3d407c-c844-4016-97ad-2edec446aa62-668{number}-1-c000.json"
+        project.file(f"logs/{name}", content)
+    assert ids_in("logs", project.folder) == ["b"]
+
+
 @pytest.mark.parametrize(
     ("empty", "whole"),
     [
@@ -266,8 +273,11 @@ def test_the_first_part_of_a_spark_job_may_be_empty(project, caplog, suffix, pac
         ([spark_part(0)], [spark_part(1, job="0badcafe")]),
         ([spark_part(0)], []),
         (["logs/part-00000"], ["logs/part-00001"]),
+        ([spark_part(0) + ".gz"], [spark_part(1)]),
+        ([spark_part(0).replace("json", "snappy.parquet")], [spark_part(1)]),
+        ([spark_part(0).replace("json", "csv")], [spark_part(1)]),
     ],
-    ids=["a later one", "two", "beside another job", "alone", "not Spark's"],
+    ids=["a later one", "two", "beside another job", "alone", "not Spark's", "gzip", "Parquet", "CSV"],
 )
 def test_no_other_part_may_be_empty(project, empty, whole):
     for name in (*empty, *whole):
@@ -344,18 +354,16 @@ def test_each_file_needs_the_mapped_gold_but_only_one_the_mapped_error(project):
         read_cases(source, with_outputs=True)
 
 
-@pytest.mark.parametrize(
-    ("field", "usual", "value"),
-    [("error", "Error", "down"), ("tool_calls", "tools_called", ["wipe"]), ("cost", "cost", 9)],
-)
-def test_a_file_may_not_have_a_mapped_field_under_its_usual_name(project, field, usual, value):
-    source = Source(path="logs", columns={field: "mine"}).beside(project.folder)
-    project.file("logs/1.jsonl", [{"id": "a", "text": "x", "mine": value}])
-    project.file("logs/2.jsonl", [{"id": "b", "text": "x", usual: value}])
-    with pytest.raises(InputError, match=rf"logs/2\.jsonl: its column '{usual}' is not read"):
-        read_outputs(source)
-    project.file("logs/1.jsonl", [{"id": "a", "text": "x", "mine": value, usual: "something else"}])
-    assert read_outputs(source)[0].ids.to_list() == ["a", "b"]
+@pytest.mark.parametrize("nothing", ["parquet", "json", "where"])
+def test_a_part_without_rows_need_not_show_the_mapped_gold(project, caplog, nothing):
+    rows = [{"id": "a", "gold": {"answer": "x"}, "text": "x", "day": "1"}]
+    project.file("logs/1.jsonl", rows)
+    if nothing == "parquet":
+        pl.DataFrame(rows).clear().write_parquet(project.folder / "logs/0.parquet")
+    else:
+        project.file("logs/0.json", "[]" if nothing == "json" else json.dumps([rows[0] | {"day": "2"}]))
+    source = Source(path="logs", columns={"expected": "gold.answer"}, where={"day": "1"}).beside(project.folder)
+    assert ([case.expected for case in read_cases(source, with_outputs=True)[0]], caplog.text) == (["x"], "")
 
 
 def test_a_copy_of_a_file_without_ids_does_not_double_its_cases(project):
