@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -31,15 +32,19 @@ class Usage(NamedTuple):
     own_seconds: float
     all_seconds: float
     """Processor time: the command's, and that of all processes."""
+    wall_seconds: float
 
 
 def watched(bench: Bench, suite: str, *options: str) -> Usage:
-    command = [SCOREGATE, "run", suite, "--out", "out", "--overwrite", *options]
+    """No run pays for removing the files of the one before it, or for writing them to the disk."""
+    shutil.rmtree(bench.folder / "out", ignore_errors=True)
+    os.sync()
+    command = [SCOREGATE, "run", suite, "--out", "out", *options]
     environment = os.environ | {"PREFECT_HOME": str(bench.folder / "prefect")}
     process = psutil.Popen(
         command, cwd=bench.folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    peak, seconds = 0, {}
+    peak, seconds, started = 0, {}, time.monotonic()
     while process.poll() is None:
         with suppress(psutil.Error):
             for one in (process, *process.children(recursive=True)):
@@ -47,7 +52,7 @@ def watched(bench: Bench, suite: str, *options: str) -> Usage:
         time.sleep(0.1)
     if process.returncode:
         sys.exit(f"{' '.join(command)} exited with {process.returncode}.")
-    return Usage(peak / 2**20, seconds[process.pid], sum(seconds.values()))
+    return Usage(peak / 2**20, seconds[process.pid], sum(seconds.values()), time.monotonic() - started)
 
 
 def rag_suite(bench: Bench, cases: int, systems: str) -> dict[str, Any]:
@@ -90,15 +95,17 @@ def memory(bench: Bench) -> Iterator[Figure]:
 
 
 def a_million_answers(bench: Bench) -> Iterator[Figure]:
-    suite, seconds, peak = bench.suite("rag", **rag_suite(bench, 1_000_000, "a"), scorers=SCORERS), [], 0.0
+    suite, seconds, usage = bench.suite("rag", **rag_suite(bench, 1_000_000, "a"), scorers=SCORERS), [], []
     for workers in ("1", "2"):
-        peak = max(peak, watched(bench, suite, "--workers", workers).megabytes)
+        usage.append(watched(bench, suite, "--workers", workers))
         seconds.append(sum(bench.step_seconds("out").values()))
     work, measured = "A million RAG answers (5 GB)", f"{seconds[0]:.0f} s / {seconds[1]:.0f} s"
     yield Figure(
         f"{work}: one worker's time, over two workers', start-up aside", measured, seconds[0] / seconds[1], at_least=1.7
     )
-    yield Figure("The same: the largest process in MB", "", peak, 1000)
+    yield Figure("The same: the largest process in MB", "", max(one.megabytes for one in usage), 1000)
+    busy = f"{usage[0].all_seconds:.0f} s / {usage[0].wall_seconds:.0f} s"
+    yield Figure("The same: cores kept busy with one worker", busy, usage[0].all_seconds / usage[0].wall_seconds)
 
 
 def slices_and_repeats(bench: Bench) -> Iterator[Figure]:
