@@ -35,13 +35,13 @@ class Findings:
     seen: dict[str, None] = field(default_factory=dict)
     fields: dict[str, set[str]] = field(default_factory=dict)
     other_columns: dict[str, set[str]] = field(default_factory=dict)
-    """For each file, the fields that have a column, and the columns that are no field."""
+    """For each file that has rows, the fields that have a column, and the columns that are no field."""
     example_paths: list[str] = field(default_factory=list)
     meanings: set[object] = field(default_factory=set)
     unfound: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each file, the mapped columns that no row had."""
-    namesakes: dict[Namesake, str] = field(default_factory=dict)
-    """Each with the first file that has it."""
+    namesakes: dict[Namesake, int] = field(default_factory=dict)
+    """Each with its first row."""
     shared_inputs: set[str] = field(default_factory=set)
     needs_one_stream: bool = False
     """Its rows depend on earlier ones: they lack ids, or repeat their cases."""

@@ -75,10 +75,13 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
 
 def may_be_empty(path: str, size: int | None, paths: Collection[str]) -> bool:
     """Spark writes a job's first part even if no row falls into it. Only as plain JSON does that take no byte."""
-    first = _FIRST_PART_OF_SPARK.fullmatch(path.partition("::")[0].rpartition("/")[2])
-    if first is None or (first["packing"] and not size):
+    if (first := _as_a_first_part(path)) is None or (first["packing"] and not size):
         return False
-    return any(first["job"] in other and other != path for other in paths)
+    return any(first["job"] in other and not _as_a_first_part(other) for other in paths)
+
+
+def _as_a_first_part(path: str) -> re.Match[str] | None:
+    return _FIRST_PART_OF_SPARK.fullmatch(path.partition("::")[0].rpartition("/")[2])
 
 
 def _marker_of_the_end(name: str) -> str | None:

@@ -91,9 +91,8 @@ class Reading(Struct, frozen=True):
         self.stretches.require_unchanged()
         with naming(self.name):
             self._refuse_faults(found)
-        refuse_renamed(found.namesakes, self.source.columns)
         check_siblings(found.fields, found.other_columns)
-        _warn_of_lost_answers(found.unfound)
+        _warn_of_lost_answers({file: found.unfound[file] for file in found.fields})
         _warn_of_a_lost_repeat(self.name, found.repeats)
         if found.first_object is not None:
             log.warning(OBJECT_WARNING, f"{self.name}, {self.stretches.place(found.first_object)}")
@@ -169,12 +168,13 @@ class Reading(Struct, frozen=True):
             raise differing_forms(*sorted(found.forms.values())[:2])
         if not found.rows:
             raise no_rows(self.source.where)
-        for file, unfound in found.unfound.items():
-            for name, path in unfound.items():
+        for file in found.fields:
+            for name, path in found.unfound[file].items():
                 # One of several files may well have no error or cost. If it had no gold, its cases could not fail.
                 if name in GOLD or all(name in one for one in found.unfound.values()):
                     others = (one for one in (*found.seen, *found.example_paths) if one != path)
                     raise names.no_such_column(name, path, list(others)).at(file)
+        refuse_renamed(found.namesakes, self.source.columns, self.stretches.place)
         if None in found.repeats and len(found.repeats) > 1:
             place = self.stretches.place(found.repeats[None])
             raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)

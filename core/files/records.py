@@ -16,6 +16,7 @@ from scoregate.core.files.cells import Dialect, is_number
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import is_bare_object
 from scoregate.core.files.columns.layout import REPEATED_INPUTS, Layout, paths_in, without
+from scoregate.core.files.columns.passed_over import PassedOver
 from scoregate.core.files.faults import Faults
 from scoregate.core.files.findings import Chunk, Findings, Hints
 from scoregate.core.files.formats.table import Row
@@ -76,11 +77,10 @@ class RecordReader:
                     yield self._taken()
             faults.refuse()
         finally:
-            found.seen, found.meanings = layout.seen, {layout.meanings}
+            file = stretch.source.name
+            found.seen, found.unfound, found.meanings = layout.seen, {file: dict(layout.unfound)}, {layout.meanings}
             # A part without rows cannot show what lies within its columns, and hides nothing.
             if found.rows:
-                file = stretch.source.name
-                found.unfound, found.namesakes = {file: dict(layout.unfound)}, dict.fromkeys(layout.namesakes, file)
                 found.fields, found.other_columns = {file: layout.fields - layout.unfound.keys()}, {file: layout.others}
         yield self._taken()
 
@@ -99,12 +99,17 @@ class RecordReader:
 
     def _identified(self, rows: Iterable[Row], faults: Faults) -> Iterator[_Identified]:
         read, offset, found = self._layout.read, self._stretch.offset, self._found
+        mapped, dialect = self._stretch.source.columns, self._stretch.table.dialect
+        passed_over = PassedOver(mapped, dialect, cases=self._wants_cases, outputs=self._wants_outputs)
+        found.namesakes = passed_over.first_rows
         for line, row in rows:
             if not found.rows:
                 found.example_paths = paths_in(row)
             found.rows += 1
             try:
                 case, output, others, gold_paths = read(row)
+                if others and passed_over.paths:
+                    passed_over.see(offset + line, row, others, output)
                 repeat = case.pop("repeat", None)
                 if case["id"] is None:
                     case["id"] = self._made_up_id(case, repeat)

@@ -9,7 +9,6 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.files.columns.conversations import logged_turns
 from scoregate.core.files.columns.fields import READERS, Reader, other_cell
-from scoregate.core.files.columns.passed_over import Namesake, namesakes, refuse_unread_error
 from scoregate.core.files.columns.tool_calls import CALL_COLUMNS
 from scoregate.core.records.case import GOLD, column_key, dig
 
@@ -30,9 +29,6 @@ class RowPlan(NamedTuple):
     gold_paths: list[str]
     call_columns: list[str]
     """Those left over that are named as if they held tool calls."""
-    error_columns: list[str]
-    """Those left over that are named `error`, where that field is mapped."""
-    namesakes: list[Namesake]
     repeated_inputs: list[tuple[str, str]]
     """Each a column, and any path within it."""
 
@@ -52,7 +48,6 @@ class Layout:
         self._cells_hold_lists = dialect.cells and dialect.lists
         self.fields: set[str] = set()
         self.others: set[str] = set()
-        self.namesakes: dict[Namesake, None] = {}
         self._names = self._names_in_file()
         self._plans: dict[tuple[str, ...], RowPlan] = {}
         self.unfound = {field: path for field, path in mapped.items() if path and field in self._names}
@@ -63,7 +58,7 @@ class Layout:
 
     def read(self, row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], list[str]]:
         """The row's case fields, its output fields, its other columns, and the paths to any gold within those."""
-        plan = self._plans.get(keys := tuple(row)) or self._met(keys)
+        plan = self._plans.get(keys := tuple(row)) or self.plan(keys)
         dialect = self._dialect
         case: dict[str, Any] = {"id": None}
         output: dict[str, Any] = {"id": None}
@@ -87,8 +82,6 @@ class Layout:
                 output.setdefault("unread", f"the column {quoted(column)} may hold a tool call")
         if not plan.others:
             return case, output, {}, plan.gold_paths
-        for column in plan.error_columns:
-            refuse_unread_error(column, row[column], output, dialect)
         if dialect.cells:
             return case, output, {name: other_cell(row[name], dialect) for name in plan.others}, plan.gold_paths
         return case, output, {name: row[name] for name in plan.others if row[name] is not None}, plan.gold_paths
@@ -129,26 +122,16 @@ class Layout:
         steps = [(field, column, self._reader(field, column, rest)) for field, (column, rest) in places.items()]
         # A column `turns` may also count them, for slices.
         used = {column for column, rest in found.values() if not rest and column_key(column) != "turns"}.union(dropped)
-        others = sorted(key for key in keys if key not in used)
-        mapped = {field: path for field, path in self._mapped.items() if field in wanted}
         plan = RowPlan(
             [step for step in steps if step[0] not in names.OUTPUT],
             [step for step in steps if step[0] in names.OUTPUT],
-            others,
+            sorted(key for key in keys if key not in used),
             [path for field, path in self._mapped.items() if path and field in GOLD],
             [key for key in keys if key not in used and column_key(key) in CALL_COLUMNS and self._outputs],
-            names.called(names.OUTPUT["error"], others) if mapped.get("error") else [],
-            list(namesakes(mapped, found, others)),
             [] if "input" in wanted else self._repeated_inputs(keys, found.values()),
         )
         self.fields.update(found if self._cases else found.keys() - names.CASE)
-        self.others.update(others)
-        return plan
-
-    def _met(self, keys: tuple[str, ...]) -> RowPlan:
-        """The plan for a row that is read. A file's first row is planned for even if `where` leaves it out."""
-        plan = self.plan(keys)
-        self.namesakes |= dict.fromkeys(plan.namesakes)
+        self.others.update(plan.others)
         if len(self._plans) < _PLANS_KEPT:
             self._plans[keys] = plan
         return plan
@@ -180,7 +163,7 @@ class Layout:
 
         def read_within(value: Any, dialect: Dialect) -> Any:
             inner = dig(outer := opened(value), rest)
-            if field in self.unfound and (inner is not None or column_key(rest) in map(column_key, paths_in(outer))):
+            if field in self.unfound and has_path(outer, rest):
                 del self.unfound[field]
             return None if inner is None else reader(inner, dialect)
 
@@ -192,6 +175,11 @@ def paths_in(value: Any) -> list[str]:
     if not isinstance(value, dict):
         return []
     return [path for key, inner in value.items() for path in (key, *(f"{key}.{rest}" for rest in paths_in(inner)))]
+
+
+def has_path(value: Any, path: str) -> bool:
+    """Whether it leads to anything, if only to null."""
+    return dig(value, path) is not None or column_key(path) in map(column_key, paths_in(value))
 
 
 def without(value: Any, path: str) -> Any:

@@ -3,55 +3,77 @@
 A log whose writer changed at noon has one name in its first rows, and the other in the rest.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.files.cells import Dialect, is_number, opened
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.fields import READERS
-from scoregate.core.files.columns.kinds import RankedList, is_nothing
-from scoregate.core.records.case import GOLD
+from scoregate.core.files.columns.kinds import RankedList, is_a_gap, is_nothing
+from scoregate.core.files.columns.layout import has_path
+from scoregate.core.records.case import GOLD, dig
 
-_UNMISSED = (*GOLD, "tool_calls")
-"""To a gate, a row without one of these is no gap."""
 _REPLIES = ("text", "ranking", "tool_calls", "extracted", "probabilities", "evidence", "abstained")
 
 
 class Namesake(NamedTuple):
-    """A column with the usual name of a mapped field, in rows that have the mapped column too, or lack it."""
+    """A column with the usual name of a mapped field, in a row that has the mapped column too, or lacks it."""
 
     field: str
     column: str
     is_beside: bool
 
 
-def namesakes(mapped: names.Mapped, found: Collection[str], others: Collection[str]) -> Iterator[Namesake]:
-    """For rows in which these fields are `found`, and the `others` are left over."""
-    for field in filter(mapped.get, _UNMISSED):
-        yield from (Namesake(field, column, field in found) for column in names.called(names.RECORD[field], others))
+class PassedOver:
+    """Watches the fields whose absence from a row is no gap to a gate."""
+
+    def __init__(self, mapped: names.Mapped, dialect: Dialect, *, cases: bool, outputs: bool) -> None:
+        watched = GOLD * cases + ("tool_calls", "error") * outputs
+        self.paths = {field: path for field in watched if (path := mapped.get(field))}
+        self.first_rows: dict[Namesake, int] = {}
+        self._dialect = dialect
+
+    def see(self, number: int, row: dict[str, Any], others: Mapping[str, Any], output: Mapping[str, Any]) -> None:
+        """`others` are the row's columns that fill no field."""
+        for column, value in others.items():
+            field = _field_called(column)
+            if field not in self.paths or Namesake(field, column, True) in self.first_rows:
+                continue
+            if self._may_be(field, value) and (is_beside := self._is_beside(field, column, row, output)) is not None:
+                self.first_rows.setdefault(Namesake(field, column, is_beside), number)
+
+    def _may_be(self, field: str, value: Any) -> bool:
+        """A number may well be why `error` was mapped to another column."""
+        if is_a_gap(value) or value == [] or (isinstance(value, dict) and not any(value.values())):
+            return False
+        return field != "error" or not (is_number(str(value)) or READERS["error"](value, self._dialect) is None)
+
+    def _is_beside(self, field: str, column: str, row: dict[str, Any], output: Mapping[str, Any]) -> bool | None:
+        """None where the row does not tell, as when it has the same under both names."""
+        start, rest = names.locate(self.paths[field], row) or (None, "")
+        if start is not None and (not rest or has_path(opened(row[start]), rest)):
+            own = dig(opened(row[start]), rest) if rest else row[start]
+            return True if start != column and own != row[column] else None
+        if field == "error":
+            return None if any(_is_given(output.get(reply)) for reply in _REPLIES) else False
+        return None if start == column and isinstance(opened(row[column]), dict) else False
 
 
-def refuse_renamed(files: Mapping[Namesake, str], mapped: names.Mapped) -> None:
+def refuse_renamed(first_rows: Mapping[Namesake, int], mapped: names.Mapped, place: Callable[[int], str]) -> None:
     """A namesake that any row has beside the mapped column is something else."""
-    for (field, column, _), file in files.items():
-        if Namesake(field, column, is_beside=True) not in files:
+    for (field, column, _), row in first_rows.items():
+        if Namesake(field, column, True) not in first_rows:
             path = quoted(mapped[field])
-            cause = f"some rows have {quoted(column)} in place of {path}, and `columns` takes `{field}` only from that"
-            hint = f"Name the column alike in all rows. If it is something else, give one such row an empty {path}."
-            raise InputError(cause, hint, file)
+            cause = f"the row has {quoted(column)} and no {path}, but `columns` reads `{field}` only from {path}"
+            hint = f"Write it alike in all rows. If it is something else, give this row an empty {path}."
+            raise InputError(cause, hint, place=place(row))
 
 
-def refuse_unread_error(column: str, value: Any, output: Mapping[str, Any], dialect: Dialect) -> None:
-    """A number there, or anything beside an answer, may well be why `error` was mapped to another column."""
-    if "error" in output or any(_is_given(output.get(field)) for field in _REPLIES) or is_number(str(value)):
-        return
-    is_void = isinstance(parts := opened(value), dict) and parts and not any(parts.values())
-    if not is_void and (said := READERS["error"](value, dialect)):
-        cause = (
-            f"the row has no answer, and {quoted(said, 40)} in {quoted(column)}, where `columns` takes no error from"
-        )
-        raise InputError(cause, "Write all errors in one place and form, or leave `error` out of `columns`.")
+@lru_cache(maxsize=1024)
+def _field_called(column: str) -> str:
+    return next((field for field, tiers in names.RECORD.items() if names.called(tiers, [column])), "")
 
 
 def _is_given(reply: Any) -> bool:

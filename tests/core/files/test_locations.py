@@ -272,12 +272,13 @@ def test_the_first_part_may_be_empty_under_the_name_that_databricks_gives_it(pro
         ([spark_part(0), spark_part(1)], [spark_part(2)]),
         ([spark_part(0)], [spark_part(1, job="0badcafe")]),
         ([spark_part(0)], []),
+        ([spark_part(0).replace("logs", "logs/z"), spark_part(0)], []),
         (["logs/part-00000"], ["logs/part-00001"]),
         ([spark_part(0) + ".gz"], [spark_part(1)]),
         ([spark_part(0).replace("json", "snappy.parquet")], [spark_part(1)]),
         ([spark_part(0).replace("json", "csv")], [spark_part(1)]),
     ],
-    ids=["a later one", "two", "beside another job", "alone", "not Spark's", "gzip", "Parquet", "CSV"],
+    ids=["a later one", "two", "beside another job", "alone", "two firsts", "not Spark's", "gzip", "Parquet", "CSV"],
 )
 def test_no_other_part_may_be_empty(project, empty, whole):
     for name in (*empty, *whole):
@@ -364,6 +365,13 @@ def test_a_part_without_rows_need_not_show_the_mapped_gold(project, caplog, noth
         project.file("logs/0.json", "[]" if nothing == "json" else json.dumps([rows[0] | {"day": "2"}]))
     source = Source(path="logs", columns={"expected": "gold.answer"}, where={"day": "1"}).beside(project.folder)
     assert ([case.expected for case in read_cases(source, with_outputs=True)[0]], caplog.text) == (["x"], "")
+
+
+def test_a_part_without_rows_may_be_the_only_one_with_the_mapped_error(project):
+    project.file("logs/answers.csv", "id,text\na,x\n")
+    project.file("logs/failures.csv", "id,failure\n")
+    (outputs,) = read_outputs(Source(path="logs", columns={"error": "failure"}).beside(project.folder))
+    assert outputs.ids.to_list() == ["a"]
 
 
 def test_a_copy_of_a_file_without_ids_does_not_double_its_cases(project):

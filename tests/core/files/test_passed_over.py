@@ -4,9 +4,17 @@ import pytest
 
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source
-from tests.core.files.saving import cells, delimited, read_cases, read_outputs
+from tests.core.files.saving import read_cases, read_outputs
 
-RENAMED = [("expected", "expected", "x"), ("expected", "Reference", "x"), ("tool_calls", "tools_called", ["wipe"])]
+RENAMED = pytest.mark.parametrize(
+    ("columns", "old", "new"),
+    [
+        ({"expected": "gold"}, {"gold": "x"}, {"Reference": "x"}),
+        ({"expected": "meta.gold"}, {"meta": {"gold": "x"}}, {"meta": {"lang": "de"}, "expected": "x"}),
+        ({"tool_calls": "calls"}, {"calls": ["wipe"]}, {"tools_called": ["wipe"]}),
+        ({"error": "failure"}, {"failure": "down"}, {"error": "down"}),
+    ],
+)
 
 
 @pytest.fixture
@@ -19,18 +27,29 @@ def logs(project):
     return source
 
 
-@pytest.mark.parametrize(("field", "usual", "value"), RENAMED)
-def test_a_column_that_takes_the_place_of_the_mapped_one_is_refused(logs, field, usual, value):
-    old, new = {"text": "x", "mine": value}, {"text": "x", usual: value}
-    with pytest.raises(InputError, match=rf"logs/2\.jsonl: some rows have '{usual}' in place of 'mine'"):
-        read_cases(logs({field: "mine"}, [old], [old, new]), with_outputs=True)
+@RENAMED
+def test_a_column_that_takes_the_place_of_the_mapped_one_is_refused(logs, columns, old, new):
+    with pytest.raises(InputError, match=rf"logs/2\.jsonl, line 3: the row has '{[*new][-1]}' and no"):
+        read_cases(logs(columns, [old], [old, new | old, new]), with_outputs=True)
 
 
-@pytest.mark.parametrize(("field", "usual", "value"), RENAMED)
-def test_a_column_that_any_row_has_beside_the_mapped_one_is_something_else(logs, field, usual, value):
-    old, new = {"text": "x", "mine": value}, {"text": "x", usual: value}
-    source = logs({field: "mine"}, [old, new], [new | {"mine": None}])
-    assert len(read_cases(source, with_outputs=True)[0]) == 3
+@RENAMED
+def test_a_column_that_differs_from_the_mapped_one_in_any_row_is_something_else(logs, columns, old, new):
+    emptied = {name: {"gold": None} if name == "meta" else None for name in old}
+    assert len(read_cases(logs(columns, [old, new], [new | emptied]), with_outputs=True)[0]) == 3
+
+
+@pytest.mark.parametrize("row", [{"reference": None}, {"reference": " "}, {"tool_calls": []}], ids=str)
+def test_a_usual_name_that_holds_nothing_hides_nothing(logs, row):
+    source = logs({"expected": "gold", "tool_calls": "calls"}, [{"gold": "x", "calls": []}, row])
+    assert len(read_cases(source, with_outputs=True)[0]) == 2
+
+
+def test_gold_may_leave_out_the_mapped_key_but_not_change_its_shape(logs):
+    columns, rows = {"expected": "expected.answer"}, [{"expected": {"answer": "x"}}, {"expected": {"why": "unfair"}}]
+    assert [case.expected for case in read_cases(logs(columns, rows), with_outputs=True)[0]] == ["x", None]
+    with pytest.raises(InputError, match=r"line 3: the row has 'expected' and no 'expected\.answer'"):
+        read_cases(logs(columns, [*rows, {"expected": "x"}]), with_outputs=True)
 
 
 def test_the_rows_that_where_leaves_out_may_have_any_names(logs):
@@ -55,18 +74,15 @@ def test_a_field_that_is_turned_off_or_not_read_may_have_any_name(logs):
     ],
 )
 def test_a_failure_that_the_mapping_would_miss_is_refused(logs, path, read, unread, blank):
-    with pytest.raises(InputError, match=r"logs/2\.jsonl, line 1: the row has no answer, and .* in 'error'"):
+    with pytest.raises(InputError, match=r"logs/2\.jsonl, line 1: the row has 'error' and no"):
         read_outputs(logs({"error": path}, [read], [{"error": unread, **blank}]))
 
 
-def test_a_table_that_has_both_columns_may_not_hide_a_failure_either(project):
-    rows = [
-        {"id": "a", "text": "", "failure": "down", "error": ""},
-        {"id": "b", "text": "", "failure": "", "error": "x"},
-    ]
-    source = Source(path=project.file("log.csv", delimited(cells(rows))), columns={"error": "failure"})
-    with pytest.raises(InputError, match="line 3: the row has no answer"):
-        read_outputs(source.beside(project.folder))
+def test_a_table_of_scores_may_name_the_kind_of_mistake_in_error(project):
+    source = Source(
+        path=project.file("log.csv", "id,right,failure,error\na,,down,\nb,0,,made up\n"), columns={"error": "failure"}
+    )
+    assert [output.error for output in read_outputs(source.beside(project.folder))[0]] == ["down", None]
 
 
 @pytest.mark.parametrize(
@@ -83,5 +99,5 @@ def test_a_table_that_has_both_columns_may_not_hide_a_failure_either(project):
     ids=str,
 )
 def test_a_column_named_error_may_be_something_else(logs, row):
-    (outputs,) = read_outputs(logs({"error": "failure"}, [{"failure": "down", "error": "timeout"}, row]))
+    (outputs,) = read_outputs(logs({"error": "failure"}, [{"failure": "down"}, row]))
     assert [output.error for output in outputs] == ["down", None]
