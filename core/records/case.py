@@ -15,6 +15,9 @@ GOLD = (*GOLD_FIELDS, "relevance")
 DEFINING_FIELDS = frozenset({"input", "turns", "expected_arguments", *GOLD_FIELDS})
 """A case in which one of these differs is another case."""
 
+OTHER_REPLIES = ("tool_calls", "extracted", "probabilities", "evidence", "abstained")
+"""Beside a text and a ranking, the fields that show that a call has not failed."""
+
 _BRACKETS = re.compile(r"\[(\*|-?\d{1,9})\]")
 _NUMBERS = (int, float, bool)
 # Shared by all records that have none, which halves the objects that a shard makes.

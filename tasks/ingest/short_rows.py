@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 
 from scoregate.core.errors import quoted
 from scoregate.core.progress import log
-from scoregate.core.records.case import Output
+from scoregate.core.records.case import OTHER_REPLIES, Output
 from scoregate.core.records.dataset import Dataset
 from scoregate.core.records.tables import Cases, Outputs, ids_without
 from scoregate.core.stats.sample import MIN_COVERAGE, at_least
 from scoregate.core.wording import counted
 from scoregate.suite.plan import Plan
 
-_OTHER_REPLIES = ("ranked", "tool_calls", "extracted", "probabilities", "evidence", "abstained")
 _STARTS_WITH_A_TEXT = r'^\{"id":"[^"\\]*","text":"[^"\\\s]'
 _NO_ROW = -1
 _TOO_RARE_FOR_LUCK = 0.05
@@ -137,7 +136,7 @@ def _contents(outputs: Outputs, ids: pl.Series) -> NDArray[np.int8]:
 def _content(output: Output) -> Content:
     if output.error is not None:
         return Content.FAILURE
-    if (output.text or "").strip() or any(getattr(output, field) for field in _OTHER_REPLIES):
+    if (output.text or "").strip() or output.ranked or any(getattr(output, field) for field in OTHER_REPLIES):
         return Content.REPLY
     return Content.PASSAGES if output.contexts else Content.COLUMNS
 

@@ -163,7 +163,7 @@ class Layout:
 
         def read_within(value: Any, dialect: Dialect) -> Any:
             inner = dig(outer := opened(value), rest)
-            if field in self.unfound and has_path(outer, rest):
+            if field in self.unfound and (inner is not None or has_key(outer, rest)):
                 del self.unfound[field]
             return None if inner is None else reader(inner, dialect)
 
@@ -177,9 +177,9 @@ def paths_in(value: Any) -> list[str]:
     return [path for key, inner in value.items() for path in (key, *(f"{key}.{rest}" for rest in paths_in(inner)))]
 
 
-def has_path(value: Any, path: str) -> bool:
-    """Whether it leads to anything, if only to null."""
-    return dig(value, path) is not None or column_key(path) in map(column_key, paths_in(value))
+def has_key(value: Any, path: str) -> bool:
+    """Whether nested objects have a key at this path. It tells a null there from nothing, as `dig` does not."""
+    return column_key(path) in map(column_key, paths_in(value))
 
 
 def without(value: Any, path: str) -> Any:

@@ -12,10 +12,10 @@ from scoregate.core.files.cells import Dialect, is_number, opened
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.fields import READERS
 from scoregate.core.files.columns.kinds import RankedList, is_a_gap, is_nothing
-from scoregate.core.files.columns.layout import has_path
-from scoregate.core.records.case import GOLD, dig
+from scoregate.core.files.columns.layout import has_key
+from scoregate.core.records.case import GOLD, OTHER_REPLIES, dig
 
-_REPLIES = ("text", "ranking", "tool_calls", "extracted", "probabilities", "evidence", "abstained")
+_REPLIES = ("text", "ranking", *OTHER_REPLIES)
 
 
 class Namesake(NamedTuple):
@@ -53,9 +53,10 @@ class PassedOver:
     def _is_beside(self, field: str, column: str, row: dict[str, Any], output: Mapping[str, Any]) -> bool | None:
         """None where the row does not tell, as when it has the same under both names."""
         start, rest = names.locate(self.paths[field], row) or (None, "")
-        if start is not None and (not rest or has_path(opened(row[start]), rest)):
-            own = dig(opened(row[start]), rest) if rest else row[start]
-            return True if start != column and own != row[column] else None
+        if start is not None:
+            own = dig(outer := opened(row[start]), rest) if rest else row[start]
+            if not rest or own is not None or has_key(outer, rest):
+                return True if start != column and own != row[column] else None
         if field == "error":
             return None if any(_is_given(output.get(reply)) for reply in _REPLIES) else False
         return None if start == column and isinstance(opened(row[column]), dict) else False
