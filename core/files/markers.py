@@ -20,6 +20,9 @@ _FIRST_PART_OF_SPARK = re.compile(
     r"part-00000(-tid-\d+)?(?P<job>-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})(-\d+)*-c000\.json(?P<packing>\.\w+)?"
 )
 _MARKERS = ("_*", ".spark-*")
+_MOST_BYTES_OF_NO_ROWS = 2**16
+"""An empty packed stream takes some dozen, and may be padded to a block."""
+_BYTES_BEFORE_THE_CHECKSUMS = 8
 
 
 def is_a_part(path: str, pattern: str) -> bool:
@@ -75,13 +78,25 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
 
 def may_be_empty(path: str, size: int | None, paths: Collection[str]) -> bool:
     """Spark writes a job's first part even if no row falls into it. Only as plain JSON does that take no byte."""
-    if (first := _as_a_first_part(path)) is None or (first["packing"] and not size):
+    if (first := _as_a_first_part(path)) is None or size is None or size > _MOST_BYTES_OF_NO_ROWS:
         return False
-    return any(first["job"] in other and not _as_a_first_part(other) for other in paths)
+    is_whole = bool(size or not first["packing"])
+    return is_whole and any(first["job"] in other and not _as_a_first_part(other) for other in paths)
+
+
+def require_empty_from_the_start(path: str, size_of: Callable[[str], int | None]) -> None:
+    """For a part of no bytes. On a disk, Spark leaves a hidden file beside it with checksums of all that it wrote."""
+    name = _name_in(path)
+    if (size_of(path.replace(name, f".{name}.crc", 1)) or 0) > _BYTES_BEFORE_THE_CHECKSUMS:
+        raise InputError(f"it is empty, but .{name}.crc shows that it was not when it was written", "Copy it again.")
 
 
 def _as_a_first_part(path: str) -> re.Match[str] | None:
-    return _FIRST_PART_OF_SPARK.fullmatch(path.partition("::")[0].rpartition("/")[2])
+    return _FIRST_PART_OF_SPARK.fullmatch(_name_in(path))
+
+
+def _name_in(path: str) -> str:
+    return path.partition("::")[0].rpartition("/")[2]
 
 
 def _marker_of_the_end(name: str) -> str | None:

@@ -16,9 +16,9 @@ from scoregate.core.files.formats.forms import Holds, has_spans, open_table, wei
 from scoregate.core.files.formats.picked import Picked
 from scoregate.core.files.formats.table import Table
 from scoregate.core.files.formats.text import Span, TextFile
-from scoregate.core.files.locations import changed_since, files_of
+from scoregate.core.files.locations import changed_since, files_of, size_of
 from scoregate.core.files.logs.log import Log
-from scoregate.core.files.markers import may_be_empty
+from scoregate.core.files.markers import may_be_empty, require_empty_from_the_start
 from scoregate.core.files.source import Source
 from scoregate.core.files.stamps import Stamp
 from scoregate.core.progress import warn
@@ -131,6 +131,8 @@ def _is_a_placeholder(file: Source, size: int | None, paths: Collection[str]) ->
     with naming(file.name):
         if not may_be_empty(file.path, size, paths) or TextFile(file.path).start:
             return False
+        if not size:
+            require_empty_from_the_start(file.path, size_of)
     warn(
         "%s is empty, as the first part of a Spark job may be, and is left out. If it had rows, copy it again.",
         file.name,

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import os
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import BytesIO
 from pathlib import Path
@@ -256,6 +257,27 @@ def test_the_first_part_of_a_spark_job_may_be_empty(project, caplog, suffix, pac
     project.file(spark_part(2) + suffix, packed(lines("b")))
     assert ids_in("logs", project.folder) == ids
     assert (f"{spark_part(0)}{suffix} is empty" in caplog.text) == (not first)
+
+
+@pytest.mark.parametrize("written", [b"", lines("a")], ids=["written empty", "emptied"])
+def test_sparks_checksums_tell_an_emptied_first_part_from_an_empty_one(saved, tmp_path, written):
+    root, (folder, name) = saved(spark_part(1)), spark_part(0).split("/")
+    checksums = b"crc\0" + (512).to_bytes(4) + zlib.crc32(written).to_bytes(4) * bool(written)
+    for file, content in (name, b""), (f".{name}.crc", checksums):
+        Folder.at(root).write(f"{folder}/{file}", content)
+    if written:
+        with pytest.raises(InputError, match=rf"{name}: it is empty, but \.{name}\.crc shows that it was not"):
+            ids_in(f"{root}/logs", tmp_path)
+    else:
+        assert ids_in(f"{root}/logs", tmp_path) == [spark_part(1)]
+
+
+def test_a_packed_first_part_without_rows_has_a_checksum_and_may_be_padded(project):
+    folder, name = spark_part(0).split("/")
+    project.file(f"{folder}/{name}.gz", gzip.compress(b"").ljust(10240, b"\0"))
+    project.file(f"{folder}/.{name}.gz.crc", bytes(8 + 4 * 20))
+    project.file(spark_part(1) + ".gz", gzip.compress(lines("b")))
+    assert ids_in("logs", project.folder) == ["b"]
 
 
 def test_the_first_part_may_be_empty_under_the_name_that_databricks_gives_it(project):
