@@ -13,7 +13,7 @@ from scoregate.core.files.columns import names
 from scoregate.core.files.columns.fields import READERS
 from scoregate.core.files.columns.kinds import RankedList, is_a_gap, is_nothing
 from scoregate.core.files.columns.layout import has_key
-from scoregate.core.records.case import GOLD, OTHER_REPLIES, dig
+from scoregate.core.records.case import GOLD, OTHER_REPLIES, column_key, dig
 
 _REPLIES = ("text", "ranking", *OTHER_REPLIES)
 
@@ -56,7 +56,8 @@ class PassedOver:
         if start is not None:
             own = dig(outer := opened(row[start]), rest) if rest else row[start]
             if not rest or own is not None or has_key(outer, rest):
-                return True if start != column and own != row[column] else None
+                # A system that is always right has its `answer` equal to the gold.
+                return True if start != column and (own != row[column] or column_key(column) == "answer") else None
         if field == "error":
             return None if any(_is_given(output.get(reply)) for reply in _REPLIES) else False
         return None if start == column and isinstance(opened(row[column]), dict) else False
@@ -74,7 +75,9 @@ def refuse_renamed(first_rows: Mapping[Namesake, int], mapped: names.Mapped, pla
 
 @lru_cache(maxsize=1024)
 def _field_called(column: str) -> str:
-    return next((field for field, tiers in names.RECORD.items() if names.called(tiers, [column])), "")
+    """`answer` is left over only where it is not read as the output."""
+    usual = (*names.RECORD.items(), ("expected", ("answer",)))
+    return next((field for field, tiers in usual if names.called(tiers, [column])), "")
 
 
 def _is_given(reply: Any) -> bool:

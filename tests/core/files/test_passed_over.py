@@ -45,6 +45,20 @@ def test_a_usual_name_that_holds_nothing_hides_nothing(logs, row):
     assert len(read_cases(source, with_outputs=True)[0]) == 2
 
 
+@pytest.mark.parametrize("with_outputs", [True, False])
+def test_gold_that_moves_to_answer_is_refused(logs, with_outputs):
+    rows = [{"text": "x", "gold": "x"}, {"text": "x", "Answer": "y"}]
+    with pytest.raises(InputError, match="line 2: the row has 'Answer' and no 'gold'"):
+        read_cases(logs({"expected": "gold"}, rows), with_outputs=with_outputs)
+
+
+@pytest.mark.parametrize("with_outputs", [True, False])
+@pytest.mark.parametrize("answer", ["x", "y"], ids=["right", "wrong"])
+def test_a_systems_answer_is_no_lost_gold(logs, answer, with_outputs):
+    source = logs({"expected": "gold"}, [{"answer": answer, "gold": "x"}, {"answer": "z"}])
+    assert [case.expected for case in read_cases(source, with_outputs=with_outputs)[0]] == ["x", None]
+
+
 def test_gold_may_leave_out_the_mapped_key_but_not_change_its_shape(logs):
     columns, rows = {"expected": "expected.answer"}, [{"expected": {"answer": "x"}}, {"expected": {"why": "unfair"}}]
     assert [case.expected for case in read_cases(logs(columns, rows), with_outputs=True)[0]] == ["x", None]
