@@ -10,11 +10,9 @@ import typer
 
 from scoregate.cli import evaluating, files, past, people, setup
 from scoregate.cli.printing import show_warnings, tell
-from scoregate.core.errors import OUT_OF_MEMORY, Exit, InputError, ScoregateError
+from scoregate.core.errors import OUT_OF_MEMORY, Exit, InputError, ScoregateError, is_out_of_memory
 
 _INTERRUPTED = 130
-_NO_ROOM_FOR_A_THREAD = ("can't start new thread", "kind: WouldBlock")
-"""As Python and Polars say it. Under a limit on memory, a thread's stack is often the first thing not to fit."""
 
 app = typer.Typer(
     name="scoregate",
@@ -54,7 +52,7 @@ def main() -> None:
         raise
     # A panic in Polars is no Exception.
     except BaseException as error:
-        if isinstance(error, MemoryError) or any(sign in str(error) for sign in _NO_ROOM_FOR_A_THREAD):
+        if is_out_of_memory(error):
             tell(f"The run broke. {OUT_OF_MEMORY}", "red")
             sys.exit(Exit.BROKE)
         if os.environ.get("SCOREGATE_DEBUG"):

@@ -1,7 +1,5 @@
 """The commands that score a suite, or would."""
 
-from contextlib import AbstractContextManager, nullcontext
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +10,9 @@ from scoregate.cli import options
 from scoregate.cli.importing import importing
 from scoregate.cli.printing import finish, stdout_kept_clean, tell
 from scoregate.core.errors import Exit
-from scoregate.core.stopping import Stopper, past_the
+from scoregate.core.stopping import Stopper
 
 _MOST_DIFFERENCES = 500
-_SECONDS_TO_STOP_INLINE, _SECONDS_TO_STOP_A_FLOW = 10, 60
 
 
 def run(
@@ -56,6 +53,7 @@ def run(
         raise typer.BadParameter("it cannot go with --inline or --workers.", param_hint="--dask")
     stopper = Stopper(options.span(deadline, "--deadline"))
     with importing():
+        from scoregate.cli.last_words import last_words
         from scoregate.commands.run import run_suite
         from scoregate.reports.terminal.progress import TerminalProgress
         from scoregate.tasks.load import RunRequest
@@ -77,7 +75,7 @@ def run(
         outputs_from=outputs_from,
     )
     try:
-        with stdout_kept_clean(), _ended_after(stopper.deadline, inline):
+        with stdout_kept_clean(), last_words(stopper.deadline, inline):
             finished = run_suite(
                 request, inline=inline, workers=workers, dask=dask, progress=TerminalProgress(), stopper=stopper
             )
@@ -85,16 +83,6 @@ def run(
         tell("Interrupted. The same command with --resume continues the run.", "yellow")
         raise
     finish(finished.report, json, f"Report: {finished.location}/report.html", finished.judge_usage())
-
-
-def _ended_after(deadline: timedelta | None, inline: bool) -> AbstractContextManager[None]:
-    """For a run that does not heed its deadline."""
-    if deadline is None:
-        return nullcontext()
-    from scoregate.core.watchdog import killed_after
-
-    grace = _SECONDS_TO_STOP_INLINE if inline else _SECONDS_TO_STOP_A_FLOW
-    return killed_after(deadline.total_seconds() + grace, f"The run broke: {past_the(deadline)}")
 
 
 def check(

@@ -5,10 +5,14 @@ from difflib import get_close_matches
 from enum import IntEnum
 
 RESUME = "Continue with --resume, which keeps what is done."
-OUT_OF_MEMORY = (
-    "Most likely memory ran out. Give each worker 1 GB, or run fewer with --workers. "
-    "A smaller --shard-size needs less, and --resume keeps what is done."
+MORE_MEMORY = (
+    "Allow 1 GB for each worker, or for a run with --inline. "
+    "Fewer --workers or a smaller --shard-size need less, and --resume keeps what is done."
 )
+OUT_OF_MEMORY = f"Most likely memory ran out. {MORE_MEMORY}"
+
+_NO_ROOM_FOR_A_THREAD = ("can't start new thread", "can't spawn worker thread", "kind: WouldBlock")
+"""As Python and Polars say it. Under a limit on memory, a thread's stack is often the first thing not to fit."""
 
 
 class Exit(IntEnum):
@@ -60,6 +64,13 @@ class InputError(ScoregateError):
         where = ", ".join(part for part in (self.file, self.place) if part)
         cause = self.cause if self.cause.endswith("?") else f"{self.cause.rstrip('.')}."
         return f"{where}{': ' if where else ''}{cause} {self.hint}".strip()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Where a buffer cannot grow, Polars passes that on as an error of I/O that gives no cause."""
+    said = str(error)
+    has_no_cause = (type(error) is OSError and not said) or said.endswith("underlying IO error: ")
+    return isinstance(error, MemoryError) or has_no_cause or any(sign in said for sign in _NO_ROOM_FOR_A_THREAD)
 
 
 def shortened(text: str, limit: int) -> str:

@@ -5,8 +5,6 @@ to a file, and exits with 1.
 """
 
 import faulthandler
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +13,10 @@ from typing import IO
 
 _GRACE = 2.0
 _LONGEST = 10**8
-_SAY_IF_WRITTEN_TO = "import sys; sys.stdin.buffer.read() and print(sys.argv[1], file=sys.stderr)"
+
+
+def exit_after(seconds: float, note: IO[bytes]) -> None:
+    faulthandler.dump_traceback_later(min(seconds, _LONGEST), exit=True, file=note)
 
 
 class Watchdog:
@@ -52,7 +53,7 @@ class Watchdog:
         """Shows that the interpreter is free. Call it a few times a second."""
         with self._lock:
             if (note := self._note) and (timeout := self._timeout):
-                faulthandler.dump_traceback_later(min(timeout + _GRACE, _LONGEST), exit=True, file=note)
+                exit_after(timeout + _GRACE, note)
                 self._is_armed = True
             elif self._is_armed:
                 faulthandler.cancel_dump_traceback_later()
@@ -60,18 +61,3 @@ class Watchdog:
 
 
 watchdog = Watchdog()
-
-
-@contextmanager
-def killed_after(seconds: float, last_words: str) -> Iterator[None]:
-    """For a command. A second process says the words, since this one cannot."""
-    command = [sys.executable, "-I", "-S", "-c", _SAY_IF_WRITTEN_TO, last_words]
-    speaker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
-    assert speaker.stdin
-    faulthandler.dump_traceback_later(min(seconds, _LONGEST), exit=True, file=speaker.stdin)
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-        speaker.kill()
-        speaker.communicate()

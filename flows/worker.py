@@ -22,7 +22,7 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL
 
-from scoregate.core.errors import RunError
+from scoregate.core.errors import OUT_OF_MEMORY, RunError, ScoregateError, is_out_of_memory
 from scoregate.core.progress import news_going_to
 from scoregate.core.stopping import interrupt
 from scoregate.core.watchdog import watchdog
@@ -63,10 +63,8 @@ def _until_cancelled(work: bytes, token: str) -> Any:
         try:
             with news_going_to(lambda news: worker.log_event(NEWS, (token, news))):
                 outcome.set_result(pickle.loads(work)())
-        except Exception as error:
-            outcome.set_exception(error)
         except BaseException as error:
-            outcome.set_exception(RunError(f"A task crashed on its worker: {first_line(error)}."))
+            outcome.set_exception(_for_the_flow(error))
 
     thread = Thread(target=copy_context().run, args=[attempt], daemon=True)
     thread.start()
@@ -77,6 +75,14 @@ def _until_cancelled(work: bytes, token: str) -> Any:
             thread.join(_SEND_SECONDS)
             raise RunError("The flow run stopped, so this task was stopped too.")
     return outcome.result()
+
+
+def _for_the_flow(error: BaseException) -> Exception:
+    if isinstance(error, ScoregateError):
+        return error
+    if is_out_of_memory(error):
+        return RunError(f"A task failed on its worker: {first_line(error)}. {OUT_OF_MEMORY}")
+    return error if isinstance(error, Exception) else RunError(f"A task crashed on its worker: {first_line(error)}.")
 
 
 def send_records() -> None:

@@ -1,20 +1,20 @@
 """Tables as bytes: one as Parquet, to be kept, or several in a pack, for the way from one step to the next."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from io import BytesIO
 
 import orjson
 import polars as pl
 
-from scoregate.core.errors import RESUME, InputError, RunError
+from scoregate.core.errors import RESUME, InputError, RunError, is_out_of_memory
 from scoregate.core.store.folder import Folder
 
 _BYTES_A_GROUP = 2**20
 """Groups of rows are compressed side by side, and small ones can use the same memory in turn."""
 _LENGTH_BYTES = 8
 _USUAL_INDEX_BYTES = 32 * 1024
-_UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def to_parquet(frame: pl.DataFrame) -> bytes:
@@ -27,10 +27,18 @@ def read_table(folder: Folder, name: str, *conditions: pl.Expr) -> pl.DataFrame:
     """The rows that meet the conditions."""
     if (content := folder.read(name)) is None:
         raise lost(folder, name)
-    try:
+    with _if_damaged(lambda: lost(folder, name)):
         return pl.scan_parquet(content).filter(*conditions or [True]).collect()
-    except _UNREADABLE as error:
-        raise lost(folder, name) from error
+
+
+@contextmanager
+def _if_damaged(fault: Callable[[], Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if is_out_of_memory(error):
+            raise
+        raise fault() from error
 
 
 def lost(folder: Folder, name: str) -> InputError:
@@ -68,10 +76,8 @@ class Pack:
         content = self._head[start:stop] if stop <= len(self._head) else self._read(start, stop - start)
         if len(content) < stop - start:
             raise self._damaged()
-        try:
+        with _if_damaged(self._damaged):
             return {name: pl.read_ipc_stream(content[at - start : at - start + n]) for name, (at, n) in spans.items()}
-        except _UNREADABLE as error:
-            raise self._damaged() from error
 
     @cached_property
     def _head(self) -> bytes:

@@ -42,6 +42,8 @@ def main(parent: Parent) -> None:
     from dask.system import CPU_COUNT
 
     os.environ.setdefault("POLARS_MAX_THREADS", str(max(1, CPU_COUNT // order["workers"])))
+    # Where memory has run out, Polars can hang for good in printing its backtrace.
+    os.environ["RUST_BACKTRACE"] = "0"
     receiver, sender = multiprocessing.Pipe(duplex=False)
     scheduler = _start(_schedule, sender)
     sender.close()

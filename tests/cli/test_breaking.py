@@ -1,9 +1,28 @@
 """What the command says when something breaks that is no fault of its input."""
 
+import signal
+from io import BytesIO
+
 import polars as pl
 import pytest
 
 from scoregate import cli
+from scoregate.core.store.folder import Folder
+from scoregate.core.store.frames import read_table, to_parquet
+from tests.support.flows import graded
+from tests.support.stack import scoregate
+
+
+def with_no_room(write):
+    """What Polars raises when it writes to a buffer that cannot grow."""
+
+    class Full(BytesIO):
+        def write(self, content):
+            raise MemoryError
+
+    with pytest.raises((OSError, pl.exceptions.PolarsError)) as raised:
+        write(pl.DataFrame({"a": [1]}), Full())
+    return raised.value
 
 
 @pytest.mark.parametrize(
@@ -12,6 +31,10 @@ from scoregate import cli
         (MemoryError(), "memory ran out"),
         (RuntimeError("can't start new thread"), "memory ran out"),
         (pl.exceptions.PanicException("an `Err` value: Os { code: 11, kind: WouldBlock }"), "memory ran out"),
+        (pl.exceptions.PanicException("OS can't spawn worker thread: Resource unavailable"), "memory ran out"),
+        (with_no_room(pl.DataFrame.write_ipc_stream), "memory ran out"),
+        (with_no_room(pl.DataFrame.write_parquet), "memory ran out"),
+        (OSError("Bad file descriptor"), "scoregate broke: OSError"),
         (pl.exceptions.PanicException("index out of bounds"), "scoregate broke: PanicException"),
     ],
 )
@@ -27,3 +50,27 @@ def test_it_exits_1_and_tells_a_lack_of_memory_from_a_fault(monkeypatch, error, 
     with pytest.raises(SystemExit) as ending:
         cli.main()
     assert ending.value.code == 1 and said in told[0]
+
+
+def test_a_table_that_does_not_fit_into_memory_is_not_called_damaged(tmp_path, monkeypatch):
+    def scan(content):
+        raise pl.exceptions.PanicException("OS can't spawn worker thread")
+
+    (folder := Folder.at(tmp_path)).write("table", to_parquet(pl.DataFrame({"a": [1]})))
+    monkeypatch.setattr(pl, "scan_parquet", scan)
+    with pytest.raises(pl.exceptions.PanicException):
+        read_table(folder, "table")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scorer", "code"),
+    [("os.kill(os.getpid(), 9)", -signal.SIGKILL), ("os.abort()", -signal.SIGABRT), ("os._exit(0)", 0), ("1", None)],
+)
+def test_a_run_whose_process_is_killed_still_says_what_to_do(project, scorer, code):
+    no_core = "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))"
+    project.file("own.py", f"import os, resource\n{no_core}\ndef score(case, output):\n    return {scorer}\n")
+    suite = project.suite(graded(2), scorers={"own": {"type": "python", "function": "own:score", "version": "1"}})
+    with scoregate(project.folder, "run", suite, "--inline") as command:
+        assert command.exit_code() == (code or 0) and command.leaves_nothing_running()
+        assert ("its process was killed" in command.output and "Allow 1 GB" in command.output) == (code is not None)

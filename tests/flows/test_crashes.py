@@ -86,6 +86,16 @@ def check(case, output):
     until(lambda: {task["state_name"] for task in api.of_run("task_runs", flow_run)} == {"Completed", "Crashed"})
 
 
+def run_out_of_memory(job):
+    return bytearray(2**60)
+
+
+def test_a_task_that_runs_out_of_memory_says_what_to_do(project, api, monkeypatch):
+    monkeypatch.setattr("scoregate.tasks.score.measuring.score", run_out_of_memory)
+    with pytest.raises(RunError, match=r"failed on its worker: MemoryError\. Most likely memory ran out\. Allow 1 GB"):
+        as_flow(project.suite(graded(2), scorers=EXACT))
+
+
 def test_a_worker_killed_among_judge_calls_repeats_only_its_calls_in_flight(project, cluster):
     with ThreadPoolExecutor() as background, StallingJudge(first=12) as server:
         suite = judged(project, server)
