@@ -82,9 +82,11 @@ def _gzip() -> tuple[Callable[[BinaryIO], Any], type[Exception]]:
 
 
 def _zstd() -> tuple[Callable[[BinaryIO], Any], type[Exception]]:
-    from scoregate.core.zstd import ZstdError, ZstdFile
+    """With any window, since large dumps are often packed with `--long=31`."""
+    from scoregate.core.zstd import DecompressionParameter, ZstdError, ZstdFile
 
-    return ZstdFile, ZstdError
+    largest = DecompressionParameter.window_log_max
+    return lambda file: ZstdFile(file, options={largest: largest.bounds()[1]}), ZstdError
 
 
 def _bzip2() -> tuple[Callable[[BinaryIO], Any], type[Exception]]:

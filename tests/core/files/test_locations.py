@@ -178,7 +178,7 @@ def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path
 
 
 @pytest.mark.parametrize(
-    "name", ["p-{:04}-of-0002", "{:05}-of-00002.jsonl", "p_{:03}_of_002.jsonl", "v2-{:05}-of-00002"]
+    "name", ["p-{:04}-of-0002", "{:05}-of-00002.jsonl", "p_{:03}_of_002.jsonl", "v2-{:05}-of-00002", "{:02}-of-02"]
 )
 def test_parts_may_be_numbered_in_other_spellings(saved, tmp_path, name):
     root = saved(f"out/{name.format(0)}", "out/best-1-of-3.jsonl", "out/top-100-of-500.jsonl", "out/500_of_10000.jsonl")
@@ -244,6 +244,19 @@ def test_a_part_that_has_not_arrived_is_refused(project, make, message):
     make(project.folder / "logs/2.jsonl")
     with pytest.raises(InputError, match=message):
         ids_in("logs", project.folder)
+
+
+def test_zstd_may_have_a_window_of_any_size(project):
+    row = lines("a")
+    # RFC 8878: the magic number, a header without a size, a window of 2^31 bytes, and a last block that is raw.
+    frame = bytes.fromhex("28b52ffd00") + bytes([(31 - 10) << 3]) + (len(row) << 3 | 1).to_bytes(3, "little") + row
+    assert ids_in(project.file("log.jsonl.zst", frame), project.folder) == ["a"]
+
+
+def test_a_count_of_parts_needs_no_leading_zero(saved, tmp_path):
+    root = saved(*(f"out/shard-{number:03}-of-102.jsonl" for number in range(101)))
+    with pytest.raises(InputError, match="it has 101 of 102 parts, and lacks one like shard-101-of-102"):
+        ids_in(f"{root}/out", tmp_path)
 
 
 def spark_part(number, job="994aea28"):
