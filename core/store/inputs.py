@@ -65,7 +65,7 @@ class StoredInputs(Struct, frozen=True):
 
     def part(self, number: int, systems: Collection[str] | None = None) -> Part:
         """With only these systems' outputs, if any are named. With none, it has no documents either."""
-        names = self._table_names(self.repeats if systems is None else systems)
+        names = self._table_names(systems)
         if (whole := self._last.get(number)) is None:
             self._last.clear()
             if self.index.files is None:
@@ -91,12 +91,14 @@ class StoredInputs(Struct, frozen=True):
         self._last.clear()
         self._last[number] = part
 
-    def files(self) -> list[str]:
+    def files(self, systems: Collection[str] | None = None) -> list[str]:
         if self.index.files is not None:
             return [INDEX, *(f"inputs/{file}" for file in self.index.files)]
-        return [INDEX, *(_file(number, name) for number in self.parts for name in self._table_names(self.repeats))]
+        names = self._table_names(systems)
+        return [INDEX, *(_file(number, name) for number in self.parts for name in names)]
 
-    def _table_names(self, systems: Collection[str]) -> list[str]:
+    def _table_names(self, systems: Collection[str] | None) -> list[str]:
+        systems = self.repeats if systems is None else systems
         own = (
             name for number, system in enumerate(self.repeats, 1) if system in systems for name in table_names(number)
         )

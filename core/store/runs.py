@@ -138,14 +138,14 @@ class StoredRun(Struct, frozen=True):
         dataset = excerpt.part.dataset(self.inputs.repeats)
         return Run(self.report, excerpt.measures, dataset, baseline, self.location, excerpt.rescored)
 
-    def files(self) -> list[str]:
-        """All that a recorded baseline consists of."""
-        return [*self.inputs.files(), *self._exclusion_files(), *self.measure_files(), REPORT]
+    def files(self, systems: Collection[str] | None = None) -> list[str]:
+        """All that a recorded baseline consists of, or would be made from if it were of these systems."""
+        return [*self.inputs.files(systems), *self._exclusion_files(), *self.measure_files(), REPORT]
 
-    def require_intact(self) -> None:
+    def require_intact(self, system: str) -> None:
         """Of the files that a baseline is made from. One that is recorded already has no checksums."""
         if manifest := read_document(self.folder, MANIFEST, Manifest):
-            needed = {name: manifest.files[name] for name in self.files() if name in manifest.files}
+            needed = {name: manifest.files[name] for name in self.files([system]) if name in manifest.files}
             for name, fault in altered_files(self.folder, needed):
                 raise InputError(fault, "Restore it from a copy, or record another run.", str(self.folder / name))
 

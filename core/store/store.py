@@ -209,14 +209,14 @@ class Store(Struct, frozen=True):
         if name in _RECENT or not _BASELINE_NAME.fullmatch(name):
             hint = "Use letters, digits and . _ - + @, and neither `latest` nor `previous`."
             raise InputError(f"{quoted(name)} cannot name a baseline", hint)
-        run.require_intact()
+        run.require_intact(system := next(iter(report.systems)))
         before = None
         with suppress(InputError):
             before = self.baseline_entry(name)
         entry = BaselineEntry(version=new_id(), recorded_from=run.location)
         folder = self.folder / "baselines" / entry.version
         try:
-            run.write_alone(next(iter(report.systems)), report, folder)
+            run.write_alone(system, report, folder)
         except BaseException:
             with suppress(RunError):
                 folder.remove()

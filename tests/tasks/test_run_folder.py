@@ -122,6 +122,14 @@ def test_a_run_whose_evidence_has_changed_is_not_recorded_as_a_baseline(project,
     assert store.baselines() == []
 
 
+def test_recording_one_system_reads_no_outputs_of_another(project):
+    outputs = project.file("outputs.jsonl", CASES)
+    run = project.run(CASES, systems={"old": outputs, "new": outputs}, scorers=EXACT)
+    Path(run.location, "inputs/parts/0000/outputs-1.parquet").unlink()
+    record(store := Store.at(None, project.folder), "v1", run, "new")
+    assert store.baselines() == ["v1"]
+
+
 def test_a_case_that_kills_every_worker_costs_only_its_own_python_score(project, caplog):
     project.file("deadly.py", "def score(case, output):\n    return True\n")
     suite = project.suite(CASES, scorers=EXACT | {"p": {"type": "python", "function": "deadly:score"}})
