@@ -15,7 +15,7 @@ from scoregate.core.files.builders import ROW, merged
 from scoregate.core.files.cells import Dialect
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.answers import OBJECT_WARNING
-from scoregate.core.files.columns.passed_over import refuse_renamed
+from scoregate.core.files.columns.passed_over import check_namesakes
 from scoregate.core.files.documents import document_chunks
 from scoregate.core.files.faults import naming
 from scoregate.core.files.findings import Chunk, Findings, Hints, concatenated
@@ -174,7 +174,7 @@ class Reading(Struct, frozen=True):
                 if name in GOLD or all(name in one for one in found.unfound.values()):
                     others = (one for one in (*found.seen, *found.example_paths) if one != path)
                     raise names.no_such_column(name, path, list(others)).at(file)
-        refuse_renamed(found.namesakes, self.source.columns, self.stretches.place)
+        check_namesakes(found.namesakes, self.source.columns, self.name, self.stretches.place)
         if None in found.repeats and len(found.repeats) > 1:
             place = self.stretches.place(found.repeats[None])
             raise InputError("the row has no `repeat`, though others have", "Number every row's repeat.", place=place)

@@ -5,72 +5,91 @@ A log whose writer changed at noon has one name in its first rows, and the other
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.cells import Dialect, is_number, opened
+from scoregate.core.files.cells import BOOLEANS, Dialect, is_number, opened
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.fields import READERS
 from scoregate.core.files.columns.kinds import RankedList, is_a_gap, is_nothing
 from scoregate.core.files.columns.layout import has_key
+from scoregate.core.progress import log
 from scoregate.core.records.case import GOLD, OTHER_REPLIES, column_key, dig
 
 _REPLIES = ("text", "ranking", *OTHER_REPLIES)
+_OFTEN_SOMETHING_ELSE = ("answer", "label")
+
+Beside = Literal["no column", "a blank", "another value"]
+"""What a row has where the field is mapped."""
 
 
 class Namesake(NamedTuple):
-    """A column with the usual name of a mapped field, in a row that has the mapped column too, or lacks it."""
+    """A value in a column with the usual name of a mapped field."""
 
     field: str
     column: str
-    is_beside: bool
+    beside: Beside
 
 
 class PassedOver:
     """Watches the fields whose absence from a row is no gap to a gate."""
 
     def __init__(self, mapped: names.Mapped, dialect: Dialect, *, cases: bool, outputs: bool) -> None:
-        watched = GOLD * cases + ("tool_calls", "error") * outputs
+        watched = (*GOLD, "split") * cases + ("tool_calls", "messages", "abstained", "error") * outputs
         self.paths = {field: path for field in watched if (path := mapped.get(field))}
         self.first_rows: dict[Namesake, int] = {}
         self._dialect = dialect
+        self._read_for_others = {field: names.mapped_words({**mapped, field: None}) for field in self.paths}
 
     def see(self, number: int, row: dict[str, Any], others: Mapping[str, Any], output: Mapping[str, Any]) -> None:
         """`others` are the row's columns that fill no field."""
         for column, value in others.items():
             field = _field_called(column)
-            if field not in self.paths or Namesake(field, column, True) in self.first_rows:
+            if field not in self.paths or Namesake(field, column, "another value") in self.first_rows:
                 continue
-            if self._may_be(field, value) and (is_beside := self._is_beside(field, column, row, output)) is not None:
-                self.first_rows.setdefault(Namesake(field, column, is_beside), number)
+            if self._may_be(field, column, value) and (beside := self._beside(field, column, row, output)):
+                self.first_rows.setdefault(Namesake(field, column, beside), number)
 
-    def _may_be(self, field: str, value: Any) -> bool:
+    def _may_be(self, field: str, column: str, value: Any) -> bool:
         """A number may well be why `error` was mapped to another column."""
         if is_a_gap(value) or value == [] or (isinstance(value, dict) and not any(value.values())):
             return False
-        return field != "error" or not (is_number(str(value)) or READERS["error"](value, self._dialect) is None)
+        if column_key(column) in self._read_for_others[field] and isinstance(opened(value), dict | list):
+            return False
+        if field == "error":
+            return not is_number(str(value)) and READERS["error"](value, self._dialect) is not None
+        return field != "abstained" or BOOLEANS.get(str(value).strip().casefold(), True)
 
-    def _is_beside(self, field: str, column: str, row: dict[str, Any], output: Mapping[str, Any]) -> bool | None:
+    def _beside(self, field: str, column: str, row: dict[str, Any], output: Mapping[str, Any]) -> Beside | None:
         """None where the row does not tell, as when it has the same under both names."""
         start, rest = names.locate(self.paths[field], row) or (None, "")
+        is_no_failure = field == "error" and any(_is_given(output.get(reply)) for reply in _REPLIES)
         if start is not None:
             own = dig(outer := opened(row[start]), rest) if rest else row[start]
             if not rest or own is not None or has_key(outer, rest):
-                # A system that is always right has its `answer` equal to the gold.
-                return True if start != column and (own != row[column] or column_key(column) == "answer") else None
-        if field == "error":
-            return None if any(_is_given(output.get(reply)) for reply in _REPLIES) else False
-        return None if start == column and isinstance(opened(row[column]), dict) else False
+                if start == column or own == row[column]:
+                    return None
+                return "a blank" if is_nothing(own) and not is_no_failure else "another value"
+        is_left_out = field != "error" and start == column and _has_keys(opened(row[column]))
+        return None if is_no_failure or is_left_out else "no column"
 
 
-def refuse_renamed(first_rows: Mapping[Namesake, int], mapped: names.Mapped, place: Callable[[int], str]) -> None:
-    """A namesake that any row has beside the mapped column is something else."""
-    for (field, column, _), row in first_rows.items():
-        if Namesake(field, column, True) not in first_rows:
-            path = quoted(mapped[field])
-            cause = f"the row has {quoted(column)} and no {path}, but `columns` reads `{field}` only from {path}"
+def check_namesakes(
+    first_rows: Mapping[Namesake, int], mapped: names.Mapped, file: str, place: Callable[[int], str]
+) -> None:
+    """One that any row has beside another value is something else. A blank may be meant, or be a table's padding."""
+    by_column: dict[tuple[str, str], dict[Beside, int]] = {}
+    for (field, column, beside), row in sorted(first_rows.items(), key=lambda one: (one[1], one[0])):
+        by_column.setdefault((field, column), {})[beside] = row
+    for (field, column), rows in by_column.items():
+        if "another value" in rows:
+            continue
+        path, first = quoted(mapped[field]), place(min(rows.values()))
+        cause = f"the row has {quoted(column)} and no {path}, but `columns` reads `{field}` only from {path}"
+        if "a blank" not in rows and column_key(column) not in _OFTEN_SOMETHING_ELSE:
             hint = f"Write it alike in all rows. If it is something else, give this row an empty {path}."
-            raise InputError(cause, hint, place=place(row))
+            raise InputError(cause, hint, file, first)
+        log.warning("%s", InputError(cause, "If the two are one thing, write it alike in all rows.", file, first))
 
 
 @lru_cache(maxsize=1024)
@@ -78,6 +97,10 @@ def _field_called(column: str) -> str:
     """`answer` is left over only where it is not read as the output."""
     usual = (*names.RECORD.items(), ("expected", ("answer",)))
     return next((field for field, tiers in usual if names.called(tiers, [column])), "")
+
+
+def _has_keys(value: Any) -> bool:
+    return any(isinstance(one, dict) for one in (value if isinstance(value, list) else [value]))
 
 
 def _is_given(reply: Any) -> bool:

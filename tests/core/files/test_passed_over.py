@@ -6,6 +6,7 @@ from scoregate.core.errors import InputError
 from scoregate.core.files import Source
 from tests.core.files.saving import read_cases, read_outputs
 
+ASKED = {"role": "user", "content": "Where?"}
 RENAMED = pytest.mark.parametrize(
     ("columns", "old", "new"),
     [
@@ -13,8 +14,12 @@ RENAMED = pytest.mark.parametrize(
         ({"expected": "meta.gold"}, {"meta": {"gold": "x"}}, {"meta": {"lang": "de"}, "expected": "x"}),
         ({"tool_calls": "calls"}, {"calls": ["wipe"]}, {"tools_called": ["wipe"]}),
         ({"error": "failure"}, {"failure": "down"}, {"error": "down"}),
+        ({"messages": "trace"}, {"trace": [ASKED]}, {"messages": [ASKED]}),
+        ({"split": "fold"}, {"fold": "final_test"}, {"split": "final_test"}),
+        ({"abstained": "refused"}, {"refused": True}, {"abstained": True}),
     ],
 )
+OTHER_VALUES = {"gold": "y", "calls": [], "failure": "late", "trace": [], "fold": "training", "refused": False}
 
 
 @pytest.fixture
@@ -34,29 +39,59 @@ def test_a_column_that_takes_the_place_of_the_mapped_one_is_refused(logs, column
 
 
 @RENAMED
-def test_a_column_that_differs_from_the_mapped_one_in_any_row_is_something_else(logs, columns, old, new):
+def test_a_column_that_differs_from_the_mapped_one_in_any_row_is_something_else(logs, caplog, columns, old, new):
+    other = {name: {"gold": "y"} if name == "meta" else OTHER_VALUES[name] for name in old}
+    assert len(read_cases(logs(columns, [old, new], [new | other]), with_outputs=True)[0]) == 3
+    assert "reads" not in caplog.text
+
+
+@RENAMED
+def test_a_column_that_stands_only_beside_blanks_of_the_mapped_one_gets_a_warning(logs, caplog, columns, old, new):
     emptied = {name: {"gold": None} if name == "meta" else None for name in old}
     assert len(read_cases(logs(columns, [old, new], [new | emptied]), with_outputs=True)[0]) == 3
+    assert caplog.text.count(f"logs/1.jsonl, line 2: the row has '{[*new][-1]}' and no") == 1
 
 
-@pytest.mark.parametrize("row", [{"reference": None}, {"reference": " "}, {"tool_calls": []}], ids=str)
+def test_two_tables_that_were_joined_with_padding_get_that_warning(project, caplog):
+    source = Source(path=project.file("log.csv", "id,gold,expected\na,x,\nb,,y\n"), columns={"expected": "gold"})
+    read_cases(source.beside(project.folder), with_outputs=False)
+    assert "log.csv, line 3: the row has 'expected' and no 'gold'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "row", [{"reference": None}, {"reference": " "}, {"tool_calls": []}, {"abstained": False}], ids=str
+)
 def test_a_usual_name_that_holds_nothing_hides_nothing(logs, row):
-    source = logs({"expected": "gold", "tool_calls": "calls"}, [{"gold": "x", "calls": []}, row])
+    source = logs(
+        {"expected": "gold", "tool_calls": "calls", "abstained": "no"}, [{"gold": "x", "calls": [], "no": 0}, row]
+    )
     assert len(read_cases(source, with_outputs=True)[0]) == 2
 
 
 @pytest.mark.parametrize("with_outputs", [True, False])
-def test_gold_that_moves_to_answer_is_refused(logs, with_outputs):
-    rows = [{"text": "x", "gold": "x"}, {"text": "x", "Answer": "y"}]
-    with pytest.raises(InputError, match="line 2: the row has 'Answer' and no 'gold'"):
-        read_cases(logs({"expected": "gold"}, rows), with_outputs=with_outputs)
+@pytest.mark.parametrize("name", ["Answer", "label"])
+def test_a_name_that_often_means_something_else_gets_only_a_warning(logs, caplog, name, with_outputs):
+    rows = [{"text": "x", "gold": "x"}, {"text": "x", "gold": "x", name: "x"}, {"text": "x", name: "y"}]
+    assert len(read_cases(logs({"expected": "gold"}, rows), with_outputs=with_outputs)[0]) == 3
+    assert f"line 3: the row has '{name}' and no 'gold'" in caplog.text
 
 
 @pytest.mark.parametrize("with_outputs", [True, False])
-@pytest.mark.parametrize("answer", ["x", "y"], ids=["right", "wrong"])
-def test_a_systems_answer_is_no_lost_gold(logs, answer, with_outputs):
-    source = logs({"expected": "gold"}, [{"answer": answer, "gold": "x"}, {"answer": "z"}])
+def test_a_systems_answer_is_no_lost_gold(logs, caplog, with_outputs):
+    source = logs({"expected": "gold"}, [{"answer": "y", "gold": "x"}, {"answer": "z"}])
     assert [case.expected for case in read_cases(source, with_outputs=with_outputs)[0]] == ["x", None]
+    assert not caplog.text
+
+
+def test_a_column_in_which_another_field_is_mapped_is_no_lost_gold(logs):
+    source = logs({"expected": "gold", "relevance": "reference.docs"}, [{"gold": "x"}, {"reference": {"docs": ["d"]}}])
+    cases, _ = read_cases(source, with_outputs=False)
+    assert [case.expected for case in cases] == ["x", None] and cases.judgments["item"].to_list() == ["d"]
+
+
+def test_gold_may_be_null_at_a_path_through_a_list(logs):
+    source = logs({"expected": "reference.0.text"}, [{"reference": [{"text": one}]} for one in ("x", None)])
+    assert [case.expected for case in read_cases(source, with_outputs=False)[0]] == ["x", None]
 
 
 def test_gold_may_leave_out_the_mapped_key_but_not_change_its_shape(logs):
