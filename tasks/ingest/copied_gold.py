@@ -44,9 +44,7 @@ def column_that_may_be_copied(outputs: Reading, cases: Reading) -> str | None:
     if not texts or "text" in outputs.source.columns:
         return None
     key, own_keys, their_keys = column_key(texts[0]), set(map(column_key, own)), set(map(column_key, theirs))
-    mapped = column_key(cases.source.columns.get("expected") or "")
-    is_beside_its_gold = mapped and not mapped.startswith(key) and outputs.source.path == cases.source.path
-    if key not in their_keys or key not in ("answer", mapped) or is_beside_its_gold:
+    if key not in their_keys or key not in ("answer", column_key(cases.source.columns.get("expected") or "")):
         return None
     repeats_more = (own_keys & their_keys) - names.vocabulary(names.IDENTITY) - {key}
     spare = (one for one in own_keys - their_keys - names.RECORD_WORDS if not names.LIKE_THE_GOLD.match(one))

@@ -530,14 +530,6 @@ def test_a_copy_of_under_20_cases_may_be_luck_and_gets_a_warning(gate, project, 
     assert "is always the gold that the cases have there. With 19 cases that may be luck" in caplog.text
 
 
-def test_a_log_that_has_its_gold_in_another_column_may_always_be_right(gate, project):
-    rows = [row | {"gold": row["answer"]} for row in questions()]
-    cases = {"path": project.file("log.jsonl", rows), "columns": {"expected": "gold"}}
-    assert gate(cases, systems={"new": "log.jsonl"}).verdict == "pass"
-    with pytest.raises(scoregate.InputError, match="is always the gold"):
-        gate(cases, systems={"new": project.file("copy.jsonl", rows)})
-
-
 def test_a_log_may_give_the_cases_and_be_the_baseline(gate, project):
     log, new = project.file("log.jsonl", questions()), questions(19) + questions(answer="no")[19:]
     systems = {"old": log, "new": project.file("new.jsonl", new)}
