@@ -12,7 +12,10 @@ from scoregate.core.stopping import past_the
 from scoregate.core.watchdog import exit_after
 
 _SECONDS_TO_STOP_INLINE, _SECONDS_TO_STOP_A_FLOW = 10, 60
-_KILLED = f"The run broke: its process was killed. Unless that was meant, most likely memory ran out. {MORE_MEMORY}"
+_KILLED = (
+    "The run's process has ended abruptly. Unless it was told to stop, or your own code crashed it, "
+    f"most likely memory ran out. {MORE_MEMORY}"
+)
 # Its input ends when the command does, and holds anything only if the watchdog has ended that.
 _SPEAKER = "import sys; print(sys.argv[2 if sys.stdin.buffer.read() else 1], file=sys.stderr)"
 
@@ -22,7 +25,13 @@ def last_words(deadline: timedelta | None, inline: bool) -> Iterator[None]:
     """For a run that the system or Polars kills for want of memory. One that does not heed its deadline is ended."""
     overdue = [] if deadline is None else [f"The run broke: {past_the(deadline)}"]
     command = [sys.executable, "-I", "-S", "-c", _SPEAKER, _KILLED, *overdue]
-    speaker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    try:
+        speaker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    except OSError:
+        speaker = None
+    if speaker is None:
+        yield
+        return
     assert speaker.stdin
     if deadline is not None:
         grace = _SECONDS_TO_STOP_INLINE if inline else _SECONDS_TO_STOP_A_FLOW

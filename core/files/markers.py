@@ -13,11 +13,11 @@ _NO_PART = re.compile(
     rf"\..*|lost\+found|{_WORK_FOLDER.pattern}|_(SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)"
 )
 _NOTES = re.compile(r"(README|LICENSE)(\.(md|rst|txt))?")
-_ONE_OF_SO_MANY = re.compile(r"(?P<stem>.*\D|)(?P<number>\d{2,})(?P<rest>[-_]of[-_](?P<count>\d{2,5})([-._].*)?)")
+_ONE_OF_SO_MANY = re.compile(r"(?P<stem>.*\D|)(?P<number>\d{3,})(?P<rest>[-_]of[-_](?P<count>\d{3,5})([-._].*)?)")
+_COUNT_OF_PARTS = re.compile(r"0\d+|\d{5}")
 _FIRST_PART_OF_SPARK = re.compile(
     r"part-00000(-tid-\d+)?(?P<job>-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})(-\d+)*-c000\.json(?P<packing>\.\w+)?"
 )
-_USUAL_DIGITS = 5
 _MARKERS = ("_*", ".spark-*")
 _MOST_BYTES_OF_NO_ROWS = 2**16
 """An empty packed stream takes some dozen, and may be padded to a block."""
@@ -66,10 +66,10 @@ def check_numbers(paths: Iterable[str], pattern: str) -> None:
         if len(part["number"]) == len(part["count"]):
             series.setdefault((part["stem"], int(part["count"])), []).append(part)
     for (stem, count), parts in series.items():
-        # A name such as top-100-of-500 has no leading zero.
-        if not any(part["number"].startswith("0") for part in parts) and len(parts[0]["count"]) < _USUAL_DIGITS:
-            continue
         numbers = Counter(int(part["number"]) for part in parts)
+        # A name such as top-100-of-500 is no part.
+        if min(numbers) > 1 and not _COUNT_OF_PARTS.fullmatch(parts[0]["count"]):
+            continue
         sets, first = max(numbers.values()), int(count in numbers)
         digits, rest = len(parts[0]["number"]), parts[0]["rest"]
         lost = [f"{stem}{n:0{digits}}{rest}" for n in range(first, first + count) if numbers[n] < sets]

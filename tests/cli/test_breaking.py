@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from scoregate import cli
+from scoregate.cli.last_words import last_words
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table, to_parquet
 from tests.support.flows import graded
@@ -62,6 +63,12 @@ def test_a_table_that_does_not_fit_into_memory_is_not_called_damaged(tmp_path, m
         read_table(folder, "table")
 
 
+def test_a_run_goes_on_where_no_second_process_can_start(monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.executable", str(tmp_path / "absent"))
+    with pytest.raises(ZeroDivisionError), last_words(None, inline=True):
+        raise ZeroDivisionError
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("scorer", "code"),
@@ -73,4 +80,4 @@ def test_a_run_whose_process_is_killed_still_says_what_to_do(project, scorer, co
     suite = project.suite(graded(2), scorers={"own": {"type": "python", "function": "own:score", "version": "1"}})
     with scoregate(project.folder, "run", suite, "--inline") as command:
         assert command.exit_code() == (code or 0) and command.leaves_nothing_running()
-        assert ("its process was killed" in command.output and "Allow 1 GB" in command.output) == (code is not None)
+        assert ("has ended abruptly" in command.output and "Allow 1 GB" in command.output) == (code is not None)

@@ -5,10 +5,11 @@ A log whose writer changed at noon has one name in its first rows, and the other
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from string import digits
 from typing import Any, Literal, NamedTuple
 
 from scoregate.core.errors import InputError, quoted
-from scoregate.core.files.cells import BOOLEANS, Dialect, is_number, opened
+from scoregate.core.files.cells import Dialect, is_number, opened
 from scoregate.core.files.columns import names
 from scoregate.core.files.columns.fields import READERS
 from scoregate.core.files.columns.kinds import RankedList, is_a_gap, is_nothing
@@ -51,27 +52,27 @@ class PassedOver:
                 self.first_rows.setdefault(Namesake(field, column, beside), number)
 
     def _may_be(self, field: str, column: str, value: Any) -> bool:
-        """A number may well be why `error` was mapped to another column."""
+        """Not if it says nothing or no, or if another field is mapped within it. Nor is a number an error."""
         if is_a_gap(value) or value == [] or (isinstance(value, dict) and not any(value.values())):
             return False
         if column_key(column) in self._read_for_others[field] and isinstance(opened(value), dict | list):
             return False
-        if field == "error":
-            return not is_number(str(value)) and READERS["error"](value, self._dialect) is not None
-        return field != "abstained" or BOOLEANS.get(str(value).strip().casefold(), True)
+        if field in ("abstained", "error") and READERS["error"](value, self._dialect) is None:
+            return False
+        return field != "error" or not is_number(str(value))
 
     def _beside(self, field: str, column: str, row: dict[str, Any], output: Mapping[str, Any]) -> Beside | None:
         """None where the row does not tell, as when it has the same under both names."""
         start, rest = names.locate(self.paths[field], row) or (None, "")
+        outer = None if start is None else opened(row[start]) if rest else row[start]
+        own = dig(outer, rest) if rest else outer
         is_no_failure = field == "error" and any(_is_given(output.get(reply)) for reply in _REPLIES)
-        if start is not None:
-            own = dig(outer := opened(row[start]), rest) if rest else row[start]
-            if not rest or own is not None or has_key(outer, rest):
-                if start == column or own == row[column]:
-                    return None
-                return "a blank" if is_nothing(own) and not is_no_failure else "another value"
-        is_left_out = field != "error" and start == column and _has_keys(opened(row[column]))
-        return None if is_no_failure or is_left_out else "no column"
+        if start is None or (rest and own is None and not has_key(outer, rest)):
+            is_left_out = field != "error" and start == column and _has_the_shape_for(rest, outer)
+            return None if is_no_failure or is_left_out else "no column"
+        if start == column or own == row[column]:
+            return None
+        return "a blank" if is_nothing(own) and not is_no_failure else "another value"
 
 
 def check_namesakes(
@@ -85,11 +86,11 @@ def check_namesakes(
         if "another value" in rows:
             continue
         path, first = quoted(mapped[field]), place(min(rows.values()))
-        cause = f"the row has {quoted(column)} and no {path}, but `columns` reads `{field}` only from {path}"
+        cause = f"the row has {quoted(column)} and nothing in {path}, but `columns` reads `{field}` only from there"
+        hint = "Write it alike in all rows. If it is something else, give it another name."
         if "a blank" not in rows and column_key(column) not in _OFTEN_SOMETHING_ELSE:
-            hint = f"Write it alike in all rows. If it is something else, give this row an empty {path}."
-            raise InputError(cause, hint, file, first)
-        log.warning("%s", InputError(cause, "If the two are one thing, write it alike in all rows.", file, first))
+            raise InputError(cause, f"{hint} An empty {path} in this row makes this a warning.", file, first)
+        log.warning("%s, %s: %s. %s", file, first, cause, hint)
 
 
 @lru_cache(maxsize=1024)
@@ -99,8 +100,10 @@ def _field_called(column: str) -> str:
     return next((field for field, tiers in usual if names.called(tiers, [column])), "")
 
 
-def _has_keys(value: Any) -> bool:
-    return any(isinstance(one, dict) for one in (value if isinstance(value, list) else [value]))
+def _has_the_shape_for(path: str, value: Any) -> bool:
+    """An object, or a list of them if the path starts with an index."""
+    is_indexed = isinstance(value, list) and path.startswith(("[", "-", *digits))
+    return any(isinstance(one, dict) for one in (value if is_indexed else [value]))
 
 
 def _is_given(reply: Any) -> bool:

@@ -178,7 +178,7 @@ def test_a_part_is_missed_where_the_names_say_how_many_there_are(saved, tmp_path
 
 
 @pytest.mark.parametrize(
-    "name", ["p-{:04}-of-0002", "{:05}-of-00002.jsonl", "p_{:03}_of_002.jsonl", "v2-{:05}-of-00002", "{:02}-of-02"]
+    "name", ["p-{:04}-of-0002", "{:05}-of-00002.jsonl", "p_{:03}_of_002.jsonl", "v2-{:05}-of-00002"]
 )
 def test_parts_may_be_numbered_in_other_spellings(saved, tmp_path, name):
     root = saved(f"out/{name.format(0)}", "out/best-1-of-3.jsonl", "out/top-100-of-500.jsonl", "out/500_of_10000.jsonl")
@@ -251,6 +251,11 @@ def test_zstd_may_have_a_window_of_any_size(project):
     # RFC 8878: the magic number, a header without a size, a window of 2^31 bytes, and a last block that is raw.
     frame = bytes.fromhex("28b52ffd00") + bytes([(31 - 10) << 3]) + (len(row) << 3 | 1).to_bytes(3, "little") + row
     assert ids_in(project.file("log.jsonl.zst", frame), project.folder) == ["a"]
+
+
+@pytest.mark.parametrize("name", ["week-01-of-52.jsonl", "sample-050-of-500.jsonl"])
+def test_not_every_name_with_a_count_is_that_of_a_part(saved, tmp_path, name):
+    assert ids_in(f"{saved(f'out/{name}')}/out", tmp_path) == [f"out/{name}"]
 
 
 def test_a_count_of_parts_needs_no_leading_zero(saved, tmp_path):

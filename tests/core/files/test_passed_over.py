@@ -34,7 +34,7 @@ def logs(project):
 
 @RENAMED
 def test_a_column_that_takes_the_place_of_the_mapped_one_is_refused(logs, columns, old, new):
-    with pytest.raises(InputError, match=rf"logs/2\.jsonl, line 3: the row has '{[*new][-1]}' and no"):
+    with pytest.raises(InputError, match=rf"logs/2\.jsonl, line 3: the row has '{[*new][-1]}' and nothing"):
         read_cases(logs(columns, [old], [old, new | old, new]), with_outputs=True)
 
 
@@ -49,13 +49,13 @@ def test_a_column_that_differs_from_the_mapped_one_in_any_row_is_something_else(
 def test_a_column_that_stands_only_beside_blanks_of_the_mapped_one_gets_a_warning(logs, caplog, columns, old, new):
     emptied = {name: {"gold": None} if name == "meta" else None for name in old}
     assert len(read_cases(logs(columns, [old, new], [new | emptied]), with_outputs=True)[0]) == 3
-    assert caplog.text.count(f"logs/1.jsonl, line 2: the row has '{[*new][-1]}' and no") == 1
+    assert caplog.text.count(f"logs/1.jsonl, line 2: the row has '{[*new][-1]}' and nothing") == 1
 
 
 def test_two_tables_that_were_joined_with_padding_get_that_warning(project, caplog):
     source = Source(path=project.file("log.csv", "id,gold,expected\na,x,\nb,,y\n"), columns={"expected": "gold"})
     read_cases(source.beside(project.folder), with_outputs=False)
-    assert "log.csv, line 3: the row has 'expected' and no 'gold'" in caplog.text
+    assert "log.csv, line 3: the row has 'expected' and nothing in 'gold'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_usual_name_that_holds_nothing_hides_nothing(logs, row):
 def test_a_name_that_often_means_something_else_gets_only_a_warning(logs, caplog, name, with_outputs):
     rows = [{"text": "x", "gold": "x"}, {"text": "x", "gold": "x", name: "x"}, {"text": "x", name: "y"}]
     assert len(read_cases(logs({"expected": "gold"}, rows), with_outputs=with_outputs)[0]) == 3
-    assert f"line 3: the row has '{name}' and no 'gold'" in caplog.text
+    assert f"line 3: the row has '{name}' and nothing in 'gold'" in caplog.text
 
 
 @pytest.mark.parametrize("with_outputs", [True, False])
@@ -94,11 +94,12 @@ def test_gold_may_be_null_at_a_path_through_a_list(logs):
     assert [case.expected for case in read_cases(source, with_outputs=False)[0]] == ["x", None]
 
 
-def test_gold_may_leave_out_the_mapped_key_but_not_change_its_shape(logs):
+@pytest.mark.parametrize("reshaped", ["x", ["x"], [{"answer": "x"}]], ids=str)
+def test_gold_may_leave_out_the_mapped_key_but_not_change_its_shape(logs, reshaped):
     columns, rows = {"expected": "expected.answer"}, [{"expected": {"answer": "x"}}, {"expected": {"why": "unfair"}}]
     assert [case.expected for case in read_cases(logs(columns, rows), with_outputs=True)[0]] == ["x", None]
-    with pytest.raises(InputError, match=r"line 3: the row has 'expected' and no 'expected\.answer'"):
-        read_cases(logs(columns, [*rows, {"expected": "x"}]), with_outputs=True)
+    with pytest.raises(InputError, match=r"line 3: the row has 'expected' and nothing in 'expected\.answer'"):
+        read_cases(logs(columns, [*rows, {"expected": reshaped}]), with_outputs=True)
 
 
 def test_the_rows_that_where_leaves_out_may_have_any_names(logs):
@@ -123,7 +124,7 @@ def test_a_field_that_is_turned_off_or_not_read_may_have_any_name(logs):
     ],
 )
 def test_a_failure_that_the_mapping_would_miss_is_refused(logs, path, read, unread, blank):
-    with pytest.raises(InputError, match=r"logs/2\.jsonl, line 1: the row has 'error' and no"):
+    with pytest.raises(InputError, match=r"logs/2\.jsonl, line 1: the row has 'error' and nothing"):
         read_outputs(logs({"error": path}, [read], [{"error": unread, **blank}]))
 
 
