@@ -22,8 +22,8 @@ def test_two_first_runs_at_once_share_a_store_and_a_home_stay_on_loopback_and_le
             first.until(lambda: second.process.poll() is not None or server.holds(4))
             for run in (first, second):
                 assert run.hosts() == {"127.0.0.1"}, run.output
-                # The command, one server, and the cluster's parent, scheduler and two workers.
-                assert len(run.family()) == 6
+                # The command and its last words, one server, and the cluster's parent, scheduler and two workers.
+                assert len(run.family()) == 7
             server.go_on.set()
             for run in (first, second):
                 assert run.exit_code() == 11, run.output
