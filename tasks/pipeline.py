@@ -98,7 +98,7 @@ def scoring_of(loaded: Loaded, prepared: Prepared) -> Scoring:
     inputs += [plan.model_dump(include={"split", "sample_cut", "partial", "absent", "statistics"})]
 
     def folder(*rules: object) -> Folder:
-        return prepared.attempt.work / "score" / bare(digest("scoregate.work/4", [our_version(), inputs, *rules]))
+        return prepared.attempt.work / "score" / bare(digest("scoregate.work/5", [our_version(), inputs, *rules]))
 
     scorers = {name: [name, *one.dependencies(name, plan.scorers)] for name, one in plan.scorers.items()}
     own = {name: folder(scorers[name]) for name, one in plan.scorers.items() if one.runs_user_code}

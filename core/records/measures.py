@@ -165,14 +165,18 @@ def measure_frame(
     system: str, repeat: int, cases: pl.Series, metric: str, columns: Mapping[str, pl.Series]
 ) -> pl.DataFrame:
     """The rows of one metric for one system and repeat."""
-    shared: dict[str, str | int] = {"system": system, "repeat": repeat, "metric": metric}
-    given = {"case": cases, **columns}
-    whole = [
-        given[name].cast(kind).alias(name) if name in given else _filled(name, shared.get(name), len(cases))
-        for name, kind in MEASURES.items()
-    ]
-    frame = pl.DataFrame(whole)
+    frame = with_all_columns({"case": cases, **columns}, system=system, repeat=repeat, metric=metric)
     return conformed(frame) if frame["excluded"].count() else frame
+
+
+def with_all_columns(given: Mapping[str, pl.Series], **shared: str | int) -> pl.DataFrame:
+    """The others have their `shared` value in every row, or else none."""
+    return pl.DataFrame(
+        [
+            given[name].cast(kind).alias(name) if name in given else _filled(name, shared.get(name), len(given["case"]))
+            for name, kind in MEASURES.items()
+        ]
+    )
 
 
 @lru_cache(maxsize=64)
