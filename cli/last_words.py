@@ -1,45 +1,59 @@
 """Why a command has died, said by a second process, since the command itself cannot."""
 
-import faulthandler
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from threading import Thread
 
 from scoregate.core.errors import MORE_MEMORY
 from scoregate.core.stopping import past_the
-from scoregate.core.watchdog import exit_after
+from scoregate.core.watchdog import cancel_exit, exit_after
 
 _SECONDS_TO_STOP_INLINE, _SECONDS_TO_STOP_A_FLOW = 10, 60
 _KILLED = (
     "The run's process has ended abruptly. Unless it was told to stop, or your own code crashed it, "
     f"most likely memory ran out. {MORE_MEMORY}"
 )
-# Its input ends when the command does, and holds anything only if the watchdog has ended that.
-_SPEAKER = "import sys; print(sys.argv[2 if sys.stdin.buffer.read() else 1], file=sys.stderr)"
+# It forks, so as to be no child of the command: users' code may wait for all children.
+# Its input is a dot if the command ends in order, the watchdog's note if that ends it, and else empty.
+_SPEAKER = """
+import os, sys
+if not os.fork() and (heard := os.read(0, 1)) != b".":
+    print(sys.argv[2 if heard else 1], file=sys.stderr)
+"""
 
 
 @contextmanager
 def last_words(deadline: timedelta | None, inline: bool) -> Iterator[None]:
     """For a run that the system or Polars kills for want of memory. One that does not heed its deadline is ended."""
     overdue = [] if deadline is None else [f"The run broke: {past_the(deadline)}"]
-    command = [sys.executable, "-I", "-S", "-c", _SPEAKER, _KILLED, *overdue]
-    try:
-        speaker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
-    except OSError:
-        speaker = None
-    if speaker is None:
+    if (speaker := _speaker(_KILLED, *overdue)) is None:
         yield
         return
     assert speaker.stdin
-    if deadline is not None:
-        grace = _SECONDS_TO_STOP_INLINE if inline else _SECONDS_TO_STOP_A_FLOW
-        exit_after(deadline.total_seconds() + grace, speaker.stdin)
+    # A scorer's pool of forked processes may outlive the command, and must not hold the input open.
+    os.register_at_fork(after_in_child=speaker.stdin.close)
     try:
+        Thread(target=speaker.wait, daemon=True).start()
+        if deadline is not None:
+            grace = _SECONDS_TO_STOP_INLINE if inline else _SECONDS_TO_STOP_A_FLOW
+            exit_after(deadline.total_seconds() + grace, speaker.stdin)
         yield
     finally:
         if deadline is not None:
-            faulthandler.cancel_dump_traceback_later()
-        speaker.kill()
-        speaker.communicate()
+            cancel_exit()
+        speaker.communicate(b".")
+
+
+def _speaker(*words: str) -> subprocess.Popen[bytes] | None:
+    """Its stdout stays empty, and ends when it does."""
+    if os.name != "posix":
+        return None
+    command = [sys.executable, "-I", "-S", "-c", _SPEAKER, *words]
+    try:
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+    except OSError:
+        return None

@@ -19,6 +19,10 @@ def exit_after(seconds: float, note: IO[bytes]) -> None:
     faulthandler.dump_traceback_later(min(seconds, _LONGEST), exit=True, file=note)
 
 
+def cancel_exit() -> None:
+    faulthandler.cancel_dump_traceback_later()
+
+
 class Watchdog:
     """For a worker that is replaced when it dies. Until it is `guarding`, it does nothing."""
 
@@ -56,7 +60,7 @@ class Watchdog:
                 exit_after(timeout + _GRACE, note)
                 self._is_armed = True
             elif self._is_armed:
-                faulthandler.cancel_dump_traceback_later()
+                cancel_exit()
                 self._is_armed = False
 
 

@@ -11,7 +11,7 @@ from scoregate.cli.last_words import last_words
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import read_table, to_parquet
 from tests.support.flows import graded
-from tests.support.stack import scoregate
+from tests.support.stack import scoregate, until
 
 
 def with_no_room(write):
@@ -81,3 +81,37 @@ def test_a_run_whose_process_is_killed_still_says_what_to_do(project, scorer, co
     with scoregate(project.folder, "run", suite, "--inline") as command:
         assert command.exit_code() == (code or 0) and command.leaves_nothing_running()
         assert ("has ended abruptly" in command.output and "Allow 1 GB" in command.output) == (code is not None)
+
+
+@pytest.mark.slow
+def test_users_code_can_wait_for_all_children(project):
+    code = """
+import contextlib, os
+def score(case, output):
+    with contextlib.suppress(ChildProcessError):
+        while os.wait():
+            pass
+    return 1
+"""
+    project.file("own.py", code)
+    own = {"type": "python", "function": "own:score", "version": "1", "timeout": 10}
+    suite = project.suite(graded(2), scorers={"own": own}, gates=[{"metric": "rubric/own", "at_least": 1}])
+    with scoregate(project.folder, "run", suite, "--inline") as command:
+        assert command.exit_code() == 0, command.output
+
+
+@pytest.mark.slow
+def test_a_process_that_users_code_has_forked_does_not_hold_back_the_last_words(project):
+    code = """
+import os, signal
+def score(case, output):
+    if not os.fork():
+        signal.pause()
+    os.kill(os.getpid(), 9)
+"""
+    project.file("own.py", code)
+    suite = project.suite(graded(1), scorers={"own": {"type": "python", "function": "own:score", "version": "1"}})
+    with scoregate(project.folder, "run", suite, "--inline") as command:
+        assert command.exit_code() == -signal.SIGKILL
+        until(lambda: "has ended abruptly" in command.output)
+        assert command.family()
