@@ -32,8 +32,7 @@ def doubts_about_outputs(dataset: Dataset, scorers: Scorers) -> Iterator[Doubt]:
     has_ranking = any(scorer.type == "ranking" for scorer in scorers.values())
     for file, repeats in files.items():
         yield from _spelt_lists(cases, repeats, file)
-        if readers:
-            yield from _unread_contexts(readers[0], cases, repeats, file)
+        yield from _unread_contexts(readers, cases, repeats, file)
         if has_ranking:
             yield from unjudged_run(cases, repeats, file)
 
@@ -120,10 +119,13 @@ def _spells_the_list(text: str, case: Case) -> bool:
     return isinstance(spelt, list) and isinstance(case.expected, list) and list(map(as_text, spelt)) == case.references
 
 
-def _unread_contexts(scorer: str, cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:
+def _unread_contexts(readers: list[str], cases: Cases, repeats: list[Outputs], file: str) -> Iterator[Doubt]:
+    """Contexts clear the doubt even in a part where no case's `checks` read them."""
     topic = f"contexts {file}"
     if any(outputs.table["record"].str.contains('"contexts":["', literal=True).any() for outputs in repeats):
         yield Doubt(topic, None)
+        return
+    if not readers:
         return
     own = (name for output in Outputs(repeats[0].table.head(_SAMPLE)) for name in output.columns)
     of_cases = (name for case in Cases(cases.table.head(_SAMPLE)) for name in case.columns)
@@ -131,7 +133,7 @@ def _unread_contexts(scorer: str, cases: Cases, repeats: list[Outputs], file: st
         if column := next((name for name in columns if _LIKE_CONTEXTS.search(column_key(name))), None):
             yield Doubt(
                 topic,
-                f"{file}: no output has `contexts`, which the scorer {scorer} reads. If the column {quoted(column)} "
-                f"holds them, {hint} `columns: {{contexts: {column}}}`.",
+                f"{file}: no output has `contexts`, which the scorer {readers[0]} reads. If the column "
+                f"{quoted(column)} holds them, {hint} `columns: {{contexts: {column}}}`.",
             )
             return

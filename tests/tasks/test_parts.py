@@ -319,6 +319,16 @@ def test_a_file_is_warned_of_if_it_lacks_gold_or_may_have_renamed_a_field(
     assert said == [f"gold/2.jsonl: no column holds `{field}`" for field in lacks]
 
 
+@pytest.mark.parametrize("size", [ONE_PART, 600])
+@pytest.mark.parametrize("some_have_them", [True, False])
+def test_contexts_are_missed_only_if_no_part_has_any(project, part_bytes, caplog, size, some_have_them):
+    answers = [*graded(40), {"id": "checked", "text": "a", "passages": ["a"], "checks": [{"type": "grounding"}]}]
+    answers[0]["contexts"] = ["a"] if some_have_them else None
+    part_bytes(size)
+    project.run(answers, scorers={"c": {"type": "checks"}})
+    assert ("no output has `contexts`" in caplog.text) is not some_have_them
+
+
 @pytest.mark.parametrize("more", [{}, {"site": "a"}])
 def test_a_file_without_the_others_split_is_warned_of_once(project, caplog, more):
     project.file("gold/1.jsonl", graded(4, split="training"))
