@@ -7,10 +7,11 @@ import orjson
 import polars as pl
 
 from scoregate.core.progress import Notice, warnings_kept
-from scoregate.core.records.measures import NO_MEASURES, ROW_KEY, stacked
+from scoregate.core.records.measures import ROW_KEY, stacked
 from scoregate.core.store.frames import pack
 from scoregate.scorers.base import Scorers
 from scoregate.suite.slicing import compared_cases, entries_of
+from scoregate.tasks.score.compact import compact_tables
 from scoregate.tasks.score.completing import (
     completed,
     measured,
@@ -21,7 +22,7 @@ from scoregate.tasks.score.completing import (
 from scoregate.tasks.score.rescoring import Rescoring
 from scoregate.tasks.score.scoring import Material, Scoring
 
-FINISHED, KEYS = "out", "keys"
+FINISHED = "out"
 
 
 class Tally(NamedTuple):
@@ -66,20 +67,9 @@ def finish(
         "tally": pl.DataFrame({"json": [orjson.dumps(tuple(tally))]}),
         **entries.tables(),
         "cases": dataset.cases.table.select("id", "row", dataset.cases.digests),
-        **_compact(by_metric),
+        **compact_tables(by_metric),
     }
     scoring.work.write(material.shard.file(FINISHED), pack(everything | tables))
-
-
-def _compact(by_metric: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """Most metrics have the same keys in the same order, and several empty columns. Each keeps only what is its own."""
-    keys = by_metric.get("coverage", NO_MEASURES).select(ROW_KEY)
-    tables = {KEYS: keys}
-    for metric, rows in by_metric.items():
-        shared = [name for name in ROW_KEY if rows[name].equals(keys[name])]
-        empty = [column.name for column in rows if not column.count() and column.name != "numerator"]
-        tables[f"measures/{metric}"] = rows.drop("metric", *shared, *empty)
-    return tables
 
 
 def _of_the_baseline(rescoring: Rescoring, new: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:

@@ -1,19 +1,20 @@
 """Reads what the finished shards have stored, a table at a time."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import orjson
 import polars as pl
 from msgspec import Struct
 
-from scoregate.core.records.measures import NO_MEASURES, stacked, with_all_columns
+from scoregate.core.records.measures import stacked
 from scoregate.core.stats.roster import ENTRY_TABLES, Entries
 from scoregate.core.store.folder import Folder
 from scoregate.core.store.frames import Pack
 from scoregate.scorers.base import Scorer
 from scoregate.tasks.engine.shards import Shard
-from scoregate.tasks.score.finishing import FINISHED, KEYS, Tally
+from scoregate.tasks.score.compact import CompactMeasures
+from scoregate.tasks.score.finishing import FINISHED, Tally
 
 
 class Results(Struct, frozen=True, dict=True):
@@ -48,23 +49,17 @@ class Results(Struct, frozen=True, dict=True):
     def measures(self, metric: str, scorer: Scorer, *, with_details: bool) -> pl.DataFrame:
         """Those of all systems, and of a recorded baseline under its name."""
 
-        def of_one_shard(pack: Pack, keys: pl.DataFrame) -> pl.DataFrame:
-            rows_of = cache(partial(_rows, pack, keys))
+        def of_one_shard(stored: CompactMeasures) -> pl.DataFrame:
+            rows_of = cache(stored.rows_of)
             rows = stacked([rows_of(metric), *scorer.absent_rows(metric, rows_of)])
             return rows if with_details else rows.drop("detail")
 
-        return pl.concat(map(of_one_shard, self._packs, self._keys))
+        return pl.concat(map(of_one_shard, self._measures))
 
     @cached_property
-    def _keys(self) -> list[pl.DataFrame]:
-        return [pack[KEYS] for pack in self._packs]
+    def _measures(self) -> list[CompactMeasures]:
+        return list(map(CompactMeasures, self._packs))
 
     @cached_property
     def _packs(self) -> list[Pack]:
         return [Pack(self.work, shard.file(FINISHED)) for shard in self.shards]
-
-
-def _rows(pack: Pack, keys: pl.DataFrame, metric: str) -> pl.DataFrame:
-    if (name := f"measures/{metric}") not in pack.names:
-        return NO_MEASURES
-    return with_all_columns(keys.to_dict() | pack[name].to_dict(), metric=metric)
