@@ -129,10 +129,12 @@ class Stretches(Struct, frozen=True):
 
 def _is_a_placeholder(file: Source, size: int | None, paths: Collection[str]) -> bool:
     with naming(file.name):
-        if not may_be_empty(file.path, size, paths) or (size and TextFile(file.path).start):
+        if not may_be_empty(file.path, size, paths):
             return False
         if not size:
             require_empty_from_the_start(file.path, size_of)
+        elif TextFile(file.path).start:
+            return False
     warn(
         "%s is empty, as the first part of a Spark job may be, and is left out. If it had rows, copy it again.",
         file.name,
