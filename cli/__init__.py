@@ -9,6 +9,7 @@ from collections.abc import Callable
 import typer
 
 from scoregate.cli import evaluating, files, past, people, setup
+from scoregate.cli.exiting import limit_the_wait
 from scoregate.cli.printing import show_warnings, tell
 from scoregate.core.errors import OUT_OF_MEMORY, Exit, InputError, ScoregateError, is_out_of_memory
 
@@ -34,6 +35,15 @@ for command in _COMMANDS:
     app.command()(command)
 app.add_typer(baseline, name="baseline")
 app.callback()(setup.scoregate)
+
+
+def script() -> None:
+    """The installed command, whose process ends with it. A caller of `main` may catch the exit, and go on."""
+    try:
+        main()
+    except SystemExit as ending:
+        limit_the_wait(ending.code if isinstance(ending.code, int) else Exit.BROKE)
+        raise
 
 
 def main() -> None:

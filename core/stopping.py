@@ -13,12 +13,16 @@ from scoregate.core.wording import HOW_TO_GIVE_A_SPAN, duration, span_in
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_TO_CLEAN_UP = 15
 
+interrupted = threading.Event()
+"""Set once any thread of this process has been."""
+
 
 def interrupt(thread: threading.Thread, error: type[BaseException] = SystemExit) -> None:
     """Ends a thread that spins in Python. One that is blocked ends when it wakes.
 
     It must never be taken back with NULL: that slows Python 3.11 for good, and hangs it under a debugger or coverage.
     """
+    interrupted.set()
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(error))
 
 

@@ -15,7 +15,7 @@ _GRACE = 2.0
 _LONGEST = 10**8
 
 
-def exit_after(seconds: float, note: IO[bytes]) -> None:
+def exit_after(seconds: float, note: IO[bytes] | int) -> None:
     faulthandler.dump_traceback_later(min(seconds, _LONGEST), exit=True, file=note)
 
 

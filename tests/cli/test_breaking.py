@@ -115,3 +115,27 @@ def score(case, output):
         assert command.exit_code() == -signal.SIGKILL
         until(lambda: "has ended abruptly" in command.output)
         assert command.family()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("executor", "options", "code"), [("Thread", (), 12), ("Process", ("--deadline", "3s"), 1)])
+def test_a_call_that_hangs_in_an_executor_does_not_keep_the_command_from_exiting(project, executor, options, code):
+    own = f"""
+import concurrent.futures, time
+def score(case, output):
+    with concurrent.futures.{executor}PoolExecutor(1) as pool:
+        pool.submit(time.sleep, 600).result()
+"""
+    project.file("own.py", own)
+    scorer = {"type": "python", "function": "own:score", "version": "1", "timeout": 600 if options else 0.2}
+    suite = project.suite(graded(1), scorers={"own": scorer}, gates=[{"metric": "rubric/own", "at_least": 1}])
+    with scoregate(project.folder, "run", suite, "--inline", *options, PYTHONUNBUFFERED=None) as command:
+        assert command.exit_code() == code and command.leaves_nothing_running()
+        assert ("deadline" if options else "rubric/own") in command.output
+
+
+def test_the_first_process_of_a_container_starts_no_second_one(monkeypatch):
+    monkeypatch.setattr("os.getpid", lambda: 1)
+    monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("A process was started."))
+    with last_words(None, inline=True):
+        pass
