@@ -9,7 +9,7 @@ from pydantic import Field
 from scoregate.core.errors import InputError, quoted
 from scoregate.core.records.measures import GOLD_REASONS, MODEL_PREFIX, ROW_KEY, Metric, conformed, rows_of, secondary
 from scoregate.scorers.base import LoadContext, Scorer, Scorers
-from scoregate.scorers.rubric import AWAITED, RubricScorer, rubric_scorer
+from scoregate.scorers.rubric import AWAITED, RubricScorer, rubric_scorer, score_metrics
 
 
 class Agreement(Scorer):
@@ -27,6 +27,9 @@ class Agreement(Scorer):
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         metrics = agreement_metrics(self._prefix(name, scorers), self._sides(scorers)[0].scale.levels or ())
         return [metric.replace(sources=(self.a, self.b)) for metric in metrics]
+
+    def metrics_behind(self, metric: Metric, scorers: Scorers) -> list[str]:
+        return score_metrics(metric.sources, scorers)
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         a, b = (side.scale.levels for side in self._sides(context.scorers))

@@ -76,6 +76,10 @@ class Scorer(Options, ABC):
         """The names of those that `measure` gives rows for. The others are derived from them."""
         return [metric.name for metric in self.metrics(name, scorers)]
 
+    def metrics_behind(self, metric: Metric, scorers: Scorers) -> list[str]:
+        """Those of other scorers on which one of its own rests. A case that they lose, it loses too."""
+        return []
+
     def resolve(self, name: str, context: LoadContext) -> Self:
         """Refuses options that cannot work, and returns the scorer ready to be sent to the workers."""
         return self

@@ -1,7 +1,7 @@
 """Scorers that give each answer one score, reported as `rubric/<name>`, and the metrics that follow from it."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import comb
 from typing import Annotated, Any, Self
 
@@ -123,6 +123,9 @@ class RubricScorer(Scorer):
     def measured_metrics(self, name: str, scorers: Scorers) -> list[str]:
         return [self.score_metric(name)]
 
+    def metrics_behind(self, metric: Metric, scorers: Scorers) -> list[str]:
+        return score_metrics(metric.sources, scorers)
+
     def resolve(self, name: str, context: LoadContext) -> Self:
         if (ratings := self.scale.corrected_by) is not None:
             if not self.scale.by_model:
@@ -167,6 +170,10 @@ def rubric_scorer(name: str, scorers: Scorers) -> RubricScorer:
     if name not in rubrics:
         raise InputError(f"no scorer named {quoted(name)} gives each answer a score", suggestion(name, rubrics))
     return rubrics[name]
+
+
+def score_metrics(names: Iterable[str], scorers: Scorers) -> list[str]:
+    return [rubric_scorer(name, scorers).score_metric(name) for name in names]
 
 
 def _ks(scale: Rubric) -> list[int]:

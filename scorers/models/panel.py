@@ -20,7 +20,7 @@ from scoregate.core.records.measures import (
 )
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.models.verdicts import JudgeVerdict, lower_median
-from scoregate.scorers.rubric import Levels, Rubric, RubricScorer, rubric_scorer
+from scoregate.scorers.rubric import Levels, Rubric, RubricScorer, rubric_scorer, score_metrics
 
 
 class Panel(RubricScorer):
@@ -54,6 +54,9 @@ class Panel(RubricScorer):
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [*super().metrics(name, scorers), Metric(f"{self.score_metric(name)}/unanimous", role="secondary")]
+
+    def metrics_behind(self, metric: Metric, scorers: Scorers) -> list[str]:
+        return score_metrics((*self.of, *metric.sources), scorers)
 
     def resolve(self, name: str, context: LoadContext) -> Self:
         members = dict(zip(self.of, self._members(context.scorers), strict=True))

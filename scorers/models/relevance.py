@@ -70,6 +70,9 @@ class RelevanceJudge(JudgeWithLevels):
             for one in self._ranking(scorers).metrics(self.ranking, scorers)
         ]
 
+    def metrics_behind(self, metric: Metric, scorers: Scorers) -> list[str]:
+        return [metric.name.removeprefix(MODEL_PREFIX)]
+
     def resolve(self, name: str, context: LoadContext) -> Self:
         ranking = self._ranking(context.scorers)
         if (lowest := ranking.highest_threshold) > len(self.levels) - 1:

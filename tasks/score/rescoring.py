@@ -173,9 +173,23 @@ class Rescoring(Struct, frozen=True, dict=True):
                 is_lost.append(is_own & _is_in(self.altered[key]) & _is_in(self.without_relevant))
         # For a metric that the baseline never had, no kept row says whether the case had gold.
         had_gold = pl.col("metric").is_in(list(self.recorded.report.definitions)) | _is_in(self.emptied)
-        return rows.filter(pl.any_horizontal(is_lost), had_gold).join(
-            self._kept.filter(_IN_THE_GOLD), on=_KEY, how="anti"
-        )
+        due = rows.filter(had_gold).join(self._kept.filter(_IN_THE_GOLD), on=_KEY, how="anti")
+        lost = due.filter(pl.any_horizontal(is_lost))
+        return due.filter(pl.any_horizontal(*is_lost, *self._resting_on(lost, scorers))) if lost.height else lost
+
+    def _resting_on(self, lost: pl.DataFrame, scorers: Scorers) -> Iterator[pl.Expr]:
+        """The rows that are lost with these: a panel's with its judges', say, or a corrected mean's with a rating."""
+        declared = [(scorer, metric) for key, scorer in scorers.items() for metric in scorer.metrics(key, scorers)]
+        behind = {metric.name: scorer.metrics_behind(metric, scorers) for scorer, metric in declared}
+
+        def all_behind(name: str) -> list[str]:
+            return [further for one in behind.get(name, ()) for further in (one, *all_behind(one))]
+
+        for scorer, metric in declared:
+            if behind[metric.name]:
+                cases = lost.filter(pl.col("metric").is_in(all_behind(metric.name)))["case"]
+                was_in_scope = scorer.ids_in_scope(self.recorded.dataset.cases)
+                yield (pl.col("metric") == metric.name) & _is_in(cases) & _is_in(was_in_scope)
 
     @cached_property
     def _kept(self) -> pl.DataFrame:

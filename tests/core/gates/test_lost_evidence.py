@@ -5,6 +5,7 @@ import pytest
 import scoregate
 from scoregate.core.store.store import Store
 from tests.support import project as support
+from tests.support.chat_server import ChatServer
 from tests.support.scores import METRIC, run_scores
 
 EXACT, RIGHT = {"e": {"type": "exact"}}, "rubric/e"
@@ -49,6 +50,55 @@ def test_a_query_that_has_lost_its_relevant_item_has_changed_though_both_sides_s
     now = [*easy, hard | {"ranking": ["y"], "relevance": {"x": 0}}]
     scorers = {"r": {"type": "ranking", "convention": "trec", "metrics": ["mrr"]}}
     assert gate(then, now, NO_LOSS | {"metric": "ranking/r/mrr"}, scorers=scorers).verdict == "unknown"
+
+
+def rater(column, **more):
+    return {"type": "column", "from": column, "levels": ["bad", "good"], **more}
+
+
+PRO = {"only": "tier=pro"}
+RATERS = {"a": rater("a", **PRO), "b": rater("a", **PRO), "all": rater("b")}
+PANEL = {"panel": {"type": "panel", "of": ["a", "b"]}}
+RESTING_ON_RATERS = {
+    "agreement/x/exact": {"x": {"type": "agreement", "a": "a", "b": "all"}},
+    "model/rubric/panel": PANEL,
+    "model/rubric/panel/at_least/good": PANEL,
+    "model/agreement/x/exact": PANEL | {"x": {"type": "agreement", "a": "all", "b": "panel"}},
+    "model/rubric/x/corrected": {"x": rater("b", kind="model", corrected_by="a")},
+}
+
+
+@pytest.mark.parametrize("metric", RESTING_ON_RATERS)
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_case_that_has_left_the_scope_of_a_scorer_that_another_reads_has_changed_for_both(gate, metric, is_new):
+    *easy, hard = then = cases(4, tier="pro", a="good", b="good")
+    scorers = {"scorers": RATERS | RESTING_ON_RATERS[metric]}
+    keys = {"scorers": RATERS, "later": scorers} if is_new else scorers
+    result = gate(then, [*easy, hard | {"tier": "free", "a": "bad"}], NO_LOSS | {"metric": metric}, **keys)
+    assert result.verdict == "unknown" and "record the baseline again" in result.reason
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_case_that_a_scorer_never_read_is_not_lost_with_those_that_it_rests_on(gate, is_new):
+    *read, unread = cases(4, tier="pro", a="good", b="good", lang="en")
+    scorers = {"scorers": RATERS | {"x": {"type": "agreement", "a": "a", "b": "all", "only": "lang=en"}}}
+    keys = {"scorers": RATERS, "later": scorers} if is_new else scorers
+    then, now = ([*read, unread | {"lang": "de", "tier": tier}] for tier in ("pro", "free"))
+    assert gate(then, now, NO_LOSS | {"metric": "agreement/x/exact"}, **keys).verdict == "pass"
+
+
+@pytest.mark.parametrize("edit", [{"tier": "free"}, {"relevance": {"x": 0, "y": 0}}])
+def test_a_query_that_a_ranking_has_lost_is_lost_to_the_judge_that_fills_its_holes(project, gate, edit):
+    *easy, hard = then = cases(4, tier="pro", ranking=["x"], relevance={"x": 1, "y": 0})
+    documents = project.file("documents.jsonl", [{"id": item, "text": item} for item in "xy"])
+    with ChatServer() as server:
+        scorers = {
+            "r": {"type": "ranking", "convention": "trec", "metrics": ["mrr"], **PRO},
+            "fill": server.judge(type="relevance_judge", ranking="r"),
+        }
+        now, clause = [*easy, hard | {"ranking": ["y"], **edit}], NO_LOSS | {"metric": "model/ranking/r/mrr"}
+        result = gate(then, now, clause, scorers=scorers, documents=documents)
+    assert result.verdict == "unknown" and "record the baseline again" in result.reason
 
 
 def languages(english=200, german=8):
