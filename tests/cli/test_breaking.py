@@ -1,5 +1,6 @@
 """What the command says when something breaks that is no fault of its input."""
 
+import json
 import signal
 from io import BytesIO
 
@@ -132,6 +133,25 @@ def score(case, output):
     with scoregate(project.folder, "run", suite, "--inline", *options, PYTHONUNBUFFERED=None) as command:
         assert command.exit_code() == code and command.leaves_nothing_running()
         assert ("deadline" if options else "rubric/own") in command.output
+
+
+@pytest.mark.slow
+def test_an_abandoned_call_neither_prints_after_the_report_nor_holds_the_command_with_a_process(project):
+    own = """
+import multiprocessing, os, threading, time
+def score(case, output):
+    multiprocessing.Process(target=time.sleep, args=[600]).start()
+    threading.Thread(target=chatter, daemon=True).start()
+    time.sleep(600)
+def chatter():
+    while True:
+        time.sleep(2)
+        os.write(1, b"still here")
+"""
+    project.file("own.py", own)
+    scorer = {"type": "python", "function": "own:score", "version": "1", "timeout": 0.2}
+    ended = project.command("run", project.suite(graded(1), scorers={"own": scorer}), "--inline", "--json")
+    assert json.loads(ended.stdout)["cases"] == 1 and "still here" in ended.stderr
 
 
 def test_the_first_process_of_a_container_starts_no_second_one(monkeypatch):
