@@ -12,6 +12,9 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
+from scoregate.core.errors import InputError
+from scoregate.core.usercode.sources import source_in_use
+
 _MOST_STATE_BYTES = 64 * 2**20
 
 
@@ -44,8 +47,9 @@ Reference = Annotated[
 def source_of(function: Callable[..., Any]) -> bytes:
     """Its module's source; in a notebook, its own; and where neither is known, nothing."""
     definition = _definition(function)
-    with suppress(OSError, TypeError, AttributeError):
-        return Path(sys.modules.get(module_of(definition)).__file__).read_bytes()  # type: ignore[union-attr, arg-type]
+    if file := getattr(sys.modules.get(module := module_of(definition)), "__file__", None):
+        with suppress(InputError):
+            return source_in_use(module, Path(file))
     with suppress(OSError, TypeError):
         return inspect.getsource(definition).encode()
     return b""

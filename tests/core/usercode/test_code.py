@@ -1,3 +1,4 @@
+import importlib
 import shutil
 import subprocess
 import sys
@@ -147,3 +148,20 @@ def test_the_digest_follows_the_source_and_not_its_folder_or_line_ends(tmp_path)
     texts = {"a": "f = int\n", "b": "f = int\r\n", "c": "f = str\n"}
     a, b, c = (found(tmp_path / name, {"app.py": text}).digest("f") for name, text in texts.items())
     assert a == b != c
+
+
+def test_a_module_that_was_edited_after_its_import_passes_for_neither_version(tmp_path, monkeypatch):
+    (file := tmp_path / "long_lived.py").write_text("def f():\n    return 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def identities():
+        code = found(tmp_path / "suite", {"other.py": ""}, "long_lived:f")
+        return value(code), code.digest("f"), code.fingerprint()
+
+    first = identities()
+    file.write_text("def f():\n    return 222\n")
+    stale = identities()
+    importlib.reload(sys.modules["long_lived"])
+    values, digests, fingerprints = zip(first, stale, identities(), strict=True)
+    assert values == (1, 1, 222) and len(set(digests)) == len(set(fingerprints)) == 3
+    del sys.modules["long_lived"]
