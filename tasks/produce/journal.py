@@ -17,6 +17,9 @@ from scoregate.tasks.engine.shards import Shard
 
 Record = dict[str, Any]
 
+REUSED = "reused"
+"""This mark stands for an earlier run's output."""
+
 _NAME = re.compile(r"(\d+)-(\d+)\.[0-9a-f]+\.outputs")
 _CASES_A_FILE = 1000
 
@@ -59,7 +62,10 @@ class Journal(Struct, frozen=True):
         return outputs
 
     def take_over(self, earlier: Iterable["Journal"], part: int, lines: list[bytes], repeats: int) -> int:
-        """Copies the outputs for the cases that look as they did in an earlier attempt. Returns how many."""
+        """Copies the outputs for the cases that look as they did in an earlier attempt. Returns how many.
+
+        Marks are left behind, since a baseline's name may stand for other outputs by now.
+        """
         shown, count = _by_case(lines), 0
         same = [(one, *held) for one in earlier for held in one._same_cases(shown, part, self.parts)]
         for repeat in range(1, repeats + 1) if same else ():
@@ -67,7 +73,7 @@ class Journal(Struct, frozen=True):
                 case: record
                 for journal, holder, cases in same
                 for case, record in journal.outputs(repeat, holder).items()
-                if case in cases
+                if case in cases and REUSED not in record
             }
             count += len(kept)
             self.add_all(repeat, part, list(shown), kept)

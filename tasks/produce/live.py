@@ -30,9 +30,9 @@ from scoregate.tasks.engine import Engine
 from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.ingest.assembly import DocumentSupply
 from scoregate.tasks.prepare import Prepared
-from scoregate.tasks.produce.journal import Journal, Record
+from scoregate.tasks.produce.journal import REUSED, Journal, Record
 from scoregate.tasks.produce.outputs import produce
-from scoregate.tasks.produce.reuse import REUSED, EarlierOutputs
+from scoregate.tasks.produce.reuse import EarlierOutputs
 
 _KEPT = (
     "System %s: %s of its outputs are kept from the attempt that began at %s. If it has changed since, run it afresh."

@@ -18,9 +18,7 @@ from scoregate.core.store.documents import read_document
 from scoregate.core.store.runs import MANIFEST, StoredRun
 from scoregate.core.store.store import Store
 from scoregate.systems.base import LiveSystem
-
-REUSED = "reused"
-"""In the journal, this mark stands for the earlier run's output."""
+from scoregate.tasks.produce.journal import REUSED
 
 _WHAT_A_SYSTEM_IS = {"endpoint", "model", "python", "source"}
 

@@ -14,6 +14,7 @@ from scoregate.core.store.attempt import unfinished_runs
 from scoregate.core.store.store import Store
 from tests.support.chat_server import ChatServer, Response
 from tests.support.flows import EXACT, StallingJudge, graded, unanswered
+from tests.support.project import record
 from tests.support.stack import scoregate as command
 
 APP = """import helper
@@ -79,6 +80,9 @@ def test_only_new_and_reworded_cases_and_further_repeats_are_asked(app, monkeypa
             "src/far.py",
         ),
         ("from afar import shout", "../elsewhere/afar.py"),
+        ("import importlib\nshout = importlib.import_module('a' + 'far').shout", "../elsewhere/afar.py"),
+        ("from importlib import import_module as load\nshout = load('a' + 'far').shout", "../elsewhere/afar.py"),
+        ("import pkgutil\nshout = pkgutil.resolve_name('afar:shout')", "../elsewhere/afar.py"),
     ],
 )
 def test_editing_any_source_of_a_system_discards_its_outputs(app, project, monkeypatch, helper, edited):
@@ -92,6 +96,18 @@ def test_editing_any_source_of_a_system_discards_its_outputs(app, project, monke
     metrics, calls = app()
     forget()
     assert (metrics["rubric/right"].value, len(calls)) == (0, 6)
+
+
+def test_outputs_are_not_taken_from_a_baseline_that_has_been_recorded_again_for_other_inputs(app, project):
+    def record_for(cases):
+        run = project.run(cases, systems={"app": {"python": "app:answer"}}, scorers=EXACT)
+        record(Store.at(None, project.folder), "v1", run)
+
+    record_for(unanswered(6))
+    app(stop=True, outputs_from="v1", out=str(project.folder / "out"))
+    record_for([case | {"input": "another"} for case in unanswered(6)])
+    metrics, calls = app(outputs_from="v1", out=str(project.folder / "out"))
+    assert (metrics["rubric/right"].value, len(calls)) == (1, 6)
 
 
 def test_another_build_discards_the_outputs(app):
