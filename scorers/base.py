@@ -140,7 +140,7 @@ class Scorer(Options, ABC):
         return False
 
     def reads(self, field: str, cases: Cases) -> bool:
-        """Whether its scores rest on that field of the outputs, on their `columns`, `documents` or `judgments`."""
+        """Whether its scores rest on that field of the outputs, on their `columns`, or on `documents`."""
         return False
 
     @property
@@ -153,9 +153,13 @@ class Scorer(Options, ABC):
         """Whether it is known to hold an output's text against the case's `expected`."""
         return False
 
-    def columns_seen(self, case: Case) -> Any:
-        """What it reads of a case beside the input and the gold. When that changes, a baseline is scored again."""
-        return None
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        """By name, the gold that it reads. Where any of it has only shrunk since a baseline, the case is lost."""
+        return {"expected": case.expected} if self.reads_reference else {}
+
+    def columns_seen(self, case: Case) -> dict[str, Any]:
+        """What else it reads beside the input. The same holds, and after any change a baseline is scored again."""
+        return {}
 
     @property
     def opaque(self) -> bool:

@@ -84,6 +84,9 @@ class Constraint(Scorer):
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "documents"
 
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        return {"items": {item: dig(known, self.attribute) for item, known in (case.items or {}).items()}}
+
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         tops = top_items(batch.outputs.ranked, self.k, self.ties)
         documents = None if batch.documents is None else batch.documents.by_id

@@ -152,6 +152,9 @@ class Evidence:
             return TwoSamples(self.rows(side, metric, scope), self.baseline_rows(metric, scope), self.settings)
         places, changed = (None, self.roster.changed) if scope is None else self.roster.compared_in(scope)
         own, theirs = (self._as_scored(one, metric, places).with_unrated_as_gaps() for one in (side, self.baseline))
+        # Where the gold has shrunk, the candidate's score says as little as the baseline's.
+        changed = changed.copy()
+        changed[np.intersect1d(theirs.index[theirs.excluded_as("case_changed")], own.measured.index)] = True
         return pairing_of(own, theirs.without_stand_ins().with_gaps_where_silent(own), changed, self.settings)
 
     def between(self, system: str, other: str, metric: str) -> Comparison:

@@ -44,6 +44,11 @@ class Checks(Grader):
         checks = (check for case in cases.with_field("checks") for check in case.checks or ())
         return any(self._grader(check).reads(field, cases) for check in checks)
 
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        golds = self.gold(case)
+        of_each = () if isinstance(golds, Unscored) else (grader.gold_seen(case, relevance) for grader, _ in golds)
+        return {name: value for seen in of_each for name, value in seen.items()} | {"checks": case.checks}
+
     def gold(self, case: Case) -> Any:
         try:
             graders = [self._grader(check) for check in case.checks or ()]

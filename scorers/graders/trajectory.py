@@ -59,6 +59,10 @@ class Trajectory(PartialCredit, ToolGrader):
             return self.model_copy(update={"expected": tuple(entries)})(text, **given)
         return super().__call__(text, expected=expected, **given)
 
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        arguments = None if self.arguments == "ignore" else case.expected_arguments
+        return {"tools": case.expected_tools, "arguments": arguments} if self.expected is None else {}
+
     def gold(self, case: Case) -> Any:
         if self.expected is not None:
             expected = _expected_in(self.expected)

@@ -77,11 +77,14 @@ class ModelJudge(AskingScorer):
     def requests_an_answer(self) -> int:
         return self.samples
 
-    def columns_seen(self, case: Case) -> Any:
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        return {"expected": case.expected} if self.reads_gold else super().gold_seen(case, relevance)
+
+    def columns_seen(self, case: Case) -> dict[str, Any]:
         names = {name for template in self._templates.values() for name in template.names}
         if self.reads_gold and "case" in names:
-            return case.columns
-        return [case.lookup(name) for name in (*self.show, *(sorted(names) if self.reads_gold else ()))]
+            return dict(case.columns)
+        return {name: case.lookup(name) for name in (*self.show, *(names if self.reads_gold else ()))}
 
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | self._wording()

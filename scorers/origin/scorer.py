@@ -1,8 +1,8 @@
 """The `origin` scorer. A shard gives rows for the names that it has seen, and `absent_rows` gives the rest."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import ClassVar, Literal, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import polars as pl
 from pydantic import Field
@@ -61,6 +61,9 @@ class Origin(Scorer):
     @property
     def _families(self) -> list[FamilyName]:
         return list(dict.fromkeys(self.families))
+
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        return {"fields": case.fields} if "extraction" in self.families else {}
 
     def metrics(self, name: str, scorers: Scorers) -> list[Metric]:
         return [

@@ -46,7 +46,11 @@ class UserScorer(Scorer):
     def reads(self, field: str, cases: Cases) -> bool:
         return field == "columns" and (self.reads_gold or bool(self.show))
 
-    def columns_seen(self, case: Case) -> Any:
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        """The other fields are among its columns."""
+        return {"relevance": relevance} if self.reads_gold else {}
+
+    def columns_seen(self, case: Case) -> dict[str, Any]:
         return case_view(case, self.show, self.reads_gold).as_dict()
 
     def resolve(self, name: str, context: LoadContext) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from math import inf
+from math import inf, ulp
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -15,7 +15,7 @@ from pydantic.json_schema import SkipJsonSchema
 from scoregate.core.errors import InputError
 from scoregate.core.files import Source
 from scoregate.core.options import STORED, added
-from scoregate.core.records.case import why_unanswered
+from scoregate.core.records.case import Case, why_unanswered
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import Metric
 from scoregate.core.records.report import Report, ScorerIdentity
@@ -37,6 +37,7 @@ from scoregate.scorers.ranking.rows import Rows
 from scoregate.scorers.ranking.trace import Trace, trace_files, traced
 
 _LARGEST_EXPONENT = 1000
+_ANY_GAIN = ulp(0)
 _BY_CONVENTION = {
     "judged": {"missing": "exclude", "duplicates": "exclude"},
     "trec": {"missing": "zero", "duplicates": "refuse"},
@@ -115,7 +116,7 @@ class Ranking(Scorer):
     @property
     def highest_threshold(self) -> float:
         """The highest grade that any of its metrics needs for an item to be relevant."""
-        return max([self.relevant_at_least, *(one.rel or 0 for one in self._names())])
+        return max([self.relevant_at_least, *_thresholds_in(self.asked)])
 
     @property
     def highest_grade(self) -> tuple[float, str]:
@@ -145,8 +146,11 @@ class Ranking(Scorer):
         lacks_exclusions = self.exclude_digest and not baseline.has(_copy_of_exclusions(name))
         return None if lacks_exclusions else self.restored(name, baseline)
 
-    def reads(self, field: str, cases: Cases) -> bool:
-        return field == "judgments"
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        """With no relevant item left, both sides may score 0. So that is a loss, however it came about."""
+        best = max(relevance.values(), default=-inf)
+        reached = [least for least in (_ANY_GAIN, self.relevant_at_least, *_thresholds_in(self.asked)) if best >= least]
+        return {"relevance": relevance, "reached": reached, "top": case.expected_top, "below": case.expected_below}
 
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | {"missing": self._rule("missing"), "duplicates": self._rule("duplicates")}
@@ -324,6 +328,11 @@ def names_in(kept: ScorerIdentity) -> dict[str, Name]:
     """By metric, the measures that a finished run has reported for a scorer of rankings."""
     ends = {metric: metric.rpartition("/")[2] for metric in kept.metrics}
     return {metric: parse_names(end)[0] for metric, end in ends.items() if not end.startswith("backfill@")}
+
+
+@cache
+def _thresholds_in(asked: tuple[str, ...]) -> list[float]:
+    return [name.rel for spelling in asked for name in parse_names(spelling) if name.rel is not None]
 
 
 def _copy_of_exclusions(scorer: str) -> str:

@@ -1,23 +1,23 @@
 """A recorded baseline is its outputs. Where its kept scores no longer fit the suite, they are made again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Self
 
 import polars as pl
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from scoregate.core.files.columns.answers import read_answer
-from scoregate.core.records.case import Case
 from scoregate.core.records.dataset import Batch, Dataset
 from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, MetricPattern, conformed, rows_of, stacked
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
-from scoregate.core.records.tables import RECORDS, Cases, Documents, Outputs, ids_without, parsed, record_table
+from scoregate.core.records.tables import RECORDS, Documents, Outputs, ids_without, parsed, record_table
 from scoregate.core.store.runs import StoredRun
 from scoregate.scorers.base import Scorer, Scorers
 from scoregate.scorers.rubric import ONE_NOT_RATED, RubricScorer, rubric_scorer
+from scoregate.tasks.score.edits import Edit, edits_between
 
 _KEY = (*ROW_KEY, "metric")
 _IN_THE_GOLD = pl.col("excluded").cast(pl.String).is_in(GOLD_REASONS)
@@ -58,10 +58,8 @@ class Rescoring(Struct, frozen=True, dict=True):
     reworded: pl.Series
     altered: Mapping[str, pl.Series]
     """For each scorer, the pairs that were in its scope, and in which something that it reads has changed since."""
-    without_relevant: pl.Series
-    """The pairs that had a relevant judgment, and have none now."""
-    emptied: pl.Series
-    """Those, and the pairs that have lost a field or a column, or have left a scorer's scope."""
+    depleted: Mapping[str, pl.Series]
+    """Of those, the ones that have left its scope, or in which something that it reads has only shrunk."""
     due: Mapping[str, pl.Series]
     """For each scorer that has any metric to make again, the cases that it must score first."""
 
@@ -79,26 +77,24 @@ class Rescoring(Struct, frozen=True, dict=True):
         pairs = Dataset(cases, {baseline.name: repeats}, documents)
         with_new_gold = ids_without(dataset.cases.changed_since(before), reworded)
 
-        edited = _edited(before, cases)
-        emptied = [pl.Series("id", [new.id for old, new in edited if _filled_in(old) - _filled_in(new)], pl.String)]
-        altered, due = {}, {}
+        edits = edits_between(before, cases, with_new_gold)
+        altered, depleted, due = {}, {}, {}
         for key, scorer in scorers.items():
             now, then = scorer.ids_in_scope(cases), scorer.ids_in_scope(before.among(cases.ids))
-            seen_otherwise = (new.id for old, new in edited if scorer.columns_seen(old) != scorer.columns_seen(new))
-            emptied.append(ids_without(then, now))
-            causes = [emptied[-1], pl.Series("id", seen_otherwise, pl.String)]
+            losses = [ids_without(then, now), _ids_of(one for one in edits if one.takes_from(scorer))]
+            causes = [losses[0], _ids_of(one for one in edits if one.changes_columns_of(scorer))]
             if scorer.depends_on_gold:
                 causes.append(with_new_gold)
-            altered[key] = then.filter(then.is_in(pl.concat(causes).implode()))
+            altered[key], depleted[key] = (
+                then.filter(then.is_in(pl.concat(one).implode())) for one in (causes, losses)
+            )
             causes += [ids_without(now, then), *(one["id"] for one in read_anew)]
             if scorer.reads("documents", cases):
                 causes.append(_with_edited_documents(pairs, recorded.dataset.documents))
             ids = cases.ids if key in baseline.outdated else pl.concat(causes).unique().sort()
             if len(ids) or key in baseline.incomplete:
                 due[key] = ids
-        without_relevant = ids_without(_with_relevant(before.among(cases.ids)), _with_relevant(cases))
-        emptied.append(without_relevant.rename("id"))
-        return cls(baseline, recorded, pairs, reworded, altered, without_relevant, pl.concat(emptied), due)
+        return cls(baseline, recorded, pairs, reworded, altered, depleted, due)
 
     def batches(self, scorer: str) -> Iterator[Batch]:
         if len(ids := self.due.get(scorer, pl.Series())):
@@ -114,8 +110,9 @@ class Rescoring(Struct, frozen=True, dict=True):
     def completed(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
         """The pairs' rows, with rows for the cases that are no pairs, since those count against a gate."""
         is_void = pl.any_horizontal(False, *(self._is_of(key, scorers) for key in self.baseline.outdated))
-        still_says = ~is_void | _IN_THE_GOLD
-        lost_gold = self._lost_gold(rows, scorers)
+        is_labelled = self._labelled_since(scorers)
+        still_says = pl.when(_IN_THE_GOLD).then(~is_labelled).otherwise(~is_void)
+        lost_gold = self._lost_gold(rows, scorers, had_no_gold=_IN_THE_GOLD & ~is_labelled)
         marked = conformed(lost_gold.with_columns(excluded=pl.lit("case_changed")))
         rows = stacked(
             [
@@ -163,22 +160,34 @@ class Rescoring(Struct, frozen=True, dict=True):
         in_doubt = in_scope.join(anew, on=key, how="anti") if name in self.baseline.outdated else in_scope.clear()
         return pl.concat([rated.select(key), in_doubt.select(key)])
 
-    def _lost_gold(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
+    def _lost_gold(self, rows: pl.DataFrame, scorers: Scorers, had_no_gold: pl.Expr) -> pl.DataFrame:
         """To take a case's gold away, or to take it out of scope, is to take the case away."""
-        is_lost = [pl.lit(False)]
+        is_depleted, is_excused_anew = [pl.lit(False)], [pl.lit(False)]
         for key, scorer in scorers.items():
             is_own = pl.col("metric").is_in([metric.name for metric in scorer.metrics(key, scorers)])
-            is_lost.append((is_own | self._is_of(key, scorers)) & _is_in(self.altered[key]) & _IN_THE_GOLD)
-            if scorer.reads("judgments", self.pairs.cases):
-                is_lost.append(is_own & _is_in(self.altered[key]) & _is_in(self.without_relevant))
-        # For a metric that the baseline never had, no kept row says whether the case had gold.
-        had_gold = pl.col("metric").is_in(list(self.recorded.report.definitions)) | _is_in(self.emptied)
-        due = rows.filter(had_gold).join(self._kept.filter(_IN_THE_GOLD), on=_KEY, how="anti")
-        lost = due.filter(pl.any_horizontal(is_lost))
-        return due.filter(pl.any_horizontal(*is_lost, *self._resting_on(lost, scorers))) if lost.height else lost
+            is_depleted.append((is_own | self._is_of(key, scorers)) & _is_in(self.depleted[key]))
+            # For a metric that the baseline never had, no kept row says whether the case had gold.
+            is_excused_anew.append(self._is_of(key, scorers) & _is_in(self.altered[key]) & _IN_THE_GOLD)
+        due = rows.join(self._kept.filter(had_no_gold), on=_KEY, how="anti")
+        lost = stacked([rows.filter(pl.any_horizontal(is_depleted)), due.filter(pl.any_horizontal(is_excused_anew))])
+        if lost.is_empty():
+            return lost
+        return due.filter(pl.any_horizontal(*is_depleted, *is_excused_anew, *self._resting_on(lost, scorers)))
 
-    def _resting_on(self, lost: pl.DataFrame, scorers: Scorers) -> Iterator[pl.Expr]:
-        """The rows that are lost with these: a panel's with its judges', say, or a corrected mean's with a rating."""
+    def _labelled_since(self, scorers: Scorers) -> pl.Expr:
+        """Labels may come after a baseline is recorded, and its kept rows then call those answers out of scope."""
+        recorded, rows = self.recorded.dataset, [pl.lit(False)]
+        for key, scorer in scorers.items():
+            ids = pl.concat([ids_without(recorded.cases.ids, self.pairs.cases.ids), self.depleted[key]])
+            if scorer.rescores_baseline and isinstance(scorer, RubricScorer) and len(ids):
+                batches = map(scorer.scoped, recorded.narrowed_to(recorded.cases.among(ids)).batches())
+                today = stacked(frame for batch in batches for frame in scorer.measure(key, batch))
+                labelled = rows_of(today, scorer.score_metric(key)).filter(pl.col("excluded").is_null())
+                rows += [self._is_of(key, scorers) & _is_in(labelled["case"]), *self._resting_on(labelled, scorers)]
+        return pl.any_horizontal(rows)
+
+    def _resting_on(self, rows: pl.DataFrame, scorers: Scorers) -> Iterator[pl.Expr]:
+        """The rows that are made of these: a panel's of its judges', say, or a corrected mean's of a rating."""
         declared = [(scorer, metric) for key, scorer in scorers.items() for metric in scorer.metrics(key, scorers)]
         behind = {metric.name: scorer.metrics_behind(metric, scorers) for scorer, metric in declared}
 
@@ -187,7 +196,7 @@ class Rescoring(Struct, frozen=True, dict=True):
 
         for scorer, metric in declared:
             if behind[metric.name]:
-                cases = lost.filter(pl.col("metric").is_in(all_behind(metric.name)))["case"]
+                cases = rows.filter(pl.col("metric").is_in(all_behind(metric.name)))["case"]
                 was_in_scope = scorer.ids_in_scope(self.recorded.dataset.cases)
                 yield (pl.col("metric") == metric.name) & _is_in(cases) & _is_in(was_in_scope)
 
@@ -228,20 +237,8 @@ def _always_reported(name: str, scorer: Scorer, scorers: Scorers) -> set[str]:
     return {metric.name for metric in scorer.metrics(name, scorers) if not metric.is_sparse}
 
 
-def _edited(before: Cases, now: Cases) -> list[tuple[Case, Case]]:
-    """The cases that are not stored alike, as they were and as they are."""
-    ids = now.table.join(before.table, on=("id", "record"), how="anti")["id"]
-    old = {case.id: case for case in before.among(ids)}
-    return [(old[case.id], case) for case in now.among(ids)]
-
-
-def _filled_in(case: Case) -> set[str]:
-    given = asdict(case) | dict(case.columns)
-    return {name for name, value in given.items() if value not in (None, "", [], {})}
-
-
-def _with_relevant(cases: Cases) -> pl.Series:
-    return cases.judgments.filter(pl.col("grade") > 0)["case"].unique()
+def _ids_of(edits: Iterable[Edit]) -> pl.Series:
+    return pl.Series("id", [edit.new.id for edit in edits], pl.String)
 
 
 def _with_edited_documents(pairs: Dataset, before: Documents | None) -> pl.Series:

@@ -98,6 +98,20 @@ def test_a_recorded_baseline_gets_labels_that_were_given_after_it(project):
     assert len(queue) == 3 and report.systems["default"].versus_baseline[SCORE].delta == 1
 
 
+@pytest.mark.parametrize("metric", [SCORE, f"{SCORE}/at_least/good"])
+@pytest.mark.parametrize("edit", [None, {"tier": "free"}, {"input": "easier"}])
+@pytest.mark.parametrize(("is_labelled", "verdict"), [(True, "unknown"), (False, "pass")])
+def test_a_case_is_owed_to_the_baseline_once_it_has_a_label(project, metric, edit, is_labelled, verdict):
+    keys = {"scorers": {"people": PEOPLE["people"] | {"only": "tier=pro"}}}
+    *easy, hard = cases = answered(*["good"] * 4, tier="pro")
+    record(Store.at(None, project.folder), "v1", project.run(cases, **keys))
+    label(project, project.run(cases if is_labelled else easy, **keys), as_it_says, chosen=True)
+    gates = [{"metric": metric, "not_worse_than": "baseline", "within": 0}]
+    run = project.run([*easy, hard | edit | {"text": "bad"}] if edit else easy, baseline="v1", gates=gates, **keys)
+    assert run.report.verdict == verdict
+    assert replay(open_for_replay(run.location), Inline(), Progress()).differences == []
+
+
 def test_a_corrected_judge_is_said_to_have_changed_only_once_it_has(project, caplog):
     cases = answered("good", "bad", said="good")
     record(Store.at(None, project.folder), "v1", project.run(cases, scorers=CORRECTED_BY_PEOPLE))

@@ -52,6 +52,82 @@ def test_a_query_that_has_lost_its_relevant_item_has_changed_though_both_sides_s
     assert gate(then, now, NO_LOSS | {"metric": "ranking/r/mrr"}, scorers=scorers).verdict == "unknown"
 
 
+def contains(*words):
+    return [{"type": "contains", "all": [word]} for word in words]
+
+
+def paying(amount):
+    return {"tool_calls": [{"name": "pay", "arguments": {"sum": amount}}]}
+
+
+RECALL = {"type": "ranking", "convention": "trec", "metrics": ["recall@2"]}
+LISTED = {"ranking": ["a", "b"], "relevance": {"a": 2, "b": 1}}
+PAID = paying(5) | {"expected_tools": [{"name": "pay", "arguments": {"sum": 5}}]}
+RULED = {"type": "python", "function": "rules:kept", "show": ["banned"], "version": "1"}
+
+
+@pytest.mark.parametrize(
+    ("scorer", "metric", "before", "worse", "loss"),
+    [
+        ({"type": "exact"}, RIGHT, {"expected": ["a", "c"]}, {"text": "b"}, {"expected": ["c"]}),
+        ({"type": "exact"}, RIGHT, {}, {"text": "b"}, {"expected": {}}),
+        (
+            {"type": "checks"},
+            RIGHT,
+            {"checks": contains("a", "b"), "text": "ab"},
+            {"text": "a"},
+            {"checks": contains("a")},
+        ),
+        ({"type": "checks"}, RIGHT, {"checks": [{"type": "exact"}]}, {"text": "b"}, {"expected": [[]]}),
+        ({"type": "trajectory"}, RIGHT, PAID, paying(500), {"expected_tools": ["pay"]}),
+        (RULED, RIGHT, {"banned": "b"}, {"text": "b"}, {"banned": None}),
+        (RULED, RIGHT, {"banned": "b"}, {"text": "b"}, {"banned": " "}),
+        (RECALL, "ranking/e/recall@2", LISTED, {"ranking": ["b"]}, {"relevance": {"b": 1}}),
+        (
+            RECALL | {"relevant_at_least": 2},
+            "ranking/e/recall@2",
+            LISTED,
+            {"ranking": ["b"]},
+            {"relevance": {"a": 0, "b": 1}},
+        ),
+        (
+            RECALL,
+            "ranking/e/recall@2",
+            {"ranking": ["a"], "expected_top": "a"},
+            {"ranking": ["b"]},
+            {"expected_top": " "},
+        ),
+        (
+            {"type": "origin"},
+            "origin/extraction/city/accuracy",
+            {"fields": {"city": "Oslo"}, "extracted": {"city": "Oslo"}},
+            {"extracted": {"city": "Bergen"}},
+            {"fields": {"city": ""}},
+        ),
+    ],
+)
+def test_a_case_whose_gold_has_only_shrunk_has_changed(project, gate, scorer, metric, before, worse, loss):
+    project.file("rules.py", "def kept(case, output):\n    return output.text != case.banned\n")
+    *easy, hard = then = cases(4, **before)
+    result = gate(then, [*easy, hard | worse | loss], NO_LOSS | {"metric": metric}, scorers={"e": scorer})
+    assert result.verdict == "unknown" and "only 75% of the cases count" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("scorer", "metric", "edit"),
+    [
+        ({"type": "exact"}, RIGHT, {"expected": ["c", "a", "d"]}),
+        ({"type": "exact"}, RIGHT, {"expected": ["a", "d"]}),
+        ({"type": "exact"}, RIGHT, {"relevance": None, "note": None}),
+        (RECALL, "ranking/e/recall@2", {"relevance": {"a": 2, "c": 1}}),
+        (RECALL, "ranking/e/recall@2", {"expected": None}),
+    ],
+)
+def test_gold_that_is_corrected_or_that_the_scorer_does_not_read_is_no_loss(gate, scorer, metric, edit):
+    *others, last = then = cases(4, expected=["a", "c"], note="x", **LISTED)
+    assert gate(then, [*others, last | edit], NO_LOSS | {"metric": metric}, scorers={"e": scorer}).verdict == "pass"
+
+
 def rater(column, **more):
     return {"type": "column", "from": column, "levels": ["bad", "good"], **more}
 
@@ -87,9 +163,13 @@ def test_a_case_that_a_scorer_never_read_is_not_lost_with_those_that_it_rests_on
     assert gate(then, now, NO_LOSS | {"metric": "agreement/x/exact"}, **keys).verdict == "pass"
 
 
-@pytest.mark.parametrize("edit", [{"tier": "free"}, {"relevance": {"x": 0, "y": 0}}])
-def test_a_query_that_a_ranking_has_lost_is_lost_to_the_judge_that_fills_its_holes(project, gate, edit):
-    *easy, hard = then = cases(4, tier="pro", ranking=["x"], relevance={"x": 1, "y": 0})
+@pytest.mark.parametrize(
+    ("before", "edit"),
+    [({}, {"tier": "free"}), ({}, {"relevance": {"x": 0, "y": 0}}), ({"relevance": None}, {"tier": "free"})],
+)
+def test_a_query_that_a_ranking_has_lost_is_lost_to_the_judge_that_fills_its_holes(project, gate, before, edit):
+    *easy, hard = cases(4, tier="pro", ranking=["x"], relevance={"x": 1, "y": 0})
+    then = [*easy, hard := hard | before]
     documents = project.file("documents.jsonl", [{"id": item, "text": item} for item in "xy"])
     with ChatServer() as server:
         scorers = {
