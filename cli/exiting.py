@@ -2,15 +2,11 @@
 
 import atexit
 import os
-from threading import Timer
-from typing import TYPE_CHECKING
+from threading import Event, Timer
 
 from scoregate.core.stopping import interrupted
 
-if TYPE_CHECKING:
-    from multiprocessing.process import BaseProcess
-
-_SECONDS_FOR_THREADS = 5
+_SECONDS_TO_END = 5
 
 
 def limit_the_wait(code: int) -> None:
@@ -18,27 +14,19 @@ def limit_the_wait(code: int) -> None:
     if interrupted.is_set():
         # What they still print must not follow the report.
         os.dup2(2, 1)
-        timer = Timer(_SECONDS_FOR_THREADS, _exit_now, [code])
+        # Exit handlers run once all threads have ended, and this one first. They may take as long as they need.
+        atexit.register((threads_have_ended := Event()).set)
+        timer = Timer(_SECONDS_TO_END, _stop_waiting, [code, threads_have_ended])
         timer.daemon = True
         timer.start()
-        atexit.register(_before_the_other_exit_handlers, timer)
 
 
-def _before_the_other_exit_handlers(timer: Timer) -> None:
-    """The threads have ended by now. Once the processes have too, the handlers may take as long as they need."""
-    for child in _children():
-        if not child.daemon:
-            child.join()
-    timer.cancel()
-
-
-def _exit_now(code: int) -> None:
-    for child in _children():
-        child.kill()
-    os._exit(code)
-
-
-def _children() -> "list[BaseProcess]":
+def _stop_waiting(code: int, threads_have_ended: Event) -> None:
     from multiprocessing import active_children
 
-    return active_children()
+    is_stuck = not threads_have_ended.is_set()
+    for child in active_children():
+        child.kill()
+    if is_stuck:
+        os.write(2, b"Your code still has threads running. scoregate exits without them.\n")
+        os._exit(code)

@@ -15,11 +15,8 @@ from scoregate.core.errors import InputError, quoted
 MAX_SOURCE_BYTES = 8 * 2**20
 
 _HIDDEN_IMPORT = re.compile(
-    rb"""import_module(\((?!\s*["'][\w.]+["']\s*\))|\s+as\b)|import \*|sys\.path"""
-    rb"|__import__|spec_from_file_location|run_path|run_module|resolve_name|pydoc"
+    rb"""import_module\((?!\s*["'][\w.]+["']\s*\))|__import__|spec_from_file_location|run_path|sys\.path|import \*"""
 )
-_first_read: dict[str, tuple[object, bytes]] = {}
-"""By module, with its spec, which each import or reload makes anew."""
 
 
 def files_of(module: str) -> tuple[str, str]:
@@ -32,7 +29,7 @@ def needed_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     """The sources of these modules and all that they import from the folder, by path. Installed modules have none."""
     sources, size = dict[str, bytes](), 0
     for _, file, source in _walk(
-        modules, lambda module: ((name := _file_beside(folder, module)) and folder / name) or None, _on_the_disk
+        modules, lambda module: ((name := _file_beside(folder, module)) and folder / name) or None
     ):
         if (size := size + len(source)) > MAX_SOURCE_BYTES:
             raise InputError(
@@ -47,7 +44,7 @@ def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     """Also those that lie elsewhere, as under `pip install -e`, by module. Call it once the modules are imported.
 
     Of the installed packages, only the modules' own count. Where a source does not tell what it imports, so do
-    the whole folder, every package that was met, and all other modules that are loaded.
+    the whole folder and every package that was met.
     """
     packages = {module.partition(".")[0] for module in modules}
 
@@ -55,45 +52,18 @@ def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
         if name := _file_beside(folder, module):
             return folder / name
         file = _file_elsewhere(module)
-        return None if file and _is_a_library(file) and module.partition(".")[0] not in packages else file
+        is_library = file and not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+        return None if is_library and module.partition(".")[0] not in packages else file
 
-    found = list(_walk(modules, locate, source_in_use))
-    is_hidden = any(_HIDDEN_IMPORT.search(source) for _, _, source in found)
-    if is_hidden:
-        found = list(_walk([*modules, *_loaded_from_no_library()], locate, source_in_use))
+    found = list(_walk(modules, locate))
     packages_met = {_top_of(file) for _, file, _ in found if (file.parent / "__init__.py").is_file()}
     sources = {module: source for module, _, source in found}
-    for place in (folder, *packages_met) if is_hidden else ():
+    for place in (folder, *packages_met) if any(map(_HIDDEN_IMPORT.search, sources.values())) else ():
         sources |= {str(file.relative_to(place.parent)): _read(file) for file in _python_files(place)}
     return sources
 
 
-def source_in_use(module: str, file: Path) -> bytes:
-    """Both versions, if the file was edited after its import: this process runs the old, and a new worker the new."""
-    source = _read(file)
-    if (spec := getattr(sys.modules.get(module), "__spec__", None)) is None:
-        return source
-    if module not in _first_read or _first_read[module][0] is not spec:
-        _first_read[module] = spec, source
-    return b"\n".join(dict.fromkeys([_first_read[module][1], source]))
-
-
-def _on_the_disk(module: str, file: Path) -> bytes:
-    return _read(file)
-
-
-def _loaded_from_no_library() -> list[str]:
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-    return [name for name, file in files.items() if isinstance(file, str) and not _is_a_library(Path(file))]
-
-
-def _is_a_library(file: Path) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-
-
-def _walk(
-    modules: list[str], locate: Callable[[str], Path | None], read: Callable[[str, Path], bytes]
-) -> Iterator[tuple[str, Path, bytes]]:
+def _walk(modules: list[str], locate: Callable[[str], Path | None]) -> Iterator[tuple[str, Path, bytes]]:
     waiting, seen = list(modules), set()
     while waiting:
         if (module := waiting.pop()) in seen or not module:
@@ -101,7 +71,7 @@ def _walk(
         seen.add(module)
         waiting.append(package := module.rpartition(".")[0])
         if file := locate(module):
-            yield module, file, (source := read(module, file))
+            yield module, file, (source := _read(file))
             waiting += _imports(source, module if file.name == "__init__.py" else package)
 
 

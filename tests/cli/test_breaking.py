@@ -154,6 +154,20 @@ def chatter():
     assert json.loads(ended.stdout)["cases"] == 1 and "still here" in ended.stderr
 
 
+@pytest.mark.slow
+def test_an_overdue_call_does_not_cost_the_exit_handlers_that_stop_a_helper_process(project):
+    own = """
+import atexit, multiprocessing, time
+manager = multiprocessing.Manager()
+atexit.register(print, "saved")
+def score(case, output):
+    time.sleep(600)
+"""
+    project.file("own.py", own)
+    scorer = {"type": "python", "function": "own:score", "version": "1", "timeout": 0.2}
+    assert "saved" in project.command("run", project.suite(graded(1), scorers={"own": scorer}), "--inline").stderr
+
+
 def test_the_first_process_of_a_container_starts_no_second_one(monkeypatch):
     monkeypatch.setattr("os.getpid", lambda: 1)
     monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("A process was started."))
