@@ -4,6 +4,7 @@ import inspect
 import pickle
 import sys
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ Functions = dict[str, Callable[..., Any]]
 SECONDS_TO_PREPARE = 600
 
 _edition = token_hex(8)
+_loaded_by: defaultdict[tuple[Path, str], set[str]] = defaultdict(set)
+"""The modules that importing one has loaded. They are remembered, since a second import loads none."""
 
 
 def start_afresh() -> None:
@@ -81,8 +84,9 @@ class UserCode:
     def fingerprint(self) -> str:
         """Changes with any source file that the functions may run, short of libraries, and with a callable's state."""
         with self.loaded() as functions:
-            named = (reference.partition(":")[0] for reference in self.references.values())
-            sources = all_sources(self.folder, [*named, *map(module_of, functions.values())])
+            named = [reference.partition(":")[0] for reference in self.references.values()]
+            loaded = [one for module in named for one in _loaded_by[self.folder, module]]
+            sources = all_sources(self.folder, [*named, *map(module_of, functions.values())], loaded)
         checksums = {module: sha256(source).hexdigest() for module, source in sources.items()}
         state = state_of(self.given) if self.given and isinstance(self.given, dict) else None
         return digest("scoregate.sources/1", [checksums, [self.digest(role) for role in sorted(functions)], state])
@@ -110,7 +114,9 @@ class UserCode:
         module, _, path = reference.partition(":")
         if module in sys.stdlib_module_names and (self.folder / f"{module}.py").is_file():
             raise InputError(f"{module}.py has the name of a module of Python itself", "Rename it.")
+        known = set(sys.modules)
         found = self._prepared(import_module, module)
+        _loaded_by[self.folder, module] |= set(sys.modules) - known
         for name in path.split("."):
             if not hasattr(found, name):
                 names = [one for one, value in inspect.getmembers_static(found, callable) if not one.startswith("_")]

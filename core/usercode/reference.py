@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from scoregate.core.errors import InputError
-from scoregate.core.usercode.sources import source_in_use
+from scoregate.core.usercode.sources import versions_in_use
 
 _MOST_STATE_BYTES = 64 * 2**20
 
@@ -49,7 +49,7 @@ def source_of(function: Callable[..., Any]) -> bytes:
     definition = _definition(function)
     if file := getattr(sys.modules.get(module := module_of(definition)), "__file__", None):
         with suppress(InputError):
-            return source_in_use(module, Path(file))
+            return versions_in_use(module, Path(file))
     with suppress(OSError, TypeError):
         return inspect.getsource(definition).encode()
     return b""

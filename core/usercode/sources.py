@@ -4,10 +4,11 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
+from inspect import getattr_static
 from pathlib import Path
 
 from scoregate.core.errors import InputError, quoted
@@ -15,8 +16,12 @@ from scoregate.core.errors import InputError, quoted
 MAX_SOURCE_BYTES = 8 * 2**20
 
 _HIDDEN_IMPORT = re.compile(
-    rb"""import_module\((?!\s*["'][\w.]+["']\s*\))|__import__|spec_from_file_location|run_path|sys\.path|import \*"""
+    rb"""import_module(\((?!\s*["'][\w.]+["']\s*\))|\s+as\b)|import \*|sys\.path"""
+    rb"|__import__|spec_from_file_location|run_path|run_module|resolve_name"
 )
+
+_first_read: dict[str, tuple[object, bytes]] = {}
+"""By module, with its spec, which each import or reload makes anew."""
 
 
 def files_of(module: str) -> tuple[str, str]:
@@ -40,11 +45,11 @@ def needed_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     return sources
 
 
-def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
+def all_sources(folder: Path, modules: list[str], loaded: Iterable[str]) -> dict[str, bytes]:
     """Also those that lie elsewhere, as under `pip install -e`, by module. Call it once the modules are imported.
 
     Of the installed packages, only the modules' own count. Where a source does not tell what it imports, so do
-    the whole folder and every package that was met.
+    the whole folder, every package that was met, and the modules that their import has `loaded`.
     """
     packages = {module.partition(".")[0] for module in modules}
 
@@ -52,15 +57,38 @@ def all_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
         if name := _file_beside(folder, module):
             return folder / name
         file = _file_elsewhere(module)
-        is_library = file and not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-        return None if is_library and module.partition(".")[0] not in packages else file
+        return None if file and _is_a_library(file) and module.partition(".")[0] not in packages else file
 
     found = list(_walk(modules, locate))
     packages_met = {_top_of(file) for _, file, _ in found if (file.parent / "__init__.py").is_file()}
-    sources = {module: source for module, _, source in found}
-    for place in (folder, *packages_met) if any(map(_HIDDEN_IMPORT.search, sources.values())) else ():
-        sources |= {str(file.relative_to(place.parent)): _read(file) for file in _python_files(place)}
+    sources = {module: versions_in_use(module, file) for module, file, _ in found}
+    if any(map(_HIDDEN_IMPORT.search, sources.values())):
+        sources |= {module: versions_in_use(module, file) for module in loaded if (file := _own_file_of(module))}
+        for place in (folder, *sorted(packages_met)):
+            sources |= {str(file.relative_to(place.parent)): _read(file) for file in _python_files(place)}
     return sources
+
+
+def versions_in_use(module: str, file: Path) -> bytes:
+    """Its source, and the earlier one too if it was edited after its import. This process runs that, a new one not."""
+    source = _read(file)
+    if (spec := getattr_static(sys.modules.get(module), "__spec__", None)) is None:
+        return source
+    if module not in _first_read or _first_read[module][0] is not spec:
+        _first_read[module] = spec, source
+    return b"\n".join(dict.fromkeys([_first_read[module][1], source]))
+
+
+def _own_file_of(module: str) -> Path | None:
+    """A plain `getattr` would run a module that is loaded lazily."""
+    name = getattr_static(sys.modules.get(module), "__file__", None)
+    if not isinstance(name, str) or module.partition(".")[0] in {"scoregate", *sys.stdlib_module_names}:
+        return None
+    return file if (file := Path(name)).suffix == ".py" and not _is_a_library(file) and file.is_file() else None
+
+
+def _is_a_library(file: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
 
 
 def _walk(modules: list[str], locate: Callable[[str], Path | None]) -> Iterator[tuple[str, Path, bytes]]:

@@ -5,6 +5,7 @@ import sys
 import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from importlib import import_module
 
 import pytest
 
@@ -96,6 +97,15 @@ def test_editing_any_source_of_a_system_discards_its_outputs(app, project, monke
     metrics, calls = app()
     forget()
     assert (metrics["rubric/right"].value, len(calls)) == (0, 6)
+
+
+def test_a_module_that_only_the_host_has_loaded_is_no_source_of_a_system(app, project, monkeypatch):
+    project.file("helper.py", "import importlib\nshout = importlib.import_module('built' + 'ins').str.upper")
+    app(stop=True)
+    project.file("../elsewhere/of_the_host.py", "")
+    monkeypatch.syspath_prepend(project.folder.parent / "elsewhere")
+    monkeypatch.setitem(sys.modules, "of_the_host", import_module("of_the_host"))
+    assert app()[1] == []
 
 
 def test_outputs_are_not_taken_from_a_baseline_that_has_been_recorded_again_for_other_inputs(app, project):
