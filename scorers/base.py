@@ -1,7 +1,7 @@
 """What every scorer is: a frozen model whose fields are its options, its schema, its docs and its identity."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -157,9 +157,14 @@ class Scorer(Options, ABC):
         """By name, the gold that it reads. Where any of it has only shrunk since a baseline, the case is lost."""
         return {"expected": case.expected} if self.reads_reference else {}
 
-    def columns_seen(self, case: Case) -> dict[str, Any]:
-        """What else it reads beside the input. The same holds, and after any change a baseline is scored again."""
-        return {}
+    @property
+    def columns_named(self) -> Sequence[str]:
+        """Those that the suite tells it to read. Where one has gone blank since a baseline, the case is lost too."""
+        return ()
+
+    def columns_seen(self, case: Case) -> Any:
+        """What it reads of a case beside the input and the gold. When that changes, a baseline is scored again."""
+        return None
 
     @property
     def opaque(self) -> bool:

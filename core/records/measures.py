@@ -32,6 +32,8 @@ ROW_KEY = ("system", "repeat", "case")
 
 GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scope"})
 NO_ANSWER_REASONS = frozenset({"missing_output", "system_error", "not_a_ranking"})
+CASE_CHANGED = "case_changed"
+"""Excludes a recorded baseline's row. As a count, it marks one that was scored on gold that has shrunk since."""
 NO_CLAIMS = "no_claims"
 NOT_RATED = "not_rated"
 """Counts an answer that has no usable label, though people were asked about its case."""

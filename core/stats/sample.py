@@ -181,7 +181,7 @@ class MetricRows(Struct, frozen=True, dict=True):
 
     def without_stand_ins(self) -> "MetricRows":
         """With a 0 that a convention gave for want of an answer turned back into missing evidence."""
-        return self._with_gaps_for(NO_ANSWER_REASONS, self.reason == 0)
+        return self.with_gaps_for(NO_ANSWER_REASONS, self.reason == 0)
 
     def with_gaps_where_silent(self, beside: "MetricRows") -> "MetricRows":
         """For a baseline: where it alone abstained or claimed nothing, the candidate could err unseen.
@@ -198,9 +198,9 @@ class MetricRows(Struct, frozen=True, dict=True):
     def with_unrated_as_gaps(self) -> "MetricRows":
         """Labels outlast a run only where the answer stays the same. Those are no fair sample of the new answers."""
         is_awaited = any(NOT_RATED in one for one in self.count_sets)
-        return self._with_gaps_for({NOT_RATED}, ~self.excluded_as(*self.gaps)) if is_awaited else self
+        return self.with_gaps_for({NOT_RATED}, ~self.excluded_as(*self.gaps)) if is_awaited else self
 
-    def _with_gaps_for(self, counted: Set[str], among: Mask) -> "MetricRows":
+    def with_gaps_for(self, counted: Set[str], among: Mask) -> "MetricRows":
         """The rows that count one of these are excluded under it."""
         reasons = tuple(dict.fromkeys([*self.reasons, *sorted(counted)]))
         new = np.array([reasons.index(min(counted & one.keys(), default="")) for one in self.count_sets])[self.counted]

@@ -190,6 +190,10 @@ class ReferenceGrader(TextGrader):
     def reads_reference(self) -> bool:
         return not self.expected
 
+    def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
+        """A reference that it can no longer use, such as `n/a` for a number, is as good as gone."""
+        return {} if isinstance(next(self._golds([case])), Unscored) else super().gold_seen(case, relevance)
+
     def gold(self, case: Case) -> Any:
         return self.references(case) or NO_REFERENCE
 

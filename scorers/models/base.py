@@ -80,11 +80,14 @@ class ModelJudge(AskingScorer):
     def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
         return {"expected": case.expected} if self.reads_gold else super().gold_seen(case, relevance)
 
-    def columns_seen(self, case: Case) -> dict[str, Any]:
-        names = {name for template in self._templates.values() for name in template.names}
-        if self.reads_gold and "case" in names:
-            return dict(case.columns)
-        return {name: case.lookup(name) for name in (*self.show, *(names if self.reads_gold else ()))}
+    @property
+    def columns_named(self) -> Sequence[str]:
+        in_templates = {name for template in self._templates.values() for name in template.names}
+        return [*self.show, *sorted(in_templates if self.reads_gold else ())]
+
+    def columns_seen(self, case: Case) -> Any:
+        names = self.columns_named
+        return case.columns if self.reads_gold and "case" in names else [case.lookup(name) for name in names]
 
     def config(self, scorers: Scorers) -> dict[str, Any]:
         return super().config(scorers) | self._wording()

@@ -1,6 +1,6 @@
 """What the scorers that run a user's code share: what that code sees, and how long it may take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,7 +11,7 @@ from pydantic import Field
 from scoregate.calls.views import View, case_view, output_view, refuse_shown_gold, relevance_by_case, subject
 from scoregate.core.errors import quoted
 from scoregate.core.progress import Count, warn
-from scoregate.core.records.case import Case, why_unanswered
+from scoregate.core.records.case import GOLD_FIELDS, Case, why_unanswered
 from scoregate.core.records.dataset import Batch
 from scoregate.core.records.measures import ROW_KEY, Measure, exclusion
 from scoregate.core.records.tables import Cases
@@ -47,10 +47,14 @@ class UserScorer(Scorer):
         return field == "columns" and (self.reads_gold or bool(self.show))
 
     def gold_seen(self, case: Case, relevance: Mapping[str, float]) -> dict[str, Any]:
-        """The other fields are among its columns."""
-        return {"relevance": relevance} if self.reads_gold else {}
+        gold = {name: getattr(case, name) for name in GOLD_FIELDS} | {"relevance": relevance}
+        return gold if self.reads_gold else {}
 
-    def columns_seen(self, case: Case) -> dict[str, Any]:
+    @property
+    def columns_named(self) -> Sequence[str]:
+        return self.show
+
+    def columns_seen(self, case: Case) -> Any:
         return case_view(case, self.show, self.reads_gold).as_dict()
 
     def resolve(self, name: str, context: LoadContext) -> Self:

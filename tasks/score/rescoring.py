@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import polars as pl
 from msgspec import Struct
@@ -10,7 +10,15 @@ from msgspec.structs import replace
 
 from scoregate.core.files.columns.answers import read_answer
 from scoregate.core.records.dataset import Batch, Dataset
-from scoregate.core.records.measures import GOLD_REASONS, ROW_KEY, MetricPattern, conformed, rows_of, stacked
+from scoregate.core.records.measures import (
+    CASE_CHANGED,
+    GOLD_REASONS,
+    ROW_KEY,
+    MetricPattern,
+    conformed,
+    rows_of,
+    stacked,
+)
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import RECORDS, Documents, Outputs, ids_without, parsed, record_table
@@ -48,6 +56,15 @@ class RecordedBaseline(Struct, frozen=True):
         return any(scorers[one].rescores_baseline for one in (name, *read))
 
 
+class Edited(NamedTuple):
+    """Of the pairs that were in a scorer's scope."""
+
+    altered: pl.Series
+    """Something that it may read has changed."""
+    depleted: pl.Series
+    """They have left its scope, or something that it reads has only shrunk."""
+
+
 class Rescoring(Struct, frozen=True, dict=True):
     """A baseline's share in one shard."""
 
@@ -56,10 +73,8 @@ class Rescoring(Struct, frozen=True, dict=True):
     pairs: Dataset
     """Today's cases that the baseline answered as they stand, with its outputs under the baseline's name."""
     reworded: pl.Series
-    altered: Mapping[str, pl.Series]
-    """For each scorer, the pairs that were in its scope, and in which something that it reads has changed since."""
-    depleted: Mapping[str, pl.Series]
-    """Of those, the ones that have left its scope, or in which something that it reads has only shrunk."""
+    edited: Mapping[str, Edited]
+    """By scorer."""
     due: Mapping[str, pl.Series]
     """For each scorer that has any metric to make again, the cases that it must score first."""
 
@@ -78,15 +93,16 @@ class Rescoring(Struct, frozen=True, dict=True):
         with_new_gold = ids_without(dataset.cases.changed_since(before), reworded)
 
         edits = edits_between(before, cases, with_new_gold)
-        altered, depleted, due = {}, {}, {}
+        edited, due = {}, {}
         for key, scorer in scorers.items():
             now, then = scorer.ids_in_scope(cases), scorer.ids_in_scope(before.among(cases.ids))
-            losses = [ids_without(then, now), _ids_of(one for one in edits if one.takes_from(scorer))]
-            causes = [losses[0], _ids_of(one for one in edits if one.changes_columns_of(scorer))]
+            left = ids_without(then, now)
+            causes = [left, _ids_of(one for one in edits if one.changes_columns_of(scorer))]
             if scorer.depends_on_gold:
                 causes.append(with_new_gold)
-            altered[key], depleted[key] = (
-                then.filter(then.is_in(pl.concat(one).implode())) for one in (causes, losses)
+            edited[key] = Edited(
+                altered=_among(then, *causes),
+                depleted=_among(then, left, _ids_of(one for one in edits if one.takes_from(scorer))),
             )
             causes += [ids_without(now, then), *(one["id"] for one in read_anew)]
             if scorer.reads("documents", cases):
@@ -94,7 +110,7 @@ class Rescoring(Struct, frozen=True, dict=True):
             ids = cases.ids if key in baseline.outdated else pl.concat(causes).unique().sort()
             if len(ids) or key in baseline.incomplete:
                 due[key] = ids
-        return cls(baseline, recorded, pairs, reworded, altered, depleted, due)
+        return cls(baseline, recorded, pairs, reworded, edited, due)
 
     def batches(self, scorer: str) -> Iterator[Batch]:
         if len(ids := self.due.get(scorer, pl.Series())):
@@ -113,7 +129,7 @@ class Rescoring(Struct, frozen=True, dict=True):
         is_labelled = self._labelled_since(scorers)
         still_says = pl.when(_IN_THE_GOLD).then(~is_labelled).otherwise(~is_void)
         lost_gold = self._lost_gold(rows, scorers, had_no_gold=_IN_THE_GOLD & ~is_labelled)
-        marked = conformed(lost_gold.with_columns(excluded=pl.lit("case_changed")))
+        marked = lost_gold.with_columns(excluded=pl.lit(CASE_CHANGED, pl.Categorical()))
         rows = stacked(
             [
                 rows.join(lost_gold, on=_KEY, how="anti"),
@@ -129,17 +145,17 @@ class Rescoring(Struct, frozen=True, dict=True):
                 .when(~_is_in(scorer.ids_in_scope(self.recorded.dataset.cases)))
                 .then(pl.lit("out_of_scope"))
                 .when(_is_in(self.reworded))
-                .then(pl.lit("case_changed"))
+                .then(pl.lit(CASE_CHANGED))
                 .otherwise(pl.lit("case_removed"))
             )
             for metric in (one for one in scorer.metrics(key, scorers) if not isinstance(one, MetricPattern)):
                 absent = keys.join(rows_of(rows, metric.name), on=ROW_KEY, how="anti")
                 frames.append(conformed(absent.with_columns(metric=pl.lit(metric.name), excluded=reason)))
-        return self._with_lost_ratings(stacked(frames), scorers)
+        return _with_scores_kept(self._with_lost_ratings(stacked(frames), scorers))
 
     def _with_lost_ratings(self, rows: pl.DataFrame, scorers: Scorers) -> pl.DataFrame:
         """A case that is no pair is not scored again. Its row must still show whether people were to rate it."""
-        is_lost = ~_is_in(self.pairs.cases.ids) | (pl.col("excluded") == "case_changed")
+        is_lost = ~_is_in(self.pairs.cases.ids) | (pl.col("excluded") == CASE_CHANGED)
         for metric in (one for key, scorer in scorers.items() for one in scorer.metrics(key, scorers)):
             if metric.reducer == "corrected":
                 is_unrated = (pl.col("metric") == metric.name) & is_lost & pl.col("paired").is_null()
@@ -165,9 +181,9 @@ class Rescoring(Struct, frozen=True, dict=True):
         is_depleted, is_excused_anew = [pl.lit(False)], [pl.lit(False)]
         for key, scorer in scorers.items():
             is_own = pl.col("metric").is_in([metric.name for metric in scorer.metrics(key, scorers)])
-            is_depleted.append((is_own | self._is_of(key, scorers)) & _is_in(self.depleted[key]))
+            is_depleted.append((is_own | self._is_of(key, scorers)) & _is_in(self.edited[key].depleted))
             # For a metric that the baseline never had, no kept row says whether the case had gold.
-            is_excused_anew.append(self._is_of(key, scorers) & _is_in(self.altered[key]) & _IN_THE_GOLD)
+            is_excused_anew.append(self._is_of(key, scorers) & _is_in(self.edited[key].altered) & _IN_THE_GOLD)
         due = rows.join(self._kept.filter(had_no_gold), on=_KEY, how="anti")
         lost = stacked([rows.filter(pl.any_horizontal(is_depleted)), due.filter(pl.any_horizontal(is_excused_anew))])
         if lost.is_empty():
@@ -178,7 +194,7 @@ class Rescoring(Struct, frozen=True, dict=True):
         """Labels may come after a baseline is recorded, and its kept rows then call those answers out of scope."""
         recorded, rows = self.recorded.dataset, [pl.lit(False)]
         for key, scorer in scorers.items():
-            ids = pl.concat([ids_without(recorded.cases.ids, self.pairs.cases.ids), self.depleted[key]])
+            ids = pl.concat([ids_without(recorded.cases.ids, self.pairs.cases.ids), self.edited[key].depleted])
             if scorer.rescores_baseline and isinstance(scorer, RubricScorer) and len(ids):
                 batches = map(scorer.scoped, recorded.narrowed_to(recorded.cases.among(ids)).batches())
                 today = stacked(frame for batch in batches for frame in scorer.measure(key, batch))
@@ -235,6 +251,20 @@ def _lacks_a_metric(name: str, scorers: Scorers, recorded: Report, outdated: fro
 
 def _always_reported(name: str, scorer: Scorer, scorers: Scorers) -> set[str]:
     return {metric.name for metric in scorer.metrics(name, scorers) if not metric.is_sparse}
+
+
+def _with_scores_kept(rows: pl.DataFrame) -> pl.DataFrame:
+    """A changed case that could still be scored is only counted as such, since its score can still prove a loss."""
+    has_a_score = (pl.col("excluded") == CASE_CHANGED) & pl.col("numerator").is_not_null()
+    others = ("," + pl.col("counts").str.strip_prefix("{")).fill_null("}")
+    return rows.with_columns(
+        excluded=pl.when(has_a_score).then(None).otherwise("excluded"),
+        counts=pl.when(has_a_score).then(f'{{"{CASE_CHANGED}":1' + others).otherwise("counts"),
+    )
+
+
+def _among(ids: pl.Series, *groups: pl.Series) -> pl.Series:
+    return ids.filter(ids.is_in(pl.concat(groups).implode()))
 
 
 def _ids_of(edits: Iterable[Edit]) -> pl.Series:

@@ -128,6 +128,37 @@ def test_gold_that_is_corrected_or_that_the_scorer_does_not_read_is_no_loss(gate
     assert gate(then, [*others, last | edit], NO_LOSS | {"metric": metric}, scorers={"e": scorer}).verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [({"text": "a"}, "pass"), ({"text": "z"}, "fail"), ({"text": None, "error": "down"}, "unknown")],
+)
+def test_gold_that_shrinks_on_a_few_cases_hides_neither_a_loss_nor_a_failed_call(gate, answer, verdict):
+    *others, last = then = cases(40, expected=["a", "b"])
+    assert gate(then, [*others, last | {"expected": ["a"]} | answer], NO_LOSS).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("options", "answer", "verdict"),
+    [
+        ({"reads_gold": True}, {"text": ""}, "fail"),
+        ({"show": ["cited"]}, {"text": "b", "cited": []}, "fail"),
+        ({"reads_gold": True}, {"cited": []}, "pass"),
+        ({"show": ["cited"]}, {"cited": ["x"]}, "pass"),
+    ],
+)
+def test_an_answer_that_shrinks_in_the_cases_own_file_is_no_lost_gold(project, gate, options, answer, verdict):
+    project.file("rules.py", "def right(case, output):\n    return output.text == 'a'\n")
+    *others, last = then = cases(4, cited=["x", "y"])
+    scorer = {"type": "python", "function": "rules:right", "version": "1", **options}
+    assert gate(then, [*others, last | answer], NO_LOSS, scorers={"e": scorer}).verdict == verdict
+
+
+def test_gold_that_a_new_scorer_can_no_longer_use_is_lost(gate):
+    *easy, hard = then = cases(4, expected="7", text="7")
+    now, later = [*easy, hard | {"expected": "unknown", "text": "8"}], {"scorers": {"new": {"type": "number"}}}
+    assert gate(then, now, NO_LOSS | {"metric": "rubric/new"}, later=later).verdict == "unknown"
+
+
 def rater(column, **more):
     return {"type": "column", "from": column, "levels": ["bad", "good"], **more}
 
