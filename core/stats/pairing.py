@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from scoregate.core.records.measures import NO_CLAIMS
+from scoregate.core.records.measures import CASE_CHANGED, NO_CLAIMS
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.intervals import bootstrap_interval, z_score
@@ -232,9 +232,10 @@ class Pairing(Contrast):
 
     @cached_property
     def _scorable(self) -> Mask:
-        """Where the candidate claims nothing, there is nothing to hold against it."""
+        """Where the candidate claims nothing, there is nothing to hold against it, unless the case has changed."""
         candidate, baseline = self._sides
         is_silent = self._count(candidate.take(candidate.excluded_as(NO_CLAIMS))) > 0
+        is_silent &= self._count(baseline.take(baseline.excluded_as(CASE_CHANGED))) == 0
         return (self._count(candidate.scorable) > 0) | ((self._count(baseline.scorable) > 0) & ~is_silent)
 
     @property

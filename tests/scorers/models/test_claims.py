@@ -6,7 +6,9 @@ import re
 
 import pytest
 
+from scoregate.core.store.store import Store
 from tests.support.chat_server import ChatServer, arbitrary, says
+from tests.support.project import record
 
 ALL = ["faithfulness", "precision", "recall", "context_recall"]
 
@@ -53,6 +55,14 @@ def test_each_metric_is_a_mean_over_cases_of_its_own_share(project):
 def test_only_the_requests_that_a_metric_needs_are_made(project, metric):
     metrics, calls, _ = judged(project, [{"text": "a", "expected": "b", "contexts": ["c"]}], metrics=metric)
     assert (len(calls), metrics["has_claims"].value) == (2, 1)
+
+
+def test_a_reference_that_has_shrunk_until_it_claims_nothing_is_a_changed_case(project):
+    *easy, hard = cases = [{"text": "a", "expected": ["a", "hm"]}] * 4
+    record(Store.at(None, project.folder), "v1", judged(project, cases, metrics="recall")[2])
+    keys = {"baseline": "v1", "gates": [{"metric": "model/claims/c/recall", "not_worse_than": "baseline", "within": 0}]}
+    later = [*easy, hard | {"text": "b", "expected": ["hm"]}]
+    assert judged(project, later, keys=keys, metrics="recall")[2].report.verdict == "unknown"
 
 
 def test_claims_are_checked_fifty_at_a_time_under_a_schema_with_their_numbers(project):
