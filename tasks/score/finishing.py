@@ -19,6 +19,7 @@ from scoregate.tasks.score.completing import (
     with_derived_rows,
     with_rows_out_of_scope,
 )
+from scoregate.tasks.score.lost_cases import LostCases
 from scoregate.tasks.score.rescoring import Rescoring
 from scoregate.tasks.score.scoring import Material, Scoring
 
@@ -76,7 +77,7 @@ def _of_the_baseline(rescoring: Rescoring, new: pl.DataFrame, scorers: Scorers) 
     """Where nothing is due, these are the rows that it has kept."""
     with warnings_kept():
         rows = with_derived_rows(_last(stacked([rescoring.still_valid(scorers), new])), scorers)
-    return rescoring.completed(with_rows_out_of_scope(_last(rows), scorers, rescoring.pairs.cases), scorers)
+    return LostCases(rescoring, scorers).added_to(with_rows_out_of_scope(_last(rows), scorers, rescoring.pairs.cases))
 
 
 def _last(rows: pl.DataFrame) -> pl.DataFrame:
