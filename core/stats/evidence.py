@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Struct
 
 from scoregate.core.errors import quoted
-from scoregate.core.records.measures import CASE_CHANGED, GOLD_REASONS, Metric
+from scoregate.core.records.measures import GOLD_REASONS, Metric
 from scoregate.core.records.report import Beats, Comparison, Statistics, Summary
 from scoregate.core.stats.comparison import compare, compare_among, compare_slices, wins
 from scoregate.core.stats.contrast import Contrast
@@ -19,6 +19,7 @@ from scoregate.core.stats.pairing import Pairing
 from scoregate.core.stats.rated_pairing import pairing_of
 from scoregate.core.stats.roster import Roster
 from scoregate.core.stats.sample import MetricRows, Whole
+from scoregate.core.stats.shrunk_gold import paired_with_baseline
 from scoregate.core.stats.summary import summarise
 from scoregate.core.stats.two_samples import TwoSamples
 from scoregate.core.wording import counted
@@ -153,16 +154,7 @@ class Evidence:
         places, changed = (None, self.roster.changed) if scope is None else self.roster.compared_in(scope)
         own, theirs = (self._as_scored(one, metric, places).with_unrated_as_gaps() for one in (side, self.baseline))
         theirs = theirs.without_stand_ins().with_gaps_where_silent(own)
-        pairing = pairing_of(own, theirs, changed, self.settings)
-        if not theirs.counting(CASE_CHANGED).any():
-            return pairing
-        # On gold that has shrunk, a loss is still a loss and a gap still a gap. But a tie or a win says nothing.
-        losses = np.flatnonzero(pairing.paired)[pairing.case_gains < 0]
-        theirs = theirs.with_gaps_for({CASE_CHANGED}, ~np.isin(theirs.index, losses))
-        gaps = own.scorable.index[own.scorable.reason != 0]
-        changed = changed.copy()
-        changed[np.setdiff1d(theirs.index[theirs.excluded_as(CASE_CHANGED)], gaps)] = True
-        return pairing_of(own, theirs, changed, self.settings)
+        return paired_with_baseline(own, theirs, changed, self.settings)
 
     def between(self, system: str, other: str, metric: str) -> Comparison:
         """One candidate against another, on the cases that both have been given."""

@@ -53,6 +53,11 @@ class Pairing(Contrast):
         same = np.abs(after - before) <= ROUNDING * np.maximum(np.abs(after), np.abs(before))
         return np.where(same, 0, (after - before) * self.metric.sign)
 
+    @property
+    def losses(self) -> Whole:
+        """The places on the roster where the candidate did worse."""
+        return np.flatnonzero(self.paired)[self.case_gains < 0]
+
     @cached_property
     def differing(self) -> int:
         """Cases or clusters. Two sides can tie on all and still pool differently, as a kappa does if levels shift."""
@@ -77,7 +82,7 @@ class Pairing(Contrast):
         """A further case can at most halve a one-sided p. So losses that wins outweigh count for less."""
         if self.unknown:
             return 0
-        losses = int((self.case_gains < 0).sum())
+        losses = len(self.losses)
         if not losses or not self._swappable or self._clusters is not None or (self._measured_shares < 1).any():
             return losses
         one_sided = self.p() / 2 if self.gain < 0 else 0.5
@@ -89,7 +94,7 @@ class Pairing(Contrast):
 
     @property
     def counts(self) -> dict[str, Any]:
-        wins, losses = int((self.case_gains > 0).sum()), int((self.case_gains < 0).sum())
+        wins, losses = int((self.case_gains > 0).sum()), len(self.losses)
         tally = {"pairs": self.pairs, "wins": wins, "losses": losses, "ties": self.pairs - wins - losses}
         return tally | {"unstable": self.unstable, "noise_floor": self.noise_floor}
 
@@ -141,7 +146,7 @@ class Pairing(Contrast):
         """Why each case that a side should have scored is no pair."""
         if not (left := self._scorable & ~self.paired).any():
             return {}
-        reasons = Counter({"case_changed": int((left & self._changed).sum())})
+        reasons = Counter({CASE_CHANGED: int((left & self._changed).sum())})
         left &= ~self._changed
         for side, absent in zip(self._sides, ("case_removed", "case_added"), strict=True):
             unmeasured = left & (self._count(side.measured) == 0)

@@ -11,6 +11,7 @@ from tests.support.scores import METRIC, run_scores
 EXACT, RIGHT = {"e": {"type": "exact"}}, "rubric/e"
 NO_LOSS = {"not_worse_than": "baseline", "within": 0}
 NOISE = NO_LOSS | {"within": "noise"}
+FAILED = {"text": None, "error": "down"}
 
 
 def cases(count, **more):
@@ -130,11 +131,28 @@ def test_gold_that_is_corrected_or_that_the_scorer_does_not_read_is_no_loss(gate
 
 @pytest.mark.parametrize(
     ("answer", "verdict"),
-    [({"text": "a"}, "pass"), ({"text": "z"}, "fail"), ({"text": None, "error": "down"}, "unknown")],
+    [({"text": "a"}, "pass"), ({"text": "z"}, "fail"), (FAILED, "unknown")],
 )
 def test_gold_that_shrinks_on_a_few_cases_hides_neither_a_loss_nor_a_failed_call(gate, answer, verdict):
     *others, last = then = cases(40, expected=["a", "b"])
     assert gate(then, [*others, last | {"expected": ["a"]} | answer], NO_LOSS).verdict == verdict
+
+
+def test_a_failed_repeat_of_the_baseline_hides_no_loss_on_shrunk_gold(gate):
+    *others, first, second = [case | {"repeat": n} for case in cases(40, expected=["a", "b"]) for n in (1, 2)]
+    now = [*others, *(row | {"expected": ["a"], "text": "z"} for row in (first, second))]
+    assert gate([*others, first, second | FAILED], now, NO_LOSS).verdict == "fail"
+
+
+@pytest.mark.parametrize("beside", [{}, {"expected": ["a"]}])
+@pytest.mark.parametrize(("failed", "text", "verdict"), [(1, "a", "pass"), (1, "z", "unknown"), (6, "a", "unknown")])
+def test_shrunk_gold_where_the_baseline_failed_is_a_gap_if_it_could_be_a_loss_and_else_a_changed_case(
+    gate, beside, failed, text, verdict
+):
+    first, *rest = cases(100, expected=["a", "b"])
+    then = [first, *(case | FAILED for case in rest[:failed]), *rest[failed:]]
+    now = [first | beside, *(case | {"expected": ["a"], "text": text} for case in rest[:failed]), *rest[failed:]]
+    assert gate(then, now, NO_LOSS).verdict == verdict
 
 
 @pytest.mark.parametrize(
