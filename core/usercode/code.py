@@ -18,7 +18,7 @@ from scoregate.core.digests import digest
 from scoregate.core.errors import InputError, RunError, quoted, suggestion
 from scoregate.core.usercode.calls import call_each, describe
 from scoregate.core.usercode.reference import Given, module_of, pickled, source_of, state_of
-from scoregate.core.usercode.sources import all_sources, files_of, needed_sources
+from scoregate.core.usercode.sources import files_of, needed_sources, source_checksums
 from scoregate.core.usercode.workspace import Workspace, workspaces
 
 Functions = dict[str, Callable[..., Any]]
@@ -86,8 +86,7 @@ class UserCode:
         with self.loaded() as functions:
             named = [reference.partition(":")[0] for reference in self.references.values()]
             loaded = [one for module in named for one in _loaded_by[self.folder, module]]
-            sources = all_sources(self.folder, [*named, *map(module_of, functions.values())], loaded)
-        checksums = {module: sha256(source).hexdigest() for module, source in sources.items()}
+            checksums = source_checksums([*named, *map(module_of, functions.values())], self.folder, loaded)
         state = state_of(self.given) if self.given and isinstance(self.given, dict) else None
         return digest("scoregate.sources/1", [checksums, [self.digest(role) for role in sorted(functions)], state])
 

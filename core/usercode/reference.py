@@ -12,8 +12,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-from scoregate.core.errors import InputError
-from scoregate.core.usercode.sources import versions_in_use
+from scoregate.core.usercode.sources import users_own_file, versions_in_use
 
 _MOST_STATE_BYTES = 64 * 2**20
 
@@ -48,8 +47,8 @@ def source_of(function: Callable[..., Any]) -> bytes:
     """Its module's source; in a notebook, its own; and where neither is known, nothing."""
     definition = _definition(function)
     if file := getattr(sys.modules.get(module := module_of(definition)), "__file__", None):
-        with suppress(InputError):
-            return versions_in_use(module, Path(file))
+        with suppress(OSError):
+            return versions_in_use(module, Path(file).read_bytes())
     with suppress(OSError, TypeError):
         return inspect.getsource(definition).encode()
     return b""
@@ -93,7 +92,7 @@ def _by_value(functions: dict[str, Callable[..., Any]]) -> Iterator[None]:
     import cloudpickle
 
     names = set(map(module_of, functions.values())) - cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in names if _is_the_users_own(name)]
+    modules = [sys.modules[name] for name in names if users_own_file(name)]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -101,11 +100,6 @@ def _by_value(functions: dict[str, Callable[..., Any]]) -> Iterator[None]:
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
-
-
-def _is_the_users_own(module: str) -> bool:
-    file, top = getattr(sys.modules.get(module), "__file__", None), module.partition(".")[0]
-    return bool(file) and "site-packages" not in str(file) and top not in {"scoregate", *sys.stdlib_module_names}
 
 
 def _definition(function: Any) -> Any:

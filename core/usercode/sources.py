@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from hashlib import sha256
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from inspect import getattr_static
@@ -45,8 +46,8 @@ def needed_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     return sources
 
 
-def all_sources(folder: Path, modules: list[str], loaded: Iterable[str]) -> dict[str, bytes]:
-    """Also those that lie elsewhere, as under `pip install -e`, by module. Call it once the modules are imported.
+def source_checksums(modules: list[str], folder: Path | None = None, loaded: Iterable[str] = ()) -> dict[str, str]:
+    """Of all that these modules may run, also outside the folder, as under `pip install -e`.
 
     Of the installed packages, only the modules' own count. Where a source does not tell what it imports, so do
     the whole folder, every package that was met, and the modules that their import has `loaded`.
@@ -54,24 +55,24 @@ def all_sources(folder: Path, modules: list[str], loaded: Iterable[str]) -> dict
     packages = {module.partition(".")[0] for module in modules}
 
     def locate(module: str) -> Path | None:
-        if name := _file_beside(folder, module):
+        if folder and (name := _file_beside(folder, module)):
             return folder / name
         file = _file_elsewhere(module)
         return None if file and _is_a_library(file) and module.partition(".")[0] not in packages else file
 
     found = list(_walk(modules, locate))
     packages_met = {_top_of(file) for _, file, _ in found if (file.parent / "__init__.py").is_file()}
-    sources = {module: versions_in_use(module, file) for module, file, _ in found}
+    sources = {module: versions_in_use(module, source) for module, _, source in found}
     if any(map(_HIDDEN_IMPORT.search, sources.values())):
-        sources |= {module: versions_in_use(module, file) for module in loaded if (file := _own_file_of(module))}
-        for place in (folder, *sorted(packages_met)):
+        files = {module: file for module in loaded if (file := users_own_file(module))}
+        sources |= {name: versions_in_use(name, _read(file)) for name, file in files.items() if _is_source(file)}
+        for place in filter(None, (folder, *sorted(packages_met))):
             sources |= {str(file.relative_to(place.parent)): _read(file) for file in _python_files(place)}
-    return sources
+    return {name: sha256(source).hexdigest() for name, source in sources.items()}
 
 
-def versions_in_use(module: str, file: Path) -> bytes:
+def versions_in_use(module: str, source: bytes) -> bytes:
     """Its source, and the earlier one too if it was edited after its import. This process runs that, a new one not."""
-    source = _read(file)
     if (spec := getattr_static(sys.modules.get(module), "__spec__", None)) is None:
         return source
     if module not in _first_read or _first_read[module][0] is not spec:
@@ -79,12 +80,16 @@ def versions_in_use(module: str, file: Path) -> bytes:
     return b"\n".join(dict.fromkeys([_first_read[module][1], source]))
 
 
-def _own_file_of(module: str) -> Path | None:
-    """A plain `getattr` would run a module that is loaded lazily."""
+def users_own_file(module: str) -> Path | None:
+    """That of an imported module, unless it is a library's. A plain `getattr` would run one that is loaded lazily."""
     name = getattr_static(sys.modules.get(module), "__file__", None)
     if not isinstance(name, str) or module.partition(".")[0] in {"scoregate", *sys.stdlib_module_names}:
         return None
-    return file if (file := Path(name)).suffix == ".py" and not _is_a_library(file) and file.is_file() else None
+    return None if _is_a_library(file := Path(name)) else file
+
+
+def _is_source(file: Path) -> bool:
+    return file.suffix == ".py" and file.is_file()
 
 
 def _is_a_library(file: Path) -> bool:
@@ -125,14 +130,14 @@ def _file_elsewhere(module: str) -> Path | None:
             files += [f"{place}/{file}" for place in spec.submodule_search_locations or () for file in files_of(rest)]
         elif spec:
             files.append(spec.origin or "")
-    return next((Path(file) for file in files if file.endswith(".py") and Path(file).is_file()), None)
+    return next(filter(_is_source, map(Path, files)), None)
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
     """Without hidden folders and virtual environments."""
     for place, inner, names in os.walk(folder):
         inner[:] = [] if "pyvenv.cfg" in names else [name for name in inner if not name.startswith(".")]
-        yield from (file for name in names if name.endswith(".py") and (file := Path(place, name)).is_file())
+        yield from filter(_is_source, (Path(place, name) for name in names))
 
 
 def _file_beside(folder: Path, module: str) -> str | None:
