@@ -1,10 +1,13 @@
 """Running an external scorer's program, and finding the cases that make it crash or hang."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryFile
@@ -13,6 +16,8 @@ from typing import IO, Any, TypeVar
 
 from scoregate.core.errors import RunError, quoted
 from scoregate.core.records.verdict import Unscored
+from scoregate.core.store.folder import Folder
+from scoregate.core.usercode.sources import source_checksums
 
 Item = TypeVar("Item")
 
@@ -23,11 +28,33 @@ CRASHES_TO_GIVE_UP = 32
 HANGS_TO_GIVE_UP = 4
 
 _DEADLINE = "scorer_deadline"
+_MODULE = re.compile(r"\w[\w.-]{0,99}")
 
 
 def locate(program: str, folder: Path) -> str | None:
     """A bare name is looked up on PATH, and a path from the suite's folder."""
     return shutil.which(str(folder / program) if "/" in program or os.sep in program else program)
+
+
+def checksums_behind(command: Sequence[str], folder: Path) -> list[Any]:
+    """Of the files that it names, also within a line for a shell, and of all that Python imports for them."""
+    words = [*command, *(word for argument in command for word in _words_in(argument))]
+    files = dict.fromkeys(folder / word for word in words if os.path.isfile(folder / word))  # noqa: PTH113 - never raises
+    modules = [f"{word}.__main__" for flag, word in pairwise(words) if flag == "-m" and _MODULE.fullmatch(word)]
+    return [
+        *(Folder.at(file.parent).checksum(file.name) for file in files),
+        *(source_checksums([file.stem], file.parent) for file in files if file.suffix == ".py"),
+        source_checksums(modules, folder),
+    ]
+
+
+def _words_in(line: str) -> list[str]:
+    words = shlex.shlex(line, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    try:
+        return list(words)
+    except ValueError:
+        return []
 
 
 def run_command(command: Sequence[str], folder: Path, given: bytes, timeout: float) -> bytes | Unscored:

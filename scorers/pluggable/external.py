@@ -1,6 +1,5 @@
 """A scorer in any language: a program that is run, or the files that one has written."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -16,7 +15,7 @@ from scoregate.core.records.measures import stacked
 from scoregate.core.records.verdict import Unscored
 from scoregate.core.store.folder import Folder
 from scoregate.scorers.base import LoadContext, Scorers
-from scoregate.scorers.pluggable.command import isolating, locate, run_command
+from scoregate.scorers.pluggable.command import checksums_behind, isolating, locate, run_command
 from scoregate.scorers.pluggable.exchange import parse_scores, scores_for, views_document
 from scoregate.scorers.pluggable.program import Answered, Program
 
@@ -75,11 +74,9 @@ class External(Program):
         return resolved
 
     def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
-        files = (*(self.scores or {}).values(), *(self.command or ()))
-        urls = filter(is_url, (self.scores or {}).values())
-        here = (self._folder / file for file in files if os.path.isfile(self._folder / file))  # noqa: PTH113 - never raises
-        places = map(_place_of, [*map(str, here), *urls])
-        return [*super().dependencies(name, scorers), [folder.checksum(file) for folder, file in places]]
+        files = (file if is_url(file) else str(self._folder / file) for file in (self.scores or {}).values())
+        of_scores = [folder.checksum(file) for folder, file in map(_place_of, files)]
+        return [*super().dependencies(name, scorers), of_scores, checksums_behind(self.command or (), self._folder)]
 
     def measure(self, name: str, batch: Batch) -> list[pl.DataFrame]:
         if (filed := self._filed.get(batch.system)) is not None:

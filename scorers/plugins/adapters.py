@@ -19,6 +19,7 @@ from scoregate.core.records.measures import MODEL_PREFIX, Measure, Metric, exclu
 from scoregate.core.records.verdict import Unscored
 from scoregate.core.store.folder import Folder
 from scoregate.core.usercode.calls import call_each
+from scoregate.core.usercode.sources import source_checksums
 from scoregate.core.watchdog import watchdog
 from scoregate.scorers.base import LoadContext, Scorers
 from scoregate.scorers.pluggable.program import Answered, Program, UserScorer, failure, rows_for_all
@@ -42,6 +43,10 @@ class Plugged(UserScorer):
         if (entry := entry_point(self.type)) is None or not self.plugin.is_of(entry):
             raise InputError(f"scorer {quoted(name)} needs the plugin {self.plugin}", "Install that version.")
         return self
+
+    def dependencies(self, name: str, scorers: Scorers) -> list[Any]:
+        entry = entry_point(self.type)
+        return [*super().dependencies(name, scorers), entry and source_checksums([entry.module])]
 
     def restored(self, name: str, run: Folder) -> Self:
         if entry_point(self.type) is None:

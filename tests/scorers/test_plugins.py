@@ -10,6 +10,8 @@ import pytest
 
 import scoregate
 from scoregate.extend import check_scorer
+from scoregate.scorers.plugins.adapters import _built
+from tests.support.resuming import resumed
 
 CASES = [{"id": "a", "expected": "yes"}, {"id": "b", "expected": "no"}, {"id": "c"}]
 OUTPUTS = [{"id": "a", "text": "yes"}, {"id": "b", "text": "yes"}, {"id": "c", "text": "no"}]
@@ -112,6 +114,19 @@ def test_the_digest_follows_the_version_the_source_and_the_options(project, pack
 
     assert digest() == digest(limit=1) == digest(timeout=5)
     assert len({digest(), digest("False"), digest(version="2"), digest(limit=2)}) == 4
+
+
+def test_a_resumed_run_scores_again_once_a_plugins_helper_module_is_edited(project, package, monkeypatch):
+    helper = f"{package.module}_rule"
+
+    def giving(score):
+        (package.folder / f"{helper}.py").write_text(f"SCORE = {score}")
+        sys.modules.pop(helper, None)
+        package.install(f"import {helper}\n" + grader(f"{helper}.SCORE"))
+        _built.cache_clear()
+        return {"scorers": {"right": {"type": "ours"}}, "cases": JOINED}
+
+    assert resumed(project, monkeypatch, lambda: giving(1), lambda: giving(0)) == 0
 
 
 def test_replay_imports_a_plugin_only_when_asked_and_only_the_version_that_scored(project, package):

@@ -16,6 +16,7 @@ from scoregate.core.store.store import Store
 from tests.support.chat_server import ChatServer, Response
 from tests.support.flows import EXACT, StallingJudge, graded, unanswered
 from tests.support.project import record
+from tests.support.resuming import interrupt, resumed
 from tests.support.stack import scoregate as command
 
 APP = """import helper
@@ -46,10 +47,6 @@ def app(project):
         return run.report.systems["app"].metrics, sorted(calls.read_text().split())
 
     return run
-
-
-def interrupt(*_):
-    raise KeyboardInterrupt
 
 
 def test_editing_a_scorer_or_the_gold_keeps_the_outputs_and_scores_them_anew(app, caplog):
@@ -160,16 +157,6 @@ def test_outputs_that_a_power_cut_has_damaged_are_asked_for_again(app, project):
     assert len(app()[1]) == 6
 
 
-def resumed(project, monkeypatch, first, second):
-    """The metrics of a run that is stopped with some keys of the suite, and resumed with others."""
-    suite, options = {"cases": unanswered(2), "scorers": EXACT}, {"inline": True, "store": project.folder / "store"}
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("scoregate.tasks.pipeline.pool_all", interrupt)
-        scoregate.run(suite | first(), **options)
-    (system,) = scoregate.run(suite | second(), resume=True, **options).systems.values()
-    return system.metrics["rubric/right"].value
-
-
 def test_a_callable_that_is_bound_to_something_else_is_another_system(project, monkeypatch):
     def bound(ending):
         return lambda: {"systems": {"app": {"python": partial(lambda end, case: case["input"] + end, ending)}}}
@@ -188,14 +175,30 @@ def test_any_change_to_a_url_makes_another_system(project, monkeypatch, kind):
     assert len(server.calls) == 4
 
 
-def test_an_edited_external_program_scores_again(project, monkeypatch):
-    program = """import json, sys
+PROGRAM = """import json, sys, rule
 views = json.load(sys.stdin)
-entries = [{"case": one["case"], "subject": one["subject"], "score": %d} for one in views["entries"]]
+entries = [{"case": one["case"], "subject": one["subject"], "score": %s} for one in views["entries"]]
 print(json.dumps({"schema": "scoregate.scores/1", "views": views["digest"], "entries": entries}))"""
 
+
+@pytest.mark.parametrize(
+    ("file", "command"),
+    [
+        ("program.py", [sys.executable, "program.py"]),
+        ("my tools/program.py", [sys.executable, "my tools/program.py"]),
+        ("program.py", [sys.executable, "-m", "program"]),
+        ("tools/__main__.py", [sys.executable, "-m", "tools"]),
+        ("my tools/program.py", ["sh", "-c", f"true;{sys.executable} 'my tools/program.py'|cat"]),
+    ],
+)
+@pytest.mark.parametrize("edited", ["program", "helper"])
+def test_an_edited_external_program_scores_again(project, monkeypatch, file, command, edited):
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
     def giving(score):
-        command = [sys.executable, str(project.folder / project.file("program.py", program % score))]
+        project.file(file, PROGRAM % (score if edited == "program" else "rule.SCORE"))
+        project.file("my tools/rule.py" if "my" in file else "rule.py", f"SCORE = {score if edited == 'helper' else 1}")
         return {"cases": graded(2), "scorers": {"right": {"type": "external", "command": command}}}
 
     assert resumed(project, monkeypatch, lambda: giving(1), lambda: giving(0)) == 0
