@@ -41,7 +41,7 @@ from scoregate.tasks.engine import Engine, Needs
 from scoregate.tasks.engine.mapper import Mapper
 from scoregate.tasks.pool import Scored, pool_all
 from scoregate.tasks.replaying.across_releases import changes_since
-from scoregate.tasks.replaying.bundled import Bundled
+from scoregate.tasks.replaying.bundled import Bundled, deal_bundles
 from scoregate.tasks.replaying.corrections import RESCORING
 from scoregate.tasks.replaying.discrepancies import differing_cases, differing_results
 from scoregate.tasks.score.bundles import bundles_file
@@ -176,6 +176,8 @@ def _recomputed(
             {name for name in digests if bundles_file(name, 0) in kept.manifest.files},
             has_baseline=not RESCORING.is_later_than(kept.written_by),
         )
+        if spanning := bundles.to_deal(scoring):
+            mapper.map("Dealing bundles", deal_bundles, spanning)
         heard = mapper.map("Reading bundles", judge, [JudgeJob(scoring, shard, bundles) for shard in shards])
         problems = [problem for one in heard for problem in one.problems]
     scored = Scored.of(scoring, shards)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -50,13 +50,23 @@ def bundles_file(scorer: str, part: int | None = None) -> str:
     return f"bundles/{scorer}.jsonl" if part is None else f"bundles/{scorer}/{part:04}.jsonl.zst"
 
 
+def numbered_lines(content: bytes) -> Iterator[tuple[int, bytes]]:
+    return ((number, line) for number, line in enumerate(content.split(b"\n"), 1) if line.strip())
+
+
+def case_named_in(line: bytes) -> str | None:
+    """If the line's start tells, so that only the case's own shard need parse it."""
+    start = _THROUGH_THE_CASE.match(line)
+    return start[1].decode(errors="replace") if start else None
+
+
 class BundleFile:
     """Answers questions from the lines whose case `is_mine`. A line that has no case is asked about as None."""
 
     def __init__(
         self,
         file: str,
-        content: bytes,
+        lines: Iterable[tuple[int, bytes]],
         scorer_digest: str,
         is_mine: Callable[[object], bool],
         vectors: Mapping[str, bytes],
@@ -64,13 +74,9 @@ class BundleFile:
         self._file, self._scorer, self._vectors = file, scorer_digest, vectors
         self._unasked: dict[Identity, tuple[int, bytes, list[Any]]] = {}
         self._problems: list[str] = []
-        for number, line in enumerate(content.split(b"\n"), 1):
-            # All shards go through the one file, so each parses only the lines that may be its own.
-            start = _THROUGH_THE_CASE.match(line)
-            if start and not is_mine(start[1].decode(errors="replace")):
-                continue
-            if line.strip():
-                self._read(number, line, is_mine, is_claimed=bool(start))
+        for number, line in lines:
+            if (case := case_named_in(line)) is None or is_mine(case):
+                self._read(number, line, is_mine, is_claimed=case is not None)
 
     def answer(self, question: Question) -> Answer:
         """A question whose bundle has a problem gets no reply."""

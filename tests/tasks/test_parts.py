@@ -161,6 +161,21 @@ def test_large_bundles_become_compressed_parts_that_replay(project, server, part
         scoregate.replay(folder)
 
 
+def test_a_replay_reads_one_file_of_bundles_once_and_names_its_lines(project, server, part_bytes, monkeypatch):
+    part_bytes(2000)
+    cases = [*graded(30), {"id": 'd"quoted', "text": "a"}]
+    file = Path(project.run(cases, scorers={"j": server.judge()}).location, "bundles/j.jsonl")
+    asked, read = [], Folder.read
+    monkeypatch.setattr(Folder, "read", lambda self, name, *span: asked.append(name) or read(self, name, *span))
+    assert scoregate.replay(file.parents[1]).cases == 31 and asked.count("bundles/j.jsonl") == 1
+    lines = file.read_bytes().splitlines(keepends=True)
+    file.write_bytes(b"".join([*lines, b"\n", lines[5], lines[-1], b"?"]))
+    with pytest.raises(scoregate.NotReproduced) as raised:
+        scoregate.replay(file.parents[1])
+    named = re.findall(r"line (\d+)\b.*(a second|is no) bundle", str(raised.value))
+    assert sorted(named) == [("33", "a second"), ("34", "a second"), ("35", "is no")]
+
+
 def test_equal_requests_in_different_parts_are_paid_for_once_and_share_one_budget(project, part_bytes):
     cases = [{"id": f"c{n}", "text": f"answer {n % 6}"} for n in range(60)]
     part_bytes(2000)
