@@ -44,21 +44,23 @@ class Contest(Struct, frozen=True, dict=True):
         if reason := self.evidence.incomparable(self.system, self.metric):
             return [Ruling("unknown", reason)]
         if self._contrast.unknown:
-            cause, steps = self._shortfall()
+            cause, steps = self._shortfall(self._contrast)
             return [
                 Ruling(
                     "unknown", "; ".join(filter(None, (self._contrast.unknown, cause, steps, self._contrast.advice)))
                 )
             ]
-        if doubt := self.too_few_pairs():
+        if doubt := self._too_few_pairs(self._contrast):
             return [doubt]
-        if self._fills:
-            return [self._whatever_is_missing(clause) for clause in self._clauses()]
-        return [clause(self._as_measured) for clause in self._clauses()]
+        rulings = (self._whatever_is_missing(one) if self._fills else one(self._as_measured) for one in self._clauses())
+        return [(self.too_few_for_a_pass() or one) if one.verdict == "pass" else one for one in rulings]
 
-    def too_few_pairs(self, fewest_for_a_loss: int = 0) -> Ruling | None:
+    def too_few_for_a_pass(self, fewest_for_a_loss: int = 0) -> Ruling | None:
+        return self._too_few_pairs(self._contrast.on_whole_gold, fewest_for_a_loss)
+
+    def _too_few_pairs(self, contrast: Contrast, fewest_for_a_loss: int = 0) -> Ruling | None:
         """Missing evidence that will be filled in does not count. Nor do cases too few to complete a proven loss."""
-        contrast, (cause, steps) = self._contrast, self._shortfall()
+        cause, steps = self._shortfall(contrast)
         due, pairs = contrast.due, contrast.due * (contrast.reachable if self._fills else contrast.coverage)
         lacking = due - pairs if self._fills else contrast.unmeasured
         # The cases that a baseline's run left out only look as if they had been added since.
@@ -92,7 +94,7 @@ class Contest(Struct, frozen=True, dict=True):
     def _whatever_is_missing(self, clause: Clause) -> Ruling:
         """A pass must hold at worst. A failure stands where nearly all cases are pairs, or where it holds at best."""
         contrast, ruling = self._contrast, clause(self._as_measured)
-        cause, steps = self._shortfall()
+        cause, steps = self._shortfall(contrast)
         if ruling.verdict == "pass":
             at_worst = ruling if self._at_worst is None else clause(self._at_worst)
             if at_worst.verdict != "pass":
@@ -147,9 +149,8 @@ class Contest(Struct, frozen=True, dict=True):
         low, high = self._contrast.metric.limits or (0, 0)
         return Scenario(self._contrast.at_best, compare_among(self._contrast.at_best, []), high - low)
 
-    def _shortfall(self) -> tuple[str, str]:
+    def _shortfall(self, contrast: Contrast) -> tuple[str, str]:
         """Why some cases are no pairs, and what to do about it."""
-        contrast = self._contrast
         if contrast.coverage == 1:
             return "", ""
         if not contrast.due and "case_added" in contrast.exclusions:

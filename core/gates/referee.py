@@ -263,7 +263,7 @@ class Referee(Struct, frozen=True, dict=True):
         contest = Contest(self.evidence, self.side.system, metric, scope, gate, self.rules.advisor)
         if gate.min_coverage is None and (doubt := self._loss_in_the_gaps(metric, scope)):
             return Ruling("unknown", doubt)
-        if too_few := contest.too_few_pairs(self._fewest_for_a_loss):
+        if too_few := contest.too_few_for_a_pass(self._fewest_for_a_loss):
             return too_few
         contrast = self.evidence.contrast(self.side.system, metric, scope)
         cause = contrast.at_worst.unknown if contrast.due >= self._fewest_for_a_loss else None

@@ -118,6 +118,11 @@ class Contrast(ABC):
         return {}
 
     @property
+    def on_whole_gold(self) -> Self:
+        """Without the cases whose gold has shrunk, which can prove a loss but cannot rule one out."""
+        return self
+
+    @property
     def has_gaps(self) -> bool:
         return any(side.gaps for side in self._sides) and any(side.gaps for side in self.shared)
 

@@ -138,6 +138,18 @@ class Pairing(Contrast):
         rest = self._of(self._sides[0].within(left), self._sides[1].within(left))
         return {reason: count for reason, count in rest.exclusions.items() if reason != "case_added"}
 
+    @cached_property
+    def has_shrunk(self) -> Mask:
+        """The places on the roster that have lost gold since the baseline was recorded."""
+        baseline = self._sides[1]
+        return self._count(baseline, baseline.counting(CASE_CHANGED) | baseline.excluded_as(CASE_CHANGED)) > 0
+
+    @cached_property
+    def on_whole_gold(self) -> Self:
+        if self._changed[self.has_shrunk].all():
+            return self
+        return type(self)(*self._sides, self._changed | self.has_shrunk, self.settings)
+
     def _of(self, candidate: MetricRows, baseline: MetricRows) -> Self:
         return type(self)(candidate, baseline, self._changed, self.settings)
 
@@ -267,7 +279,7 @@ class Pairing(Contrast):
         reach = z_score(self.settings.alpha) * sqrt(variance)
         return centre - reach, centre + reach
 
-    def _count(self, rows: MetricRows, weights: Real | None = None) -> Real:
+    def _count(self, rows: MetricRows, weights: Real | Mask | None = None) -> Real:
         """How many of these rows each case on the roster has."""
         return np.bincount(rows.index, weights, len(self._changed)).astype(np.float64)
 

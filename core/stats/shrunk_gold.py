@@ -12,7 +12,7 @@ from scoregate.core.stats.sample import Mask, MetricRows
 def paired_with_baseline(candidate: MetricRows, baseline: MetricRows, changed: Mask, settings: Statistics) -> Pairing:
     """On gold that has shrunk a tie or a win says nothing. So such a case stays only if it is a loss, or could be."""
     pairing = pairing_of(candidate, baseline, changed, settings)
-    shrunk = baseline.index[baseline.counting(CASE_CHANGED) | baseline.excluded_as(CASE_CHANGED)]
+    shrunk = np.flatnonzero(pairing.has_shrunk)
     if changed[shrunk].all():
         return pairing
     gaps = candidate.scorable.index[candidate.scorable.reason != 0]

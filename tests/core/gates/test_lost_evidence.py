@@ -144,6 +144,28 @@ def test_a_failed_repeat_of_the_baseline_hides_no_loss_on_shrunk_gold(gate):
     assert gate([*others, first, second | FAILED], now, NO_LOSS).verdict == "fail"
 
 
+@pytest.mark.parametrize("mishap", [FAILED, {"text": "z"}], ids=["failed", "wrong"])
+@pytest.mark.parametrize(("shrunk", "verdict"), [(5, "pass"), (10, "unknown")])
+@pytest.mark.parametrize("clause", [{"within": 0.1}, {"within": 0.1, "min_coverage": 0.95}])
+def test_shrunk_gold_counts_against_a_pass_also_where_the_case_stays(gate, mishap, shrunk, verdict, clause):
+    then = [case | {"repeat": n} for case in cases(100, expected=["a", "b"]) for n in (1, 2)]
+    now = [row | {"expected": ["a"]} for row in then[: 2 * shrunk]] + then[2 * shrunk :]
+    now[:10:2] = [row | mishap for row in now[:10:2]]
+    assert gate(then, now, NO_LOSS | clause).verdict == verdict
+
+
+@pytest.mark.parametrize(("shrunk", "verdict"), [(5, "pass"), (10, "unknown")])
+def test_shrunk_gold_can_hide_a_slices_loss_though_some_of_its_cases_stay(gate, shrunk, verdict):
+    then = [case | {"tier": "ab"[n // 100]} for n, case in enumerate(cases(200, expected=["a", "b"]))]
+    now = [case | {"expected": ["a"], "text": "az"[n < 5]} for n, case in enumerate(then[:shrunk])] + then[shrunk:]
+    assert gate(then, now, NOISE | {"limit": 0.2, "slices": "all"}, slices=["tier"]).verdict == verdict
+
+
+def test_losses_on_shrunk_gold_fail_a_gate_however_many_cases_have_shrunk(gate):
+    then = cases(10, expected=["a", "b"])
+    assert gate(then, [case | {"expected": ["a"], "text": "z"} for case in then], NO_LOSS).verdict == "fail"
+
+
 @pytest.mark.parametrize("beside", [{}, {"expected": ["a"]}])
 @pytest.mark.parametrize(("failed", "text", "verdict"), [(1, "a", "pass"), (1, "z", "unknown"), (6, "a", "unknown")])
 def test_shrunk_gold_where_the_baseline_failed_is_a_gap_if_it_could_be_a_loss_and_else_a_changed_case(
