@@ -1,7 +1,6 @@
 """Which Python files a module needs, found by reading its imports."""
 
 import ast
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -10,9 +9,12 @@ from hashlib import sha256
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from inspect import getattr_static
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from scoregate.core.errors import InputError, quoted
+from scoregate.core.usercode.source_folders import checksums_below
 
 MAX_SOURCE_BYTES = 8 * 2**20
 
@@ -46,7 +48,7 @@ def needed_sources(folder: Path, modules: list[str]) -> dict[str, bytes]:
     return sources
 
 
-def source_checksums(modules: list[str], folder: Path | None = None, loaded: Iterable[str] = ()) -> dict[str, str]:
+def source_checksums(modules: list[str], folder: Path | None = None, loaded: Iterable[str] = ()) -> list[Any]:
     """Of all that these modules may run, also outside the folder, as under `pip install -e`.
 
     Of the installed packages, only the modules' own count. Where a source does not tell what it imports, so do
@@ -61,14 +63,13 @@ def source_checksums(modules: list[str], folder: Path | None = None, loaded: Ite
         return None if file and _is_a_library(file) and module.partition(".")[0] not in packages else file
 
     found = list(_walk(modules, locate))
-    packages_met = {_top_of(file) for _, file, _ in found if (file.parent / "__init__.py").is_file()}
-    sources = {module: versions_in_use(module, source) for module, _, source in found}
+    sources, folders = {module: versions_in_use(module, source) for module, _, source in found}, list[Path]()
     if any(map(_HIDDEN_IMPORT.search, sources.values())):
         files = {module: file for module in loaded if (file := users_own_file(module))}
         sources |= {name: versions_in_use(name, _read(file)) for name, file in files.items() if _is_source(file)}
-        for place in filter(None, (folder, *sorted(packages_met))):
-            sources |= {str(file.relative_to(place.parent)): _read(file) for file in _python_files(place)}
-    return {name: sha256(source).hexdigest() for name, source in sources.items()}
+        packages_met = {top for module, file, _ in found for top in _packages_around(module, file)[-1:]}
+        folders += filter(None, (folder, *sorted(packages_met)))
+    return [{name: sha256(source).hexdigest() for name, source in sources.items()}, *map(checksums_below, folders)]
 
 
 def versions_in_use(module: str, source: bytes) -> bytes:
@@ -108,9 +109,10 @@ def _walk(modules: list[str], locate: Callable[[str], Path | None]) -> Iterator[
             waiting += _imports(source, module if file.name == "__init__.py" else package)
 
 
-def _top_of(file: Path) -> Path:
-    """The folder of the outermost package that holds it."""
-    return next(place for place in file.parents if not (place.parent / "__init__.py").is_file())
+def _packages_around(module: str, file: Path) -> list[Path]:
+    """Their folders, from the inside out. Those that the module's name has need no `__init__.py`."""
+    named = module.split(".")[:-1]
+    return list(takewhile(lambda place: place.name in named or (place / "__init__.py").is_file(), file.parents))
 
 
 def _read(file: Path) -> bytes:
@@ -133,13 +135,6 @@ def _file_elsewhere(module: str) -> Path | None:
     return next(filter(_is_source, map(Path, files)), None)
 
 
-def _python_files(folder: Path) -> Iterator[Path]:
-    """Without hidden folders and virtual environments."""
-    for place, inner, names in os.walk(folder):
-        inner[:] = [] if "pyvenv.cfg" in names else [name for name in inner if not name.startswith(".")]
-        yield from filter(_is_source, (Path(place, name) for name in names))
-
-
 def _file_beside(folder: Path, module: str) -> str | None:
     top = module.partition(".")[0]
     file = next((file for file in files_of(module) if (folder / file).is_file()), None)
@@ -156,7 +151,7 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
     """Every module that the source may import, inside functions and through `import_module("name")` too."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, RecursionError):
         return  # The import itself will say what is wrong, if it ever comes to this file.
     for node in ast.walk(tree):
         match node:

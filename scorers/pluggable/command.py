@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from random import Random
+from secrets import token_hex
 from tempfile import TemporaryFile
 from time import monotonic
 from typing import IO, Any, TypeVar
@@ -17,6 +18,7 @@ from typing import IO, Any, TypeVar
 from scoregate.core.errors import RunError, quoted
 from scoregate.core.records.verdict import Unscored
 from scoregate.core.store.folder import Folder
+from scoregate.core.usercode.source_folders import checksums_below
 from scoregate.core.usercode.sources import source_checksums
 
 Item = TypeVar("Item")
@@ -29,6 +31,9 @@ HANGS_TO_GIVE_UP = 4
 
 _DEADLINE = "scorer_deadline"
 _MODULE = re.compile(r"\w[\w.-]{0,99}")
+_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".r", ".jl", ".go", ".java")
+_MOST_SOURCES = 10_000
+"""Files and folders. A suite may lie at the top of a home folder, or of a whole disk."""
 
 
 def locate(program: str, folder: Path) -> str | None:
@@ -37,11 +42,15 @@ def locate(program: str, folder: Path) -> str | None:
 
 
 def checksums_behind(command: Sequence[str], folder: Path) -> list[Any]:
-    """Of the files that it names, also within a line for a shell, and of all that Python imports for them."""
+    """Of the files that it names, also within a line for a shell, of their imports, and of the folder's sources."""
+    if (in_the_folder := checksums_below(folder, _SOURCE_SUFFIXES, _MOST_SOURCES)) is None:
+        return [token_hex(32)]
     words = [*command, *(word for argument in command for word in _words_in(argument))]
-    files = dict.fromkeys(folder / word for word in words if os.path.isfile(folder / word))  # noqa: PTH113 - never raises
+    read = (folder / word for before, word in pairwise(["", *words]) if not before.endswith(">"))
+    files = dict.fromkeys(file.resolve() for file in read if os.path.isfile(file))  # noqa: PTH113 - never raises
     modules = [f"{word}.__main__" for flag, word in pairwise(words) if flag == "-m" and _MODULE.fullmatch(word)]
     return [
+        in_the_folder,
         *(Folder.at(file.parent).checksum(file.name) for file in files),
         *(source_checksums([file.stem], file.parent) for file in files if file.suffix == ".py"),
         source_checksums(modules, folder),

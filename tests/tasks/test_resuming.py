@@ -189,6 +189,10 @@ print(json.dumps({"schema": "scoregate.scores/1", "views": views["digest"], "ent
         ("program.py", [sys.executable, "-m", "program"]),
         ("tools/__main__.py", [sys.executable, "-m", "tools"]),
         ("my tools/program.py", ["sh", "-c", f"true;{sys.executable} 'my tools/program.py'|cat"]),
+        ("my tools/program.py", ["sh", "-c", f"cd 'my tools' && {sys.executable} program.py"]),
+        ("tools/program.py", ["env", "PYTHONPATH=.", sys.executable, "tools/program.py"]),
+        ("program.py", [sys.executable, "-c", "import program"]),
+        ("program", [sys.executable, "program"]),
     ],
 )
 @pytest.mark.parametrize("edited", ["program", "helper"])
@@ -202,6 +206,20 @@ def test_an_edited_external_program_scores_again(project, monkeypatch, file, com
         return {"cases": graded(2), "scorers": {"right": {"type": "external", "command": command}}}
 
     assert resumed(project, monkeypatch, lambda: giving(1), lambda: giving(0)) == 0
+
+
+@pytest.mark.parametrize(("most_sources", "runs"), [(100, 1), (1, 2)])
+def test_an_external_program_that_logs_is_not_run_again_unless_its_folder_is_too_large_to_watch(
+    project, monkeypatch, most_sources, runs
+):
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setattr("scoregate.scorers.pluggable.command._MOST_SOURCES", most_sources)
+    project.file("program.py", PROGRAM % 1)
+    project.file("rule.py", "")
+    command = ["sh", "-c", f"echo run >> runs.log; {sys.executable} program.py"]
+    suite = {"cases": graded(2), "scorers": {"right": {"type": "external", "command": command}}}
+    assert resumed(project, monkeypatch, suite.copy, suite.copy) == 1
+    assert (project.folder / "runs.log").read_text() == "run\n" * runs
 
 
 def test_a_plain_run_mentions_an_unfinished_one_whose_outputs_are_then_too_old_to_resume(app, caplog):
