@@ -85,7 +85,6 @@ async def _schedule(sender: Connection) -> None:
 async def _work(scheduler: str, path: list[str]) -> None:
     from distributed import Worker
 
-    import_module("scoregate.tasks.score")
     sys.path[:] = path
     async with Worker(scheduler, nthreads=1, memory_limit=0, **_ON_LOOPBACK) as worker:
         await worker.finished()
