@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from scoregate.core.records.measures import NOT_RATED
+from scoregate.core.records.measures import CASE_ADDED, CASE_CHANGED, NOT_RATED
 from scoregate.core.records.report import Comparison, Interval, Report, Summary
 from scoregate.core.wording import counted, listed
 
 NO_FIGURE = "-"
 
 # A baseline's 0 for a missing output is in its value, but in no comparison.
-_ONLY_IN_A_COMPARISON = ("case_changed", "case_added", "missing_output")
+_ONLY_IN_A_COMPARISON = (CASE_CHANGED, CASE_ADDED, "missing_output")
 
 
 def number(value: float | None, decimals: int = 4, sign: str = "") -> str:

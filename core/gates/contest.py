@@ -11,6 +11,7 @@ from scoregate.core.gates.gaps import Advisor, advice
 from scoregate.core.gates.gate import Band, Gate
 from scoregate.core.gates.thresholds import too_little_coverage
 from scoregate.core.gates.verdicts import Ruling
+from scoregate.core.records.measures import CASE_ADDED, CASE_CHANGED
 from scoregate.core.records.report import Comparison
 from scoregate.core.stats.comparison import compare_among
 from scoregate.core.stats.contrast import Contrast
@@ -64,7 +65,7 @@ class Contest(Struct, frozen=True, dict=True):
         due, pairs = contrast.due, contrast.due * (contrast.reachable if self._fills else contrast.coverage)
         lacking = due - pairs if self._fills else contrast.unmeasured
         # The cases that a baseline's run left out only look as if they had been added since.
-        if (option := self.advisor.narrowed_by) and (added := contrast.exclusions.get("case_added")):
+        if (option := self.advisor.narrowed_by) and (added := contrast.exclusions.get(CASE_ADDED)):
             cause = f"the baseline was run with {option}, and lacks {counted(added, 'case')} of this run"
             due, lacking, steps = due + added, lacking + added, "record it again from a run of all cases"
         doubt = too_little_coverage(contrast.metric, pairs / max(due, 1), self.gate.min_coverage, cause, steps)
@@ -153,8 +154,8 @@ class Contest(Struct, frozen=True, dict=True):
         """Why some cases are no pairs, and what to do about it."""
         if contrast.coverage == 1:
             return "", ""
-        if not contrast.due and "case_added" in contrast.exclusions:
-            return "all were added since the baseline", advice("case_changed")
+        if not contrast.due and CASE_ADDED in contrast.exclusions:
+            return "all were added since the baseline", advice(CASE_CHANGED)
         where, steps = self.advisor.gaps(self.metric, *(side.gaps for side in contrast.shared))
         causes, all_steps = [where and f"evidence is missing {where}"], [steps]
         if unshared := contrast.unshared:

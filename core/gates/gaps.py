@@ -4,7 +4,14 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from scoregate.core.records.measures import GOLD_REASONS, NO_CLAIMS, NOT_RATED, PARTLY_CHECKED
+from scoregate.core.records.measures import (
+    CASE_CHANGED,
+    CASE_REMOVED,
+    GOLD_REASONS,
+    NO_CLAIMS,
+    NOT_RATED,
+    PARTLY_CHECKED,
+)
 from scoregate.core.wording import listed
 
 _RECORD_AGAIN = "record the baseline again"
@@ -27,8 +34,8 @@ _ADVICE = {
     "type_mismatch": "give the attribute and the reference the same kind",
     "too_few_repeats": "run more repeats",
     "no_baseline_answer": f"mend the baseline, or {_RECORD_AGAIN}",
-    "case_changed": _RECORD_AGAIN,
-    "case_removed": f"score all of the baseline's cases, with no --limit, or {_RECORD_AGAIN}",
+    CASE_CHANGED: _RECORD_AGAIN,
+    CASE_REMOVED: f"score all of the baseline's cases, with no --limit, or {_RECORD_AGAIN}",
     **dict.fromkeys(GOLD_REASONS, f"give those cases their gold back, or {_RECORD_AGAIN}"),
 }
 _WHERE_THE_BASELINE_IS_SILENT = {

@@ -34,6 +34,8 @@ GOLD_REASONS = frozenset({"no_gold", "no_relevant", "no_reference", "out_of_scop
 NO_ANSWER_REASONS = frozenset({"missing_output", "system_error", "not_a_ranking"})
 CASE_CHANGED = "case_changed"
 """Excludes a recorded baseline's row. As a count, it marks one that was scored on gold that has shrunk since."""
+CASE_ADDED = "case_added"
+CASE_REMOVED = "case_removed"
 NO_CLAIMS = "no_claims"
 NOT_RATED = "not_rated"
 """Counts an answer that has no usable label, though people were asked about its case."""

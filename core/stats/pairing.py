@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from scoregate.core.records.measures import CASE_CHANGED, NO_CLAIMS
+from scoregate.core.records.measures import CASE_ADDED, CASE_CHANGED, CASE_REMOVED, NO_CLAIMS
 from scoregate.core.records.report import Interval, Statistics
 from scoregate.core.stats.contrast import Contrast
 from scoregate.core.stats.intervals import bootstrap_interval, z_score
@@ -136,7 +136,7 @@ class Pairing(Contrast):
     def unshared(self) -> dict[str, int]:
         left = self._count(self.shared[0]) == 0
         rest = self._of(self._sides[0].within(left), self._sides[1].within(left))
-        return {reason: count for reason, count in rest.exclusions.items() if reason != "case_added"}
+        return {reason: count for reason, count in rest.exclusions.items() if reason != CASE_ADDED}
 
     @cached_property
     def has_shrunk(self) -> Mask:
@@ -160,7 +160,7 @@ class Pairing(Contrast):
             return {}
         reasons = Counter({CASE_CHANGED: int((left & self._changed).sum())})
         left &= ~self._changed
-        for side, absent in zip(self._sides, ("case_removed", "case_added"), strict=True):
+        for side, absent in zip(self._sides, (CASE_REMOVED, CASE_ADDED), strict=True):
             unmeasured = left & (self._count(side.measured) == 0)
             rows = side.within(unmeasured)
             reasons.update(rows.take(np.unique(rows.index, return_index=True)[1]).exclusions)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from scoregate.core.records.measures import GOLD_REASONS, NOT_RATED
+from scoregate.core.records.measures import CASE_ADDED, CASE_CHANGED, CASE_REMOVED, GOLD_REASONS, NOT_RATED
 from scoregate.core.records.report import Report
 from scoregate.core.records.run import Run
 from scoregate.core.records.tables import Cases, ids_without
@@ -56,12 +56,12 @@ def states(run: Run) -> pl.DataFrame:
     new = ids_without(own.ids, earlier.ids)
     if not report.statistics.paired:
         found["other"] = pl.concat([own.reworded_since(earlier), new])
-    if "case_changed" in reasons:
+    if CASE_CHANGED in reasons:
         found["changed"] = own.reworded_since(earlier)
-    if "case_added" in reasons:
+    if CASE_ADDED in reasons:
         found["added"] = new
     # Which of the baseline's cases a sample or a choice of cases would have taken, the report does not say.
-    if "case_removed" in reasons and not (report.sample or report.partial):
+    if CASE_REMOVED in reasons and not (report.sample or report.partial):
         gone = earlier.among(ids_without(earlier.ids, own.ids))
         found["removed"] = pl.Series([case.id for case in gone if report.split in (None, case.split)], dtype=pl.String)
     frames = (ids.to_frame("case").with_columns(state=pl.lit(state)) for state, ids in found.items())

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from scoregate.core.gates.gate import Gate
-from scoregate.core.records.measures import NO_ANSWER_REASONS, UNCHECKED
+from scoregate.core.records.measures import CASE_ADDED, CASE_CHANGED, CASE_REMOVED, NO_ANSWER_REASONS, UNCHECKED
 from scoregate.core.records.report import Report, Summary
 
 
@@ -76,12 +76,12 @@ def of_gate(report: Report, gate: Gate) -> Correction | None:
         if correction := of_comparison(report, metric.name):
             return correction
         if (
-            reasons.difference(metric.excuses, ("case_added", "case_changed", "case_removed"))
+            reasons.difference(metric.excuses, (CASE_ADDED, CASE_CHANGED, CASE_REMOVED))
             or any(one.excluded.keys() & metric.excused for one in comparisons if one)
             or any(one.counts.keys() & UNCHECKED for one in (*figures, _of_the_baseline(report, metric.name)) if one)
         ):
             return MISSING_EVIDENCE
-        if "case_added" in reasons:
+        if CASE_ADDED in reasons:
             return ADDED_CASES
         is_worse = any(one and one.verdict == "worse" for one in comparisons)
         if any(one.within == "noise" for one in gate.family()) and (is_worse or not metric.limits):

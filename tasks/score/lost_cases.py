@@ -6,6 +6,7 @@ import polars as pl
 
 from scoregate.core.records.measures import (
     CASE_CHANGED,
+    CASE_REMOVED,
     GOLD_REASONS,
     ROW_KEY,
     MetricPattern,
@@ -52,7 +53,7 @@ class LostCases:
                 .then(pl.lit("out_of_scope"))
                 .when(is_among(self.rescoring.reworded))
                 .then(pl.lit(CASE_CHANGED))
-                .otherwise(pl.lit("case_removed"))
+                .otherwise(pl.lit(CASE_REMOVED))
             )
             for metric in (one for one in scorer.metrics(key, self.scorers) if not isinstance(one, MetricPattern)):
                 absent = keys.join(rows_of(rows, metric.name), on=ROW_KEY, how="anti")
